@@ -1,0 +1,72 @@
+// Package limits names every bound that a user can run into, with its reason.
+// Past a limit a request gets an error that names it, and nothing is applied.
+package limits
+
+// Sizes, in bytes.
+const (
+	KiB = 1 << 10
+	MiB = 1 << 20
+)
+
+// Requests.
+const (
+	// RequestBytes bounds one request, and one transaction. Either becomes a
+	// single log entry, which every node must hold, send and sync in one piece.
+	RequestBytes = 64 * MiB
+
+	// StringBytes bounds a string value, so that whatever is stored can be
+	// written again by one request.
+	StringBytes = 64 * MiB
+
+	// RequestArgs bounds the arguments of a request. Each costs a string
+	// header, however short it is.
+	RequestArgs = 1 << 20
+
+	// InlineBytes bounds an inline request, which declares no length and so
+	// must be buffered until its line ends.
+	InlineBytes = 64 * KiB
+
+	// UnauthenticatedArgs and UnauthenticatedArgBytes bound what a stranger can
+	// make a node buffer. They leave room for HELLO with AUTH and SETNAME.
+	UnauthenticatedArgs     = 10
+	UnauthenticatedArgBytes = 16 * KiB
+)
+
+// Replies and connections.
+const (
+	// ReplyBytes bounds the reply to one read, which is built whole in memory.
+	ReplyBytes = 256 * MiB
+
+	// UnreadReplyBytes bounds the replies that a client has not read yet. At
+	// this size the node stops reading its requests until it catches up.
+	UnreadReplyBytes = 256 * MiB
+
+	// UnreadMessageBytes bounds the messages that a subscriber has not read
+	// yet. Publishers cannot be slowed, so at this size it is closed.
+	UnreadMessageBytes = 32 * MiB
+
+	// Connections bounds the clients of one node. Each takes a descriptor, a
+	// goroutine and its buffers.
+	Connections = 10_000
+)
+
+// Databases is how many numbered keyspaces there are, as in a stock Redis.
+const Databases = 16
+
+// Locks.
+const (
+	// LeaseMillis bounds a lease or a wait to ten years, which keeps arithmetic
+	// on deadlines far from overflow in any client's number type.
+	LeaseMillis = 3653 * 24 * 60 * 60 * 1000
+
+	// LockTextBytes bounds a lock's name, owner, hold or note. Locks are exempt
+	// from maxmemory, so each must be small.
+	LockTextBytes = 1 * KiB
+)
+
+// Scripts. Every replica runs every script and applies nothing else meanwhile,
+// so these are counted in work done, which is the same everywhere, not in time.
+const (
+	ScriptInstructions = 100_000_000
+	ScriptBytes        = 256 * MiB
+)

@@ -1,0 +1,135 @@
+package wire
+
+import (
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"io"
+	"iter"
+	"math"
+)
+
+// maxStreamFrameBytes is far above the longest value that any stream holds.
+const maxStreamFrameBytes = 1 << 30
+
+var (
+	errTruncated = errors.New("the data ends early")
+	errTrailing  = errors.New("there is data after the end")
+)
+
+// Decoder reads what an Encoder wrote. After the first error every method
+// returns a zero value, so a caller reads all it expects and checks once.
+//
+// Strings and slices from a Decoder share its input. Copy those that are kept.
+type Decoder struct {
+	rest   []byte
+	stream io.Reader
+	err    error
+}
+
+// NewDecoder reads data, which must not change afterwards.
+func NewDecoder(data []byte) *Decoder { return &Decoder{rest: data} }
+
+// NewStreamDecoder reads a stream, checking each frame before any of it is used.
+func NewStreamDecoder(r io.Reader) *Decoder { return &Decoder{stream: r} }
+
+// Uint reads an unsigned integer.
+func (d *Decoder) Uint() uint64 {
+	d.beginValue()
+	n, size := binary.Uvarint(d.rest)
+	if size <= 0 {
+		d.fail(errTruncated)
+		return 0
+	}
+	d.rest = d.rest[size:]
+	return n
+}
+
+// Below reads an unsigned integer that must be less than bound.
+func (d *Decoder) Below(bound int) int {
+	n := d.Uint()
+	if n >= uint64(bound) {
+		d.Failf("%d is out of range: it must be below %d", n, bound)
+		return 0
+	}
+	return int(n)
+}
+
+// Int reads a signed integer.
+func (d *Decoder) Int() int64 {
+	zigzag := d.Uint()
+	return int64(zigzag>>1) ^ -int64(zigzag&1)
+}
+
+// Items reads a count and yields that many times, or until there is an error.
+// Each turn must read something: then a false count costs no time or memory.
+func (d *Decoder) Items() iter.Seq[int] {
+	return func(yield func(int) bool) {
+		count := d.Below(math.MaxInt)
+		for i := 0; i < count && d.err == nil; i++ {
+			if !yield(i) {
+				return
+			}
+		}
+	}
+}
+
+// Bool reads a truth value.
+func (d *Decoder) Bool() bool { return d.Below(2) == 1 }
+
+// Float reads a number.
+func (d *Decoder) Float() float64 {
+	d.beginValue()
+	if b := d.take(8); b != nil {
+		return math.Float64frombits(binary.LittleEndian.Uint64(b))
+	}
+	return 0
+}
+
+// Text reads a string.
+func (d *Decoder) Text() string { return view(d.Bytes()) }
+
+// Bytes reads a string as a slice, which must not be changed.
+func (d *Decoder) Bytes() []byte { return d.take(d.Uint()) }
+
+// Failf records that the data, though well formed, makes no sense.
+func (d *Decoder) Failf(format string, args ...any) { d.fail(fmt.Errorf(format, args...)) }
+
+// Err returns the first error so far.
+func (d *Decoder) Err() error { return d.err }
+
+// Close returns the first error, or an error if anything is left unread.
+func (d *Decoder) Close() error {
+	d.beginValue() // a stream's last frame, which is empty
+	if len(d.rest) > 0 {
+		d.fail(errTrailing)
+	}
+	return d.err
+}
+
+func (d *Decoder) beginValue() {
+	if len(d.rest) > 0 || d.stream == nil || d.err != nil {
+		return
+	}
+	d.rest, d.err = ReadFrame(d.stream, maxStreamFrameBytes)
+	if errors.Is(d.err, io.EOF) || errors.Is(d.err, io.ErrUnexpectedEOF) {
+		d.err = errTruncated
+	}
+}
+
+func (d *Decoder) take(size uint64) []byte {
+	if size > uint64(len(d.rest)) {
+		d.fail(errTruncated)
+		return nil
+	}
+	taken := d.rest[:size:size]
+	d.rest = d.rest[size:]
+	return taken
+}
+
+func (d *Decoder) fail(err error) {
+	if d.err == nil {
+		d.err = err
+	}
+	d.rest = nil
+}
