@@ -74,6 +74,10 @@ func (d *Decoder) Items() iter.Seq[int] {
 	}
 }
 
+// Count reads a count that is safe to allocate for: each item takes a byte, so
+// it cannot be more than the bytes that are left. It is not for streams.
+func (d *Decoder) Count() int { return d.Below(len(d.rest) + 1) }
+
 // Bool reads a truth value.
 func (d *Decoder) Bool() bool { return d.Below(2) == 1 }
 

@@ -1,0 +1,199 @@
+package datastructs
+
+import (
+	"cmp"
+	"iter"
+	"slices"
+
+	"github.com/latchkey-kv/latchkey/internal/wire"
+)
+
+// SmallLen is the size up to which a collection iterates in a fixed, natural
+// order and is scanned in one page. Programs written for Redis rely on that.
+const SmallLen = 128
+
+// tableEntryBytes is what one entry of a Dict costs beyond its text.
+const tableEntryBytes = 48
+
+// Hash maps fields to values. Up to SmallLen fields, it iterates in the order
+// in which they were added.
+type Hash struct {
+	ChangeMark
+	packed packedPairs // until it outgrows that form, and then
+	table  *hashTable
+	seed   Seed
+}
+
+type hashTable struct {
+	fields    *Dict[arrival]
+	next      arrival
+	textBytes int64
+}
+
+// arrival numbers the fields of a hash as they are added.
+type arrival uint64
+
+// NewHash returns an empty Hash.
+func NewHash(seed Seed) *Hash { return &Hash{seed: seed} }
+
+// Clone returns an independent copy, in constant time.
+func (h *Hash) Clone() *Hash {
+	clone := &Hash{packed: h.packed, seed: h.seed}
+	if t := h.table; t != nil {
+		clone.table = &hashTable{fields: t.fields.Clone(), next: t.next, textBytes: t.textBytes}
+	}
+	return clone
+}
+
+// IsPacked reports whether the hash still has its compact form.
+func (h *Hash) IsPacked() bool { return h.table == nil }
+
+// Len returns the number of fields.
+func (h *Hash) Len() int {
+	if h.IsPacked() {
+		return h.packed.len()
+	}
+	return h.table.fields.Len()
+}
+
+// Bytes estimates the memory that the hash takes, from its contents alone.
+func (h *Hash) Bytes() int64 {
+	if h.IsPacked() {
+		return int64(len(h.packed))
+	}
+	return h.table.textBytes + int64(h.Len())*tableEntryBytes
+}
+
+// Get returns the value of a field.
+func (h *Hash) Get(field string) (string, bool) {
+	if h.IsPacked() {
+		return h.packed.get(field)
+	}
+	e, found := h.table.fields.Get(field)
+	return e.Text(), found
+}
+
+// Set gives a field a value, and reports whether the field is new.
+func (h *Hash) Set(field, value string) (added bool) {
+	h.MarkChanged()
+	if h.IsPacked() {
+		if packed, fits := h.packed.with(field, value); fits {
+			added = packed.len() > h.packed.len()
+			h.packed = packed
+			return added
+		}
+		h.unpack()
+	}
+	return h.table.set(field, value)
+}
+
+// SetIfAbsent is Set for a field that is not there yet.
+func (h *Hash) SetIfAbsent(field, value string) (added bool) {
+	_, found := h.Get(field)
+	return !found && h.Set(field, value)
+}
+
+// Delete removes a field, and reports whether it was there.
+func (h *Hash) Delete(field string) (found bool) {
+	if h.IsPacked() {
+		h.packed, found = h.packed.without(field)
+	} else {
+		var old Entry[arrival]
+		old, found = h.table.fields.Delete(field)
+		h.table.textBytes -= int64(len(old.data))
+	}
+	if found {
+		h.MarkChanged()
+	}
+	return found
+}
+
+// At returns the field that has a rank from 0 to Len()-1. Ranks are for drawing
+// at random: they need not follow the order of All.
+func (h *Hash) At(rank int) (field, value string) {
+	if h.IsPacked() {
+		return h.packed.at(rank)
+	}
+	e := h.table.fields.At(rank)
+	return e.Key(), e.Text()
+}
+
+// All yields each field and its value. The hash must not change meanwhile.
+func (h *Hash) All() iter.Seq2[string, string] {
+	if h.IsPacked() {
+		return h.packed.all()
+	}
+	entries := h.table.fields.All()
+	if h.Len() <= SmallLen {
+		byArrival := func(a, b Entry[arrival]) int { return cmp.Compare(a.Value, b.Value) }
+		entries = slices.Values(slices.SortedFunc(entries, byArrival))
+	}
+	return func(yield func(string, string) bool) {
+		for e := range entries {
+			if !yield(e.Key(), e.Text()) {
+				return
+			}
+		}
+	}
+}
+
+// Scan is Dict.Scan, but a small hash is one page whatever the cursor.
+func (h *Hash) Scan(cursor uint64, count int, visit func(field, value string)) (next uint64) {
+	if h.Len() > SmallLen {
+		return h.table.fields.Scan(cursor, count, func(e Entry[arrival]) { visit(e.Key(), e.Text()) })
+	}
+	for field, value := range h.All() {
+		visit(field, value)
+	}
+	return 0
+}
+
+// Encode writes the hash.
+func (h *Hash) Encode(e *wire.Encoder) {
+	e.Bool(h.IsPacked())
+	if h.IsPacked() {
+		e.Text(string(h.packed))
+		return
+	}
+	e.Uint(uint64(h.table.next))
+	e.Count(h.Len())
+	for entry := range h.table.fields.All() {
+		e.Text(entry.Key())
+		e.Text(entry.Text())
+		e.Uint(uint64(entry.Value))
+	}
+}
+
+// DecodeHash reads what Encode wrote.
+func DecodeHash(d *wire.Decoder, seed Seed) *Hash {
+	h := NewHash(seed)
+	if d.Bool() {
+		h.packed = decodePackedPairs(d)
+		return h
+	}
+	h.table = &hashTable{fields: NewDict[arrival](seed), next: arrival(d.Uint())}
+	for range d.Items() {
+		stored, _, _ := h.table.fields.Put(d.Text(), d.Text(), arrival(d.Uint()))
+		h.table.textBytes += int64(len(stored.data))
+	}
+	return h
+}
+
+func (h *Hash) unpack() {
+	h.table = &hashTable{fields: NewDict[arrival](h.seed)}
+	for field, value := range h.packed.all() {
+		h.table.set(field, value)
+	}
+	h.packed = ""
+}
+
+func (t *hashTable) set(field, value string) (added bool) {
+	stored, old, replaced := t.fields.Put(field, value, t.next)
+	t.textBytes += int64(len(stored.data) - len(old.data))
+	if replaced {
+		t.fields.Update(stored, old.Value)
+	} else {
+		t.next++
+	}
+	return !replaced
+}

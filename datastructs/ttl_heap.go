@@ -1,0 +1,115 @@
+package datastructs
+
+import "github.com/latchkey-kv/latchkey/internal/logical"
+
+// heapPageLen is the unit in which a TTLHeap grows and shrinks. One array would
+// have to be copied whole, which at ten million keys is a visible pause.
+const heapPageLen = 1024
+
+// Timer is a key's handle on its place in a TTLHeap.
+type Timer struct {
+	// Key may be replaced by an equal string, to let go of the old one's memory.
+	Key   string
+	index int
+}
+
+type heapSlot struct {
+	deadline logical.Time
+	timer    *Timer
+}
+
+func (a heapSlot) before(b heapSlot) bool {
+	if a.deadline != b.deadline {
+		return a.deadline < b.deadline
+	}
+	return a.timer.Key < b.timer.Key
+}
+
+// TTLHeap is an indexed min-heap of keys, ordered by (deadline, key). That order
+// is total, so a heap rebuilt from the keys' deadlines gives them up in the same
+// sequence, and snapshots leave it out: it needs no Clone. It keeps the strings
+// that it is given. The zero TTLHeap is empty.
+type TTLHeap struct {
+	pages []*[heapPageLen]heapSlot
+	size  int
+}
+
+// Len returns the number of keys.
+func (h *TTLHeap) Len() int { return h.size }
+
+// Add puts in a key that is not there yet.
+func (h *TTLHeap) Add(key string, deadline logical.Time) *Timer {
+	if h.size == len(h.pages)*heapPageLen {
+		h.pages = append(h.pages, new([heapPageLen]heapSlot))
+	}
+	timer := &Timer{Key: key, index: h.size}
+	h.size++
+	h.Move(timer, deadline)
+	return timer
+}
+
+// Move gives a key another deadline.
+func (h *TTLHeap) Move(timer *Timer, deadline logical.Time) {
+	h.settle(timer.index, heapSlot{deadline, timer})
+}
+
+// Remove takes a key out.
+func (h *TTLHeap) Remove(timer *Timer) {
+	h.size--
+	last := *h.slot(h.size)
+	*h.slot(h.size) = heapSlot{}
+	if last.timer != timer {
+		h.settle(timer.index, last)
+	}
+	if spare := len(h.pages) - 1; spare > 0 && h.size <= spare*heapPageLen-heapPageLen/2 {
+		h.pages[spare] = nil
+		h.pages = h.pages[:spare]
+	}
+}
+
+// First returns the key that is due first. The deadline is Never if there is none.
+func (h *TTLHeap) First() (key string, deadline logical.Time) {
+	if h.size == 0 {
+		return "", logical.Never
+	}
+	return h.slot(0).timer.Key, h.slot(0).deadline
+}
+
+// CountDue counts the deadlines that are over, in time proportional to the
+// result. If passed is true of a deadline it must be true of all earlier ones.
+func (h *TTLHeap) CountDue(passed func(logical.Time) bool) int {
+	return h.countDueBelow(0, passed)
+}
+
+func (h *TTLHeap) countDueBelow(i int, passed func(logical.Time) bool) int {
+	if i >= h.size || !passed(h.slot(i).deadline) {
+		return 0
+	}
+	return 1 + h.countDueBelow(2*i+1, passed) + h.countDueBelow(2*i+2, passed)
+}
+
+func (h *TTLHeap) slot(i int) *heapSlot { return &h.pages[i/heapPageLen][i%heapPageLen] }
+
+// settle treats position i as a hole, and moves it to where s belongs.
+func (h *TTLHeap) settle(i int, s heapSlot) {
+	for parent := (i - 1) / 2; i > 0 && s.before(*h.slot(parent)); parent = (i - 1) / 2 {
+		h.place(i, *h.slot(parent))
+		i = parent
+	}
+	for child := 2*i + 1; child < h.size; child = 2*i + 1 {
+		if child+1 < h.size && h.slot(child+1).before(*h.slot(child)) {
+			child++
+		}
+		if !h.slot(child).before(s) {
+			break
+		}
+		h.place(i, *h.slot(child))
+		i = child
+	}
+	h.place(i, s)
+}
+
+func (h *TTLHeap) place(i int, s heapSlot) {
+	*h.slot(i) = s
+	s.timer.index = i
+}

@@ -1,0 +1,37 @@
+package command
+
+import "github.com/latchkey-kv/latchkey/fsm/keyspace"
+
+// lookup returns the value at key, which must be missing or of the kind.
+func (c *Call) lookup(key string, kind *keyspace.Kind) keyspace.Value {
+	value := c.Keys.Get(key)
+	if value.Exists() && value.Kind != kind {
+		c.Fail(ErrWrongType)
+	}
+	return value
+}
+
+// text returns the string at key.
+func (c *Call) text(key string) (text string, found bool) {
+	value := c.lookup(key, keyspace.String.Kind)
+	return value.Text(), value.Exists()
+}
+
+// read returns the container at key, which must not be changed. A missing key
+// reads as an empty container.
+func read[T keyspace.Object](c *Call, kind keyspace.KindOf[T], key string) T {
+	if value := c.lookup(key, kind.Kind); value.Exists() {
+		return value.Object.(T)
+	}
+	return kind.New(&c.Keys)
+}
+
+// edit returns the object at key to be changed, as keyspace.KindOf.Edit does:
+// it is the caller's until the next write to any key.
+func edit[T keyspace.Object](c *Call, kind keyspace.KindOf[T], key string, event keyspace.Event) T {
+	object, ok := kind.Edit(&c.Keys, key, event)
+	if !ok {
+		c.Fail(ErrWrongType)
+	}
+	return object
+}

@@ -1,0 +1,36 @@
+package command
+
+import (
+	"fmt"
+
+	"github.com/latchkey-kv/latchkey/internal/limits"
+)
+
+// Error is the text of an error reply, starting with its code. Clients match on
+// these texts, so those that Redis has too are Redis's to the letter.
+type Error string
+
+// Errorf formats an Error.
+func Errorf(format string, args ...any) Error { return Error(fmt.Sprintf(format, args...)) }
+
+// The errors that many commands give.
+const (
+	ErrSyntax     Error = "ERR syntax error"
+	ErrWrongType  Error = "WRONGTYPE Operation against a key holding the wrong kind of value"
+	ErrNotInteger Error = "ERR value is not an integer or out of range"
+	ErrNotFloat   Error = "ERR value is not a valid float"
+	ErrNoSuchKey  Error = "ERR no such key"
+	ErrOverflow   Error = "ERR increment or decrement would overflow"
+	ErrDBRange    Error = "ERR DB index is out of range"
+	ErrOOM        Error = "OOM command not allowed when used memory > 'maxmemory'."
+
+	errInternal Error = "ERR internal error: the command may have been applied in part"
+)
+
+// ErrReplyTooLarge answers a read whose reply would pass its limit.
+var ErrReplyTooLarge = Errorf("ERR the reply would exceed the limit of %d MiB: ask for less at a time", limits.ReplyBytes/limits.MiB)
+
+// WrongArity is the error for a request with too few or too many arguments.
+func WrongArity(name string) Error {
+	return Errorf("ERR wrong number of arguments for '%s' command", name)
+}

@@ -1,0 +1,46 @@
+package command
+
+import "github.com/latchkey-kv/latchkey/resp"
+
+// KeySpec says which arguments are keys. The zero KeySpec says that none are.
+type KeySpec struct {
+	// Every Step-th argument from First to Last is a key. The name is argument
+	// 0, and a negative Last counts from the end.
+	First, Last, Step int
+	// CountAt, if set, is the argument that says how many more keys follow it.
+	CountAt int
+	// Find, if set, returns the positions of keys that only options reveal.
+	Find func(args []string) []int
+}
+
+// The usual places for keys.
+var (
+	oneKey  = KeySpec{First: 1, Last: 1, Step: 1}
+	allKeys = KeySpec{First: 1, Last: -1, Step: 1}
+)
+
+// Movable reports whether First, Last and Step leave some keys out.
+func (k KeySpec) Movable() bool { return k.CountAt > 0 || k.Find != nil }
+
+// Positions returns where the keys are in a request of the right arity.
+func (k KeySpec) Positions(args []string) []int {
+	var positions []int
+	last := k.Last
+	if last < 0 {
+		last += len(args)
+	}
+	for i := k.First; k.Step > 0 && i <= min(last, len(args)-1); i += k.Step {
+		positions = append(positions, i)
+	}
+	if k.CountAt > 0 && k.CountAt < len(args) {
+		if count, ok := resp.ParseInt(args[k.CountAt]); ok && count < int64(len(args)-k.CountAt) {
+			for i := range int(count) {
+				positions = append(positions, k.CountAt+1+i)
+			}
+		}
+	}
+	if k.Find != nil {
+		positions = append(positions, k.Find(args)...)
+	}
+	return positions
+}

@@ -1,0 +1,39 @@
+package command
+
+import (
+	"github.com/latchkey-kv/latchkey/fsm/keyspace"
+	"github.com/latchkey-kv/latchkey/internal/ticket"
+)
+
+// Observer is how a node learns what its replica is doing, under the rules of
+// keyspace.Observer.
+type Observer interface {
+	keyspace.Observer
+
+	// Woken ends the wait of a queued call, of any node, with the token that it
+	// was granted, or with 0 if it gets none.
+	Woken(id ticket.ID, token int64)
+	// Panicked reports a bug in a handler. Reads may call it side by side.
+	Panicked(command, trace string)
+}
+
+// NoObserver ignores everything. Embed it to observe only some things.
+type NoObserver struct{}
+
+// KeyChanged does nothing.
+func (NoObserver) KeyChanged(int, string, keyspace.Event) {}
+
+// DatabaseReplaced does nothing.
+func (NoObserver) DatabaseReplaced(int) {}
+
+// Publish reaches nobody.
+func (NoObserver) Publish(string, string) int { return 0 }
+
+// Discarded does nothing.
+func (NoObserver) Discarded(int, int64) {}
+
+// Woken does nothing.
+func (NoObserver) Woken(ticket.ID, int64) {}
+
+// Panicked does nothing.
+func (NoObserver) Panicked(string, string) {}

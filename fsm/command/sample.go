@@ -1,0 +1,46 @@
+package command
+
+import (
+	"iter"
+	"math"
+)
+
+// sampleCount parses the count of HRANDFIELD, SRANDMEMBER or ZRANDMEMBER.
+func (c *Call) sampleCount(arg string) int64 {
+	count := c.integer(arg)
+	if count == math.MinInt64 {
+		c.Failf("ERR value is out of range, value must between %d and %d", -math.MaxInt64, math.MaxInt64)
+	}
+	return count
+}
+
+// sample draws ranks from 0 to size-1: as many as count, or all, distinct ones
+// if count is positive, and -count independent ones if it is negative. The
+// latter stop early once the reply is full, so only a read may ask for them.
+func (c *Call) sample(size int, count int64) (n int, ranks iter.Seq[int]) {
+	if count < 0 && size > 0 {
+		return int(-count), func(yield func(int) bool) {
+			for i := int64(0); i < -count && c.Reply.Fits(1) && yield(c.Random(size)); i++ {
+			}
+		}
+	}
+	n = int(min(max(count, 0), int64(size)))
+	return n, func(yield func(int) bool) {
+		// A shuffle of which only the places that were swapped are stored.
+		moved := map[int]int{}
+		at := func(i int) int {
+			if rank, ok := moved[i]; ok {
+				return rank
+			}
+			return i
+		}
+		for i := range n {
+			j := i + c.Random(size-i)
+			rank := at(j)
+			moved[j] = at(i)
+			if !yield(rank) {
+				return
+			}
+		}
+	}
+}

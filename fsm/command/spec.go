@@ -1,0 +1,81 @@
+package command
+
+import "strings"
+
+// Spec is one row of the command table.
+type Spec struct {
+	// Name is in lower case. A subcommand is named as in "object|encoding".
+	Name string
+	// Arity counts the arguments with the name. A negative one is a minimum.
+	Arity int
+	Flags Flags
+	Keys  KeySpec
+	// Syntax describes the arguments after the name. Upper-case words stand for
+	// themselves and lower-case words for values; [x] is optional, (x) is a
+	// group, | parts the choices within either, and a closing "..." repeats it:
+	//
+	//	key [NX | XX] score member [score member ...]
+	//
+	// A value named numkeys is the number of keys that follow it.
+	Syntax  string
+	Summary string
+	// Group is the family, as COMMAND DOCS names it. Family sets it.
+	Group string
+
+	// Run is the handler. A command that only holds subcommands has none.
+	Run func(*Call)
+	// Cancel, if set, undoes what a call may have left waiting when its client
+	// cannot be told the outcome. It gets the same arguments and ticket.
+	Cancel func(*Call)
+
+	// Subcommands is filled in by NewTable.
+	Subcommands []*Spec
+}
+
+// Flags say how a command is routed and where it may be used.
+type Flags uint16
+
+// A command with neither Write nor Stateless is a read: it runs on one node, at
+// a confirmed read point, and must change nothing.
+const (
+	// Write goes through the log, and runs on every replica.
+	Write Flags = 1 << iota
+	// Stateless does not look at the replicated state, and needs no leader.
+	Stateless
+	// Grows can use more memory, and is refused past maxmemory.
+	Grows
+	// Fast takes constant or logarithmic time.
+	Fast
+	// Blocking may wait, and then nothing behind it on its connection starts.
+	Blocking
+	// Admin is for operators.
+	Admin
+	// Dangerous can stall or empty the store.
+	Dangerous
+	// NoScript cannot be called from a script.
+	NoScript
+	// NoData is a Write that changes no key, such as PUBLISH.
+	NoData
+)
+
+// Has reports whether the command has any of the flags.
+func (s *Spec) Has(flags Flags) bool { return s.Flags&flags != 0 }
+
+// Accepts reports whether a request of argc arguments, with the name, has the
+// right arity.
+func (s *Spec) Accepts(argc int) bool {
+	return argc == s.Arity || (s.Arity < 0 && argc >= -s.Arity)
+}
+
+// Title returns the name as a user types it: "OBJECT ENCODING".
+func (s *Spec) Title() string {
+	return strings.ToUpper(strings.ReplaceAll(s.Name, "|", " "))
+}
+
+// Family puts rows in a group.
+func Family(group string, specs []Spec) []Spec {
+	for i := range specs {
+		specs[i].Group = group
+	}
+	return specs
+}

@@ -1,0 +1,92 @@
+package command
+
+import (
+	"github.com/latchkey-kv/latchkey/datastructs"
+	"github.com/latchkey-kv/latchkey/fsm/keyspace"
+	"github.com/latchkey-kv/latchkey/internal/logical"
+	"github.com/latchkey-kv/latchkey/internal/ticket"
+	"github.com/latchkey-kv/latchkey/internal/wire"
+)
+
+// sweepKeys bounds the due keys that one entry removes, to about a millisecond
+// of work.
+const sweepKeys = 1000
+
+// State is everything that commands can change.
+type State struct {
+	Keys     *keyspace.Keyspace
+	Settings Settings
+
+	// Table and Observer belong to this replica, and are not in snapshots.
+	Table    *Table
+	Observer Observer
+
+	seed datastructs.Seed
+}
+
+// NewState returns the state of a cluster that is founded at a Unix time.
+func NewState(seed datastructs.Seed, _ logical.Unix, table *Table, observer Observer) *State {
+	return &State{
+		Keys:     keyspace.New(seed, observer),
+		Settings: defaultSettings(),
+		Table:    table,
+		Observer: observer,
+		seed:     seed,
+	}
+}
+
+// IsOutOfMemory reports whether the keys have outgrown maxmemory.
+func (s *State) IsOutOfMemory() bool {
+	return s.Settings.MaxMemory > 0 && s.Keys.Bytes() > s.Settings.MaxMemory
+}
+
+// NextDeadline returns the first deadline that Advance will have to act on, or
+// logical.Never.
+func (s *State) NextDeadline() logical.Time {
+	return s.Keys.NextDeadline()
+}
+
+// Advance acts on a bounded number of the deadlines that have passed. It is the
+// first thing that every entry does.
+func (s *State) Advance(at *logical.Instant) {
+	s.Keys.Sweep(at, sweepKeys)
+}
+
+// HasTickets reports whether anything is held for the clients of an incarnation.
+func (s *State) HasTickets(incarnation ticket.Incarnation) bool {
+	return len(s.Keys.WatchesOf(incarnation)) > 0
+}
+
+// DropTickets gives up all that is held for the clients of an incarnation.
+func (s *State) DropTickets(incarnation ticket.Incarnation, _ *logical.Instant) {
+	for _, id := range s.Keys.WatchesOf(incarnation) {
+		s.Keys.Unwatch(id)
+	}
+}
+
+// Snapshot is a State frozen in time. It may be encoded while writes go on.
+type Snapshot struct {
+	seed     datastructs.Seed
+	settings Settings
+	keys     *keyspace.Snapshot
+}
+
+// Snapshot freezes the state in constant time. It counts as a write.
+func (s *State) Snapshot() *Snapshot {
+	return &Snapshot{seed: s.seed, settings: s.Settings, keys: s.Keys.Snapshot()}
+}
+
+// Encode writes the snapshot. Equal states give equal bytes.
+func (s *Snapshot) Encode(e *wire.Encoder) {
+	e.Uint(uint64(s.seed))
+	s.settings.encode(e)
+	s.keys.Encode(e)
+}
+
+// DecodeState builds a State from what Snapshot.Encode wrote.
+func DecodeState(d *wire.Decoder, table *Table, observer Observer) *State {
+	s := &State{Table: table, Observer: observer, seed: datastructs.Seed(d.Uint())}
+	s.Settings = decodeSettings(d)
+	s.Keys = keyspace.Decode(d, s.seed, observer)
+	return s
+}

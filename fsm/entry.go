@@ -1,0 +1,237 @@
+package fsm
+
+import (
+	"fmt"
+
+	"github.com/latchkey-kv/latchkey/internal/limits"
+	"github.com/latchkey-kv/latchkey/internal/logical"
+	"github.com/latchkey-kv/latchkey/internal/ticket"
+	"github.com/latchkey-kv/latchkey/internal/wire"
+)
+
+// EntryVersion is the format of log entries that this release writes. In the
+// encoding of package wire, an entry is
+//
+//	version, term, time, seed, kind, and then by kind:
+//	tick    nothing
+//	clock   offset, verified
+//	hello   node, nonce, address
+//	silence incarnation
+//	batch   incarnation, sequence, count, and for each command:
+//	        database, ticket, cancel, user, count, arguments
+const EntryVersion = 1
+
+type kind int
+
+const (
+	kindTick kind = iota
+	kindClock
+	kindHello
+	kindSilence
+	kindBatch
+	kindCount
+)
+
+// Index is a position in the log.
+type Index uint64
+
+// Term is a Raft term.
+type Term uint64
+
+// Stamp is what the leader adds to a proposal to make it an entry.
+type Stamp struct {
+	Term Term
+	Time logical.Time
+	Seed uint64
+}
+
+// Entry is a decoded log entry.
+type Entry struct {
+	Stamp Stamp
+	Body  Body
+}
+
+// Body is one of Tick, Clock, Hello, Silence and *Batch.
+type Body interface {
+	encode(*wire.Encoder)
+	apply(m *Machine, index Index, stamp Stamp, own []*Request)
+}
+
+// Tick only moves the clock, so that deadlines pass on an idle cluster.
+type Tick struct{}
+
+// Clock relates logical time to Unix time. It is every term's first entry.
+type Clock struct {
+	Offset logical.Offset
+	// Verified means that a majority of the voters' wall clocks agreed.
+	Verified bool
+}
+
+// Hello announces a run of a node. The entry's index becomes its incarnation.
+type Hello struct {
+	Node string
+	// Nonce is drawn for each run, so that the run knows its own entry.
+	Nonce uint64
+	// Address is where clients reach the node.
+	Address string
+}
+
+// Silence says that the leader no longer hears from an incarnation.
+type Silence struct{ Incarnation ticket.Incarnation }
+
+// BatchID names a batch. It is applied at most once, however often it is logged.
+type BatchID struct {
+	Incarnation ticket.Incarnation
+	Sequence    uint64
+}
+
+// Batch is the writes that gathered on one node.
+type Batch struct {
+	ID       BatchID
+	Commands []Command
+}
+
+// Command is a request, with what it needs of its connection's state.
+type Command struct {
+	Args []string
+	DB   int
+	// User is who sent it. It is empty for the default user.
+	User   string
+	Ticket ticket.Serial
+	// Cancel asks for the command's Cancel handler in place of its Run.
+	Cancel bool
+}
+
+// Bytes is about the size of the command in an entry.
+func (c *Command) Bytes() int {
+	size := 8 + len(c.User)
+	for _, arg := range c.Args {
+		size += 2 + len(arg)
+	}
+	return size
+}
+
+// Proposal is an encoded Body, on its way to the leader.
+type Proposal []byte
+
+// Propose encodes a body.
+func Propose(body Body) Proposal {
+	size := 64
+	if batch, ok := body.(*Batch); ok {
+		for i := range batch.Commands {
+			size += batch.Commands[i].Bytes()
+		}
+	}
+	e := wire.NewEncoder(size)
+	body.encode(e)
+	return e.Encoded()
+}
+
+// Stamped returns the log entry for a proposal.
+func (p Proposal) Stamped(stamp Stamp) []byte {
+	e := wire.NewEncoder(32 + len(p))
+	e.Uint(EntryVersion)
+	e.Uint(uint64(stamp.Term))
+	e.Int(int64(stamp.Time))
+	e.Uint(stamp.Seed)
+	return append(e.Encoded(), p...)
+}
+
+func (Tick) encode(e *wire.Encoder) { e.Uint(uint64(kindTick)) }
+
+func (c Clock) encode(e *wire.Encoder) {
+	e.Uint(uint64(kindClock))
+	e.Int(int64(c.Offset))
+	e.Bool(c.Verified)
+}
+
+func (h Hello) encode(e *wire.Encoder) {
+	e.Uint(uint64(kindHello))
+	e.Text(h.Node)
+	e.Uint(h.Nonce)
+	e.Text(h.Address)
+}
+
+func (s Silence) encode(e *wire.Encoder) {
+	e.Uint(uint64(kindSilence))
+	e.Uint(uint64(s.Incarnation))
+}
+
+func (b *Batch) encode(e *wire.Encoder) {
+	e.Uint(uint64(kindBatch))
+	e.Uint(uint64(b.ID.Incarnation))
+	e.Uint(b.ID.Sequence)
+	e.Count(len(b.Commands))
+	for i := range b.Commands {
+		c := &b.Commands[i]
+		e.Uint(uint64(c.DB))
+		e.Uint(uint64(c.Ticket))
+		e.Bool(c.Cancel)
+		e.Text(c.User)
+		e.Count(len(c.Args))
+		for _, arg := range c.Args {
+			e.Text(arg)
+		}
+	}
+}
+
+// DecodeEntry decodes a log entry. The result shares data, which must not change.
+func DecodeEntry(data []byte) (Entry, error) {
+	d := wire.NewDecoder(data)
+	if version := d.Uint(); d.Err() == nil && version != EntryVersion {
+		return Entry{}, &VersionError{What: "log entry", Found: version, Known: EntryVersion}
+	}
+	entry := Entry{Stamp: Stamp{Term: Term(d.Uint()), Time: logical.Time(d.Int()), Seed: d.Uint()}}
+	switch kind(d.Below(int(kindCount))) {
+	case kindClock:
+		entry.Body = Clock{Offset: logical.Offset(d.Int()), Verified: d.Bool()}
+	case kindHello:
+		entry.Body = decodeHello(d)
+	case kindSilence:
+		entry.Body = Silence{Incarnation: ticket.Incarnation(d.Uint())}
+	case kindBatch:
+		entry.Body = decodeBatch(d)
+	default:
+		entry.Body = Tick{}
+	}
+	return entry, d.Close()
+}
+
+// decodeHello copies its strings, since a Hello is kept.
+func decodeHello(d *wire.Decoder) Hello {
+	return Hello{Node: string(d.Bytes()), Nonce: d.Uint(), Address: string(d.Bytes())}
+}
+
+func decodeBatch(d *wire.Decoder) *Batch {
+	b := &Batch{ID: BatchID{Incarnation: ticket.Incarnation(d.Uint()), Sequence: d.Uint()}}
+	b.Commands = make([]Command, d.Count())
+	var spare []string // the commands' arguments are cut from a few large slices
+	for i := range b.Commands {
+		c := &b.Commands[i]
+		c.DB, c.Ticket, c.Cancel, c.User = d.Below(limits.Databases), ticket.Serial(d.Uint()), d.Bool(), d.Text()
+		argc := d.Count()
+		if argc == 0 {
+			d.Failf("a command has no name")
+			break
+		}
+		if argc > len(spare) {
+			spare = make([]string, argc+3*min(len(b.Commands)-i-1, 256))
+		}
+		c.Args, spare = spare[:argc:argc], spare[argc:]
+		for j := range c.Args {
+			c.Args[j] = d.Text()
+		}
+	}
+	return b
+}
+
+// VersionError reports data in a format that this release does not know.
+type VersionError struct {
+	What         string
+	Found, Known uint64
+}
+
+func (e *VersionError) Error() string {
+	return fmt.Sprintf("the %s has format version %d, and this release knows version %d: run a newer latchkey-node",
+		e.What, e.Found, e.Known)
+}

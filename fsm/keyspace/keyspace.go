@@ -1,0 +1,112 @@
+package keyspace
+
+import (
+	"github.com/latchkey-kv/latchkey/datastructs"
+	"github.com/latchkey-kv/latchkey/internal/limits"
+	"github.com/latchkey-kv/latchkey/internal/logical"
+)
+
+// Observer is how a node learns what its replica is doing. Calls come in log
+// order, from within a write. They must not call back or change the state, and
+// must copy the strings that they keep.
+type Observer interface {
+	// KeyChanged reports an event on a key, such as "set" or "expired".
+	KeyChanged(db int, key string, event Event)
+	// DatabaseReplaced reports that a database was flushed or swapped.
+	DatabaseReplaced(db int)
+	// Publish delivers a message, and returns how many subscribers got it here.
+	Publish(channel, message string) int
+	// Discarded reports that large values have been unlinked.
+	Discarded(values int, bytes int64)
+}
+
+// Keyspace is all the databases.
+type Keyspace struct {
+	// Notify selects the events that are published.
+	Notify Class
+
+	dbs      [limits.Databases]*database
+	watches  watches
+	seed     datastructs.Seed
+	epoch    epoch
+	observer Observer
+}
+
+// New returns an empty Keyspace.
+func New(seed datastructs.Seed, observer Observer) *Keyspace {
+	s := &Keyspace{watches: newWatches(seed), seed: seed, epoch: 1, observer: observer}
+	for i := range s.dbs {
+		s.dbs[i] = newDatabase(seed)
+	}
+	return s
+}
+
+// Bytes estimates the memory that all keys take, from their contents alone.
+func (s *Keyspace) Bytes() (total int64) {
+	for _, db := range s.dbs {
+		total += db.bytes
+	}
+	return total
+}
+
+// NextDeadline returns when a key is next due, or logical.Never.
+func (s *Keyspace) NextDeadline() logical.Time {
+	_, _, deadline := s.firstDue()
+	return deadline
+}
+
+// Sweep removes up to limit keys whose deadlines have passed, oldest first.
+// They have been invisible since then: this frees them, and announces it.
+func (s *Keyspace) Sweep(at *logical.Instant, limit int) {
+	for range limit {
+		db, key, deadline := s.firstDue()
+		if !at.Passed(deadline) {
+			return
+		}
+		s.expire(db, key)
+	}
+}
+
+// Flush empties a database in constant time.
+func (s *Keyspace) Flush(index int) {
+	old := s.dbs[index]
+	s.watches.touchPresent(index, old)
+	s.dbs[index] = newDatabase(s.seed)
+	s.observer.DatabaseReplaced(index)
+	if old.keys.Len() > largeLen || old.bytes > largeBytes {
+		s.observer.Discarded(old.keys.Len(), old.bytes)
+	}
+}
+
+// Swap exchanges the contents of two databases.
+func (s *Keyspace) Swap(a, b int) {
+	if a == b {
+		return
+	}
+	s.dbs[a], s.dbs[b] = s.dbs[b], s.dbs[a]
+	for _, index := range [...]int{a, b} {
+		s.watches.touchPresent(index, s.dbs[a])
+		s.watches.touchPresent(index, s.dbs[b])
+		s.observer.DatabaseReplaced(index)
+	}
+}
+
+func (s *Keyspace) firstDue() (index int, key string, deadline logical.Time) {
+	for i, db := range s.dbs {
+		if k, d := db.ttls.First(); logical.Earliest(deadline, d) != deadline {
+			index, key, deadline = i, k, d
+		}
+	}
+	return index, key, deadline
+}
+
+func (s *Keyspace) expire(db int, key string) {
+	s.discard(s.dbs[db].remove(key))
+	s.changed(db, key, ClassExpired, Expired)
+}
+
+func (s *Keyspace) discard(value Value) {
+	if value.isLarge() {
+		s.observer.Discarded(1, value.Object.Bytes())
+	}
+}

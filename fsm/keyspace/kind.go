@@ -1,0 +1,71 @@
+package keyspace
+
+import (
+	"github.com/latchkey-kv/latchkey/datastructs"
+	"github.com/latchkey-kv/latchkey/internal/wire"
+)
+
+// Object is a value that is changed in place.
+type Object interface {
+	// Len is the number of elements.
+	Len() int
+	// Bytes estimates its memory in constant time, alike on every replica.
+	Bytes() int64
+	// TakeChanged reports whether it was changed since the last call.
+	TakeChanged() bool
+	Encode(*wire.Encoder)
+}
+
+// Kind is a type of value.
+type Kind struct {
+	// Name is what TYPE answers.
+	Name string
+
+	tag       tag
+	class     Class // of the events that editing it causes
+	keepEmpty bool  // whether the key outlives its last element
+
+	create func(datastructs.Seed) Object
+	clone  func(Object) Object
+	decode func(*wire.Decoder, datastructs.Seed) Object
+}
+
+// KindOf is a Kind whose objects are of type T.
+type KindOf[T Object] struct{ *Kind }
+
+// tag stands for a Kind in snapshots. The numbers are part of that format.
+type tag uint8
+
+const (
+	tagText tag = iota // a string that is stored with its key, and has no Object
+	tagString
+	tagHash
+	tagSortedSet
+	tagList
+	tagSet
+	tagStream
+	tagCount
+)
+
+var kinds [tagCount]*Kind
+
+type cloneable[T Object] interface {
+	Object
+	Clone() T
+}
+
+func define[T cloneable[T]](
+	kind Kind, create func(datastructs.Seed) T, decode func(*wire.Decoder, datastructs.Seed) T,
+) KindOf[T] {
+	kind.create = func(seed datastructs.Seed) Object { return create(seed) }
+	kind.clone = func(o Object) Object { return o.(T).Clone() }
+	kind.decode = func(d *wire.Decoder, seed datastructs.Seed) Object { return decode(d, seed) }
+	kinds[kind.tag] = &kind
+	return KindOf[T]{&kind}
+}
+
+// New returns an empty object that belongs to no key.
+func (k KindOf[T]) New(v *View) T { return k.create(v.space.seed).(T) }
+
+// Value wraps an object, to be stored with Put.
+func (k KindOf[T]) Value(object T) Value { return Value{Kind: k.Kind, Object: object} }

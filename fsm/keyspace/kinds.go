@@ -1,0 +1,15 @@
+package keyspace
+
+import (
+	"github.com/latchkey-kv/latchkey/datastructs"
+	"github.com/latchkey-kv/latchkey/internal/wire"
+)
+
+// String is the kind of strings. A short one has no Object until it is edited.
+var String = define(Kind{Name: "string", tag: tagString, class: ClassString, keepEmpty: true},
+	func(datastructs.Seed) *datastructs.Buffer { return datastructs.NewBuffer("") },
+	func(d *wire.Decoder, _ datastructs.Seed) *datastructs.Buffer { return datastructs.DecodeBuffer(d) })
+
+// Hash is the kind of hashes.
+var Hash = define(Kind{Name: "hash", tag: tagHash, class: ClassHash},
+	datastructs.NewHash, datastructs.DecodeHash)

@@ -1,0 +1,85 @@
+package keyspace
+
+import (
+	"github.com/latchkey-kv/latchkey/datastructs"
+	"github.com/latchkey-kv/latchkey/internal/limits"
+	"github.com/latchkey-kv/latchkey/internal/logical"
+	"github.com/latchkey-kv/latchkey/internal/wire"
+)
+
+// Snapshot is a Keyspace frozen in time. It may be encoded while writes go on.
+type Snapshot struct {
+	notify  Class
+	dbs     [limits.Databases]*datastructs.Dict[*details]
+	bytes   int64
+	watches watches
+}
+
+// Snapshot freezes the keyspace in constant time. It counts as a write.
+func (s *Keyspace) Snapshot() *Snapshot {
+	s.epoch++
+	frozen := &Snapshot{notify: s.Notify, bytes: s.Bytes(), watches: s.watches.clone()}
+	for i, db := range s.dbs {
+		frozen.dbs[i] = db.keys.Clone()
+	}
+	return frozen
+}
+
+// Encode writes the snapshot:
+//
+//	the classes of events to publish
+//	for each database: a count, then for each key: key, deadline, tag, value
+//	the watches
+//	the memory accounted for, so that a digest covers that too
+func (s *Snapshot) Encode(e *wire.Encoder) {
+	e.Uint(uint64(s.notify))
+	for _, keys := range s.dbs {
+		e.Count(keys.Len())
+		for entry := range keys.All() {
+			e.Text(entry.Key())
+			encodeValue(e, valueOf(entry))
+		}
+	}
+	s.watches.encode(e)
+	e.Int(s.bytes)
+}
+
+// Decode builds a Keyspace from what Snapshot.Encode wrote.
+func Decode(d *wire.Decoder, seed datastructs.Seed, observer Observer) *Keyspace {
+	s := New(seed, observer)
+	s.Notify = Class(d.Uint())
+	for _, db := range s.dbs {
+		for range d.Items() {
+			db.put(d.Text(), s.decodeValue(d))
+		}
+	}
+	s.watches.decode(d, seed)
+	d.Int() // the memory has been accounted for again
+	return s
+}
+
+func encodeValue(e *wire.Encoder, value Value) {
+	e.Int(int64(value.Deadline))
+	if value.Object == nil {
+		e.Uint(uint64(tagText))
+		e.Text(value.text)
+		return
+	}
+	e.Uint(uint64(value.Kind.tag))
+	value.Object.Encode(e)
+}
+
+func (s *Keyspace) decodeValue(d *wire.Decoder) Value {
+	value := Value{Kind: String.Kind, Deadline: logical.Time(d.Int()), epoch: s.epoch}
+	switch tag := tag(d.Below(int(tagCount))); {
+	case tag == tagText:
+		value.text = d.Text()
+	case kinds[tag] == nil:
+		d.Failf("a value has the unknown type %d", tag)
+	default:
+		value.Kind = kinds[tag]
+		value.Object = value.Kind.decode(d, s.seed)
+		value.Object.TakeChanged()
+	}
+	return value
+}

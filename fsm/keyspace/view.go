@@ -1,0 +1,68 @@
+package keyspace
+
+import "github.com/latchkey-kv/latchkey/internal/logical"
+
+// randomKeyDraws is how often Random draws a key that has expired before it
+// goes through the table for one that has not.
+const randomKeyDraws = 32
+
+// View is one database as one command sees it, at one instant. Keys whose
+// deadlines have passed are not in it, whether or not they have been swept.
+//
+// The methods in this file change nothing, so reads may run side by side.
+type View struct {
+	// DB is the number of the database.
+	DB int
+
+	space *Keyspace
+	at    *logical.Instant
+	edit  edit
+}
+
+// View returns a View of a database.
+func (s *Keyspace) View(db int, at *logical.Instant) View {
+	return View{DB: db, space: s, at: at}
+}
+
+// Get returns the value of a key, or the zero Value.
+func (v *View) Get(key string) Value {
+	value := v.db().get(key)
+	if v.at.Passed(value.Deadline) {
+		return Value{}
+	}
+	return value
+}
+
+// Len returns the number of keys, and of those that have a deadline.
+func (v *View) Len() (keys, expiring int) {
+	db := v.db()
+	due := db.ttls.CountDue(v.at.Passed)
+	return db.keys.Len() - due, db.ttls.Len() - due
+}
+
+// Scan visits about count keys from a cursor, as datastructs.Dict.Scan does.
+func (v *View) Scan(cursor uint64, count int, visit func(key string, value Value)) (next uint64) {
+	return v.db().keys.Scan(cursor, count, func(e entry) {
+		if value := valueOf(e); !v.at.Passed(value.Deadline) {
+			visit(e.Key(), value)
+		}
+	})
+}
+
+// Random returns some key. draw must return a number from 0 to n-1.
+func (v *View) Random(draw func(n int) int) (key string, found bool) {
+	keys := v.db().keys
+	for range min(keys.Len(), randomKeyDraws) {
+		if e := keys.At(draw(keys.Len())); !v.at.Passed(valueOf(e).Deadline) {
+			return e.Key(), true
+		}
+	}
+	for e := range keys.All() {
+		if !v.at.Passed(valueOf(e).Deadline) {
+			return e.Key(), true
+		}
+	}
+	return "", false
+}
+
+func (v *View) db() *database { return v.space.dbs[v.DB] }

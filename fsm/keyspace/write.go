@@ -1,0 +1,148 @@
+package keyspace
+
+import (
+	"github.com/latchkey-kv/latchkey/datastructs"
+	"github.com/latchkey-kv/latchkey/internal/logical"
+)
+
+// Put gives a key a value and that value's deadline, whatever it held before.
+// An empty container deletes the key.
+func (v *View) Put(key string, value Value, event Event) {
+	v.Settle()
+	if value.isEmptyContainer() {
+		v.Delete(key)
+		return
+	}
+	if value.Object != nil {
+		value.Object.TakeChanged()
+	}
+	if _, deadline := v.db().ttls.First(); v.at.Passed(deadline) {
+		v.getForWrite(key) // only then can this key be due
+	}
+	old := v.db().put(key, value)
+	if !old.Exists() {
+		v.space.publish(v.DB, key, ClassNew, created)
+	} else if old.Object != value.Object {
+		v.space.discard(old)
+	}
+	v.space.changed(v.DB, key, classOf(event, value.Kind), event)
+}
+
+// Delete removes a key in constant time, and reports whether it was there.
+func (v *View) Delete(key string) bool {
+	old := v.Take(key, Deleted)
+	v.space.discard(old)
+	return old.Exists()
+}
+
+// Take removes a key and returns its value, to be stored under another.
+func (v *View) Take(key string, event Event) Value {
+	if !v.getForWrite(key).Exists() {
+		return Value{}
+	}
+	old := v.db().remove(key)
+	v.space.changed(v.DB, key, ClassGeneric, event)
+	return old
+}
+
+// SetDeadline gives a key a deadline, or with logical.Never takes it away.
+func (v *View) SetDeadline(key string, deadline logical.Time) {
+	value := v.getForWrite(key)
+	if !value.Exists() {
+		return
+	}
+	value.Deadline = deadline
+	if deadline == logical.Never {
+		v.Put(key, value, "persist")
+	} else {
+		v.Put(key, value, "expire")
+	}
+}
+
+// Announce reports one more event on a key that exists.
+func (v *View) Announce(key string, event Event) {
+	if value := v.getForWrite(key); value.Exists() {
+		v.space.changed(v.DB, key, classOf(event, value.Kind), event)
+	}
+}
+
+// edit is an object that a command has been given to change.
+type edit struct {
+	db     int
+	key    string
+	value  Value
+	event  Event
+	stored bool  // false if the key is missing, and the object new
+	bytes  int64 // of the object, when it was handed out
+}
+
+// Edit returns the object at key for the caller to change, or an empty one if
+// the key is missing. It reports false if the key holds another kind.
+//
+// The object may be changed until the View's next write, or Settle. If it has
+// been by then, the event is announced, a new object becomes the key's value,
+// and an emptied one takes its key with it. So only one key is open at a time.
+func (k KindOf[T]) Edit(v *View, key string, event Event) (object T, ok bool) {
+	value := v.getForWrite(key)
+	stored := value.Exists()
+	switch {
+	case !stored:
+		value = Value{Kind: k.Kind, Object: k.create(v.space.seed), epoch: v.space.epoch}
+	case value.Kind != k.Kind:
+		return object, false
+	case value.Object == nil:
+		value.Object, value.text, value.epoch = datastructs.NewBuffer(value.text), "", v.space.epoch
+		v.db().put(key, value)
+	case value.epoch != v.space.epoch:
+		value.Object, value.epoch = k.clone(value.Object), v.space.epoch
+		v.db().put(key, value)
+	}
+	v.edit = edit{db: v.DB, key: key, value: value, event: event, stored: stored, bytes: value.Object.Bytes()}
+	return value.Object.(T), true
+}
+
+// Settle ends the edit that is open, if any. It must follow every command.
+func (v *View) Settle() {
+	if !v.edit.value.Exists() {
+		return
+	}
+	e := v.edit
+	v.edit = edit{}
+	if !e.value.Object.TakeChanged() {
+		return
+	}
+	db, emptied := v.space.dbs[e.db], e.value.isEmptyContainer()
+	switch {
+	case e.stored:
+		shrunk := e.bytes - e.value.Object.Bytes()
+		db.bytes -= shrunk
+		if shrunk > largeBytes {
+			v.space.observer.Discarded(1, shrunk)
+		}
+	case emptied:
+		return
+	default:
+		db.put(e.key, e.value)
+		v.space.publish(e.db, e.key, ClassNew, created)
+		if e.event == Silent {
+			v.space.watches.touch(e.db, e.key)
+		}
+	}
+	v.space.changed(e.db, e.key, e.value.Kind.class, e.event)
+	if emptied {
+		db.remove(e.key)
+		v.space.publish(e.db, e.key, ClassGeneric, Deleted)
+	}
+}
+
+// getForWrite is Get, but it also sweeps the key if that is due, so that its
+// expiry is announced before whatever happens to it next.
+func (v *View) getForWrite(key string) Value {
+	v.Settle()
+	value := v.db().get(key)
+	if v.at.Passed(value.Deadline) {
+		v.space.expire(v.DB, key)
+		return Value{}
+	}
+	return value
+}

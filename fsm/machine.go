@@ -1,0 +1,141 @@
+package fsm
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/latchkey-kv/latchkey/datastructs"
+	"github.com/latchkey-kv/latchkey/fsm/command"
+	"github.com/latchkey-kv/latchkey/internal/logical"
+	"github.com/latchkey-kv/latchkey/internal/ticket"
+)
+
+// Observer is how a node learns what its replica is doing.
+type Observer interface {
+	command.Observer
+
+	// TicketsDropped reports that the state machine no longer holds anything for
+	// the clients of an incarnation. Its queued calls will never be woken.
+	TicketsDropped(ticket.Incarnation)
+}
+
+// NoObserver ignores everything. Embed it to observe only some things.
+type NoObserver struct{ command.NoObserver }
+
+// TicketsDropped does nothing.
+func (NoObserver) TicketsDropped(ticket.Incarnation) {}
+
+// Progress is how far a Machine has got, in the log and in time.
+type Progress struct {
+	// Index is that of the last entry applied.
+	Index Index
+	// Term and Time are the last stamp's. They are 0 before the first.
+	Term  Term
+	Time  logical.Time
+	Clock Clock
+}
+
+// Member is the latest run of a node.
+type Member struct {
+	Hello
+	Incarnation ticket.Incarnation
+	// Sequence is that of its last batch applied.
+	Sequence uint64
+}
+
+// Machine is one replica's state.
+type Machine struct {
+	progress Progress
+	members  []Member // in order of Node
+	state    *command.State
+	observer Observer
+}
+
+// New returns the Machine that has applied nothing.
+func New(observer Observer) *Machine {
+	return &Machine{state: command.NewState(0, 0, command.NewTable(), observer), observer: observer}
+}
+
+// Progress returns how far the machine has got.
+func (m *Machine) Progress() Progress { return m.progress }
+
+// Members returns the nodes that have announced themselves. The slice is valid
+// until the next entry.
+func (m *Machine) Members() []Member { return m.members }
+
+// State returns the state, for reports on it. It must not be changed.
+func (m *Machine) State() *command.State { return m.state }
+
+// Admits reports whether an entry that was appended in a term will take effect.
+// It will not if it was stamped in another term, since that term's clock may
+// be ahead, or if it is a batch that has been applied or overtaken.
+func (m *Machine) Admits(term Term, entry Entry) bool {
+	if entry.Stamp.Term != term {
+		return false
+	}
+	batch, ok := entry.Body.(*Batch)
+	if !ok {
+		return true
+	}
+	member := m.member(batch.ID.Incarnation)
+	return member != nil && batch.ID.Sequence > member.Sequence
+}
+
+// Apply applies the entry at an index. If it is a batch of this node's, own
+// holds the requests that it was made from, in order, and they get the replies.
+func (m *Machine) Apply(index Index, term Term, entry Entry, own []*Request) {
+	m.progress.Index = index
+	if !m.Admits(term, entry) {
+		return
+	}
+	if clock, ok := entry.Body.(Clock); ok && m.progress.Term == 0 {
+		founded := logical.Unix(entry.Stamp.Time) + logical.Unix(clock.Offset)
+		m.state = command.NewState(datastructs.Seed(entry.Stamp.Seed), founded, m.state.Table, m.observer)
+	}
+	m.progress.Term = term
+	m.progress.Time = max(m.progress.Time, entry.Stamp.Time)
+	m.state.Advance(m.instant(m.progress.Time))
+	entry.Body.apply(m, index, entry.Stamp, own)
+}
+
+// Skip passes over an entry that is Raft's own.
+func (m *Machine) Skip(index Index) { m.progress.Index = index }
+
+func (m *Machine) instant(now logical.Time) *logical.Instant {
+	p := m.progress
+	return &logical.Instant{Now: max(now, p.Time), Committed: p.Time, Offset: p.Clock.Offset}
+}
+
+func (m *Machine) member(incarnation ticket.Incarnation) *Member {
+	for i := range m.members {
+		if m.members[i].Incarnation == incarnation {
+			return &m.members[i]
+		}
+	}
+	return nil
+}
+
+func (m *Machine) dropTickets(incarnation ticket.Incarnation) {
+	m.state.DropTickets(incarnation, m.instant(m.progress.Time))
+	m.observer.TicketsDropped(incarnation)
+}
+
+func (Tick) apply(*Machine, Index, Stamp, []*Request) {}
+
+func (c Clock) apply(m *Machine, _ Index, _ Stamp, _ []*Request) { m.progress.Clock = c }
+
+func (s Silence) apply(m *Machine, _ Index, _ Stamp, _ []*Request) { m.dropTickets(s.Incarnation) }
+
+func (h Hello) apply(m *Machine, index Index, _ Stamp, _ []*Request) {
+	run := Member{Hello: h, Incarnation: ticket.Incarnation(index)}
+	i, known := slices.BinarySearchFunc(m.members, h.Node, func(member Member, node string) int {
+		return cmp.Compare(member.Node, node)
+	})
+	switch {
+	case !known:
+		m.members = slices.Insert(m.members, i, run)
+	case m.members[i].Nonce != h.Nonce:
+		m.dropTickets(m.members[i].Incarnation)
+		m.members[i] = run
+	}
+}
