@@ -10,6 +10,8 @@ import (
 type Observer interface {
 	keyspace.Observer
 
+	// PublishShard is Publish for the channels of SSUBSCRIBE.
+	PublishShard(channel, message string) int
 	// Woken ends the wait of a queued call, of any node, with the token that it
 	// was granted, or with 0 if it gets none.
 	Woken(id ticket.ID, token int64)
@@ -28,6 +30,9 @@ func (NoObserver) DatabaseReplaced(int) {}
 
 // Publish reaches nobody.
 func (NoObserver) Publish(string, string) int { return 0 }
+
+// PublishShard reaches nobody.
+func (NoObserver) PublishShard(string, string) int { return 0 }
 
 // Discarded does nothing.
 func (NoObserver) Discarded(int, int64) {}

@@ -1,0 +1,113 @@
+// Package outbox writes to a connection without ever making the writer wait.
+package outbox
+
+import (
+	"net"
+	"slices"
+	"sync"
+	"syscall"
+)
+
+// chunkBytes is the unit in which bytes are queued, and released once written.
+const chunkBytes = 64 << 10
+
+// Outbox is the sending side of a connection. Bytes go straight to the socket
+// when it has room, which spares the usual case a hand-over between goroutines.
+// The rest is queued, and a goroutine that lives just as long sends it.
+//
+// It is safe for concurrent use. The caller bounds the queue, with Pending or
+// WaitBelow, and ends the goroutine by closing the connection.
+type Outbox struct {
+	conn net.Conn
+	raw  syscall.RawConn // nil if conn is not a bare socket
+
+	mu      sync.Mutex
+	drained sync.Cond
+	queue   [][]byte
+	pending int // bytes queued or being written
+	err     error
+
+	// The state of a direct write, kept here so that it allocates nothing.
+	unsent   []byte
+	writeRaw func(fd uintptr) bool
+}
+
+// New returns the Outbox of a connection that nothing else writes to.
+func New(conn net.Conn) *Outbox {
+	o := &Outbox{conn: conn}
+	o.drained.L = &o.mu
+	if socket, ok := conn.(syscall.Conn); ok {
+		o.raw, _ = socket.SyscallConn()
+	}
+	o.writeRaw = func(fd uintptr) bool {
+		// Any error but a full socket will come up again when the rest is sent.
+		if n, err := syscall.Write(int(fd), o.unsent); err == nil {
+			o.unsent = o.unsent[n:]
+		}
+		return true
+	}
+	return o
+}
+
+// Write sends or queues a copy of p. It fails once an earlier write has.
+func (o *Outbox) Write(p []byte) (int, error) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	rest, idle := p, o.pending == 0
+	if o.err == nil && idle && o.raw != nil && len(p) > 0 {
+		o.unsent = p
+		o.err = o.raw.Write(o.writeRaw)
+		rest, o.unsent = o.unsent, nil
+	}
+	if o.err != nil {
+		return 0, o.err
+	}
+	if len(rest) == 0 {
+		return len(p), nil
+	}
+	o.pending += len(rest)
+	for chunk := range slices.Chunk(rest, chunkBytes) {
+		if last := len(o.queue) - 1; last >= 0 && len(o.queue[last])+len(chunk) <= chunkBytes {
+			o.queue[last] = append(o.queue[last], chunk...)
+		} else {
+			o.queue = append(o.queue, slices.Clone(chunk))
+		}
+	}
+	if idle {
+		go o.drain()
+	}
+	return len(p), nil
+}
+
+// Pending returns how many bytes the socket has not taken yet.
+func (o *Outbox) Pending() int {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	return o.pending
+}
+
+// WaitBelow waits until fewer than n bytes are pending, or writing has failed.
+func (o *Outbox) WaitBelow(n int) error {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	for o.pending >= n && o.err == nil {
+		o.drained.Wait()
+	}
+	return o.err
+}
+
+func (o *Outbox) drain() {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	for o.pending > 0 {
+		chunk := o.queue[0]
+		o.queue[0], o.queue = nil, o.queue[1:]
+		o.mu.Unlock()
+		_, err := o.conn.Write(chunk)
+		o.mu.Lock()
+		if o.pending -= len(chunk); err != nil || o.pending == 0 {
+			o.queue, o.pending, o.err = nil, 0, err
+		}
+		o.drained.Broadcast()
+	}
+}
