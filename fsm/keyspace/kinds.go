@@ -13,3 +13,7 @@ var String = define(Kind{Name: "string", tag: tagString, class: ClassString, kee
 // Hash is the kind of hashes.
 var Hash = define(Kind{Name: "hash", tag: tagHash, class: ClassHash},
 	datastructs.NewHash, datastructs.DecodeHash)
+
+// Set is the kind of sets.
+var Set = define(Kind{Name: "set", tag: tagSet, class: ClassSet},
+	datastructs.NewSet, datastructs.DecodeSet)
