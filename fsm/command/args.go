@@ -47,22 +47,29 @@ func (c *Call) floatOr(arg string, err Error) float64 {
 // parseFloat reads a number as C's strtod does, but refuses NaN, surrounding
 // space, and what is too large or too small for a float64.
 func parseFloat(s string) (float64, bool) {
+	s, digits, _ := splitFloat(s)
+	f, err := strconv.ParseFloat(s, 64)
+	if err != nil || math.IsNaN(f) || strings.Contains(s, "_") {
+		return 0, false
+	}
+	return f, f != 0 || isAllZeros(digits)
+}
+
+// splitFloat returns a number as Go spells it, and its parts around the exponent's mark.
+func splitFloat(s string) (spelled, digits, exponent string) {
 	exponentMarks := "eE"
 	if strings.ContainsAny(s, "xX") {
 		if exponentMarks = "pP"; !strings.ContainsAny(s, exponentMarks) {
 			s += "p0" // Go wants an exponent on a hexadecimal number, and C does not
 		}
 	}
-	f, err := strconv.ParseFloat(s, 64)
-	if err != nil || math.IsNaN(f) || strings.Contains(s, "_") {
-		return 0, false
+	if mark := strings.IndexAny(s, exponentMarks); mark >= 0 {
+		return s, s[:mark], s[mark+1:]
 	}
-	if exponent := strings.IndexAny(s, exponentMarks); exponent >= 0 {
-		s = s[:exponent]
-	}
-	underflow := f == 0 && strings.Trim(s, "+-0.xX") != ""
-	return f, !underflow
+	return s, s, ""
 }
+
+func isAllZeros(digits string) bool { return strings.Trim(digits, "+-0.xX") == "" }
 
 // keyword returns an argument in upper case, to be compared with the names of
 // options. Only ASCII letters have a case, and a long argument is no keyword.

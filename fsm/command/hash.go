@@ -19,6 +19,8 @@ func init() {
 			Syntax: "key field [field ...]", Summary: "Removes fields, and counts those that were there."},
 		{Name: "hincrby", Arity: 4, Flags: Write | Grows | Fast, Keys: oneKey, Run: hincrby,
 			Syntax: "key field increment", Summary: "Adds an integer to a field, which starts at 0."},
+		{Name: "hincrbyfloat", Arity: 4, Flags: Write | Grows | Fast, Keys: oneKey, Run: hincrbyfloat,
+			Syntax: "key field float", Summary: "Adds a number to a field, which starts at 0."},
 		{Name: "hget", Arity: 3, Flags: Fast, Keys: oneKey, Run: hget,
 			Syntax: "key field", Summary: "Reads one field."},
 		{Name: "hmget", Arity: -3, Flags: Fast, Keys: oneKey, Run: hmget,
@@ -84,6 +86,20 @@ func hincrby(c *Call) {
 	}
 	hash.Set(field, strconv.FormatInt(sum, 10))
 	c.Reply.Int(sum)
+}
+
+func hincrbyfloat(c *Call) {
+	field, increment, sum := c.Args[2], c.longDouble(c.Args[3], ErrNotFloat), newLongDouble()
+	if increment.IsInf() {
+		c.Fail("ERR value is NaN or Infinity")
+	}
+	hash := edit(c, keyspace.Hash, c.Args[1], "hincrbyfloat")
+	if old, found := hash.Get(field); found {
+		sum = c.longDouble(old, "ERR hash value is not a float")
+	}
+	text := c.addLongDoubles(sum, increment)
+	hash.Set(field, text)
+	c.Reply.Bulk(text)
 }
 
 // add returns a+b, unless that overflows.

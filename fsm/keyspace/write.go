@@ -59,6 +59,12 @@ func (v *View) SetDeadline(key string, deadline logical.Time) {
 	}
 }
 
+// Expire ends a key that exists now, as if its deadline had passed.
+func (v *View) Expire(key string) {
+	v.Settle()
+	v.space.expire(v.DB, key)
+}
+
 // Announce reports one more event on a key that exists.
 func (v *View) Announce(key string, event Event) {
 	if value := v.getForWrite(key); value.Exists() {

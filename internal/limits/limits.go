@@ -32,6 +32,13 @@ const (
 	UnauthenticatedArgBytes = 16 * KiB
 )
 
+// Commands that do far more than the size of their request suggests.
+const (
+	// WorkBytes bounds the data that one COPY, BITOP, PFCOUNT, PFMERGE or SORT
+	// goes through or builds. A node applies nothing else meanwhile.
+	WorkBytes = 512 * MiB
+)
+
 // Replies and connections.
 const (
 	// ReplyBytes bounds the reply to one read, which is built whole in memory.
