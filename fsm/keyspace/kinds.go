@@ -17,3 +17,8 @@ var Hash = define(Kind{Name: "hash", tag: tagHash, class: ClassHash},
 // Set is the kind of sets.
 var Set = define(Kind{Name: "set", tag: tagSet, class: ClassSet},
 	datastructs.NewSet, datastructs.DecodeSet)
+
+// List is the kind of lists.
+var List = define(Kind{Name: "list", tag: tagList, class: ClassList},
+	func(datastructs.Seed) *datastructs.Deque { return datastructs.NewDeque() },
+	func(d *wire.Decoder, _ datastructs.Seed) *datastructs.Deque { return datastructs.DecodeDeque(d) })
