@@ -18,6 +18,11 @@ type Request struct {
 	// anything else can change the state, and under the rules of an Observer.
 	// The step's reply is what Reply holds from the offset replyStart on.
 	AfterStep func(step *Step, replyStart int)
+	// BeforeStep, if set, is called before those steps, and AfterPart for each
+	// command that a transaction, script or guard runs, under the same rules. A
+	// step that turns out premature gets no AfterStep.
+	BeforeStep func(step *Step)
+	AfterPart  func(part *command.Call, replyStart int)
 }
 
 // Step is one command of a Request.
@@ -66,7 +71,7 @@ func (b *Batch) apply(m *Machine, _ Index, stamp Stamp, own []*Request) {
 				runner.runUnlogged(r, step)
 				continue
 			}
-			start := r.Reply.Len()
+			start := runner.begin(r, step)
 			runner.runLogged(&b.Commands[next], next, r.Reply)
 			runner.finish(r, step, start)
 			next++
@@ -84,6 +89,7 @@ type runner struct {
 	seed        uint64
 	incarnation ticket.Incarnation
 	reads       uint64
+	afterPart   func(*command.Call, int)
 	call        command.Call
 }
 
@@ -96,6 +102,8 @@ func (r *runner) prepare(spec *command.Spec, c *Command, reply *resp.Writer, pos
 		State:  r.state,
 		At:     r.at,
 		Ticket: ticket.ID{Incarnation: r.incarnation, Serial: c.Ticket},
+
+		AfterPart: r.afterPart,
 	}
 	r.call.Seed(r.seed, position)
 }
@@ -103,7 +111,7 @@ func (r *runner) prepare(spec *command.Spec, c *Command, reply *resp.Writer, pos
 // runLogged runs a command as the log has it, even on the node that proposed
 // it, so that there is one path for all replicas.
 func (r *runner) runLogged(c *Command, position int, reply *resp.Writer) {
-	spec, err := r.state.Table.Lookup(c.Args)
+	spec, err := r.state.Table.LookupLogged(c.Args)
 	r.prepare(spec, c, reply, uint64(position))
 	switch {
 	case err != "":
@@ -121,7 +129,7 @@ func (r *runner) runUnlogged(request *Request, step *Step) bool {
 		request.Reply.Raw(step.Answer)
 		return true
 	}
-	start := request.Reply.Len()
+	start := r.begin(request, step)
 	r.reads++
 	r.prepare(step.Spec, &step.Command, request.Reply, -r.reads)
 	r.call.Run()
@@ -133,8 +141,17 @@ func (r *runner) runUnlogged(request *Request, step *Step) bool {
 	return true
 }
 
+// begin returns where the step's reply will start.
+func (r *runner) begin(request *Request, step *Step) (replyStart int) {
+	r.afterPart = request.AfterPart
+	if request.BeforeStep != nil {
+		request.BeforeStep(step)
+	}
+	return request.Reply.Len()
+}
+
 func (r *runner) finish(request *Request, step *Step, replyStart int) {
-	step.Blocked = r.call.Blocked
+	step.Blocked, r.afterPart = r.call.Blocked, nil
 	if request.AfterStep != nil {
 		request.AfterStep(step, replyStart)
 	}

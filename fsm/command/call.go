@@ -28,6 +28,9 @@ type Call struct {
 
 	// Blocked is set by a handler that has no reply yet.
 	Blocked *Block
+	// AfterPart, if set, is shown each call that has run as part of this one, at
+	// any depth, and where its reply starts. It is set on one replica only.
+	AfterPart func(part *Call, replyStart int)
 
 	parent   *Call // the transaction, script or guard that this call is part of
 	random   rand.PCG
@@ -77,7 +80,11 @@ func (c *Call) Run() {
 		c.Reply.Error(string(ErrOOM))
 		return
 	}
+	start := c.Reply.Len()
 	c.guard(c.Spec.Run)
+	if c.parent != nil && c.AfterPart != nil {
+		c.AfterPart(c, start)
+	}
 }
 
 // Cancel runs the command's Cancel handler.
@@ -92,7 +99,7 @@ func (c *Call) Cancel() {
 func (c *Call) child(spec *Spec, args []string, reply *resp.Writer) *Call {
 	c.Keys.Settle()
 	c.children++
-	child := &Call{Spec: spec, Args: args, Reply: reply, Keys: c.Keys, State: c.State, At: c.At, parent: c}
+	child := &Call{Spec: spec, Args: args, Reply: reply, Keys: c.Keys, State: c.State, At: c.At, AfterPart: c.AfterPart, parent: c}
 	child.Seed(c.random.Uint64(), c.children)
 	return child
 }

@@ -56,6 +56,8 @@ const (
 	NoScript
 	// NoData is a Write that changes no key, such as PUBLISH.
 	NoData
+	// Internal is sent by a node on a client's behalf. Clients cannot name it.
+	Internal
 )
 
 // Has reports whether the command has any of the flags.

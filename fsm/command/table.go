@@ -39,7 +39,7 @@ func NewTable(extra ...Spec) *Table {
 		t.byName[spec.Name] = spec
 		if parent, _, isSub := strings.Cut(spec.Name, "|"); isSub {
 			t.byName[parent].Subcommands = append(t.byName[parent].Subcommands, spec)
-		} else {
+		} else if !spec.Has(Internal) {
 			t.sorted = append(t.sorted, spec)
 		}
 	}
@@ -54,9 +54,14 @@ func (t *Table) Named(name string) *Spec { return t.find("", name) }
 
 // Lookup returns the row for a request, or the error that the request deserves
 // on its face. With an error of arity the row is returned too.
-func (t *Table) Lookup(args []string) (*Spec, Error) {
+func (t *Table) Lookup(args []string) (*Spec, Error) { return t.lookup(args, Internal) }
+
+// LookupLogged is Lookup for what a node has sent, which may be Internal.
+func (t *Table) LookupLogged(args []string) (*Spec, Error) { return t.lookup(args, 0) }
+
+func (t *Table) lookup(args []string, hidden Flags) (*Spec, Error) {
 	spec := t.find("", args[0])
-	if spec == nil || strings.Contains(spec.Name, "|") {
+	if spec == nil || spec.Has(hidden) || strings.Contains(spec.Name, "|") {
 		return nil, unknownCommand(args)
 	}
 	if len(spec.Subcommands) > 0 && len(args) > 1 {

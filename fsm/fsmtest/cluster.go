@@ -70,7 +70,7 @@ func (c *Cluster) Do(args ...string) (string, *command.Block) {
 func (c *Cluster) Run(cmd fsm.Command) (string, *command.Block) {
 	c.t.Helper()
 	reply := resp.NewWriter(c.Protocol)
-	spec, err := c.answering.State().Table.Lookup(cmd.Args)
+	spec, err := c.answering.State().Table.LookupLogged(cmd.Args)
 	if err != "" {
 		reply.Error(string(err))
 		return string(reply.Bytes()), nil
