@@ -1,0 +1,90 @@
+package architecture
+
+import (
+	"slices"
+	"strings"
+	"testing"
+)
+
+// layers runs from the top down, and imports point down only. A package belongs
+// to the longest entry that it lies within.
+var layers = []string{
+	"test",
+	"examples",
+	"fsm/fsmtest",        // test support
+	"internal/realredis", // test support
+	"cmd/node",
+	"cmd/latchkey",
+	"client",
+	"server",
+	"cluster",
+	"fsm",
+	"fsm/command",
+	"fsm/script",
+	"fsm/lock",
+	"fsm/keyspace",
+	"datastructs",
+	"resp",
+	"internal",
+}
+
+func layerOf(pkg string) int {
+	found := -1
+	for i, layer := range layers {
+		if within(pkg, layer) && (found < 0 || len(layer) > len(layers[found])) {
+			found = i
+		}
+	}
+	return found
+}
+
+// objection says why one of our packages may not import a path, if it may not.
+func objection(pkg, path string) string {
+	imported, ours := strings.CutPrefix(path, module)
+	switch {
+	case layerOf(pkg) < 0:
+		return "it has no place among the layers"
+	case strings.HasPrefix(path, "github.com/hashicorp/raft") && !within(pkg, "cluster") && !within(pkg, "test"):
+		return "only cluster knows of Raft"
+	case ours && layerOf(imported) < layerOf(pkg):
+		return "imports point down the layers"
+	case ours && within(pkg, "datastructs") && within(imported, "resp"):
+		return "data structures know nothing of Redis"
+	}
+	return ""
+}
+
+func TestImportsPointDown(t *testing.T) {
+	packages := list(t, module+"...")
+	if !slices.ContainsFunc(packages, func(p listed) bool { return p.ImportPath == module+"fsm" }) {
+		t.Fatal("the module's packages were not found")
+	}
+	for _, pkg := range packages {
+		name := strings.TrimPrefix(pkg.ImportPath, module)
+		for _, path := range pkg.Imports {
+			if why := objection(name, path); why != "" {
+				t.Errorf("%s may not import %s: %s", name, path, why)
+			}
+		}
+	}
+}
+
+func TestWrongImportsAreCaught(t *testing.T) {
+	for _, wrong := range [][2]string{
+		{"fsm", module + "cluster"},
+		{"fsm/keyspace", module + "fsm"},
+		{"fsm/script", module + "fsm/command"},
+		{"cluster/storage", module + "server"},
+		{"internal/wire", module + "resp"},
+		{"datastructs", module + "resp"},
+		{"cmd/node", module + "test/harness"},
+		{"server", module + "fsm/fsmtest"},
+		{"server", "github.com/hashicorp/raft"},
+		{"cmd/node", "github.com/hashicorp/raft-boltdb/v2"},
+		{"util", "fmt"},
+	} {
+		if objection(wrong[0], wrong[1]) == "" {
+			t.Errorf("%s was allowed to import %s", wrong[0], wrong[1])
+		}
+	}
+}
