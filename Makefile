@@ -1,0 +1,29 @@
+PREFIX ?= /usr/local
+VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo dev)
+
+GO_BUILD = CGO_ENABLED=0 go build -buildvcs=false -ldflags '-X main.version=$(VERSION)'
+
+.PHONY: build install test bench fault docs
+
+# Writes bin/latchkey-node. Go knows what is out of date, so make does not ask.
+build:
+	$(GO_BUILD) -o bin/latchkey-node ./cmd/node
+
+install: build
+	install -d '$(DESTDIR)$(PREFIX)/bin'
+	install bin/latchkey-node '$(DESTDIR)$(PREFIX)/bin'
+
+# Needs only Go. A test that needs another program skips without it.
+test:
+	CGO_ENABLED=0 go test ./...
+
+# Needs redis-server and redis-benchmark. `make bench ARGS=--help` lists the options.
+bench:
+	go run ./test/bench $(ARGS)
+
+fault:
+	go run ./test/fault/cmd/fault $(ARGS)
+
+# Rewrites the pages that are generated from the code.
+docs:
+	go run ./test/reference docs/commands.md
