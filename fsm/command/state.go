@@ -3,18 +3,23 @@ package command
 import (
 	"github.com/latchkey-kv/latchkey/datastructs"
 	"github.com/latchkey-kv/latchkey/fsm/keyspace"
+	"github.com/latchkey-kv/latchkey/fsm/lock"
 	"github.com/latchkey-kv/latchkey/internal/logical"
 	"github.com/latchkey-kv/latchkey/internal/ticket"
 	"github.com/latchkey-kv/latchkey/internal/wire"
 )
 
-// sweepKeys bounds the due keys that one entry removes, to about a millisecond
-// of work.
-const sweepKeys = 1000
+// These bound the due keys, and the due leases and waits, that one entry removes,
+// to a few milliseconds of work.
+const (
+	sweepKeys   = 1000
+	sweepClaims = 1000
+)
 
 // State is everything that commands can change.
 type State struct {
 	Keys     *keyspace.Keyspace
+	Locks    *lock.Table
 	Settings Settings
 
 	// Table and Observer belong to this replica, and are not in snapshots.
@@ -25,9 +30,12 @@ type State struct {
 }
 
 // NewState returns the state of a cluster that is founded at a Unix time.
-func NewState(seed datastructs.Seed, _ logical.Unix, table *Table, observer Observer) *State {
+func NewState(seed datastructs.Seed, founded logical.Unix, table *Table, observer Observer) *State {
+	locks := lock.New(seed, observer)
+	locks.RaiseTokens(founded)
 	return &State{
 		Keys:     keyspace.New(seed, observer),
+		Locks:    locks,
 		Settings: defaultSettings(),
 		Table:    table,
 		Observer: observer,
@@ -43,22 +51,24 @@ func (s *State) IsOutOfMemory() bool {
 // NextDeadline returns the first deadline that Advance will have to act on, or
 // logical.Never.
 func (s *State) NextDeadline() logical.Time {
-	return s.Keys.NextDeadline()
+	return logical.Earliest(s.Locks.NextDeadline(), s.Keys.NextDeadline())
 }
 
 // Advance acts on a bounded number of the deadlines that have passed. It is the
 // first thing that every entry does.
 func (s *State) Advance(at *logical.Instant) {
+	s.Locks.Sweep(at, sweepClaims)
 	s.Keys.Sweep(at, sweepKeys)
 }
 
 // HasTickets reports whether anything is held for the clients of an incarnation.
 func (s *State) HasTickets(incarnation ticket.Incarnation) bool {
-	return len(s.Keys.WatchesOf(incarnation)) > 0
+	return s.Locks.HasWaiters(incarnation) || len(s.Keys.WatchesOf(incarnation)) > 0
 }
 
 // DropTickets gives up all that is held for the clients of an incarnation.
-func (s *State) DropTickets(incarnation ticket.Incarnation, _ *logical.Instant) {
+func (s *State) DropTickets(incarnation ticket.Incarnation, at *logical.Instant) {
+	s.Locks.DropWaiters(incarnation, at)
 	for _, id := range s.Keys.WatchesOf(incarnation) {
 		s.Keys.Unwatch(id)
 	}
@@ -69,11 +79,12 @@ type Snapshot struct {
 	seed     datastructs.Seed
 	settings Settings
 	keys     *keyspace.Snapshot
+	locks    *lock.Snapshot
 }
 
 // Snapshot freezes the state in constant time. It counts as a write.
 func (s *State) Snapshot() *Snapshot {
-	return &Snapshot{seed: s.seed, settings: s.Settings, keys: s.Keys.Snapshot()}
+	return &Snapshot{seed: s.seed, settings: s.Settings, keys: s.Keys.Snapshot(), locks: s.Locks.Snapshot()}
 }
 
 // Encode writes the snapshot. Equal states give equal bytes.
@@ -81,6 +92,7 @@ func (s *Snapshot) Encode(e *wire.Encoder) {
 	e.Uint(uint64(s.seed))
 	s.settings.encode(e)
 	s.keys.Encode(e)
+	s.locks.Encode(e)
 }
 
 // DecodeState builds a State from what Snapshot.Encode wrote.
@@ -88,5 +100,6 @@ func DecodeState(d *wire.Decoder, table *Table, observer Observer) *State {
 	s := &State{Table: table, Observer: observer, seed: datastructs.Seed(d.Uint())}
 	s.Settings = decodeSettings(d)
 	s.Keys = keyspace.Decode(d, s.seed, observer)
+	s.Locks = lock.Decode(d, s.seed, observer)
 	return s
 }

@@ -69,6 +69,10 @@ const (
 	// LockTextBytes bounds a lock's name, owner, hold or note. Locks are exempt
 	// from maxmemory, so each must be small.
 	LockTextBytes = 1 * KiB
+
+	// LockNames bounds the names of one LOCK.ACQUIREALL. While it waits, all of
+	// them are looked at each time that any one comes free.
+	LockNames = 128
 )
 
 // Scripts. Every replica runs every script and applies nothing else meanwhile,

@@ -1,0 +1,169 @@
+package lock
+
+import (
+	"math"
+	"slices"
+	"strconv"
+
+	"github.com/latchkey-kv/latchkey/internal/logical"
+)
+
+// channelPrefix, with a lock's name, is the channel of its events.
+const channelPrefix = "__lock__:"
+
+// event is what happened to a grant.
+type event string
+
+const (
+	granted  event = "granted"
+	released event = "released"
+	expired  event = "expired"
+	broken   event = "broken"
+)
+
+// change is one write to a Table. Removing a claim grants nothing by itself: it
+// marks the lock, and serve then goes through the marked ones. So whatever is
+// removed together is all gone before anybody is granted.
+type change struct {
+	*Table
+	at *logical.Instant
+	// budget is how many more claims that are over may be removed.
+	budget int
+	marked []string
+}
+
+// begin starts a write to some locks, and brings them up to date.
+func (t *Table) begin(at *logical.Instant, names ...string) *change {
+	ch := &change{Table: t, at: at, budget: math.MaxInt}
+	for _, name := range names {
+		ch.reap(name)
+	}
+	ch.serve()
+	return ch
+}
+
+// NextDeadline returns the first end of a lease or a wait, or logical.Never.
+func (t *Table) NextDeadline() logical.Time {
+	if c, found := t.deadlines.First(); found {
+		return c.Deadline
+	}
+	return logical.Never
+}
+
+// Sweep removes about limit claims that are over, and serves their queues.
+func (t *Table) Sweep(at *logical.Instant, limit int) {
+	ch := change{Table: t, at: at, budget: limit}
+	for ch.budget > 0 && at.Passed(t.NextDeadline()) {
+		due, _ := t.deadlines.First()
+		ch.reap(due.Name)
+		ch.serve()
+	}
+}
+
+// reap removes the claims on a name that are over, as far as the budget goes.
+func (ch *change) reap(name string) {
+	for ch.budget > 0 && ch.at.Passed(ch.NextDeadline()) {
+		c := firstIn(ch.lockDeadlines, name)
+		switch {
+		case c == nil || !ch.at.Passed(c.Deadline):
+			return
+		case c.IsWaiting():
+			ch.budget -= len(c.wait.names)
+			ch.turnAway(c)
+		default:
+			ch.budget -= c.Holds
+			ch.end(c, expired)
+		}
+	}
+}
+
+// serve grants every waiter that the changes so far have cleared the way for.
+func (ch *change) serve() {
+	for len(ch.marked) > 0 {
+		name := ch.marked[0]
+		ch.marked = ch.marked[1:]
+		ch.reap(name)
+		if waiter := ch.head(name); waiter != nil && ch.isNext(waiter) {
+			ch.dequeue(waiter)
+			w := waiter.wait
+			token := ch.grant(*waiter, w.names, w.hold, w.ttlMillis)
+			ch.observer.Woken(waiter.caller, int64(token))
+		}
+	}
+}
+
+// isNext reports whether a waiter can be granted now. One that has timed out,
+// but that the budget has not reached, holds its queue until the next sweep.
+func (ch *change) isNext(waiter *Claim) bool {
+	if ch.at.Passed(waiter.Deadline) {
+		return false
+	}
+	for _, name := range waiter.wait.names {
+		ch.reap(name)
+		if ch.head(name).wait != waiter.wait || !ch.hasRoom(name, waiter.Mode) {
+			return false
+		}
+	}
+	return true
+}
+
+// hasRoom reports whether a lock's holders leave room for one more, of a mode.
+func (t *Table) hasRoom(name string, mode Mode) bool {
+	holders := t.usageOf(name).holders
+	if mode == Shared && holders > 0 {
+		return t.first(name).Mode == Shared
+	}
+	return holders == 0 || Mode(holders) < mode
+}
+
+// grant gives the names to the owner of a claim, under a new token.
+func (ch *change) grant(like Claim, names []string, holdID string, ttlMillis int64) Token {
+	ch.lastToken++
+	like.Token, like.Holds, like.wait = ch.lastToken, 1, nil
+	like.Since, like.Deadline = ch.at.Now, ch.at.Now.Add(ttlMillis)
+	for _, name := range names {
+		c := like
+		c.Name = name
+		ch.add(&c)
+		ch.holds.Put(hold{c.Token, c.Name, holdID})
+		ch.publish(granted, &c)
+	}
+	return like.Token
+}
+
+// end removes a grant, with all its holds.
+func (ch *change) end(grant *Claim, why event) {
+	for _, h := range slices.Collect(holdsOf(ch.holds, grant)) {
+		ch.holds.Delete(h)
+	}
+	ch.remove(grant)
+	ch.marked = append(ch.marked, grant.Name)
+	ch.publish(why, grant)
+}
+
+// enqueue puts a waiter in the queue of each of its names.
+func (t *Table) enqueue(like Claim) {
+	for _, name := range like.wait.names {
+		c := like
+		c.Name = name
+		t.add(&c)
+	}
+}
+
+// dequeue takes a waiter out of the queue of each of its names.
+func (ch *change) dequeue(waiter *Claim) {
+	for _, name := range waiter.wait.names {
+		ch.remove(ch.claimOf(name, waiter.Owner))
+	}
+	ch.marked = append(ch.marked, waiter.wait.names...)
+}
+
+// turnAway ends a wait with no grant.
+func (ch *change) turnAway(waiter *Claim) {
+	ch.dequeue(waiter)
+	ch.observer.Woken(waiter.caller, int64(NoToken))
+}
+
+func (t *Table) publish(what event, grant *Claim) {
+	t.observer.Publish(channelPrefix+grant.Name, string(what)+" "+strconv.FormatInt(int64(grant.Token), 10)+" "+grant.Owner)
+}
