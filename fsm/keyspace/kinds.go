@@ -22,3 +22,7 @@ var Set = define(Kind{Name: "set", tag: tagSet, class: ClassSet},
 var List = define(Kind{Name: "list", tag: tagList, class: ClassList},
 	func(datastructs.Seed) *datastructs.Deque { return datastructs.NewDeque() },
 	func(d *wire.Decoder, _ datastructs.Seed) *datastructs.Deque { return datastructs.DecodeDeque(d) })
+
+// SortedSet is the kind of sorted sets.
+var SortedSet = define(Kind{Name: "zset", tag: tagSortedSet, class: ClassSortedSet},
+	datastructs.NewSortedSet, datastructs.DecodeSortedSet)

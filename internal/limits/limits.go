@@ -60,6 +60,11 @@ const (
 // Databases is how many numbered keyspaces there are, as in a stock Redis.
 const Databases = 16
 
+// RepeatedMembers bounds the members that a union or intersection of sorted sets
+// visits for keys that it has named twice already. Each mention costs a pass, so
+// a short request could otherwise keep every replica busy for hours.
+const RepeatedMembers = 1 << 22
+
 // Locks.
 const (
 	// LeaseMillis bounds a lease or a wait to ten years, which keeps arithmetic

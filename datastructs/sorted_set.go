@@ -1,0 +1,254 @@
+package datastructs
+
+import (
+	"iter"
+	"math"
+	"strings"
+
+	"github.com/latchkey-kv/latchkey/internal/wire"
+)
+
+// indexEntryBytes is what a member of a large SortedSet costs beyond its text.
+const indexEntryBytes = 72
+
+// Scored is a member of a SortedSet with its score, which is never NaN.
+type Scored struct {
+	Member string
+	Score  float64
+}
+
+// Compare orders by score, and then by member.
+func (a Scored) Compare(b Scored) int {
+	switch {
+	case a.Score < b.Score:
+		return -1
+	case a.Score > b.Score:
+		return 1
+	}
+	return strings.Compare(a.Member, b.Member)
+}
+
+// SortedSet holds distinct members in the order of Scored.Compare. It finds,
+// adds, ranks and seeks in logarithmic time.
+type SortedSet struct {
+	ChangeMark
+	packed packedScores // until it outgrows that form, and then
+	index  *scoreIndex
+	seed   Seed
+}
+
+// scoreIndex has each member in both of its parts, which share the bytes.
+type scoreIndex struct {
+	scores    *Dict[float64]
+	order     *Tree[Scored]
+	textBytes int64
+}
+
+// NewSortedSet returns an empty SortedSet.
+func NewSortedSet(seed Seed) *SortedSet { return &SortedSet{seed: seed} }
+
+// Clone returns an independent copy, in constant time.
+func (z *SortedSet) Clone() *SortedSet {
+	clone := &SortedSet{packed: z.packed, seed: z.seed}
+	if x := z.index; x != nil {
+		clone.index = &scoreIndex{scores: x.scores.Clone(), order: x.order.Clone(), textBytes: x.textBytes}
+	}
+	return clone
+}
+
+// IsPacked reports whether the set still has its compact form.
+func (z *SortedSet) IsPacked() bool { return z.index == nil }
+
+// Len returns the number of members.
+func (z *SortedSet) Len() int {
+	if z.IsPacked() {
+		return z.packed.pairs.len()
+	}
+	return z.index.order.Len()
+}
+
+// Bytes estimates the memory that the set takes, from its contents alone.
+func (z *SortedSet) Bytes() int64 {
+	if z.IsPacked() {
+		return int64(len(z.packed.pairs))
+	}
+	return z.index.textBytes + int64(z.Len())*indexEntryBytes
+}
+
+// Score returns the score of a member.
+func (z *SortedSet) Score(member string) (float64, bool) {
+	if z.IsPacked() {
+		return z.packed.score(member)
+	}
+	e, found := z.index.scores.Get(member)
+	return e.Value, found
+}
+
+// Set gives a member a score, which must not be NaN. It reports whether the
+// member is new, and whether it is new or had another score.
+func (z *SortedSet) Set(member string, score float64) (added, changed bool) {
+	if z.IsPacked() {
+		old, found := z.packed.score(member)
+		if found && old == score {
+			return false, false
+		}
+		if packed, fits := z.packed.with(Scored{member, score}); fits {
+			z.packed = packed
+			z.MarkChanged()
+			return !found, true
+		}
+		z.unpack()
+	}
+	if added, changed = z.index.set(member, score); changed {
+		z.MarkChanged()
+	}
+	return added, changed
+}
+
+// Delete removes a member, and reports whether it was there.
+func (z *SortedSet) Delete(member string) (found bool) {
+	if z.IsPacked() {
+		z.packed.pairs, found = z.packed.pairs.without(member)
+	} else {
+		found = z.index.delete(member)
+	}
+	if found {
+		z.MarkChanged()
+	}
+	return found
+}
+
+// DeleteRanks removes the members whose ranks are at least from and less than
+// to. If those are all there are, it takes constant time.
+func (z *SortedSet) DeleteRanks(from, to int) {
+	if to > 0 && to-from == z.Len() {
+		z.packed, z.index = packedScores{}, nil
+		z.MarkChanged()
+		return
+	}
+	for range to - from {
+		z.Delete(z.At(from).Member)
+	}
+}
+
+// At returns the member that has a rank from 0 to Len()-1.
+func (z *SortedSet) At(rank int) Scored {
+	if z.IsPacked() {
+		return unpackScored(z.packed.pairs.at(rank))
+	}
+	return z.index.order.At(rank)
+}
+
+// Search is Tree.Search.
+func (z *SortedSet) Search(reached func(Scored) bool) (rank int) {
+	if z.IsPacked() {
+		rank, _ = z.packed.search(reached)
+		return rank
+	}
+	return z.index.order.Search(reached)
+}
+
+// Rank returns the number of members that come before item.
+func (z *SortedSet) Rank(item Scored) int {
+	return z.Search(func(other Scored) bool { return other.Compare(item) >= 0 })
+}
+
+// All yields every member in order. The set must not change meanwhile.
+func (z *SortedSet) All() iter.Seq[Scored] { return z.Range(0, z.Len(), false) }
+
+// Range yields the members whose ranks are at least from and less than to, in
+// order or in reverse. The set must not change meanwhile.
+func (z *SortedSet) Range(from, to int, reverse bool) iter.Seq[Scored] {
+	return func(yield func(Scored) bool) {
+		left := to - from
+		counted := func(item Scored) bool {
+			left--
+			return yield(item) && left > 0
+		}
+		switch {
+		case left <= 0:
+		case z.IsPacked():
+			z.packed.walk(from, to, reverse, yield)
+		case reverse:
+			z.index.order.Descend(to - 1)(counted)
+		default:
+			z.index.order.Ascend(from)(counted)
+		}
+	}
+}
+
+// Scan is Dict.Scan, but a small set is one page, in order, whatever the cursor.
+func (z *SortedSet) Scan(cursor uint64, count int, visit func(Scored)) (next uint64) {
+	if z.Len() > SmallLen {
+		return z.index.scores.Scan(cursor, count, func(e Entry[float64]) { visit(Scored{e.Key(), e.Value}) })
+	}
+	for item := range z.All() {
+		visit(item)
+	}
+	return 0
+}
+
+// Encode writes the set.
+func (z *SortedSet) Encode(e *wire.Encoder) {
+	e.Bool(z.IsPacked())
+	if z.IsPacked() {
+		e.Text(string(z.packed.pairs))
+		return
+	}
+	e.Count(z.Len())
+	for item := range z.index.order.All() {
+		e.Text(item.Member)
+		e.Float(item.Score)
+	}
+}
+
+// DecodeSortedSet reads what Encode wrote.
+func DecodeSortedSet(d *wire.Decoder, seed Seed) *SortedSet {
+	z := NewSortedSet(seed)
+	if d.Bool() {
+		z.packed.pairs = decodePackedPairs(d)
+		return z
+	}
+	z.unpack()
+	for range d.Items() {
+		if member, score := d.Text(), d.Float(); math.IsNaN(score) {
+			d.Failf("a score is not a number")
+		} else {
+			z.index.set(member, score)
+		}
+	}
+	return z
+}
+
+func (z *SortedSet) unpack() {
+	index := &scoreIndex{scores: NewDict[float64](z.seed), order: NewTree(Scored.Compare)}
+	for item := range z.All() {
+		index.set(item.Member, item.Score)
+	}
+	z.packed, z.index = packedScores{}, index
+}
+
+func (x *scoreIndex) set(member string, score float64) (added, changed bool) {
+	e, found := x.scores.Get(member)
+	switch {
+	case !found:
+		e, _, _ = x.scores.Put(member, "", score)
+		x.textBytes += int64(len(member))
+	case e.Value == score:
+		return false, false
+	default:
+		x.order.Delete(Scored{member, e.Value})
+		x.scores.Update(e, score)
+	}
+	x.order.Put(Scored{e.Key(), score})
+	return !found, true
+}
+
+func (x *scoreIndex) delete(member string) bool {
+	e, found := x.scores.Delete(member)
+	if found {
+		x.order.Delete(Scored{member, e.Value})
+		x.textBytes -= int64(len(member))
+	}
+	return found
+}
