@@ -3,6 +3,7 @@ package resp
 import (
 	"math"
 	"strconv"
+	"strings"
 )
 
 // ParseInt reads an integer in its one canonical form: no plus sign, spaces or
@@ -19,17 +20,39 @@ func ParseInt(s string) (int64, bool) {
 	return n, err == nil
 }
 
-// FormatDouble returns the shortest digits that read back as f.
+// FormatDouble prints f as Redis 7.2 does, in digits that read back as f.
 func FormatDouble(f float64) string {
 	switch {
-	case math.IsInf(f, 1):
-		return "inf"
-	case math.IsInf(f, -1):
-		return "-inf"
 	case math.IsNaN(f):
 		return "nan"
-	case f == math.Trunc(f) && math.Abs(f) < 1<<62:
-		return strconv.FormatFloat(f, 'f', 0, 64)
+	case math.Signbit(f):
+		return "-" + FormatDouble(-f)
+	case math.IsInf(f, 1):
+		return "inf"
+	case f == math.Trunc(f) && f <= 1<<62:
+		return strconv.FormatInt(int64(f), 10)
 	}
-	return strconv.FormatFloat(f, 'g', -1, 64)
+	significand, exp := grisu(f)
+	digits := strconv.FormatUint(significand, 10)
+	point := len(digits) + exp // how many of the digits come before it
+	magnitude := point - 1
+	switch {
+	case 0 <= exp && exp <= 7:
+		return digits + strings.Repeat("0", exp)
+	case exp > 0 || (exp <= -7 && max(magnitude, -magnitude) >= 4):
+		return scientific(digits, magnitude)
+	case point <= 0:
+		return "0." + strings.Repeat("0", -point) + digits
+	}
+	return digits[:point] + "." + digits[point:]
+}
+
+func scientific(digits string, magnitude int) string {
+	if len(digits) > 1 {
+		digits = digits[:1] + "." + digits[1:]
+	}
+	if magnitude < 0 {
+		return digits + "e" + strconv.Itoa(magnitude)
+	}
+	return digits + "e+" + strconv.Itoa(magnitude)
 }

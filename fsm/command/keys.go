@@ -79,7 +79,7 @@ func typeOfKey(c *Call) {
 }
 
 func matchingKeys(c *Call) {
-	s := &scan{pattern: c.Args[1]}
+	s := &scan{pattern: c.pattern(c.Args[1])}
 	c.Keys.Scan(0, math.MaxInt, func(key string, _ keyspace.Value) { s.offer(key) })
 	c.Reply.Bulks(s.page)
 }

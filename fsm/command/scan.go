@@ -4,6 +4,7 @@ import (
 	"strconv"
 
 	"github.com/latchkey-kv/latchkey/internal/glob"
+	"github.com/latchkey-kv/latchkey/internal/limits"
 )
 
 const defaultScanCount = 10
@@ -12,7 +13,7 @@ const defaultScanCount = 10
 type scan struct {
 	cursor  uint64
 	count   int
-	pattern string
+	pattern glob.Pattern
 	// kind is the TYPE option, if hasKind.
 	kind    string
 	hasKind bool
@@ -29,14 +30,26 @@ func (c *Call) cursor(arg string) uint64 {
 	return cursor
 }
 
+// ErrPatternTooLong answers a glob pattern that is past its limit.
+var ErrPatternTooLong = Errorf("ERR the pattern exceeds the limit of %d bytes", limits.PatternBytes)
+
+// pattern parses a glob pattern.
+func (c *Call) pattern(arg string) glob.Pattern {
+	if len(arg) > limits.PatternBytes {
+		c.Fail(ErrPatternTooLong)
+	}
+	return glob.Compile(arg)
+}
+
 // scan parses the cursor at a position and the options after it. TYPE is an
 // option of SCAN alone.
 func (c *Call) scan(position int) *scan {
-	s := &scan{cursor: c.cursor(c.Args[position]), count: defaultScanCount, pattern: "*"}
+	s := &scan{cursor: c.cursor(c.Args[position]), count: defaultScanCount}
+	pattern := "*"
 	for opts := c.options(position + 1); opts.more(); {
 		switch option, value := opts.keyword(), opts.next(); {
 		case option == "MATCH":
-			s.pattern = value
+			pattern = value
 		case option == "COUNT":
 			if s.count = int(c.integer(value)); s.count < 1 {
 				c.Fail(ErrSyntax)
@@ -47,12 +60,13 @@ func (c *Call) scan(position int) *scan {
 			c.Fail(ErrSyntax)
 		}
 	}
+	s.pattern = c.pattern(pattern)
 	return s
 }
 
 // offer adds a name to the page, with what goes with it, if it matches.
 func (s *scan) offer(name string, extra ...string) {
-	if glob.Match(s.pattern, name) {
+	if s.pattern.Match(name) {
 		s.page = append(append(s.page, name), extra...)
 	}
 }

@@ -1,68 +1,60 @@
 // Package glob matches the patterns of KEYS, SCAN and PSUBSCRIBE: * for any
 // run of bytes, ? for one, [a-z] and [^a-z] for one of a class, \ to escape.
+//
+// Matching never goes back in the text. A byte of it costs at most one step for
+// every 64 bytes of pattern, so callers hold patterns to limits.PatternBytes.
 package glob
 
-// Match reports whether pattern matches all of text. It only ever goes back to
-// the latest star, so no pattern takes exponential time.
-func Match(pattern, text string) bool {
-	p, t := 0, 0
-	afterStar, starText := -1, 0
-	for t < len(text) {
-		if p < len(pattern) {
-			if pattern[p] == '*' {
-				if p++; p == len(pattern) {
-					return true
-				}
-				afterStar, starText = p, t
-				continue
-			}
-			if size, ok := matchByte(pattern[p:], text[t]); ok {
-				p, t = p+size, t+1
-				continue
-			}
-		}
-		if afterStar < 0 {
-			return false
-		}
-		starText++
-		p, t = afterStar, starText
-	}
-	for p < len(pattern) && pattern[p] == '*' {
-		p++
-	}
-	return p == len(pattern)
+import "strings"
+
+// Pattern is a pattern made ready for many texts. Goroutines may share it.
+type Pattern struct {
+	source string
+	// automaton is nil if stars are the only special bytes.
+	automaton *automaton
+	// starred is then the source with no two stars in a row.
+	starred string
 }
 
-// matchByte matches b against the first element of pattern, and returns the
-// size of that element.
-func matchByte(pattern string, b byte) (size int, ok bool) {
+// Compile prepares a pattern. Every string is one.
+func Compile(pattern string) Pattern {
+	if strings.ContainsAny(pattern, `?[\`) {
+		return Pattern{source: pattern, automaton: newAutomaton(pattern)}
+	}
+	starred := pattern
+	for strings.Contains(starred, "**") {
+		starred = strings.ReplaceAll(starred, "**", "*")
+	}
+	return Pattern{source: pattern, starred: starred}
+}
+
+// Match compiles a pattern for a single text.
+func Match(pattern, text string) bool { return Compile(pattern).Match(text) }
+
+// Match reports whether the pattern matches all of text.
+func (p Pattern) Match(text string) bool {
 	switch {
-	case pattern[0] == '?':
-		return 1, true
-	case pattern[0] == '[':
-		return matchClass(pattern, b)
-	case pattern[0] == '\\' && len(pattern) > 1:
-		return 2, pattern[1] == b
+	case text == "": // as in Redis, two stars do not match it
+		return p.source == "" || p.source == "*"
+	case p.automaton != nil:
+		return p.automaton.accepts(text)
 	}
-	return 1, pattern[0] == b
+	return matchStarred(p.starred, text)
 }
 
-// matchClass is matchByte for a class. One that is not closed ends with the pattern.
-func matchClass(pattern string, b byte) (size int, ok bool) {
-	i := 1
-	negated := i < len(pattern) && pattern[i] == '^'
-	if negated {
-		i++
+// matchStarred takes each run between two stars at its first place in the text,
+// which leaves the most room for the rest.
+func matchStarred(pattern, text string) bool {
+	run, pattern, more := strings.Cut(pattern, "*")
+	if !more {
+		return run == text
 	}
-	for i < len(pattern) && pattern[i] != ']' {
-		low, high, width := pattern[i], pattern[i], 1
-		if low == '\\' && i+1 < len(pattern) {
-			low, high, width = pattern[i+1], pattern[i+1], 2
-		} else if i+2 < len(pattern) && pattern[i+1] == '-' {
-			high, width = pattern[i+2], 3
+	text, found := strings.CutPrefix(text, run)
+	for found {
+		if run, pattern, more = strings.Cut(pattern, "*"); !more {
+			return strings.HasSuffix(text, run)
 		}
-		ok = ok || (min(low, high) <= b && b <= max(low, high))
-		i += width
+		_, text, found = strings.Cut(text, run)
 	}
-	return min(i+1, len(pattern)), ok != negated
+	return false
 }

@@ -37,6 +37,10 @@ const (
 	// WorkBytes bounds the data that one COPY, BITOP, PFCOUNT, PFMERGE or SORT
 	// goes through or builds. A node applies nothing else meanwhile.
 	WorkBytes = 512 * MiB
+
+	// PatternBytes bounds a glob pattern. The cost of matching each byte of each
+	// key grows with the pattern's length.
+	PatternBytes = 1 * KiB
 )
 
 // Replies and connections.
