@@ -1,8 +1,11 @@
 package command
 
 import (
-	"github.com/latchkey-kv/latchkey/internal/limits"
+	"slices"
+	"strings"
+
 	"github.com/latchkey-kv/latchkey/internal/wire"
+	"github.com/latchkey-kv/latchkey/resp"
 )
 
 // Settings are what CONFIG SET changes. They are replicated, since a replica
@@ -10,19 +13,74 @@ import (
 type Settings struct {
 	// MaxMemory is the size of the keys past which they may not grow, or 0.
 	MaxMemory int64
-	// MaxStringBytes is the longest that a string value may become.
+	// MaxStringBytes is the longest that an argument may be, or a string become.
 	MaxStringBytes int64
+	// MaxRequestBytes bounds one request.
+	MaxRequestBytes int64
+	// SlowLogMicros is the duration from which a command is noted as slow. If it
+	// is negative, none is.
+	SlowLogMicros int64
+	// SlowLogLen is how many slow commands a node remembers.
+	SlowLogLen int64
+
+	maxSparseBytes int64 // of a HyperLogLog
+
+	// texts holds every value, in the order of settingTable; the fields above are
+	// parsed from it. Snapshots share it, so it is cloned to be changed.
+	texts []string
 }
 
 func defaultSettings() Settings {
-	return Settings{MaxStringBytes: limits.StringBytes}
+	s := Settings{texts: make([]string, len(settingTable))}
+	for i := range settingTable {
+		s.store(i, settingTable[i].initial)
+	}
+	return s
 }
 
+func (s *Settings) store(i int, text string) {
+	s.texts[i] = strings.Clone(text)
+	if field := settingTable[i].field; field != nil {
+		*field(s), _ = resp.ParseInt(text)
+	}
+}
+
+// number returns the value of a setting that is an integer.
+func (s *Settings) number(name string) int64 {
+	n, _ := resp.ParseInt(s.texts[findSetting(name)])
+	return n
+}
+
+// findSetting returns the place in settingTable of a name or alias, or -1.
+func findSetting(name string) int {
+	return slices.IndexFunc(settingTable, func(s setting) bool { return slices.Contains(s.names, name) })
+}
+
+// encode writes the name and value of each setting that has been changed, so
+// that adding a setting does not change the format.
 func (s Settings) encode(e *wire.Encoder) {
-	e.Int(s.MaxMemory)
-	e.Int(s.MaxStringBytes)
+	var changed []int
+	for i, text := range s.texts {
+		if text != settingTable[i].initial {
+			changed = append(changed, i)
+		}
+	}
+	e.Count(len(changed))
+	for _, i := range changed {
+		e.Text(settingTable[i].names[0])
+		e.Text(s.texts[i])
+	}
 }
 
 func decodeSettings(d *wire.Decoder) Settings {
-	return Settings{MaxMemory: d.Int(), MaxStringBytes: d.Int()}
+	s := defaultSettings()
+	for range d.Items() {
+		name, text := d.Text(), d.Text()
+		if i := findSetting(name); i >= 0 {
+			s.store(i, text)
+		} else {
+			d.Failf("the setting %q is unknown", name)
+		}
+	}
+	return s
 }

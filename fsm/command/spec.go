@@ -30,6 +30,7 @@ type Spec struct {
 
 	// Subcommands is filled in by NewTable.
 	Subcommands []*Spec
+	parent      *Spec
 }
 
 // Flags say how a command is routed and where it may be used.

@@ -38,7 +38,8 @@ func NewTable(extra ...Spec) *Table {
 		}
 		t.byName[spec.Name] = spec
 		if parent, _, isSub := strings.Cut(spec.Name, "|"); isSub {
-			t.byName[parent].Subcommands = append(t.byName[parent].Subcommands, spec)
+			spec.parent = t.byName[parent]
+			spec.parent.Subcommands = append(spec.parent.Subcommands, spec)
 		} else if !spec.Has(Internal) {
 			t.sorted = append(t.sorted, spec)
 		}

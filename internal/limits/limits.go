@@ -43,6 +43,16 @@ const (
 	PatternBytes = 1 * KiB
 )
 
+// Settings.
+const (
+	// SettingBytes bounds the value of a setting, which maxmemory does not count.
+	SettingBytes = 1 * KiB
+
+	// SettingPatternsBytes bounds all the patterns of one CONFIG GET, since each
+	// is compiled and tried on every name. It leaves room to name every setting.
+	SettingPatternsBytes = 16 * KiB
+)
+
 // Replies and connections.
 const (
 	// ReplyBytes bounds the reply to one read, which is built whole in memory.
