@@ -1,0 +1,94 @@
+package cluster
+
+import (
+	"context"
+	"errors"
+	"net"
+	"time"
+
+	"github.com/hashicorp/go-hclog"
+
+	"github.com/latchkey-kv/latchkey/cluster/peer"
+	"github.com/latchkey-kv/latchkey/fsm/keyspace"
+	"github.com/latchkey-kv/latchkey/internal/limits"
+	"github.com/latchkey-kv/latchkey/internal/ticket"
+)
+
+// The outcomes of a request that gets no reply. The texts are those of the replies.
+var (
+	// ErrTryAgain means that the request has had no effect, and never will.
+	ErrTryAgain = errors.New("TRYAGAIN this node cannot reach a leader with a majority, and the command was not applied")
+	// ErrUncertain means that it may have taken effect, or may yet.
+	ErrUncertain = errors.New("UNCERTAIN the command was sent but its outcome is not known: it may have been applied, or may yet be")
+)
+
+// DefaultSnapshotBytes is a Config.SnapshotBytes that replays in about a second.
+const DefaultSnapshotBytes = 64 * limits.MiB
+
+// Config describes a node.
+type Config struct {
+	ID  string
+	Dir string
+	// ClientAddress is where clients reach this node.
+	ClientAddress string
+	// Peers has the peer address of each founder, this node included. Once the
+	// cluster exists it only says where members are now.
+	Peers map[string]string
+	// PeerListener accepts the other nodes. A node on its own needs none.
+	PeerListener net.Listener
+
+	// ElectionTimeout is how long a leader may be silent before it is replaced.
+	ElectionTimeout time.Duration
+	// RequestTimeout is how long a request waits for a leader and a majority.
+	RequestTimeout time.Duration
+	// SnapshotBytes is the least that the log grows between two snapshots.
+	SnapshotBytes int64
+
+	Observer Observer
+	Logger   hclog.Logger
+	// Fatal ends the process. It is called when the node must not go on: its data
+	// is damaged, its disk has failed, or it is not the node that it claims to be.
+	Fatal func(error)
+
+	Environment
+}
+
+// Environment is the outside world, where tests need to make it misbehave.
+type Environment struct {
+	// WallClock is used for Unix time alone, never to measure a duration.
+	WallClock func() time.Time
+	Dial      peer.DialFunc
+}
+
+// SystemEnvironment returns the real world.
+func SystemEnvironment() Environment {
+	return Environment{
+		WallClock: time.Now,
+		Dial: func(ctx context.Context, address string) (net.Conn, error) {
+			return new(net.Dialer).DialContext(ctx, "tcp", address)
+		},
+	}
+}
+
+// Observer is how the server learns what concerns its clients. But for the last
+// two, the methods are called in log order with the replica locked. They may call
+// Submit and Insist, and no other method of the Node, and must copy the strings
+// that they keep.
+type Observer interface {
+	KeyChanged(db int, key string, event keyspace.Event)
+	DatabaseReplaced(db int)
+	// Publish and PublishShard return how many of this node's clients they reached.
+	Publish(channel, message string) int
+	PublishShard(channel, message string) int
+	// Woken ends a queued call of this node's, with a token, or 0 for none.
+	Woken(serial ticket.Serial, token int64)
+	// TicketsDropped says that this node's queued calls are gone, ungranted.
+	TicketsDropped()
+	// EntriesSkipped says that events have been missed: the node has installed a
+	// snapshot, or has been without a leader for longer than the request timeout.
+	EntriesSkipped()
+
+	LeaderChanged()
+	// Listening reports whether any client is waiting for events.
+	Listening() bool
+}

@@ -1,0 +1,99 @@
+// Package identity says which node of which cluster a data directory is, and
+// holds the rules by which nodes found a cluster and recognise each other.
+//
+// Raft is safe only if a node remembers its votes and its log. A node whose disk
+// was wiped remembers neither, so it must never take part under its old name.
+// To tell it from a new one, every directory draws a nonce, and a cluster is
+// founded only when all its founders are blank and have each other's nonces.
+package identity
+
+import (
+	"crypto/rand"
+	"crypto/sha256"
+	"encoding/hex"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+)
+
+// Identity is what a node stores about itself, and shows to its peers.
+type Identity struct {
+	Node  string `json:"node"`
+	Nonce string `json:"nonce"`
+	// Founders names, in order, the nodes that found the cluster.
+	Founders []string `json:"founders"`
+	// Cluster and Roster, which has each founder's nonce, are empty until then.
+	Cluster string            `json:"cluster,omitempty"`
+	Roster  map[string]string `json:"roster,omitempty"`
+}
+
+// New returns the identity of a blank directory.
+func New(node string) Identity { return Identity{Node: node, Nonce: rand.Text()} }
+
+// IsBlank reports whether the node is in no cluster yet.
+func (id Identity) IsBlank() bool { return id.Cluster == "" }
+
+// Admit returns an error unless other is a node of the same cluster, with the
+// directory that it has always had.
+func (id Identity) Admit(other Identity) error {
+	switch nonce, known := id.Roster[other.Node]; {
+	case id.IsBlank():
+		return fmt.Errorf("node %q is still waiting for its cluster to be founded", id.Node)
+	case other.Cluster != id.Cluster:
+		return fmt.Errorf("node %q is of cluster %q, but node %q is of cluster %q", other.Node, other.Cluster, id.Node, id.Cluster)
+	case other.Node == id.Node:
+		return fmt.Errorf("two nodes have the id %q", id.Node)
+	case !known:
+		return fmt.Errorf("node %q is not a member of cluster %q", other.Node, id.Cluster)
+	case nonce != other.Nonce:
+		return fmt.Errorf("node %q does not have the data directory that it joined cluster %q with", other.Node, id.Cluster)
+	}
+	return nil
+}
+
+// Found returns the identity that a blank node takes on, given the answers of
+// the other founders. It is still blank if some must yet be heard from.
+func (id Identity) Found(answers []Identity) (Identity, error) {
+	roster := map[string]string{id.Node: id.Nonce}
+	for _, other := range answers {
+		if !other.IsBlank() {
+			return id.follow(other)
+		}
+		if !slices.Equal(other.Founders, id.Founders) {
+			return id, fmt.Errorf("--peers names %s here, but %s on node %q: it must be the same on every founder",
+				strings.Join(id.Founders, ", "), strings.Join(other.Founders, ", "), other.Node)
+		}
+		roster[other.Node] = other.Nonce
+	}
+	if slices.Equal(slices.Sorted(maps.Keys(roster)), id.Founders) {
+		id.Cluster, id.Roster = clusterID(roster), roster
+	}
+	return id, nil
+}
+
+// follow joins the cluster that a quicker founder has recorded.
+func (id Identity) follow(other Identity) (Identity, error) {
+	switch nonce, known := other.Roster[id.Node]; {
+	case !known:
+		return id, fmt.Errorf("node %q is in cluster %s, which has no member %q: check --id and --peers", other.Node, other.Cluster, id.Node)
+	case nonce != id.Nonce:
+		return id, fmt.Errorf("cluster %s already has a node %q, with another data directory than this one. "+
+			"If that node is running, or --dir is wrong, correct --id or --dir. "+
+			"If its data is lost, so are its votes, and it may not rejoin under that id: %s", other.Cluster, id.Node, HowToRejoin)
+	}
+	id.Cluster, id.Roster, id.Founders = other.Cluster, other.Roster, other.Founders
+	return id, nil
+}
+
+// HowToRejoin is the remedy for a node that has lost its data.
+const HowToRejoin = `see "A node has lost its data" in docs/operations.md`
+
+// clusterID is random because the nonces are, and every founder derives the same.
+func clusterID(roster map[string]string) string {
+	hash := sha256.New()
+	for _, node := range slices.Sorted(maps.Keys(roster)) {
+		fmt.Fprintf(hash, "%q %q\n", node, roster[node])
+	}
+	return hex.EncodeToString(hash.Sum(nil)[:16])
+}

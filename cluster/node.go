@@ -1,0 +1,197 @@
+package cluster
+
+import (
+	"context"
+	"fmt"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/hashicorp/raft"
+
+	"github.com/latchkey-kv/latchkey/cluster/identity"
+	"github.com/latchkey-kv/latchkey/cluster/peer"
+	"github.com/latchkey-kv/latchkey/cluster/storage"
+	"github.com/latchkey-kv/latchkey/internal/reclaim"
+)
+
+// pulse is how often the leader sends a reading, and every node looks at its timeouts.
+const pulse = 50 * time.Millisecond
+
+// Node is one member of a cluster.
+type Node struct {
+	config    Config
+	dir       *storage.Dir
+	identity  atomic.Pointer[identity.Identity]
+	mesh      *peer.Mesh
+	reclaimer *reclaim.Reclaimer
+	replica   *replica
+	proposer  *proposer
+	reader    *reader
+	clock     clock
+
+	// core is nil until the cluster is founded and the snapshot is loaded.
+	core       atomic.Pointer[core]
+	addresses  sync.Map // of the members, as the log has them
+	leadership atomic.Pointer[leadership]
+
+	ctx     context.Context
+	cancel  context.CancelFunc
+	running sync.WaitGroup
+}
+
+// core is Raft, with what exists only as long as it runs.
+type core struct {
+	*raft.Raft
+	stores    *storage.Stores
+	transport *transport
+	compactor *compactor
+	// links has one for each other voter.
+	links map[string]*peer.Link
+	// tuning guards changes to Raft's reloadable settings.
+	tuning sync.Mutex
+}
+
+// quorum returns how many voters make a majority.
+func (c *core) quorum() int { return (len(c.links)+1)/2 + 1 }
+
+// Open starts a node. It returns at once: founding the cluster, loading the data
+// and finding a leader go on in the background, and requests wait for them.
+func Open(config Config) (*Node, error) {
+	dir, err := storage.Open(config.Dir, config.ID)
+	if err != nil {
+		return nil, err
+	}
+	n := &Node{config: config, dir: dir, reclaimer: reclaim.New()}
+	if err := n.loadIdentity(); err != nil {
+		dir.Close()
+		return nil, err
+	}
+	n.ctx, n.cancel = context.WithCancel(context.Background())
+	n.replica, n.proposer, n.reader = newReplica(n), newProposer(n), &reader{node: n}
+	n.mesh = peer.NewMesh(peer.Config{
+		Self:    func() identity.Identity { return *n.identity.Load() },
+		Address: n.peerAddress,
+		Dial:    config.Dial,
+		Handler: inbound{n},
+		Logger:  config.Logger,
+	})
+	if config.PeerListener != nil {
+		n.mesh.Serve(config.PeerListener)
+	}
+	n.running.Go(func() { n.reclaimer.Run(n.ctx) })
+	n.running.Go(n.proposer.run)
+	n.running.Go(n.watch)
+	n.running.Go(func() {
+		if err := n.run(); err != nil {
+			config.Fatal(err)
+		}
+	})
+	return n, nil
+}
+
+// Close stops the node. Requests that are still waiting fail.
+func (n *Node) Close() {
+	n.cancel()
+	n.mesh.Close()
+	n.running.Wait()
+	n.proposer.close()
+	n.reader.close()
+	n.dir.Close()
+}
+
+// run is the life of Raft on this node.
+func (n *Node) run() error {
+	if err := n.found(); err != nil || n.ctx.Err() != nil {
+		return err
+	}
+	stores, err := n.dir.Stores(n.raftLogger(), n.config.Fatal)
+	if err != nil {
+		return err
+	}
+	c := &core{stores: stores, links: map[string]*peer.Link{}}
+	c.transport, c.compactor = newTransport(n), newCompactor(n, c)
+	n.replica.core = c
+	if c.Raft, err = raft.NewRaft(n.raftConfig(), n.replica, stores.Log, stores.Stable, stores.Snapshots, c.transport); err != nil {
+		return fmt.Errorf("starting Raft: %w", err)
+	}
+	if err := n.connect(c); err != nil {
+		return err
+	}
+	n.core.Store(c)
+	n.config.Logger.Info("started", "cluster", n.identity.Load().Cluster, "voters", len(c.links)+1)
+
+	var helpers sync.WaitGroup
+	helpers.Go(c.compactor.run)
+	n.followLeadership(c)
+	err = c.Shutdown().Error()
+	helpers.Wait()
+	if err != nil {
+		return err
+	}
+	return stores.Close()
+}
+
+// connect opens a link to every other member.
+func (n *Node) connect(c *core) error {
+	members := c.GetConfiguration().Configuration().Servers
+	for _, member := range members {
+		if _, founder := n.identity.Load().Roster[string(member.ID)]; !founder {
+			return &storage.DamageError{Path: n.config.Dir, Cause: fmt.Errorf("it lists an unknown member %q", member.ID)}
+		}
+		n.addresses.Store(string(member.ID), string(member.Address))
+	}
+	if len(members) > 1 && n.config.PeerListener == nil {
+		return fmt.Errorf("this node is one of %d, but has no peer address: give --peers or --peer-listen", len(members))
+	}
+	for _, member := range members {
+		if id := string(member.ID); id != n.config.ID {
+			c.links[id] = n.mesh.Link(id, n.routeChanged)
+		}
+	}
+	return nil
+}
+
+// peerAddress prefers the address that the node was started with to the log's.
+func (n *Node) peerAddress(id string) string {
+	if address, given := n.config.Peers[id]; given {
+		return address
+	}
+	stored, _ := n.addresses.Load(id)
+	address, _ := stored.(string)
+	return address
+}
+
+// await waits for one of Raft's futures, which may never end once Raft stops.
+func await(ctx context.Context, future raft.Future) error {
+	done := make(chan error, 1)
+	go func() { done <- future.Error() }()
+	select {
+	case err := <-done:
+		return err
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}
+
+// sleep reports false if ctx ends first.
+func sleep(ctx context.Context, d time.Duration) bool {
+	select {
+	case <-time.After(d):
+		return true
+	case <-ctx.Done():
+		return false
+	}
+}
+
+// signal wakes one goroutine. Signals that it has not seen yet count as one.
+type signal chan struct{}
+
+func newSignal() signal { return make(signal, 1) }
+
+func (s signal) raise() {
+	select {
+	case s <- struct{}{}:
+	default:
+	}
+}

@@ -1,0 +1,78 @@
+package peer
+
+import (
+	"bufio"
+	"context"
+	"encoding/json"
+	"errors"
+	"net"
+	"time"
+
+	"github.com/latchkey-kv/latchkey/internal/limits"
+	"github.com/latchkey-kv/latchkey/internal/wire"
+)
+
+// maxFrameBytes leaves room for the largest request with all its framing.
+const maxFrameBytes = 2 * limits.RequestBytes
+
+// conn is a connection that is closed with its Mesh, if not before.
+type conn struct {
+	socket net.Conn
+	reader *bufio.Reader
+	forget func() bool
+	// patience is how long a read or a write may make no progress. Zero is for ever.
+	patience time.Duration
+}
+
+// progressBytes is how much must be written within a conn's patience.
+const progressBytes = 256 << 10
+
+func (m *Mesh) newConn(socket net.Conn) *conn {
+	c := &conn{socket: socket, patience: handshakeTimeout}
+	c.reader = bufio.NewReaderSize(c, 64<<10)
+	c.forget = context.AfterFunc(m.ctx, func() { _ = socket.Close() })
+	return c
+}
+
+func (c *conn) close() {
+	c.forget()
+	_ = c.socket.Close()
+}
+
+func (c *conn) deadline() time.Time {
+	if c.patience == 0 {
+		return time.Time{}
+	}
+	return time.Now().Add(c.patience)
+}
+
+func (c *conn) Read(p []byte) (int, error) {
+	_ = c.socket.SetReadDeadline(c.deadline()) // if this fails, so does the read
+	return c.socket.Read(p)
+}
+
+func (c *conn) Write(p []byte) (written int, err error) {
+	for written < len(p) && err == nil {
+		_ = c.socket.SetWriteDeadline(c.deadline())
+		var n int
+		n, err = c.socket.Write(p[written:min(len(p), written+progressBytes)])
+		written += n
+	}
+	return written, err
+}
+
+func (c *conn) writeJSON(value any) error {
+	content, err := json.Marshal(value)
+	frame := wire.NewFrame(len(content))
+	frame.Bytes(content)
+	_, writeErr := c.Write(frame.Frame())
+	return errors.Join(err, writeErr)
+}
+
+func (c *conn) readJSON(value any) error {
+	payload, err := wire.ReadFrame(c.reader, handshakeBytes)
+	if err != nil {
+		return err
+	}
+	return json.Unmarshal(wire.NewDecoder(payload).Bytes(), value)
+}

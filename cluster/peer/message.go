@@ -1,0 +1,142 @@
+package peer
+
+import (
+	"time"
+
+	"github.com/latchkey-kv/latchkey/fsm"
+	"github.com/latchkey-kv/latchkey/internal/logical"
+	"github.com/latchkey-kv/latchkey/internal/wire"
+)
+
+// Message is what travels on a link. Any of them may be lost.
+type Message interface{ encode(*wire.Encoder) }
+
+// The first value of a message's frame.
+const (
+	kindPing = iota
+	kindPong
+	kindProposal
+	kindProbe
+	kindAck
+	kindReadRequest
+	kindReadPoint
+	kindCommitNotice
+	kindCount
+)
+
+type (
+	ping struct{}
+	pong struct{}
+)
+
+// Proposal asks the leader to stamp and append an entry.
+type Proposal fsm.Proposal
+
+// Probe asks a node whether the sender's term is still the latest it knows.
+type Probe struct {
+	Term fsm.Term
+	// Sent is the age of the sender's leadership. It rises with every probe.
+	Sent time.Duration
+	// Time is a reading of the leader's clock. It is 0 until the term's first
+	// entry is applied.
+	Time logical.Time
+}
+
+// Ack answers a Probe whose term is still the latest.
+type Ack struct {
+	// Term and Sent are the probe's.
+	Term fsm.Term
+	Sent time.Duration
+	// Wall is the sender's wall clock.
+	Wall logical.Unix
+	// Listening asks for commit notices.
+	Listening bool
+}
+
+// ReadRequest asks the leader for a ReadPoint.
+type ReadRequest struct {
+	ID uint64
+	// Term is the sender's, read after its clients' reads arrived.
+	Term fsm.Term
+}
+
+// ReadPoint lets reads run, at Time, once the entry at Index has been applied.
+type ReadPoint struct {
+	ID    uint64
+	Term  fsm.Term
+	Index fsm.Index
+	Time  logical.Time
+}
+
+// CommitNotice says that an entry of the sender's term is committed.
+type CommitNotice struct {
+	Term  fsm.Term
+	Index fsm.Index
+}
+
+func (ping) encode(e *wire.Encoder) { e.Uint(kindPing) }
+
+func (pong) encode(e *wire.Encoder) { e.Uint(kindPong) }
+
+func (m Proposal) encode(e *wire.Encoder) {
+	e.Uint(kindProposal)
+	e.Bytes(m)
+}
+
+func (m Probe) encode(e *wire.Encoder) {
+	e.Uint(kindProbe)
+	e.Uint(uint64(m.Term))
+	e.Int(int64(m.Sent))
+	e.Int(int64(m.Time))
+}
+
+func (m Ack) encode(e *wire.Encoder) {
+	e.Uint(kindAck)
+	e.Uint(uint64(m.Term))
+	e.Int(int64(m.Sent))
+	e.Int(int64(m.Wall))
+	e.Bool(m.Listening)
+}
+
+func (m ReadRequest) encode(e *wire.Encoder) {
+	e.Uint(kindReadRequest)
+	e.Uint(m.ID)
+	e.Uint(uint64(m.Term))
+}
+
+func (m ReadPoint) encode(e *wire.Encoder) {
+	e.Uint(kindReadPoint)
+	e.Uint(m.ID)
+	e.Uint(uint64(m.Term))
+	e.Uint(uint64(m.Index))
+	e.Int(int64(m.Time))
+}
+
+func (m CommitNotice) encode(e *wire.Encoder) {
+	e.Uint(kindCommitNotice)
+	e.Uint(uint64(m.Term))
+	e.Uint(uint64(m.Index))
+}
+
+func decodeMessage(payload []byte) (m Message, _ error) {
+	d := wire.NewDecoder(payload)
+	switch d.Below(kindCount) {
+	case kindPing:
+		m = ping{}
+	case kindPong:
+		m = pong{}
+	case kindProposal:
+		m = Proposal(d.Bytes())
+	case kindProbe:
+		m = Probe{Term: fsm.Term(d.Uint()), Sent: time.Duration(d.Int()), Time: logical.Time(d.Int())}
+	case kindAck:
+		m = Ack{Term: fsm.Term(d.Uint()), Sent: time.Duration(d.Int()), Wall: logical.Unix(d.Int()), Listening: d.Bool()}
+	case kindReadRequest:
+		m = ReadRequest{ID: d.Uint(), Term: fsm.Term(d.Uint())}
+	case kindReadPoint:
+		m = ReadPoint{ID: d.Uint(), Term: fsm.Term(d.Uint()), Index: fsm.Index(d.Uint()), Time: logical.Time(d.Int())}
+	case kindCommitNotice:
+		m = CommitNotice{Term: fsm.Term(d.Uint()), Index: fsm.Index(d.Uint())}
+	}
+	return m, d.Close()
+}

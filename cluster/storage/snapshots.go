@@ -1,0 +1,82 @@
+package storage
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/hashicorp/go-hclog"
+	"github.com/hashicorp/raft"
+)
+
+// Snapshots is Raft's file snapshot store, made to stop at damage. Left to
+// itself it skips what it cannot read, and the node would start from less than
+// it once had.
+type Snapshots struct {
+	*raft.FileSnapshotStore
+	dir   string
+	fatal func(error)
+}
+
+func openSnapshots(base string, logger hclog.Logger, fatal func(error)) (*Snapshots, error) {
+	// An older snapshot is of no use: the log that follows it is gone.
+	const retain = 1
+	files, err := raft.NewFileSnapshotStoreWithLogger(base, retain, logger)
+	return &Snapshots{FileSnapshotStore: files, dir: filepath.Join(base, snapshotsDir), fatal: fatal}, err
+}
+
+// Open implements raft.SnapshotStore.
+func (s *Snapshots) Open(id string) (*raft.SnapshotMeta, io.ReadCloser, error) {
+	meta, content, err := s.FileSnapshotStore.Open(id)
+	if err != nil && s.Latest().ID == id { // else a newer one has just replaced it
+		s.fatal(&DamageError{s.Path(id), err})
+	}
+	return meta, content, err
+}
+
+// Latest describes the latest snapshot. It is all zero if there is none.
+func (s *Snapshots) Latest() raft.SnapshotMeta {
+	if list, _ := s.List(); len(list) > 0 {
+		return *list[0]
+	}
+	return raft.SnapshotMeta{}
+}
+
+// Path returns the file that holds a snapshot's content.
+func (s *Snapshots) Path(id string) string { return filepath.Join(s.dir, id, "state.bin") }
+
+// check clears away what a crash has left, and returns the latest snapshot.
+func (s *Snapshots) check() (raft.SnapshotMeta, error) {
+	latest := s.Latest()
+	folders, err := os.ReadDir(s.dir)
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return latest, err
+	}
+	for _, folder := range folders {
+		name, path := folder.Name(), filepath.Join(s.dir, folder.Name())
+		var term, index uint64
+		if _, err := fmt.Sscanf(name, "%d-%d-", &term, &index); err != nil {
+			continue // not ours
+		}
+		switch {
+		case name == latest.ID && term == latest.Term && index == latest.Index:
+		case strings.HasSuffix(name, ".tmp") || s.isIntact(latest) && index <= latest.Index:
+			if err := os.RemoveAll(path); err != nil {
+				return latest, err
+			}
+		default:
+			return latest, &DamageError{filepath.Join(path, "meta.json"), errors.New("it does not describe the snapshot beside it")}
+		}
+	}
+	return latest, nil
+}
+
+// isIntact reports whether a snapshot's description agrees with its folder's name.
+func (s *Snapshots) isIntact(meta raft.SnapshotMeta) bool {
+	_, err := os.Stat(s.Path(meta.ID))
+	return err == nil && strings.HasPrefix(meta.ID, fmt.Sprintf("%d-%d-", meta.Term, meta.Index))
+}

@@ -1,0 +1,57 @@
+package storage
+
+import (
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"hash/crc32"
+	"slices"
+
+	"github.com/hashicorp/raft"
+	raftboltdb "github.com/hashicorp/raft-boltdb/v2"
+
+	"github.com/latchkey-kv/latchkey/internal/wire"
+)
+
+// stable holds the term and the vote, each followed by its checksum.
+type stable struct {
+	store raft.StableStore
+	disk  *disk
+}
+
+func (s *stable) Set(key, value []byte) error {
+	sealed := binary.LittleEndian.AppendUint32(slices.Clone(value), wire.Checksum(0, value))
+	s.disk.write(0, func() error { return s.store.Set(key, sealed) })
+	return nil
+}
+
+// Get passes on the error for a missing key, which Raft knows by its text.
+func (s *stable) Get(key []byte) (value []byte, missing error) {
+	s.disk.read(func() error {
+		sealed, err := s.store.Get(key)
+		if errors.Is(err, raftboltdb.ErrKeyNotFound) {
+			missing = err
+			return nil
+		}
+		size := len(sealed) - crc32.Size
+		if err == nil && (size < 0 || binary.LittleEndian.Uint32(sealed[size:]) != wire.Checksum(0, sealed[:size])) {
+			err = wire.ErrChecksum
+		}
+		if err != nil {
+			return fmt.Errorf("%s: %w", key, err)
+		}
+		value = sealed[:size]
+		return nil
+	})
+	return value, missing
+}
+
+func (s *stable) SetUint64(key []byte, value uint64) error {
+	return s.Set(key, binary.AppendUvarint(nil, value))
+}
+
+func (s *stable) GetUint64(key []byte) (uint64, error) {
+	encoded, err := s.Get(key)
+	value, _ := binary.Uvarint(encoded)
+	return value, err
+}

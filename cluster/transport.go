@@ -1,0 +1,140 @@
+package cluster
+
+import (
+	"errors"
+	"io"
+
+	"github.com/hashicorp/raft"
+
+	"github.com/latchkey-kv/latchkey/cluster/peer"
+	"github.com/latchkey-kv/latchkey/fsm"
+	"github.com/latchkey-kv/latchkey/internal/limits"
+)
+
+// appendBytes caps the entries in one call, but for a single larger one. Raft
+// caps only their number.
+const appendBytes = 4 * limits.MiB
+
+var (
+	errStarting = errors.New("the node is still starting")
+	errStalled  = errors.New("this node's disk is not answering")
+)
+
+// transport is Raft's view of the mesh. This file is the sending side.
+type transport struct {
+	node  *Node
+	calls chan raft.RPC
+}
+
+var _ interface {
+	raft.Transport
+	raft.WithPreVote // without it, pre-vote is silently off
+} = (*transport)(nil)
+
+func newTransport(n *Node) *transport {
+	// There is room for heartbeats and commit notices, which do not wait.
+	return &transport{node: n, calls: make(chan raft.RPC, 16)}
+}
+
+func (t *transport) Consumer() <-chan raft.RPC { return t.calls }
+
+// LocalAddr is the node's id. To Raft an address is a label, and the mesh finds
+// nodes by id, so a node can move without a change to the log.
+func (t *transport) LocalAddr() raft.ServerAddress { return raft.ServerAddress(t.node.config.ID) }
+
+func (t *transport) EncodePeer(id raft.ServerID, _ raft.ServerAddress) []byte { return []byte(id) }
+
+func (t *transport) DecodePeer(encoded []byte) raft.ServerAddress { return raft.ServerAddress(encoded) }
+
+// SetHeartbeatHandler declines Raft's fast path, which races with its main loop.
+func (t *transport) SetHeartbeatHandler(func(raft.RPC)) {}
+
+// AppendEntriesPipeline declines pipelining. With one call in flight, entries
+// that gather meanwhile share the next call, and the follower's next sync.
+func (t *transport) AppendEntriesPipeline(raft.ServerID, raft.ServerAddress) (raft.AppendPipeline, error) {
+	return nil, raft.ErrPipelineReplicationNotSupported
+}
+
+func (t *transport) RequestVote(id raft.ServerID, _ raft.ServerAddress, request *raft.RequestVoteRequest, result *raft.RequestVoteResponse) error {
+	return t.node.mesh.Call(string(id), request, result, nil)
+}
+
+func (t *transport) RequestPreVote(id raft.ServerID, _ raft.ServerAddress, request *raft.RequestPreVoteRequest, result *raft.RequestPreVoteResponse) error {
+	return t.node.mesh.Call(string(id), request, result, nil)
+}
+
+func (t *transport) TimeoutNow(id raft.ServerID, _ raft.ServerAddress, request *raft.TimeoutNowRequest, result *raft.TimeoutNowResponse) error {
+	return t.node.mesh.Call(string(id), request, result, nil)
+}
+
+func (t *transport) InstallSnapshot(
+	id raft.ServerID, _ raft.ServerAddress, request *raft.InstallSnapshotRequest, result *raft.InstallSnapshotResponse, snapshot io.Reader,
+) error {
+	c := t.node.core.Load()
+	if c == nil {
+		return errStarting
+	}
+	for c.links[string(id)].Channel() == nil && t.waitToRetry(c, request.Term) {
+	}
+	defer c.compactor.holdForCatchUp()()
+	return t.node.mesh.Call(string(id), request, result, snapshot)
+}
+
+func (t *transport) AppendEntries(id raft.ServerID, _ raft.ServerAddress, request *raft.AppendEntriesRequest, result *raft.AppendEntriesResponse) error {
+	c := t.node.core.Load()
+	if c == nil {
+		return errStarting
+	}
+	if isHeartbeat(request) {
+		return t.send(c, id, request, result)
+	}
+	for part, rest := *request, request.Entries; ; {
+		part.Entries, rest = cutEntries(rest)
+		matched := part.PrevLogEntry + uint64(len(part.Entries))
+		// Raft's follower would commit up to its own last entry, matched or not.
+		part.LeaderCommitIndex = min(request.LeaderCommitIndex, matched)
+		err := t.send(c, id, &part, result)
+		for err != nil && t.waitToRetry(c, request.Term) {
+			err = t.send(c, id, &part, result)
+		}
+		if err != nil || !result.Success {
+			return err
+		}
+		if l := t.node.leadership.Load(); l != nil && l.term == fsm.Term(request.Term) {
+			l.replicated(string(id), fsm.Index(matched), fsm.Index(part.LeaderCommitIndex))
+		}
+		if len(rest) == 0 {
+			return nil
+		}
+		part.PrevLogEntry, part.PrevLogTerm = matched, part.Entries[len(part.Entries)-1].Term
+	}
+}
+
+func (t *transport) send(c *core, id raft.ServerID, request *raft.AppendEntriesRequest, result *raft.AppendEntriesResponse) error {
+	if c.isStalled() {
+		return errStalled
+	}
+	return t.node.mesh.Call(string(id), request, result, nil)
+}
+
+// waitToRetry pauses, and reports whether this node still leads in a term.
+// Replication retries here because Raft, told of failures, backs off for up to
+// ten seconds, and a node that returns would wait that long to catch up.
+func (t *transport) waitToRetry(c *core, term uint64) bool {
+	return sleep(t.node.ctx, peer.RedialInterval) && c.leadsIn(fsm.Term(term))
+}
+
+func isHeartbeat(request *raft.AppendEntriesRequest) bool {
+	return request.PrevLogEntry == 0 && len(request.Entries) == 0
+}
+
+// cutEntries takes the entries for one call.
+func cutEntries(entries []*raft.Log) (first, rest []*raft.Log) {
+	size := 0
+	for i, entry := range entries {
+		if size += len(entry.Data); size > appendBytes && i > 0 {
+			return entries[:i], entries[i:]
+		}
+	}
+	return entries, nil
+}

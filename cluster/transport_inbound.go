@@ -1,0 +1,72 @@
+package cluster
+
+import (
+	"io"
+
+	"github.com/hashicorp/raft"
+
+	"github.com/latchkey-kv/latchkey/cluster/peer"
+)
+
+// serve hands a call from another node to Raft, and returns the result.
+func (t *transport) serve(c *core, request any, snapshot io.Reader) raft.RPCResponse {
+	switch r := request.(type) {
+	case *raft.AppendEntriesRequest:
+		// Raft's main loop may be busy syncing a large entry. If heartbeats waited
+		// for that, the leader would think itself cut off, and step down.
+		if isHeartbeat(r) && r.Term == c.CurrentTerm() {
+			t.offer(r)
+			return raft.RPCResponse{Response: &raft.AppendEntriesResponse{Term: r.Term, Success: true}}
+		}
+	case *raft.InstallSnapshotRequest:
+		// An install erases the log, with any later entries that this node has
+		// acknowledged. So one that it does not need must not take place.
+		if r.Term == c.CurrentTerm() && c.hasEntry(r.LastLogIndex, r.LastLogTerm) {
+			t.offer(&raft.AppendEntriesRequest{RPCHeader: r.RPCHeader, Term: r.Term})
+			_, err := io.Copy(io.Discard, snapshot)
+			return raft.RPCResponse{Response: &raft.InstallSnapshotResponse{Term: r.Term, Success: true}, Error: err}
+		}
+	}
+	done := make(chan raft.RPCResponse, 1)
+	select {
+	case t.calls <- raft.RPC{Command: request, Reader: snapshot, RespChan: done}:
+	case <-t.node.ctx.Done():
+	}
+	select {
+	case result := <-done:
+		return result
+	case <-t.node.ctx.Done():
+		return raft.RPCResponse{Error: raft.ErrRaftShutdown}
+	}
+}
+
+// noticeCommit passes a commit notice to Raft, as an append of no entries. It
+// names the committed entry as the previous one, so Raft checks that it has
+// that very entry, and commits nothing beyond.
+func (t *transport) noticeCommit(c *core, leader string, notice peer.CommitNotice) {
+	if uint64(notice.Index) <= c.CommitIndex() {
+		return
+	}
+	t.offer(&raft.AppendEntriesRequest{
+		RPCHeader:         raft.RPCHeader{ProtocolVersion: raft.ProtocolVersionMax, ID: []byte(leader), Addr: []byte(leader)},
+		Term:              uint64(notice.Term),
+		PrevLogEntry:      uint64(notice.Index),
+		PrevLogTerm:       uint64(notice.Term),
+		LeaderCommitIndex: uint64(notice.Index),
+	})
+}
+
+// offer gives Raft an append whose result nobody needs, if it has room for one.
+func (t *transport) offer(request *raft.AppendEntriesRequest) {
+	select {
+	case t.calls <- raft.RPC{Command: request, RespChan: make(chan raft.RPCResponse, 1)}:
+	default:
+	}
+}
+
+// hasEntry reports whether the log has an entry that is known to be committed,
+// or the snapshot covers it.
+func (c *core) hasEntry(index, term uint64) bool {
+	var entry raft.Log
+	return c.stores.Snapshots.Latest().Index >= index || (c.stores.Log.GetLog(index, &entry) == nil && entry.Term == term)
+}

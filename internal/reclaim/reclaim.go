@@ -1,0 +1,152 @@
+// Package reclaim gives the memory of deleted data back to the system.
+//
+// The state machine only unlinks. Go's collector does the freeing, but on a
+// quiet node it would not run for minutes, and would keep the pages for longer.
+// The Reclaimer has it run, off the apply path and at a bounded share of CPU. It
+// never touches a value: a snapshot may still be reading it.
+package reclaim
+
+import (
+	"context"
+	"runtime/debug"
+	"sync"
+	"time"
+)
+
+const (
+	// gather lets the deleting command be answered, and others like it arrive.
+	gather = 100 * time.Millisecond
+
+	// A collection costs in proportion to what is still live. One that frees a
+	// worthwhile part of that may take a fifth of the time, and others a fiftieth.
+	worthwhileFraction = 8
+	shortRest          = 4
+	longRest           = 49
+
+	// shrinkBytes is the least that many small deletions must add up to before
+	// they are treated like one large one.
+	shrinkBytes = 4 << 20
+)
+
+// Stats counts large values.
+type Stats struct {
+	// Pending have been unlinked, and Freed have also been collected.
+	Pending, Freed int64
+}
+
+// Reclaimer is one node's background freeing. It is safe for concurrent use.
+type Reclaimer struct {
+	wake chan struct{}
+
+	mu      sync.Mutex
+	stats   Stats
+	garbage int64 // bytes discarded since the last collection began
+	size    int64
+	peak    int64 // the largest size since then
+	holds   int
+}
+
+// New returns a Reclaimer that does nothing until it is Run.
+func New() *Reclaimer { return &Reclaimer{wake: make(chan struct{}, 1)} }
+
+// Discarded reports that large values have been unlinked.
+func (r *Reclaimer) Discarded(values int, bytes int64) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.stats.Pending += int64(values)
+	r.garbage += max(bytes, 1)
+	r.signal()
+}
+
+// Resized reports the size of the data, so that a mass expiry is noticed too.
+func (r *Reclaimer) Resized(bytes int64) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.size, r.peak = bytes, max(r.peak, bytes)
+	if shrunk := r.peak - r.size; shrunk > max(shrinkBytes, r.size/2) {
+		r.garbage, r.peak = max(r.garbage, shrunk), r.size
+		r.signal()
+	}
+}
+
+// Hold puts collections off until release is called. It is for a snapshot, which
+// keeps everything alive that was there when it began.
+func (r *Reclaimer) Hold() (release func()) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.holds++
+	return func() {
+		r.mu.Lock()
+		defer r.mu.Unlock()
+		r.holds--
+		r.signal()
+	}
+}
+
+// Stats returns the counts so far.
+func (r *Reclaimer) Stats() Stats {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.stats
+}
+
+// Run collects whenever there is reason to, until ctx ends.
+func (r *Reclaimer) Run(ctx context.Context) {
+	var ended time.Time
+	var took time.Duration
+	var again <-chan time.Time
+	for {
+		select {
+		case <-ctx.Done():
+			return
+		case <-r.wake:
+			if again == nil {
+				again = time.After(gather)
+			}
+		case <-again:
+			again = nil
+			values, due, wanted := r.begin(time.Since(ended), took)
+			if due {
+				start := time.Now()
+				debug.FreeOSMemory()
+				ended, took = time.Now(), time.Since(start)
+				r.finish(values)
+			} else if wanted {
+				again = time.After(gather)
+			}
+		}
+	}
+}
+
+// begin reports whether a collection is wanted, and whether it is due: the last
+// one must have been followed by enough rest.
+func (r *Reclaimer) begin(rested, lastTook time.Duration) (values int64, due, wanted bool) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.garbage == 0 || r.holds > 0 {
+		return 0, false, false
+	}
+	rest := longRest * lastTook
+	if r.garbage >= r.size/worthwhileFraction {
+		rest = shortRest * lastTook
+	}
+	if rested < rest {
+		return 0, false, true
+	}
+	r.garbage, r.peak = 0, r.size
+	return r.stats.Pending, true, true
+}
+
+func (r *Reclaimer) finish(values int64) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.stats.Pending -= values
+	r.stats.Freed += values
+}
+
+func (r *Reclaimer) signal() {
+	select {
+	case r.wake <- struct{}{}:
+	default:
+	}
+}
