@@ -67,6 +67,9 @@ func (c *Call) addLongDoubles(a, b *big.Float) string {
 	if a.IsInf() || b.IsInf() || a.Add(a, b).MantExp(nil) > longDoubleMaxExp {
 		c.Fail("ERR increment would produce NaN or Infinity")
 	}
+	if a.MantExp(nil) < -4*longDoubleDecimals {
+		return "0" // which Text would take milliseconds to find out
+	}
 	text := strings.TrimSuffix(strings.TrimRight(a.Text('f', longDoubleDecimals), "0"), ".")
 	if text == "-0" {
 		return "0"

@@ -41,6 +41,10 @@ const (
 	// PatternBytes bounds a glob pattern. The cost of matching each byte of each
 	// key grows with the pattern's length.
 	PatternBytes = 1 * KiB
+
+	// LCSCells bounds the product of the lengths of the two strings of LCS, which
+	// takes a step and a bit of memory for each. A stock Redis stops there too.
+	LCSCells = 1 << 27
 )
 
 // Settings.

@@ -1,0 +1,214 @@
+package command
+
+import (
+	"encoding/binary"
+	"math/bits"
+
+	"github.com/latchkey-kv/latchkey/datastructs"
+	"github.com/latchkey-kv/latchkey/fsm/keyspace"
+)
+
+func init() {
+	register("bitmap", []Spec{
+		{Name: "setbit", Arity: 4, Flags: Write | Grows, Keys: oneKey, Run: setbit,
+			Syntax: "key offset (0 | 1)", Summary: "Sets or clears one bit of a string, and answers with what it was."},
+		{Name: "getbit", Arity: 3, Flags: Fast, Keys: oneKey, Run: getbit,
+			Syntax: "key offset", Summary: "Reads one bit of a string. Past its end, all are 0."},
+		{Name: "bitcount", Arity: -2, Keys: oneKey, Run: bitcount,
+			Syntax: "key [start stop [BYTE | BIT]]", Summary: "Counts the bits that are set."},
+		{Name: "bitpos", Arity: -3, Keys: oneKey, Run: bitpos,
+			Syntax: "key (0 | 1) [start [stop [BYTE | BIT]]]", Summary: "Finds the first bit that is clear, or set."},
+		{Name: "bitop", Arity: -4, Flags: Write | Grows, Keys: KeySpec{First: 2, Last: -1, Step: 1}, Run: bitop,
+			Syntax: "(AND | OR | XOR | NOT) destination key [key ...]", Summary: "Combines strings bit by bit, and stores the result."},
+		{Name: "bitfield", Arity: -2, Flags: Write | Grows, Keys: oneKey, Run: bitfield,
+			Syntax:  "key [(GET encoding offset | SET encoding offset increment | INCRBY encoding offset increment | OVERFLOW (WRAP | SAT | FAIL)) ...]",
+			Summary: "Reads and changes integers of any width, such as u4 or i16, inside a string."},
+		{Name: "bitfield_ro", Arity: -2, Flags: Fast, Keys: oneKey, Run: bitfield,
+			Syntax: "key [GET encoding offset ...]", Summary: "Is BITFIELD as a read, with GET alone."},
+	})
+}
+
+const errBitOffset Error = "ERR bit offset is not an integer or out of range"
+
+// bitOffset parses an offset that counts in steps of some bits.
+func (c *Call) bitOffset(arg string, step int64) int64 {
+	n := c.atLeast(0, arg, errBitOffset)
+	if n > (c.State.Settings.MaxStringBytes*8-1)/step {
+		c.Fail(errBitOffset)
+	}
+	return n * step
+}
+
+// bitAt numbers bits from the highest of the first byte. Past the end, all are 0.
+func bitAt(text string, offset int64) int64 {
+	if offset/8 >= int64(len(text)) {
+		return 0
+	}
+	return int64(text[offset/8] >> (7 - offset%8) & 1)
+}
+
+func flipBit(data []byte, offset int64) { data[offset/8] ^= 0x80 >> (offset % 8) }
+
+func firstWord(text string) uint64 { return binary.LittleEndian.Uint64([]byte(text[:8])) }
+
+// buffered is keyspace.Text for a string that is likely to be edited.
+func buffered(text string) keyspace.Value {
+	return keyspace.String.Value(datastructs.NewBuffer(text))
+}
+
+func getbit(c *Call) {
+	offset := c.bitOffset(c.Args[2], 1)
+	text, _ := c.text(c.Args[1])
+	c.Reply.Int(bitAt(text, offset))
+}
+
+func setbit(c *Call) {
+	const errBit Error = "ERR bit is not an integer or out of range"
+	offset, bit := c.bitOffset(c.Args[2], 1), c.atLeast(0, c.Args[3], errBit)
+	if bit > 1 {
+		c.Fail(errBit)
+	}
+	buffer := edit(c, keyspace.String, c.Args[1], "setbit")
+	old, length := bitAt(buffer.View(), offset), int(offset/8)+1
+	if old != bit {
+		flipBit(buffer.Writable(length), offset)
+	} else if length > buffer.Len() {
+		buffer.Writable(length)
+	}
+	c.Reply.Int(old)
+}
+
+// unitBits parses the last, optional argument of BITCOUNT and BITPOS.
+func unitBits(opts options) int64 {
+	unit := int64(8)
+	if opts.take("BIT") {
+		unit = 1
+	} else {
+		opts.take("BYTE")
+	}
+	opts.end()
+	return unit
+}
+
+// bitRange is textRange in units of some bits, with a result in bits.
+func bitRange(text string, start, stop, unit int64) (from, to int64) {
+	from, to = textRange(start, stop, int64(len(text))*8/unit)
+	return from * unit, to * unit
+}
+
+func bitcount(c *Call) {
+	text, found := c.text(c.Args[1])
+	from, to := int64(0), int64(len(text))*8
+	if found && len(c.Args) > 2 {
+		if len(c.Args) == 3 || len(c.Args) > 5 {
+			c.Fail(ErrSyntax)
+		}
+		if start, stop := c.integer(c.Args[2]), c.integer(c.Args[3]); stop < start && start < 0 && stop < 0 {
+			to = 0
+		} else {
+			from, to = bitRange(text, start, stop, unitBits(c.options(4)))
+		}
+	}
+	var count int64
+	for from < to {
+		if from%8 == 0 && to-from >= 64 {
+			count, from = count+int64(bits.OnesCount64(firstWord(text[from/8:]))), from+64
+		} else {
+			count, from = count+bitAt(text, from), from+1
+		}
+	}
+	c.Reply.Int(count)
+}
+
+func bitpos(c *Call) {
+	bit := c.integer(c.Args[2])
+	if bit != 0 && bit != 1 {
+		c.Fail("ERR The bit argument must be 1 or 0.")
+	}
+	text, found := c.text(c.Args[1])
+	if !found {
+		c.Reply.Int(-bit) // endless zeros: the first is at 0, and there is no 1
+		return
+	}
+	if len(c.Args) > 6 {
+		c.Fail(ErrSyntax)
+	}
+	start, stop, unit, hasStop := int64(0), int64(-1), int64(8), len(c.Args) > 4
+	if len(c.Args) > 3 {
+		start = c.integer(c.Args[3])
+	}
+	if hasStop {
+		unit, stop = unitBits(c.options(5)), c.integer(c.Args[4])
+	}
+	from, to := bitRange(text, start, stop, unit)
+	position := findBit(text, bit, from, to)
+	if position == to && (bit == 1 || hasStop || from == to) {
+		position = -1 // otherwise it is the first of the zeros after the end
+	}
+	c.Reply.Int(position)
+}
+
+// findBit returns the first offset with a bit, or else to.
+func findBit(text string, bit, from, to int64) int64 {
+	for without := uint64(bit - 1); from < to && bitAt(text, from) != bit; {
+		if from%8 == 0 && to-from >= 64 && firstWord(text[from/8:]) == without {
+			from += 64
+		} else {
+			from++
+		}
+	}
+	return from
+}
+
+var bitOperations = map[string]func(a, b uint64) uint64{
+	"AND": func(a, b uint64) uint64 { return a & b },
+	"OR":  func(a, b uint64) uint64 { return a | b },
+	"XOR": func(a, b uint64) uint64 { return a ^ b },
+	"NOT": func(_, b uint64) uint64 { return ^b },
+}
+
+func bitop(c *Call) {
+	name, destination, keys := keyword(c.Args[1]), c.Args[2], c.Args[3:]
+	operation, known := bitOperations[name]
+	if !known {
+		c.Fail(ErrSyntax)
+	}
+	if name == "NOT" && len(keys) > 1 {
+		c.Fail("ERR BITOP NOT must be called with a single source key.")
+	}
+	sources, longest, work := make([]string, len(keys)), 0, int64(0)
+	for i, key := range keys {
+		sources[i], _ = c.text(key)
+		longest, work = max(longest, len(sources[i])), work+int64(len(sources[i]))
+	}
+	c.checkWork(work)
+	c.Reply.Count(longest)
+	if longest == 0 {
+		c.Keys.Delete(destination)
+		return
+	}
+	result := datastructs.NewBuffer("")
+	data := result.Writable(longest)
+	if name != "NOT" {
+		copy(data, sources[0])
+		sources = sources[1:]
+	}
+	for _, source := range sources {
+		if name == "AND" && len(source) < len(data) {
+			clear(data[len(source):])
+			data = data[:len(source)] // what is cleared stays so
+		}
+		combineBits(data, source, operation)
+	}
+	c.Keys.Put(destination, keyspace.String.Value(result), "set")
+}
+
+// combineBits applies an operation to as many bytes as both sides have.
+func combineBits(data []byte, source string, operation func(a, b uint64) uint64) {
+	for ; len(data) >= 8 && len(source) >= 8; data, source = data[8:], source[8:] {
+		binary.LittleEndian.PutUint64(data, operation(binary.LittleEndian.Uint64(data), firstWord(source)))
+	}
+	for i := range min(len(data), len(source)) {
+		data[i] = byte(operation(uint64(data[i]), uint64(source[i])))
+	}
+}

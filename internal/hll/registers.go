@@ -1,0 +1,97 @@
+package hll
+
+import (
+	"encoding/binary"
+	"math"
+	"math/bits"
+)
+
+// rankBits is how many bits of a hash are left when its register is chosen.
+const rankBits = 64 - indexBits
+
+// Registers is a sketch unpacked. Each holds the highest rank that it has seen.
+type Registers [RegisterCount]uint8
+
+// place returns an element's register, and its rank: r with a chance of 2^-r.
+func place(element string) (index int, rank uint8) {
+	hash := murmur64A(element)
+	return int(hash % RegisterCount), uint8(bits.TrailingZeros64(hash>>indexBits|1<<rankBits)) + 1
+}
+
+// murmur64A is Austin Appleby's MurmurHash64A, with the seed that the format fixes.
+func murmur64A(s string) uint64 {
+	const seed, multiplier, shift = 0xadc83b19, 0xc6a4a7935bd1e995, 47
+	hash := seed ^ uint64(len(s))*multiplier
+	for ; len(s) >= 8; s = s[8:] {
+		word := binary.LittleEndian.Uint64([]byte(s[:8])) * multiplier
+		hash = (hash ^ (word^word>>shift)*multiplier) * multiplier
+	}
+	if s != "" {
+		var tail [8]byte
+		copy(tail[:], s)
+		hash = (hash ^ binary.LittleEndian.Uint64(tail[:])) * multiplier
+	}
+	hash = (hash ^ hash>>shift) * multiplier
+	return hash ^ hash>>shift
+}
+
+// Merge raises the registers to those of a sketch.
+func (r *Registers) Merge(s Sketch) (ok bool) {
+	if !s.IsDense() {
+		return r.mergeSparse(s)
+	}
+	for index := range r {
+		r[index] = max(r[index], denseRegister(s, index))
+	}
+	return true
+}
+
+// Count estimates the number of distinct elements by Otmar Ertl's improved raw
+// estimator. Conversions to float64 keep products from being fused.
+func (r *Registers) Count() int64 {
+	const m, alpha = RegisterCount, 1 / (2 * math.Ln2)
+	var histogram [registerMask + 1]int
+	for _, rank := range r {
+		histogram[rank]++
+	}
+	sum := float64(m * tau(float64(m-histogram[rankBits+1])/m))
+	for rank := rankBits; rank >= 1; rank-- {
+		sum = float64((sum + float64(histogram[rank])) / 2)
+	}
+	sum += float64(m * sigma(float64(histogram[0])/m))
+	estimate := math.Round(alpha * m * m / sum)
+	if estimate >= math.MaxInt64 { // only forged registers get here
+		return math.MaxInt64
+	}
+	return int64(estimate)
+}
+
+// sigma corrects for the share x of registers that are still zero.
+func sigma(x float64) float64 {
+	if x == 1 {
+		return math.Inf(1)
+	}
+	for sum, weight := x, 1.0; ; weight *= 2 {
+		x = float64(x * x)
+		next := sum + float64(x*weight)
+		if next == sum {
+			return sum
+		}
+		sum = next
+	}
+}
+
+// tau corrects for the share 1-x of registers that have the highest rank.
+func tau(x float64) float64 {
+	if x == 0 || x == 1 {
+		return 0
+	}
+	for sum, weight := 1-x, 0.5; ; weight /= 2 {
+		x = math.Sqrt(x)
+		next := sum - float64(float64((1-x)*(1-x))*weight)
+		if next == sum {
+			return sum / 3
+		}
+		sum = next
+	}
+}
