@@ -50,6 +50,9 @@ type Block struct {
 	Kind          *keyspace.Kind
 	Retry         []string
 	TimeoutMillis int64
+	// OnAnyChange runs it again also when one of Keys is deleted or holds another
+	// kind, for a command that must then fail rather than go on waiting.
+	OnAnyChange bool
 }
 
 // Seed sets the call's randomness, from its entry's seed and its place there.

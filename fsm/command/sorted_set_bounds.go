@@ -10,6 +10,9 @@ import (
 	"github.com/latchkey-kv/latchkey/datastructs"
 )
 
+// cSpaces are the bytes that C skips before a number.
+const cSpaces = " \t\n\v\f\r"
+
 // rankSpan is the ranks that are at least from and less than to.
 type rankSpan struct{ from, to int }
 
@@ -88,7 +91,7 @@ func (c *Call) scoreBound(arg string) (score float64, excluded bool) {
 	if arg, excluded = strings.CutPrefix(arg, "("); arg == "" {
 		return 0, excluded
 	}
-	arg = strings.TrimLeft(arg, " \t\n\v\f\r")
+	arg = strings.TrimLeft(arg, cSpaces)
 	score, ok := parseFloat(arg)
 	if ok {
 		return score, excluded

@@ -26,3 +26,8 @@ var List = define(Kind{Name: "list", tag: tagList, class: ClassList},
 // SortedSet is the kind of sorted sets.
 var SortedSet = define(Kind{Name: "zset", tag: tagSortedSet, class: ClassSortedSet},
 	datastructs.NewSortedSet, datastructs.DecodeSortedSet)
+
+// Stream is the kind of streams.
+var Stream = define(Kind{Name: "stream", tag: tagStream, class: ClassStream, keepEmpty: true},
+	func(datastructs.Seed) *datastructs.Stream { return datastructs.NewStream() },
+	func(d *wire.Decoder, _ datastructs.Seed) *datastructs.Stream { return datastructs.DecodeStream(d) })

@@ -1,0 +1,188 @@
+package command
+
+import (
+	"math"
+
+	"github.com/latchkey-kv/latchkey/datastructs"
+	"github.com/latchkey-kv/latchkey/internal/limits"
+	"github.com/latchkey-kv/latchkey/internal/logical"
+)
+
+const (
+	usualAutoClaimCount = 100
+	maxAutoClaimCount   = math.MaxInt64 / 16
+	// autoClaimEffort is how many pending entries XAUTOCLAIM looks at, at most,
+	// for each one that it is asked for.
+	autoClaimEffort = 10
+)
+
+func init() {
+	register(streamGroup, []Spec{
+		{Name: "xclaim", Arity: -6, Flags: Write | Fast, Keys: oneKey, Run: xclaim,
+			Syntax: "key group consumer milliseconds id [id ...] [IDLE milliseconds] [TIME unix-milliseconds] " +
+				"[RETRYCOUNT count] [FORCE] [JUSTID] [LASTID id]",
+			Summary: "Hands pending entries that have been idle for long enough to a consumer."},
+		{Name: "xautoclaim", Arity: -6, Flags: Write | Fast, Keys: oneKey, Run: xautoclaim,
+			Syntax:  "key group consumer milliseconds id [COUNT count] [JUSTID]",
+			Summary: "Walks the pending entries from an ID, and hands the idle ones to a consumer."},
+	})
+}
+
+// claim is the request of XCLAIM or XAUTOCLAIM, and what it has claimed.
+type claim struct {
+	minIdleMillis int64
+	delivered     logical.Time
+	// deliveries, unless it is negative, replaces each entry's count.
+	deliveries    int64
+	force, justID bool
+	lastID        streamID
+
+	claimed []streamEntry
+}
+
+func (c *Call) claim() *claim {
+	minIdle := c.integerOr(c.Args[4], Errorf("ERR Invalid min-idle-time argument for %s", c.Spec.Title()))
+	return &claim{minIdleMillis: minIdle, delivered: c.At.Now, deliveries: -1}
+}
+
+// try claims an entry if it may. It drops a pending entry that has been deleted.
+func (q *claim) try(c *Call, s *groupSession, id streamID) (dropped bool) {
+	entry, exists := s.stream.Get(id)
+	if !exists {
+		return s.group.DeletePending(id)
+	}
+	pending, isPending := s.group.Pending(id)
+	switch {
+	case !isPending && q.force:
+		pending.Deliveries = 1
+	case !isPending || c.millisSince(pending.Delivered) < q.minIdleMillis:
+		return false
+	}
+	if q.deliveries >= 0 {
+		pending.Deliveries = q.deliveries
+	} else if !q.justID {
+		pending.Deliveries++
+	}
+	s.hold(id, q.delivered, pending.Deliveries)
+	q.claimed = append(q.claimed, entry)
+	return false
+}
+
+func (q *claim) reply(c *Call) {
+	if !q.justID {
+		c.replyEntries(q.claimed)
+		return
+	}
+	c.Reply.Array(len(q.claimed))
+	for _, entry := range q.claimed {
+		c.replyID(entry.ID)
+	}
+}
+
+func xclaim(c *Call) {
+	stream, _ := c.namedGroup()
+	q, opts := c.claim(), c.options(5)
+	var ids []streamID
+	for ; opts.more(); opts.next() {
+		id, ok := parseStreamID(opts.rest[0], 0)
+		if !ok {
+			break
+		}
+		ids = append(ids, id)
+	}
+	q.parseOptions(c, opts)
+	if !q.justID && repeatedEntryBytes(stream, ids) > limits.ReplyBytes {
+		c.Fail(errRepeatedEntries)
+	}
+	session := c.joinGroup(c.Args[1], c.Args[2], c.Args[3])
+	if progress := session.group.Progress(); progress.LastID.Before(q.lastID) {
+		progress.LastID = q.lastID
+		session.group.SetProgress(progress)
+	}
+	for _, id := range ids {
+		q.try(c, session, id)
+	}
+	q.reply(c)
+}
+
+func (q *claim) parseOptions(c *Call, opts options) {
+	now := int64(c.At.Unix(c.At.Now))
+	delivered := now
+	for opts.more() {
+		arg := opts.next()
+		switch option := keyword(arg); {
+		case option == "FORCE":
+			q.force = true
+		case option == "JUSTID":
+			q.justID = true
+		case option == "IDLE" && opts.more():
+			delivered = now - c.integerOr(opts.next(), "ERR Invalid IDLE option argument for XCLAIM")
+		case option == "TIME" && opts.more():
+			delivered = c.integerOr(opts.next(), "ERR Invalid TIME option argument for XCLAIM")
+		case option == "RETRYCOUNT" && opts.more():
+			q.deliveries = c.integerOr(opts.next(), "ERR Invalid RETRYCOUNT option argument for XCLAIM")
+		case option == "LASTID" && opts.more():
+			q.lastID = c.streamID(opts.next())
+		default:
+			c.Failf("ERR Unrecognized XCLAIM option '%s'", arg)
+		}
+	}
+	if 0 <= delivered && delivered <= now {
+		// This may well be before the logical clock began, and so negative.
+		q.delivered = c.At.Now - logical.Time(now-delivered)
+	}
+}
+
+// repeatedEntryBytes sums the entries that ids names again, each time it does.
+func repeatedEntryBytes(stream *datastructs.Stream, ids []streamID) (bytes int64) {
+	named := map[streamID]bool{}
+	for _, id := range ids {
+		if named[id] {
+			entry, _ := stream.Get(id)
+			bytes += int64(entry.Bytes())
+		}
+		named[id] = true
+	}
+	return bytes
+}
+
+func xautoclaim(c *Call) {
+	q, cursor, count := c.claim(), c.lowID(c.Args[5]), int64(usualAutoClaimCount)
+	for opts := c.options(6); opts.more(); {
+		const errCount = "ERR COUNT must be > 0"
+		switch opts.keyword() {
+		case "COUNT":
+			if count = c.atLeast(1, opts.next(), errCount); count > maxAutoClaimCount {
+				c.Fail(errCount)
+			}
+		case "JUSTID":
+			q.justID = true
+		default:
+			c.Fail(ErrSyntax)
+		}
+	}
+	c.namedGroup()
+	session := c.joinGroup(c.Args[1], c.Args[2], c.Args[3])
+	var dropped []string
+	cursor, more := session.nextPending(cursor)
+	for effort := count * autoClaimEffort; more && effort > 0 && int64(len(q.claimed)+len(dropped)) < count; effort-- {
+		if q.try(c, session, cursor) {
+			dropped = append(dropped, cursor.String())
+		}
+		if cursor, more = cursor.Next(); more {
+			cursor, more = session.nextPending(cursor)
+		}
+	}
+	c.Reply.Array(3)
+	c.replyID(cursor)
+	q.reply(c)
+	c.Reply.Bulks(dropped)
+}
+
+// nextPending returns the first pending ID from one on, or else the zero ID.
+func (s *groupSession) nextPending(from streamID) (id streamID, found bool) {
+	for pending := range s.group.PendingFrom(from) {
+		return pending.ID, true
+	}
+	return id, false
+}
