@@ -1,0 +1,169 @@
+package client
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"math/rand/v2"
+	"strings"
+	"sync"
+	"time"
+)
+
+const (
+	// defaultPatience is how long a node has to answer before the next is asked
+	// as well. A waiter must get past two silent nodes in the 2 s after which
+	// the cluster drops a silent node's waiters.
+	defaultPatience = 300 * time.Millisecond
+
+	minBackoff = 10 * time.Millisecond
+	maxBackoff = 250 * time.Millisecond
+)
+
+// backoff is the pause after a number of failures in a row.
+func backoff(failures int) time.Duration {
+	ceiling := min(minBackoff<<min(failures, 8), maxBackoff)
+	return ceiling/2 + rand.N(ceiling/2)
+}
+
+// sleep reports false if ctx ended first.
+func sleep(ctx context.Context, d time.Duration) bool {
+	select {
+	case <-ctx.Done():
+		return false
+	case <-time.After(d):
+		return true
+	}
+}
+
+// race is the attempts at one call. A slow one is never given up for a later
+// one, since the cluster as a whole may be slow. They all end with the race.
+type race struct {
+	ctx      context.Context
+	cancel   context.CancelFunc
+	running  sync.WaitGroup
+	finished chan *attempt
+}
+
+func (c *Client) newRace(ctx context.Context) *race {
+	r := &race{finished: make(chan *attempt)}
+	r.ctx, r.cancel = within(ctx, c.life)
+	return r
+}
+
+func (r *race) start(n *node, args []any) {
+	r.running.Go(func() {
+		select {
+		case r.finished <- n.try(r.ctx, args):
+		case <-r.ctx.Done():
+		}
+	})
+}
+
+func (r *race) end() {
+	r.cancel()
+	r.running.Wait()
+}
+
+// troubles is the latest failure of each node.
+type troubles []error
+
+func (t troubles) unavailable() error {
+	var reasons []string
+	for _, err := range t {
+		if err != nil {
+			reasons = append(reasons, err.Error())
+		}
+	}
+	if len(reasons) == 0 {
+		return fmt.Errorf("%w in time", ErrUnavailable)
+	}
+	return fmt.Errorf("%w (%s)", ErrUnavailable, strings.Join(reasons, "; "))
+}
+
+// persistence says how a call goes from node to node.
+type persistence struct {
+	patience time.Duration
+	// oneRound gives up once every node has failed.
+	oneRound bool
+}
+
+// answer is the attempt that settled a call.
+type answer struct {
+	*attempt
+	// resent means that another attempt may have taken effect first.
+	resent bool
+}
+
+// call is insist for a call that is in no special hurry.
+func (c *Client) call(ctx context.Context, args ...any) (answer, error) {
+	return c.insist(ctx, persistence{patience: defaultPatience}, args...)
+}
+
+// insist sends a command that is safe to repeat to one node after another, until
+// one answers. An error reply is an error, and nil is not.
+func (c *Client) insist(ctx context.Context, p persistence, args ...any) (answer, error) {
+	r := c.newRace(ctx)
+	defer r.end()
+	first, _ := c.preferred()
+	failures, started, failed := make(troubles, len(c.nodes)), 0, 0
+	next, timeout := time.After(0), time.After(c.timeout)
+	for {
+		select {
+		case <-next:
+			r.start(c.nodes[(first.index+started)%len(c.nodes)], args)
+			started++
+			next = time.After(p.patience << min((started-failed-1)/len(c.nodes), 8))
+			if p.oneRound && started == len(c.nodes) {
+				next = nil
+			}
+		case a := <-r.finished:
+			if a.isAnswered() {
+				c.served(a.node)
+				if a.isNil() {
+					return answer{a, started > 1}, nil
+				}
+				return answer{a, started > 1}, a.Err()
+			}
+			failures[a.node.index] = a.failure()
+			if failed++; p.oneRound && failed == len(c.nodes) {
+				return answer{}, failures.unavailable()
+			}
+			if next != nil {
+				next = time.After(backoff(failed / len(c.nodes)))
+			}
+		case <-timeout:
+			return answer{}, failures.unavailable()
+		case <-r.ctx.Done():
+			return answer{}, context.Cause(r.ctx)
+		}
+	}
+}
+
+// once sends a command that is not safe to repeat. It goes on to another node
+// only while the command has not left this process.
+func (c *Client) once(ctx context.Context, args ...any) (*attempt, error) {
+	ctx, cancel := within(ctx, c.life)
+	defer cancel()
+	bounded, stop := context.WithTimeout(ctx, c.timeout)
+	defer stop()
+	failures := make(troubles, len(c.nodes))
+	for failed := 0; ; failed++ {
+		n, _ := c.preferred()
+		a := n.try(bounded, args)
+		if a.isAnswered() {
+			c.served(n)
+			return a, nil
+		}
+		c.failed(n)
+		failures[n.index] = a.failure()
+		switch {
+		case isReply(a.Err(), "TRYAGAIN"):
+			return nil, failures.unavailable()
+		case a.sent:
+			return nil, fmt.Errorf("%w: %w", ErrUncertain, cmp.Or(context.Cause(bounded), a.failure()))
+		case !sleep(bounded, backoff(failed/len(c.nodes))):
+			return nil, cmp.Or(context.Cause(ctx), failures.unavailable())
+		}
+	}
+}

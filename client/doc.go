@@ -1,0 +1,20 @@
+// Package client takes locks on a Latchkey cluster.
+//
+//	c, err := client.Dial(ctx, client.Options{Addrs: []string{"db1:6379", "db2:6379", "db3:6379"}})
+//	...
+//	lease, err := c.Lock(ctx, "nightly")
+//	...
+//	defer lease.Unlock()
+//	work(lease.Context(), lease.Token())
+//
+// A [Lease] renews itself. Its context is cancelled before the cluster can have
+// given the lock to anybody else, and its token lets a store refuse a holder
+// that was paused and did not notice. The lease is timed on the monotonic clock,
+// which on some systems stands still while the machine sleeps: there, too, only
+// the token helps.
+//
+// A [Client] moves between nodes by itself. When the node that it talks to dies,
+// hangs or is cut off, leases stay held and waiters keep their places.
+//
+// The package is for locks only. For data, use any Redis client.
+package client

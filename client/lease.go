@@ -1,0 +1,219 @@
+package client
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/redis/go-redis/v9"
+)
+
+var (
+	errNotRenewed = fmt.Errorf("%w: its lease could not be renewed in time", ErrLost)
+	errEnded      = fmt.Errorf("%w: it was broken, or its lease ran out", ErrLost)
+)
+
+// Lease is a held lock. It renews itself until Unlock. Any number of goroutines
+// may use one.
+type Lease struct {
+	client  *Client
+	request *request
+	token   int64
+
+	ctx     context.Context
+	end     context.CancelCauseFunc
+	renewed chan struct{}
+	doubt   chan struct{} // asks for a renewal now
+	unlock  func() error
+
+	mu     sync.Mutex
+	expiry time.Time
+	timer  *time.Timer
+}
+
+func (c *Client) startLease(r *request, token int64, began time.Time) (*Lease, error) {
+	l := &Lease{
+		client: c, request: r, token: token, expiry: began.Add(r.trusted()),
+		renewed: make(chan struct{}, 1), doubt: make(chan struct{}, 1),
+	}
+	l.ctx, l.end = context.WithCancelCause(c.life)
+	l.unlock = sync.OnceValue(l.release)
+	l.timer = time.AfterFunc(time.Until(l.expiry), l.checkClock)
+	l.checkClock()
+
+	c.mu.Lock() // so that Close either waits for the goroutines or prevents them
+	defer c.mu.Unlock()
+	if l.ctx.Err() != nil {
+		l.timer.Stop()
+		return nil, context.Cause(l.ctx)
+	}
+	c.leases.Go(func() { l.keep(began) })
+	if r.watchBreaks {
+		c.leases.Go(l.watchBreaks)
+	}
+	return l, nil
+}
+
+// Token returns the fencing token, which is higher than that of every earlier
+// grant. Hand it to whatever the lock protects.
+func (l *Lease) Token() int64 { return l.token }
+
+// Context returns a context that is cancelled before the lease can have run out,
+// and once it is known to be broken. Its context.Cause is then ErrLost, or else
+// ErrUnlocked or ErrClosed.
+func (l *Lease) Context() context.Context { return leaseContext{l.ctx, l} }
+
+// Expiry returns when Context will be cancelled unless a renewal succeeds first.
+// That is nine tenths of the TTL after the last successful one was sent.
+func (l *Lease) Expiry() time.Time {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.expiry
+}
+
+// Renewed returns a channel that has a value when Expiry has moved since the
+// last one was taken.
+func (l *Lease) Renewed() <-chan struct{} { return l.renewed }
+
+// Do runs one data command, or a script, only if the lease holds its lock at that
+// instant. With LockAll that is the first lock named. The error is ErrLost or
+// ErrUnavailable if the command was not run, and ErrUncertain if it may have
+// been: it is never sent twice.
+func (l *Lease) Do(ctx context.Context, args ...any) *redis.Cmd {
+	ctx, cancel := within(ctx, l.Context())
+	defer cancel()
+	a, err := l.client.once(ctx, append([]any{"LOCK.GUARD", l.request.names[0], l.token}, args...)...)
+	if err != nil {
+		return failedCmd(ctx, err)
+	}
+	if isReply(a.Err(), fmt.Sprintf("FENCED token %d ", l.token)) {
+		l.end(errEnded)
+		return failedCmd(ctx, fmt.Errorf("%w: %w", ErrLost, a.Err()))
+	}
+	return a.Cmd
+}
+
+// Unlock cancels Context and releases the lock. It gives ErrLost if the lease is
+// known to have ended before. After ErrUnavailable the lease runs out by itself.
+// Later calls do nothing, and give the same result.
+func (l *Lease) Unlock() error { return l.unlock() }
+
+func (l *Lease) release() error {
+	l.checkClock()
+	l.end(ErrUnlocked)
+	var outcome error
+	if cause := context.Cause(l.ctx); !errors.Is(cause, ErrUnlocked) {
+		outcome = cause
+	}
+	r := l.request
+	for _, name := range r.names {
+		a, err := l.client.call(context.Background(), "LOCK.RELEASE", name, r.owner, "HOLD", r.hold, "TOKEN", l.token)
+		if err != nil {
+			return cmp.Or(outcome, err)
+		}
+		if a.Val() == int64(0) && !a.resent {
+			outcome = cmp.Or(outcome, errEnded)
+		}
+	}
+	return outcome
+}
+
+// keep renews the lease until it ends.
+func (l *Lease) keep(began time.Time) {
+	defer l.timer.Stop()
+	for failed := 0; ; {
+		select {
+		case <-l.ctx.Done():
+			return
+		case <-l.doubt:
+		case <-time.After(time.Until(began.Add(l.request.renewEvery()))):
+		}
+		sent, err := l.client.renew(l.Context(), l.request, l.token)
+		switch {
+		case err == nil:
+			began, failed = sent, 0
+			l.extend(sent.Add(l.request.trusted()))
+		case errors.Is(err, ErrLost):
+			l.end(err)
+		default:
+			sleep(l.ctx, backoff(failed))
+			failed++
+			nudge(l.doubt)
+		}
+	}
+}
+
+// renew returns a time from which every lock of a request is held for its TTL.
+func (c *Client) renew(ctx context.Context, r *request, token int64) (began time.Time, err error) {
+	for i, name := range r.names {
+		a, err := c.insist(ctx, r.persistence(), "LOCK.RENEW", name, r.owner, r.ttl.Milliseconds())
+		if err != nil {
+			return time.Time{}, err
+		}
+		// Another token is a later grant, to an acquire that was held up on its way.
+		if a.Val() != token {
+			return time.Time{}, errEnded
+		}
+		if i == 0 {
+			began = a.began
+		}
+	}
+	return began, nil
+}
+
+func (l *Lease) extend(expiry time.Time) {
+	l.checkClock()
+	if l.ctx.Err() != nil {
+		return
+	}
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.expiry = expiry
+	l.timer.Reset(time.Until(expiry))
+	nudge(l.renewed)
+}
+
+func (l *Lease) checkClock() {
+	if !time.Now().Before(l.Expiry()) {
+		l.end(errNotRenewed)
+	}
+}
+
+// watchBreaks lets a renewal find out the truth whenever a break may have come.
+func (l *Lease) watchBreaks() {
+	broken := fmt.Sprintf("broken %d ", l.token)
+	l.client.follow(l.ctx, l.request.names, func(event string) {
+		if event == missedEvents || strings.HasPrefix(event, broken) {
+			nudge(l.doubt)
+		}
+	})
+}
+
+// nudge leaves a value in a channel that has room for one.
+func nudge(ch chan<- struct{}) {
+	select {
+	case ch <- struct{}{}:
+	default:
+	}
+}
+
+// leaseContext looks at the clock whenever it is asked. In a process that has
+// been paused, the holder may well run again before the timer does.
+type leaseContext struct {
+	context.Context
+	lease *Lease
+}
+
+func (c leaseContext) Done() <-chan struct{} {
+	c.lease.checkClock()
+	return c.Context.Done()
+}
+
+func (c leaseContext) Err() error {
+	c.lease.checkClock()
+	return c.Context.Err()
+}

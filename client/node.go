@@ -1,0 +1,180 @@
+package client
+
+import (
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"net"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/redis/go-redis/v9"
+	"github.com/redis/go-redis/v9/maintnotifications"
+
+	"github.com/latchkey-kv/latchkey/internal/endpoint"
+)
+
+const (
+	idleConns   = 16
+	bufferBytes = 4096
+)
+
+// node is one address, and the idle connections to it.
+type node struct {
+	endpoint.Endpoint
+	client *Client
+	index  int
+
+	mu   sync.Mutex
+	idle []*conn
+}
+
+// conn is a go-redis client of one socket. go-redis does not end a call when its
+// context is cancelled, and logs each failed dial for the whole program to see.
+// Owning the socket avoids both, and closing it is how a waiter leaves a queue.
+type conn struct {
+	*redis.Client
+	socket net.Conn
+	// ready is false until the handshake is done, and again if go-redis finds the
+	// idle socket closed. No command of ours is written meanwhile.
+	ready atomic.Bool
+}
+
+// attempt is one sending of a command to one node.
+type attempt struct {
+	node *node
+	// began is no later than the sending, so a lease is safely counted from it.
+	began time.Time
+	// sent is false if the command surely did not leave this process.
+	sent bool
+	*redis.Cmd
+}
+
+// isAnswered reports whether the cluster has given its verdict, even if that is
+// an error. If not, another node may do better.
+func (a *attempt) isAnswered() bool {
+	err := a.Err()
+	return a.sent && (err == nil || (isReply(err, "") && !isReply(err, "TRYAGAIN") && !isReply(err, "UNCERTAIN")))
+}
+
+func (a *attempt) isNil() bool { return errors.Is(a.Err(), redis.Nil) }
+
+// failure says why there was no answer.
+func (a *attempt) failure() error { return fmt.Errorf("%s: %w", a.node.Addr, a.Err()) }
+
+func failedCmd(ctx context.Context, err error) *redis.Cmd {
+	cmd := redis.NewCmd(ctx)
+	cmd.SetErr(err)
+	return cmd
+}
+
+// try sends a command once, and waits for the reply until ctx ends.
+func (n *node) try(ctx context.Context, args []any) *attempt {
+	for {
+		a := &attempt{node: n, began: time.Now()}
+		c, reused, err := n.take(ctx)
+		if err != nil {
+			a.Cmd = failedCmd(ctx, err)
+			return a
+		}
+		stop := context.AfterFunc(ctx, c.hangUp)
+		a.Cmd = c.Do(context.WithoutCancel(ctx), args...)
+		a.sent = c.ready.Load()
+		if stop() && a.isAnswered() {
+			n.put(c)
+		} else {
+			c.close()
+		}
+		if a.sent || !reused {
+			return a
+		}
+	}
+}
+
+func (n *node) take(ctx context.Context) (c *conn, reused bool, err error) {
+	if ctx.Err() != nil {
+		return nil, false, context.Cause(ctx)
+	}
+	n.mu.Lock()
+	if last := len(n.idle) - 1; last >= 0 {
+		c, n.idle = n.idle[last], n.idle[:last]
+	}
+	n.mu.Unlock()
+	if c != nil {
+		return c, true, nil
+	}
+	c, err = n.dial(ctx)
+	return c, false, err
+}
+
+func (n *node) put(c *conn) {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	if len(n.idle) == idleConns || n.client.life.Err() != nil {
+		c.close()
+		return
+	}
+	n.idle = append(n.idle, c)
+}
+
+func (n *node) closeIdle() {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	for _, c := range n.idle {
+		c.close()
+	}
+	n.idle = nil
+}
+
+func (n *node) dial(ctx context.Context) (*conn, error) {
+	dial := new(net.Dialer).DialContext
+	if n.TLS != nil {
+		dial = (&tls.Dialer{Config: n.TLS}).DialContext
+	}
+	socket, err := dial(ctx, "tcp", n.Addr)
+	if err != nil {
+		return nil, err
+	}
+	c := &conn{socket: socket}
+	if secure, ok := socket.(*tls.Conn); ok {
+		c.socket = secure.NetConn() // closing the outer one writes, and so can block
+	}
+	c.Client = redis.NewClient(&redis.Options{
+		Addr:     n.Addr,
+		Username: n.Username,
+		Password: n.Password,
+		DB:       n.DB,
+		Protocol: 2,
+		Dialer: func(context.Context, string, string) (net.Conn, error) {
+			c.ready.Store(false)
+			return socket, nil
+		},
+		OnConnect: func(ctx context.Context, fresh *redis.Conn) error {
+			info, err := fresh.Info(ctx, "raft").Result()
+			if err == nil {
+				err = n.client.admit(endpoint.ParseInfo(info)["raft_cluster_id"])
+			}
+			c.ready.Store(err == nil)
+			return err
+		},
+		MaxRetries:               -1, // a guarded command must not be sent twice
+		ReadTimeout:              -1,
+		ConnMaxIdleTime:          -1,
+		PoolSize:                 1,
+		PipelinePoolSize:         -1,
+		ReadBufferSize:           bufferBytes,
+		WriteBufferSize:          bufferBytes,
+		DisableIdentity:          true,
+		MaintNotificationsConfig: &maintnotifications.Config{Mode: maintnotifications.ModeDisabled},
+	})
+	return c, nil
+}
+
+func (c *conn) hangUp() { _ = c.socket.Close() }
+
+func (c *conn) close() {
+	_ = c.Close()
+	c.hangUp()
+}
