@@ -5,13 +5,14 @@ GO_BUILD = CGO_ENABLED=0 go build -buildvcs=false -ldflags '-X main.version=$(VE
 
 .PHONY: build install test bench fault docs
 
-# Writes bin/latchkey-node. Go knows what is out of date, so make does not ask.
+# Writes bin/latchkey-node and bin/latchkey. Go knows what is out of date, so make does not ask.
 build:
 	$(GO_BUILD) -o bin/latchkey-node ./cmd/node
+	$(GO_BUILD) -o bin/latchkey ./cmd/latchkey
 
 install: build
 	install -d '$(DESTDIR)$(PREFIX)/bin'
-	install bin/latchkey-node '$(DESTDIR)$(PREFIX)/bin'
+	install bin/latchkey-node bin/latchkey '$(DESTDIR)$(PREFIX)/bin'
 
 # Needs only Go. A test that needs another program skips without it.
 test:

@@ -1,0 +1,94 @@
+// Latchkey is the tool for shells and operators.
+//
+// A subcommand is a file of its own: a struct of flags with a Run method, which
+// an init function hands to register. Run may take a context.Context, which ends
+// at SIGINT or SIGTERM, and the *globals. break.go is a short example.
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/signal"
+	"syscall"
+
+	"github.com/alecthomas/kong"
+	"github.com/redis/go-redis/v9/logging"
+
+	"github.com/latchkey-kv/latchkey/client"
+)
+
+// version is set by the Makefile.
+var version = "dev"
+
+// The headings under which --help lists the subcommands.
+const (
+	lockCommands    = "Locks:"
+	clusterCommands = "The cluster:"
+)
+
+var subcommands []kong.Option
+
+func register(heading, name, summary string, command any) {
+	subcommands = append(subcommands, kong.DynamicCommand(name, summary, heading, command))
+}
+
+// Exit statuses, as in sysexits.h. Any other failure is 1.
+const (
+	exitUsage       = 64
+	exitUnavailable = 69
+	exitLost        = 70
+	exitHeld        = 75
+)
+
+// exitError ends the program with a status, and silently if it has no cause.
+type exitError struct {
+	status int
+	cause  error
+}
+
+func (e exitError) Error() string { return fmt.Sprint(e.cause) }
+
+func main() {
+	logging.Disable() // go-redis would print each failure that it also returns
+	err := execute(os.Args[1:])
+	exit := exitError{status: 1, cause: err}
+	switch {
+	case err == nil:
+		return
+	case errors.As(err, &exit):
+	case errors.Is(err, client.ErrUnavailable):
+		exit.status = exitUnavailable
+	}
+	if exit.cause != nil {
+		warn("%v", exit.cause)
+	}
+	os.Exit(exit.status)
+}
+
+func execute(args []string) error {
+	var g globals
+	parser := kong.Must(&g, append(subcommands,
+		kong.Name("latchkey"),
+		kong.Description("Runs commands under locks, and looks after a Latchkey cluster."),
+		kong.Vars{"version": "latchkey " + version},
+		kong.ConfigureHelp(kong.HelpOptions{Compact: true, FlagsLast: true, WrapUpperBound: 100}),
+		kong.BindSingletonProvider(untilInterrupted),
+	)...)
+	if len(args) == 0 {
+		args = []string{"--help"}
+	}
+	call, err := parser.Parse(args)
+	if err != nil {
+		return exitError{exitUsage, fmt.Errorf("%w (see --help)", err)}
+	}
+	return call.Run(&g)
+}
+
+// untilInterrupted leaves a second signal to end the program at once.
+func untilInterrupted() context.Context {
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	context.AfterFunc(ctx, stop)
+	return ctx
+}
