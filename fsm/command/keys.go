@@ -37,13 +37,13 @@ func init() {
 			Syntax: "key db", Summary: "Moves a key to another database, if its name is free there."},
 	})
 	register("server", []Spec{
-		{Name: "dbsize", Arity: 1, Flags: Fast, Run: dbsize,
+		{Name: "dbsize", Arity: 1, Flags: Fast, Category: CategoryKeyspace, Run: dbsize,
 			Summary: "Counts the keys in the database."},
-		{Name: "flushdb", Arity: -1, Flags: Write | Dangerous, Run: flushdb,
+		{Name: "flushdb", Arity: -1, Flags: Write | Dangerous, Category: CategoryKeyspace, Run: flushdb,
 			Syntax: "[ASYNC | SYNC]", Summary: "Empties the database. Its memory is freed in the background, with either option."},
-		{Name: "flushall", Arity: -1, Flags: Write | Dangerous, Run: flushall,
+		{Name: "flushall", Arity: -1, Flags: Write | Dangerous, Category: CategoryKeyspace, Run: flushall,
 			Syntax: "[ASYNC | SYNC]", Summary: "Empties every database. Their memory is freed in the background, with either option."},
-		{Name: "swapdb", Arity: 3, Flags: Write | Fast | Dangerous, Run: swapdb,
+		{Name: "swapdb", Arity: 3, Flags: Write | Fast | Dangerous, Category: CategoryKeyspace, Run: swapdb,
 			Syntax: "db db", Summary: "Exchanges the contents of two databases."},
 	})
 }

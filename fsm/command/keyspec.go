@@ -19,6 +19,9 @@ var (
 	allKeys = KeySpec{First: 1, Last: -1, Step: 1}
 )
 
+// Any reports whether the command can have keys.
+func (k KeySpec) Any() bool { return k.Step > 0 || k.Movable() }
+
 // Movable reports whether First, Last and Step leave some keys out.
 func (k KeySpec) Movable() bool { return k.CountAt > 0 || k.Find != nil }
 

@@ -21,6 +21,8 @@ type Spec struct {
 	Summary string
 	// Group is the family, as COMMAND DOCS names it. Family sets it.
 	Group string
+	// Category, if set, takes the place of the group's among the ACL categories.
+	Category Categories
 
 	// Run is the handler. A command that only holds subcommands has none.
 	Run func(*Call)

@@ -50,6 +50,14 @@ func NewTable(extra ...Spec) *Table {
 // All returns the commands, but not their subcommands, in order of name.
 func (t *Table) All() []*Spec { return t.sorted }
 
+// Rows returns the commands in order of name, each followed by its subcommands.
+func (t *Table) Rows() (rows []*Spec) {
+	for _, spec := range t.sorted {
+		rows = append(append(rows, spec), spec.Subcommands...)
+	}
+	return rows
+}
+
 // Named returns the row with a name, in any letter case, or nil.
 func (t *Table) Named(name string) *Spec { return t.find("", name) }
 

@@ -1,0 +1,58 @@
+package command_test
+
+import (
+	"bufio"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/latchkey-kv/latchkey/fsm"
+	"github.com/latchkey-kv/latchkey/fsm/command"
+	"github.com/latchkey-kv/latchkey/fsm/fsmtest"
+	"github.com/latchkey-kv/latchkey/internal/realredis"
+	"github.com/latchkey-kv/latchkey/resp"
+)
+
+// Access rules that were written for Redis must allow the same commands here, and
+// a client that has learnt where Redis's keys are must find ours.
+func TestCommandInfoAgreesWithRedis(t *testing.T) {
+	redis, cluster := realredis.Start(t).Dial(t), fsmtest.New(t, fsm.NoObserver{})
+	redis.Do("HELLO", "3")
+	cluster.Protocol = resp.RESP3
+	const flags, tips = 2, 7
+	sharedFlags := []string{"write", "readonly", "denyoom", "admin", "blocking", "fast", "movablekeys"}
+	summarize := func(info resp.Value) string {
+		info.Items[flags].Items = slices.DeleteFunc(info.Items[flags].Items, func(flag resp.Value) bool {
+			return !slices.Contains(sharedFlags, flag.Text)
+		})
+		return resp.Value{Items: info.Items[:tips]}.String()
+	}
+	for _, row := range command.NewTable().Rows() {
+		theirs := redis.Do("COMMAND", "INFO", row.Name).Items[0]
+		// Redis gives a shard channel as a key, for the sake of its cluster mode, and
+		// has the keys that SORT_RO's patterns stand for as movable ones.
+		if theirs.Null || row.Name == "spublish" || row.Name == "sort_ro" {
+			continue
+		}
+		reply, _ := cluster.Do("COMMAND", "INFO", row.Name)
+		ours, err := resp.ReadValue(bufio.NewReader(strings.NewReader(reply)))
+		if err != nil {
+			t.Fatal(err)
+		}
+		if got, want := summarize(ours.Items[0]), summarize(theirs); got != want {
+			t.Errorf("\n got %s\nwant %s", got, want)
+		}
+	}
+}
+
+func TestEveryRowIsDescribed(t *testing.T) {
+	cluster := fsmtest.New(t, fsm.NoObserver{})
+	for _, cluster.Protocol = range []resp.Protocol{resp.RESP2, resp.RESP3} {
+		infos, docs := show(t, cluster, []string{"COMMAND"}), show(t, cluster, []string{"COMMAND", "DOCS"})
+		for _, row := range command.NewTable().Rows() {
+			if name := `"` + row.Name + `", `; !strings.Contains(infos, name) || !strings.Contains(docs, name) || row.Summary == "" {
+				t.Errorf("RESP%d: %s is not described", cluster.Protocol, row.Name)
+			}
+		}
+	}
+}
