@@ -24,8 +24,26 @@ type Status struct {
 
 	Term, CommitIndex, AppliedIndex, SnapshotIndex uint64
 
-	Voters  []string
+	Members []Member
 	Reclaim reclaim.Stats
+}
+
+// Member is one node of the cluster.
+type Member struct {
+	ID string
+	// ClientAddress is empty until the node has announced itself.
+	ClientAddress, PeerAddress string
+	Voter                      bool
+}
+
+// Voters counts the members that make up majorities.
+func (s Status) Voters() (voters int) {
+	for _, member := range s.Members {
+		if member.Voter {
+			voters++
+		}
+	}
+	return voters
 }
 
 // Status reports on the node.
@@ -36,7 +54,7 @@ func (n *Node) Status() Status {
 		NodeID:       id.Node,
 		Role:         "follower",
 		AppliedIndex: n.replica.applied.Load(),
-		Voters:       slices.Clone(id.Founders),
+		Members:      n.members(),
 		Reclaim:      n.reclaimer.Stats(),
 	}
 	c := n.core.Load()
@@ -52,14 +70,23 @@ func (n *Node) Status() Status {
 	_, leader := c.LeaderWithID()
 	s.LeaderID, s.Term, s.SnapshotIndex = string(leader), c.CurrentTerm(), c.compactor.index.Load()
 	s.CommitIndex = max(c.CommitIndex(), s.AppliedIndex) // Raft's starts at 0, even with a snapshot
+	if i := slices.IndexFunc(s.Members, func(m Member) bool { return m.ID == s.LeaderID }); i >= 0 {
+		s.LeaderAddr = s.Members[i].ClientAddress
+	}
+	return s
+}
+
+func (n *Node) members() (members []Member) {
+	announced := map[string]string{}
 	n.Inspect(func(m *fsm.Machine, _ logical.Time) {
 		for _, member := range m.Members() {
-			if member.Node == s.LeaderID {
-				s.LeaderAddr = member.Address
-			}
+			announced[member.Node] = member.Address
 		}
 	})
-	return s
+	for _, id := range n.identity.Load().Founders {
+		members = append(members, Member{ID: id, ClientAddress: announced[id], PeerAddress: n.peerAddress(id), Voter: true})
+	}
+	return members
 }
 
 // Digest returns this replica's index, and a hash of its whole state there.

@@ -9,6 +9,7 @@ import (
 	"github.com/hashicorp/go-hclog"
 
 	"github.com/latchkey-kv/latchkey/cluster/peer"
+	"github.com/latchkey-kv/latchkey/fsm"
 	"github.com/latchkey-kv/latchkey/fsm/keyspace"
 	"github.com/latchkey-kv/latchkey/internal/limits"
 	"github.com/latchkey-kv/latchkey/internal/ticket"
@@ -80,6 +81,8 @@ type Observer interface {
 	// Publish and PublishShard return how many of this node's clients they reached.
 	Publish(channel, message string) int
 	PublishShard(channel, message string) int
+	// Applied ends the events of one entry. Its requests are answered next.
+	Applied(*fsm.Machine)
 	// Woken ends a queued call of this node's, with a token, or 0 for none.
 	Woken(serial ticket.Serial, token int64)
 	// TicketsDropped says that this node's queued calls are gone, ungranted.

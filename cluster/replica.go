@@ -92,6 +92,7 @@ func (r *replica) apply(log *raft.Log) {
 	}
 	r.mu.Lock()
 	r.machine.Apply(index, term, entry, own.requests())
+	r.node.config.Observer.Applied(r.machine)
 	r.mu.Unlock()
 	if own != nil {
 		r.node.proposer.landed(own)
@@ -140,6 +141,7 @@ func (r *replica) Restore(content io.ReadCloser) error {
 	}
 	r.machine = machine
 	n.config.Observer.EntriesSkipped()
+	n.config.Observer.Applied(machine)
 	r.mu.Unlock()
 
 	if n.core.Load() != nil { // it came from the leader, not from this node's disk

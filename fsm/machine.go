@@ -6,6 +6,7 @@ import (
 
 	"github.com/latchkey-kv/latchkey/datastructs"
 	"github.com/latchkey-kv/latchkey/fsm/command"
+	"github.com/latchkey-kv/latchkey/fsm/keyspace"
 	"github.com/latchkey-kv/latchkey/internal/logical"
 	"github.com/latchkey-kv/latchkey/internal/ticket"
 )
@@ -65,6 +66,9 @@ func (m *Machine) Members() []Member { return m.members }
 
 // State returns the state, for reports on it. It must not be changed.
 func (m *Machine) State() *command.State { return m.state }
+
+// View returns a database as of the last entry. It must only be read.
+func (m *Machine) View(db int) keyspace.View { return m.state.Keys.View(db, m.instant(0)) }
 
 // Admits reports whether an entry that was appended in a term will take effect.
 // It will not if it was stamped in another term, since that term's clock may

@@ -38,6 +38,9 @@ func defaultSettings() Settings {
 	return s
 }
 
+// Is reports whether other is a copy of s, with no CONFIG SET in between.
+func (s *Settings) Is(other *Settings) bool { return &s.texts[0] == &other.texts[0] }
+
 func (s *Settings) store(i int, text string) {
 	s.texts[i] = strings.Clone(text)
 	if field := settingTable[i].field; field != nil {

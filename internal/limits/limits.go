@@ -73,6 +73,19 @@ const (
 	// Connections bounds the clients of one node. Each takes a descriptor, a
 	// goroutine and its buffers.
 	Connections = 10_000
+
+	// ClientLabelBytes bounds a connection's name, and its library's, which
+	// CLIENT LIST repeats for every connection.
+	ClientLabelBytes = 1 * KiB
+
+	// TrackedKeys and TrackedKeyBytes bound what a node remembers of its clients'
+	// caches. Past either, it invalidates some keys early.
+	TrackedKeys     = 1_000_000
+	TrackedKeyBytes = 256 * MiB
+
+	// TrackedPrefixes bounds the prefixes of one client's CLIENT TRACKING BCAST.
+	// Each is compared with every key that changes.
+	TrackedPrefixes = 256
 )
 
 // Databases is how many numbered keyspaces there are, as in a stock Redis.

@@ -50,7 +50,13 @@ func New(conn net.Conn) *Outbox {
 }
 
 // Write sends or queues a copy of p. It fails once an earlier write has.
-func (o *Outbox) Write(p []byte) (int, error) {
+func (o *Outbox) Write(p []byte) (int, error) { return o.send(p, slices.Clone) }
+
+// Share is Write with no copy, for bytes that will never be changed. Its error
+// is left for WaitBelow to report.
+func (o *Outbox) Share(p []byte) { _, _ = o.send(p, slices.Clip) }
+
+func (o *Outbox) send(p []byte, keep func([]byte) []byte) (int, error) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	rest, idle := p, o.pending == 0
@@ -70,7 +76,7 @@ func (o *Outbox) Write(p []byte) (int, error) {
 		if last := len(o.queue) - 1; last >= 0 && len(o.queue[last])+len(chunk) <= chunkBytes {
 			o.queue[last] = append(o.queue[last], chunk...)
 		} else {
-			o.queue = append(o.queue, slices.Clone(chunk))
+			o.queue = append(o.queue, keep(chunk))
 		}
 	}
 	if idle {

@@ -1,0 +1,133 @@
+// Package daemon is the node's process: its flags, wiring and signals. It stands
+// apart from package main so that tests can run the same node in a world that
+// misbehaves, with no switch for that in the released program.
+package daemon
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"net"
+	"os"
+	"os/signal"
+	"strconv"
+	"syscall"
+
+	"github.com/alecthomas/kong"
+	"github.com/hashicorp/go-hclog"
+
+	"github.com/latchkey-kv/latchkey/cluster"
+	"github.com/latchkey-kv/latchkey/internal/password"
+	"github.com/latchkey-kv/latchkey/server"
+)
+
+// Main runs a node, as its flags say, until it is told to stop.
+func Main(version string, environment cluster.Environment) {
+	var f flags
+	kong.Parse(&f,
+		kong.Name("latchkey-node"),
+		kong.Description("One node of a Latchkey cluster. With no flags it is a cluster of one."),
+		kong.DefaultEnvars("LATCHKEY"),
+		kong.Vars{"version": version, "snapshotBytes": strconv.Itoa(cluster.DefaultSnapshotBytes)},
+	)
+	logger := hclog.New(&hclog.LoggerOptions{Name: f.ID, Level: hclog.LevelFromString(f.LogLevel), JSONFormat: f.LogJSON})
+	fatal := func(err error) {
+		logger.SetLevel(hclog.Error)
+		logger.Error("stopping: " + err.Error())
+		os.Exit(1)
+	}
+	config := cluster.Config{
+		ID:              f.ID,
+		Dir:             f.Dir,
+		ElectionTimeout: f.ElectionTimeout,
+		RequestTimeout:  f.RequestTimeout,
+		SnapshotBytes:   f.SnapshotBytes,
+		Logger:          logger,
+		Fatal:           fatal,
+		Environment:     environment,
+	}
+	if err := f.run(version, config); err != nil {
+		fatal(err)
+	}
+}
+
+func (f *flags) run(version string, config cluster.Config) (err error) {
+	told, stopListening := signal.NotifyContext(context.Background(), syscall.SIGTERM, syscall.SIGINT)
+	defer stopListening()
+
+	var secret string
+	if f.PasswordFile != "" {
+		if secret, err = password.ReadFile(f.PasswordFile); err != nil {
+			return fmt.Errorf("--password-file: %w", err)
+		}
+	}
+	clients, err := listen(f.Listen, secret != "" || f.Insecure, "give --password-file, or --insecure to let anyone in")
+	if err != nil {
+		return fmt.Errorf("cannot listen for clients: %w", err)
+	}
+	config.ClientAddress = cmp.Or(string(f.Advertise), reachable(clients))
+	if err := f.listenForPeers(&config); err != nil {
+		return fmt.Errorf("cannot listen for peers: %w", err)
+	}
+
+	s := server.New(server.Config{Password: secret, Version: version, Logger: config.Logger})
+	config.Observer = s.Observer()
+	node, err := cluster.Open(config)
+	if err != nil {
+		return err
+	}
+	config.Logger.Info("listening for clients", "address", clients.Addr().String(), "version", version)
+	served := make(chan error, 1)
+	go func() { served <- s.Serve(node, clients) }()
+	select {
+	case err = <-served:
+	case <-told.Done():
+	}
+
+	stopListening() // a second signal ends the process at once
+	config.Logger.Info("stopping")
+	node.Resign()
+	s.Shutdown()
+	node.Close()
+	return err
+}
+
+func (f *flags) listenForPeers(config *cluster.Config) (err error) {
+	config.Peers = f.Peers
+	where := cmp.Or(f.PeerListen, address(f.Peers[f.ID]))
+	if where != "" {
+		const remedy = "traffic between nodes is neither authenticated nor encrypted, so give --insecure if the network is trusted"
+		if config.PeerListener, err = listen(where, f.Insecure, remedy); err != nil {
+			return err
+		}
+		where = address(reachable(config.PeerListener))
+	}
+	if len(config.Peers) == 0 {
+		// Raft wants an address even of a node that nobody dials.
+		config.Peers = map[string]string{f.ID: string(cmp.Or(f.PeerAdvertise, where, "none"))}
+	} else if f.PeerAdvertise != "" {
+		config.Peers[f.ID] = string(f.PeerAdvertise)
+	}
+	return nil
+}
+
+// listen refuses an address that other machines can reach, unless it may be exposed.
+func listen(where address, mayExpose bool, remedy string) (net.Listener, error) {
+	resolved, err := net.ResolveTCPAddr("tcp", string(where))
+	if err != nil {
+		return nil, err
+	}
+	if !resolved.IP.IsLoopback() && !mayExpose {
+		return nil, fmt.Errorf("%s is not a loopback address: %s", where, remedy)
+	}
+	return net.ListenTCP("tcp", resolved)
+}
+
+// reachable returns a listener's address, with the host's name for a wildcard.
+func reachable(listener net.Listener) string {
+	bound := listener.Addr().(*net.TCPAddr)
+	if host, err := os.Hostname(); bound.IP.IsUnspecified() && err == nil {
+		return net.JoinHostPort(host, strconv.Itoa(bound.Port))
+	}
+	return bound.String()
+}

@@ -1,0 +1,101 @@
+package daemon
+
+import (
+	"errors"
+	"fmt"
+	"net"
+	"regexp"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/alecthomas/kong"
+	"github.com/hashicorp/go-hclog"
+)
+
+// shortestTimeout is the least that leaves time for a sync and a round trip.
+const shortestTimeout = 20 * time.Millisecond
+
+// nodeID is safe to show anywhere: in INFO, in logs and in --peers.
+var nodeID = regexp.MustCompile(`^[A-Za-z0-9._-]{1,64}$`)
+
+type flags struct {
+	ID  string `default:"n1" help:"This node's name."`
+	Dir string `default:"latchkey-data" help:"The data directory."`
+
+	Listen        address `default:"127.0.0.1:6379" help:"The address for clients."`
+	Advertise     address `placeholder:"HOST:PORT" help:"The address at which clients reach this node, if not --listen."`
+	PeerListen    address `placeholder:"HOST:PORT" help:"The address for the other nodes, if not this node's in --peers."`
+	PeerAdvertise address `placeholder:"HOST:PORT" help:"The address at which the other nodes reach this one, if not --peer-listen."`
+	Peers         peers   `placeholder:"ID=HOST:PORT,..." help:"The founding members' peer addresses, this node's included. Once the cluster exists, it only updates their addresses."`
+
+	ElectionTimeout time.Duration `default:"300ms" help:"How long a leader may be silent before it is replaced."`
+	RequestTimeout  time.Duration `default:"5s" help:"How long a command waits for a leader and a majority."`
+	SnapshotBytes   int64         `default:"${snapshotBytes}" help:"The least that the log grows between two snapshots."`
+
+	PasswordFile string `placeholder:"FILE" help:"A file with the password that clients must give."`
+	Insecure     bool   `help:"Allow addresses other than loopback without a password or encryption."`
+
+	LogLevel string           `default:"info" help:"One of trace, debug, info, warn, error and off."`
+	LogJSON  bool             `name:"log-json" help:"Log in JSON."`
+	Version  kong.VersionFlag `env:"-" help:"Print the version."`
+}
+
+// Validate is called by kong once the flags are read.
+func (f *flags) Validate() error {
+	f.ID = strings.TrimSpace(f.ID)
+	switch {
+	case !nodeID.MatchString(f.ID):
+		return fmt.Errorf("--id %q must be 1 to 64 letters, digits, dots, dashes or underscores", f.ID)
+	case f.Listen == "":
+		return errors.New("--listen must not be empty")
+	case f.ElectionTimeout < shortestTimeout || f.RequestTimeout < shortestTimeout:
+		return fmt.Errorf("--election-timeout and --request-timeout must be at least %v", shortestTimeout)
+	case f.SnapshotBytes < 1 || f.SnapshotBytes > 1<<40:
+		return errors.New("--snapshot-bytes must be from 1 to 2^40")
+	case hclog.LevelFromString(f.LogLevel) == hclog.NoLevel:
+		return fmt.Errorf("--log-level %q is none of trace, debug, info, warn, error and off", f.LogLevel)
+	case len(f.Peers) > 0 && f.Peers[f.ID] == "":
+		return fmt.Errorf("--peers must name this node, %q, too: check --id", f.ID)
+	}
+	return nil
+}
+
+// address is HOST:PORT, or empty.
+type address string
+
+func (a *address) UnmarshalText(text []byte) error {
+	if *a = address(strings.TrimSpace(string(text))); *a == "" {
+		return nil
+	}
+	host, port, splitErr := net.SplitHostPort(string(*a))
+	if _, err := strconv.ParseUint(port, 10, 16); splitErr != nil || err != nil || strings.ContainsAny(host, " \t\r\n/") {
+		return fmt.Errorf("%q is not HOST:PORT", text)
+	}
+	return nil
+}
+
+// peers maps node ids to peer addresses.
+type peers map[string]string
+
+func (p *peers) UnmarshalText(text []byte) error {
+	*p = peers{}
+	for item := range strings.SplitSeq(string(text), ",") {
+		if strings.TrimSpace(item) == "" {
+			continue
+		}
+		id, where, _ := strings.Cut(item, "=")
+		id = strings.TrimSpace(id)
+		var a address
+		if a.UnmarshalText([]byte(where)) != nil || a == "" || !nodeID.MatchString(id) {
+			return fmt.Errorf("%q is not ID=HOST:PORT", item)
+		}
+		for other, taken := range *p {
+			if other == id || taken == string(a) {
+				return fmt.Errorf("%s=%s and %s=%s cannot both be: each node has an id and an address of its own", other, taken, id, a)
+			}
+		}
+		(*p)[id] = string(a)
+	}
+	return nil
+}

@@ -1,0 +1,8 @@
+//go:build !linux
+
+package process
+
+// ResidentBytes returns the memory that Go has taken and not given back.
+func ResidentBytes() int64 {
+	return metric("/memory/classes/total:bytes") - metric("/memory/classes/heap/released:bytes")
+}

@@ -1,0 +1,228 @@
+package server
+
+import (
+	"errors"
+	"io"
+	"net"
+	"os"
+	"sync/atomic"
+	"time"
+
+	"github.com/latchkey-kv/latchkey/internal/limits"
+	"github.com/latchkey-kv/latchkey/internal/outbox"
+	"github.com/latchkey-kv/latchkey/resp"
+	"github.com/latchkey-kv/latchkey/server/push"
+)
+
+const (
+	// keptReplyBytes is the largest reply buffer that a connection keeps. What is
+	// larger is handed to the outbox rather than copied.
+	keptReplyBytes = 64 * limits.KiB
+	// shrinkAfter is how long a connection is quiet before it gives buffers back.
+	shrinkAfter = time.Second
+	// glance is long enough to read what has already arrived.
+	glance = 2 * time.Millisecond
+)
+
+var (
+	never = time.Time{}
+	// longAgo, as a deadline, ends a read or a write at once.
+	longAgo = time.Unix(1, 0)
+)
+
+// conn is one client. Other goroutines use only its exported methods, its
+// profile and its mailbox.
+type conn struct {
+	server *Server
+	id     int64
+	socket net.Conn
+	born   time.Time
+	// active is when the client last sent anything, by Server.now.
+	active time.Duration
+
+	parser   resp.Parser
+	deadline time.Time // of reads, as this goroutine last set it
+	reply    resp.Writer
+	out      *outbox.Outbox
+	mailbox  *push.Mailbox
+
+	session
+	library, libraryVersion string
+
+	run     run
+	profile sharedProfile
+
+	// closing ends the connection once its replies are sent. gone means that the
+	// client has closed its end.
+	closing, gone bool
+
+	interrupted, killed atomic.Bool
+	// alarm is raised along with interrupted, for when the socket is not being read.
+	alarm chan struct{}
+}
+
+func newConn(s *Server, socket net.Conn) *conn {
+	c := &conn{server: s, socket: socket, born: time.Now(), active: s.now(), out: outbox.New(socket), alarm: make(chan struct{}, 1)}
+	c.reply.Protocol = resp.RESP2
+	c.mailbox = push.NewMailbox(c)
+	c.session = s.newSession()
+	c.run.init(c)
+	c.showProfile()
+	return c
+}
+
+func (c *conn) serve() {
+	defer c.close()
+	for c.isOpen() {
+		c.serveBuffered()
+		if c.flush(); !c.isOpen() || c.server.isStopping() {
+			return
+		}
+		if !c.parser.IsOversized() && !c.run.isOversized() {
+			c.receive(never)
+		} else if c.receive(time.Now().Add(shrinkAfter)) {
+			c.parser.Shrink()
+			c.run.shrink()
+		}
+	}
+}
+
+// serveBuffered serves every request that has arrived in full.
+func (c *conn) serveBuffered() {
+	for c.isOpen() {
+		settings := c.server.settings.Load()
+		args, err := c.run.parse(&c.parser, resp.Bounds{
+			ArgBytes:        int(settings.MaxStringBytes),
+			RequestBytes:    int(settings.MaxRequestBytes),
+			Unauthenticated: !c.authenticated,
+		})
+		switch {
+		case err != nil:
+			c.execute()
+			c.fail(err.Error())
+			c.closing = true
+		case len(args) > 0:
+			c.handle(args)
+		case len(c.run.Steps) > 0:
+			c.execute() // this may read more
+		default:
+			c.run.drained()
+			return
+		}
+	}
+}
+
+func (c *conn) isOpen() bool { return !c.closing && !c.killed.Load() }
+
+// receive reads once. It returns early if it is interrupted, so the caller must
+// look again at whatever it is waiting for.
+func (c *conn) receive(deadline time.Time) (timedOut bool) {
+	if deadline != c.deadline {
+		c.deadline = deadline
+		_ = c.socket.SetReadDeadline(deadline) // if the socket is broken, the read says so
+	}
+	// This comes second: the line above may have undone an interruption.
+	if c.interrupted.Swap(false) {
+		return false
+	}
+	before := c.parser.Buffered()
+	switch err := c.parser.Fill(c.socket); {
+	case err == nil:
+		c.active = c.server.now()
+		c.server.stats.InputBytes.Add(int64(c.parser.Buffered() - before))
+	case errors.Is(err, os.ErrDeadlineExceeded):
+		c.deadline = longAgo
+		return deadline != never && !time.Now().Before(deadline)
+	default:
+		c.closing, c.gone = true, true
+	}
+	return false
+}
+
+// catchUp reads all that the client has sent so far, or notices that it has gone.
+func (c *conn) catchUp() {
+	closing := c.closing
+	for !c.gone && c.parser.Buffered() < limits.RequestBytes && !c.receive(time.Now().Add(glance)) && !c.killed.Load() {
+	}
+	c.closing = closing // a client that has only stopped writing still gets its replies
+}
+
+// flush sends the replies so far, and then any messages.
+func (c *conn) flush() {
+	c.showProfile()
+	if c.replyMode != replyOn {
+		c.reply.Truncate(0)
+	}
+	c.collectMessages()
+	c.sendReplies()
+	if c.out.WaitBelow(limits.UnreadReplyBytes) != nil {
+		c.closing, c.gone = true, true
+	}
+}
+
+func (c *conn) collectMessages() {
+	for _, message := range c.mailbox.Collect() {
+		if len(message) > keptReplyBytes {
+			c.sendReplies()
+			c.server.stats.OutputBytes.Add(int64(len(message)))
+			c.out.Share(message)
+		} else {
+			c.reply.Raw(string(message))
+		}
+	}
+}
+
+func (c *conn) sendReplies() {
+	replies := c.reply.Bytes()
+	c.server.stats.OutputBytes.Add(int64(len(replies)))
+	if cap(replies) > keptReplyBytes {
+		c.out.Share(replies)
+		c.reply = resp.Writer{Protocol: c.reply.Protocol}
+	} else {
+		_, _ = c.out.Write(replies) // the error stays, and flush sees it
+		c.reply.Truncate(0)
+	}
+}
+
+func (c *conn) close() {
+	c.flush()
+	c.endSession()
+	c.mailbox.Close()
+	if c.out.WaitBelow(1) == nil && !c.gone && !c.killed.Load() && !c.server.isStopping() {
+		c.linger()
+	}
+	c.server.forget(c)
+	c.socket.Close()
+}
+
+// linger discards what the client is still sending. To close with that unread
+// would reset the connection, and the reply that says why could be lost.
+func (c *conn) linger() {
+	c.server.forget(c)
+	if socket, ok := c.socket.(interface{ CloseWrite() error }); ok && socket.CloseWrite() == nil {
+		_ = c.socket.SetReadDeadline(time.Now().Add(farewell))
+		_, _ = io.Copy(io.Discard, c.socket)
+	}
+}
+
+// Interrupt makes the connection's goroutine look up from its socket.
+func (c *conn) Interrupt() {
+	if c.interrupted.Swap(true) {
+		return
+	}
+	_ = c.socket.SetReadDeadline(longAgo)
+	select {
+	case c.alarm <- struct{}{}:
+	default:
+	}
+}
+
+// Kill ends the connection, and drops what has not been sent.
+func (c *conn) Kill() {
+	c.killed.Store(true)
+	_ = c.socket.SetWriteDeadline(longAgo)
+	c.Interrupt()
+}
+
+// Unsent returns how many bytes the client has yet to take.
+func (c *conn) Unsent() int { return c.out.Pending() }

@@ -1,0 +1,79 @@
+package server
+
+import (
+	"time"
+
+	"github.com/latchkey-kv/latchkey/fsm"
+	"github.com/latchkey-kv/latchkey/fsm/command"
+	"github.com/latchkey-kv/latchkey/server/stats"
+)
+
+// The state machine calls these around each of a connection's commands, with the
+// replica locked and the connection's own goroutine waiting. So a client starts
+// to wait for a key, or to track it, with no change slipping in between.
+
+func (c *conn) beforeStep(step *fsm.Step) {
+	c.run.began = c.server.now()
+	if c.isSplicing() {
+		c.transaction.ends = nil // a premature read begins again
+	}
+	if c.tracking != nil && step.IsLogged() {
+		c.server.tracker.SetWriter(c.mailbox)
+	}
+}
+
+func (c *conn) afterStep(step *fsm.Step, replyStart int) {
+	if c.tracking != nil {
+		c.track(step.Spec, step.Args)
+		if step.IsLogged() {
+			c.server.tracker.SetWriter(nil)
+		}
+	}
+	switch reply := c.reply.Bytes()[replyStart:]; {
+	case step.Blocked != nil:
+		c.run.wait = c.server.waits.add(c, step)
+	case step.Spec.Has(command.Internal):
+		c.server.stats.Replied(reply)
+	default:
+		c.account(step.Spec, step.Args, c.lap(), reply)
+	}
+}
+
+func (c *conn) afterPart(part *command.Call, replyStart int) {
+	if c.tracking != nil {
+		c.track(part.Spec, part.Args)
+	}
+	var reply []byte
+	if part.Reply != nil {
+		reply = part.Reply.Bytes()[replyStart:]
+	}
+	if !part.IsQueued() {
+		c.server.stats.Ran(part.Spec.Name, 0, reply) // the time is its script's
+		return
+	}
+	c.account(part.Spec, part.Args, c.lap(), reply)
+	if c.isSplicing() {
+		c.transaction.ends = append(c.transaction.ends, c.reply.Len())
+	}
+}
+
+// now is a monotonic clock, at half the cost of time.Now.
+func (s *Server) now() time.Duration { return time.Since(s.started) }
+
+func (c *conn) lap() (took time.Duration) {
+	now := c.server.now()
+	took, c.run.began = now-c.run.began, now
+	return took
+}
+
+// account counts a command that has run. As in Redis, its time leaves out all
+// waiting, which here includes the wait for a majority.
+func (c *conn) account(spec *command.Spec, args []string, took time.Duration, reply []byte) {
+	s := c.server
+	s.stats.Ran(spec.Name, took, reply)
+	settings := s.settings.Load()
+	if settings.SlowLogMicros >= 0 && took.Microseconds() >= settings.SlowLogMicros && !rowOf(spec).has(joinsRun) {
+		call := stats.SlowCall{At: time.Now(), Took: took, Args: args, Address: c.socket.RemoteAddr().String(), Name: c.name}
+		s.slowLog.Add(call, settings.SlowLogLen)
+	}
+}

@@ -1,0 +1,151 @@
+package push
+
+import (
+	"maps"
+	"slices"
+	"strings"
+	"sync"
+	"sync/atomic"
+
+	"github.com/latchkey-kv/latchkey/internal/glob"
+	"github.com/latchkey-kv/latchkey/resp"
+)
+
+// Kind is a way to subscribe. Each has names of its own.
+type Kind int
+
+// The kinds, as SUBSCRIBE, PSUBSCRIBE and SSUBSCRIBE make them.
+const (
+	Channel Kind = iota
+	Pattern
+	Shard
+	Kinds
+)
+
+// Hub is one node's subscriptions. The zero Hub has none.
+type Hub struct {
+	subscriptions atomic.Int64
+
+	mu     sync.Mutex
+	topics [Kinds]map[string]*topic
+}
+
+type topic struct {
+	pattern glob.Pattern // of a Pattern
+	members map[*Mailbox]struct{}
+}
+
+// IsEmpty reports whether nobody is subscribed.
+func (h *Hub) IsEmpty() bool { return h.subscriptions.Load() == 0 }
+
+// Subscribe adds a subscription that the Mailbox does not have yet.
+func (h *Hub) Subscribe(m *Mailbox, kind Kind, name string) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	t := h.topics[kind][name]
+	if t == nil {
+		t = &topic{members: map[*Mailbox]struct{}{}}
+		if name = strings.Clone(name); kind == Pattern {
+			t.pattern = glob.Compile(name)
+		}
+		if h.topics[kind] == nil {
+			h.topics[kind] = map[string]*topic{}
+		}
+		h.topics[kind][name] = t
+	}
+	t.members[m] = struct{}{}
+	h.subscriptions.Add(1)
+	m.subscriptions.Add(1)
+}
+
+// Unsubscribe ends a subscription that the Mailbox has.
+func (h *Hub) Unsubscribe(m *Mailbox, kind Kind, name string) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	t := h.topics[kind][name]
+	if delete(t.members, m); len(t.members) == 0 {
+		delete(h.topics[kind], name)
+	}
+	if len(h.topics[kind]) == 0 {
+		h.topics[kind] = nil // a map keeps the room that it once needed
+	}
+	h.subscriptions.Add(-1)
+	m.subscriptions.Add(-1)
+}
+
+// Publish posts a message by channel and by pattern, and counts the deliveries.
+func (h *Hub) Publish(channel, text string) (receivers int) {
+	if h.IsEmpty() {
+		return 0
+	}
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	receivers = h.topics[Channel][channel].post("message", channel, text)
+	for pattern, t := range h.topics[Pattern] {
+		if t.pattern.Match(channel) {
+			receivers += t.post("pmessage", pattern, channel, text)
+		}
+	}
+	return receivers
+}
+
+// PublishShard is Publish for shard channels.
+func (h *Hub) PublishShard(channel, text string) (receivers int) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	return h.topics[Shard][channel].post("smessage", channel, text)
+}
+
+func (t *topic) post(parts ...string) int {
+	if t == nil {
+		return 0
+	}
+	m := &message{write: func(w *resp.Writer) {
+		w.Push(len(parts))
+		for _, part := range parts {
+			w.Bulk(part)
+		}
+	}}
+	for member := range t.members {
+		member.post(m)
+	}
+	return len(t.members)
+}
+
+// KillAll closes every subscriber's connection, which is the only way to tell it
+// that it has missed messages.
+func (h *Hub) KillAll() {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	for _, topics := range h.topics {
+		for _, t := range topics {
+			for member := range t.members {
+				member.client.Kill()
+			}
+		}
+	}
+}
+
+// Names returns the names that have subscribers.
+func (h *Hub) Names(kind Kind) []string {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	return slices.Collect(maps.Keys(h.topics[kind]))
+}
+
+// CountNames returns how many names have subscribers.
+func (h *Hub) CountNames(kind Kind) int {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	return len(h.topics[kind])
+}
+
+// CountSubscribers returns how many subscribers a name has.
+func (h *Hub) CountSubscribers(kind Kind, name string) int {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	if t := h.topics[kind][name]; t != nil {
+		return len(t.members)
+	}
+	return 0
+}

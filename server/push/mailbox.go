@@ -1,0 +1,101 @@
+package push
+
+import (
+	"sync"
+	"sync/atomic"
+
+	"github.com/latchkey-kv/latchkey/internal/limits"
+	"github.com/latchkey-kv/latchkey/resp"
+)
+
+// Client is the connection behind a Mailbox. Its methods must not wait.
+type Client interface {
+	// Interrupt has it come and Collect.
+	Interrupt()
+	// Unsent returns how many bytes it has collected but not got rid of.
+	Unsent() int
+	Kill()
+}
+
+// Mailbox holds one connection's messages until it is between two replies. So an
+// invalidation never overtakes the reply that it invalidates.
+type Mailbox struct {
+	client Client
+	// subscriptions counts those of every kind.
+	subscriptions atomic.Int64
+
+	mu       sync.Mutex
+	protocol resp.Protocol
+	messages [][]byte
+	bytes    int
+	closed   bool
+}
+
+// NewMailbox returns the Mailbox of a new connection.
+func NewMailbox(client Client) *Mailbox { return &Mailbox{client: client, protocol: resp.RESP2} }
+
+// SetProtocol chooses the form of later messages.
+func (m *Mailbox) SetProtocol(protocol resp.Protocol) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.protocol = protocol
+}
+
+// IsSubscribed reports whether the connection has any subscription.
+func (m *Mailbox) IsSubscribed() bool { return m.subscriptions.Load() > 0 }
+
+// Collect takes the messages. They are shared with other mailboxes.
+func (m *Mailbox) Collect() (messages [][]byte) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	messages, m.messages, m.bytes = m.messages, nil, 0
+	return messages
+}
+
+// Close makes the Mailbox refuse messages.
+func (m *Mailbox) Close() {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.closed, m.messages = true, nil
+}
+
+// IsClosed reports whether the connection has gone.
+func (m *Mailbox) IsClosed() bool {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return m.closed
+}
+
+func (m *Mailbox) post(message *message) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	switch {
+	case m.closed:
+	case m.protocol == resp.RESP2 && !m.IsSubscribed():
+		// It would be taken for a reply.
+	case m.bytes+m.client.Unsent() > limits.UnreadMessageBytes:
+		m.closed, m.messages = true, nil
+		m.client.Kill()
+	default:
+		encoded := message.in(m.protocol)
+		m.messages, m.bytes = append(m.messages, encoded), m.bytes+len(encoded)
+		if len(m.messages) == 1 {
+			m.client.Interrupt()
+		}
+	}
+}
+
+// message is encoded once for each protocol, however many clients get it.
+type message struct {
+	write   func(*resp.Writer)
+	encoded [resp.RESP3 + 1][]byte
+}
+
+func (m *message) in(protocol resp.Protocol) []byte {
+	if m.encoded[protocol] == nil {
+		w := resp.NewWriter(protocol)
+		m.write(w)
+		m.encoded[protocol] = w.Bytes()
+	}
+	return m.encoded[protocol]
+}

@@ -1,0 +1,193 @@
+package server
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"errors"
+	"maps"
+	"net"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/hashicorp/go-hclog"
+
+	"github.com/latchkey-kv/latchkey/cluster"
+	"github.com/latchkey-kv/latchkey/fsm/command"
+	"github.com/latchkey-kv/latchkey/internal/limits"
+	"github.com/latchkey-kv/latchkey/internal/ticket"
+	"github.com/latchkey-kv/latchkey/server/push"
+	"github.com/latchkey-kv/latchkey/server/stats"
+)
+
+const (
+	// acceptPause is the wait after a failed accept, as for lack of descriptors.
+	acceptPause = 50 * time.Millisecond
+	// farewell is how long a client that is being dropped gets to read its replies.
+	farewell = time.Second
+)
+
+// Config describes a Server.
+type Config struct {
+	// Password is what clients must give, unless it is empty.
+	Password string
+	Version  string
+	Logger   hclog.Logger
+}
+
+// Server is all the client connections of one node.
+type Server struct {
+	config  Config
+	node    *cluster.Node
+	started time.Time
+	runID   string
+	port    int
+
+	table *command.Table
+	// stateless is all that a Stateless command gets to see.
+	stateless *command.State
+	// settings are those of the last entry applied.
+	settings atomic.Pointer[command.Settings]
+
+	waits    waits
+	hub      push.Hub
+	tracker  push.Tracker
+	sentinel sentinel
+	stats    *stats.Stats
+	slowLog  stats.SlowLog
+
+	lastTicket atomic.Uint64
+
+	mu     sync.Mutex
+	conns  map[int64]*conn
+	lastID int64
+
+	ctx     context.Context
+	stop    context.CancelFunc
+	running sync.WaitGroup
+}
+
+// New returns a Server. Its Observer must be given to the node that it will Serve.
+func New(config Config) *Server {
+	s := &Server{config: config, started: time.Now(), runID: rand.Text(), table: Table(), conns: map[int64]*conn{}}
+	s.ctx, s.stop = context.WithCancel(context.Background())
+	s.stateless = command.NewState(0, 0, s.table, command.NoObserver{})
+	s.settings.Store(&s.stateless.Settings)
+	s.waits.init()
+	s.sentinel.init()
+	s.stats = stats.New(commandNames(s.table))
+	return s
+}
+
+// Serve accepts clients until Shutdown.
+func (s *Server) Serve(node *cluster.Node, listener net.Listener) error {
+	s.node, s.port = node, listener.Addr().(*net.TCPAddr).Port
+	context.AfterFunc(s.ctx, func() { listener.Close() })
+	s.spawn(s.announceLeaders)
+	for {
+		socket, err := listener.Accept()
+		switch {
+		case err == nil:
+			s.admit(socket)
+		case s.isStopping():
+			return nil
+		case errors.Is(err, net.ErrClosed):
+			return err
+		default:
+			s.config.Logger.Warn("cannot accept a client", "reason", err)
+			time.Sleep(acceptPause)
+		}
+	}
+}
+
+func (s *Server) admit(socket net.Conn) {
+	c := newConn(s, socket)
+	s.mu.Lock()
+	full := len(s.conns) >= limits.Connections
+	if !full {
+		s.lastID++
+		c.id, s.conns[s.lastID] = s.lastID, c
+	}
+	s.mu.Unlock()
+	if full {
+		s.stats.RejectedConnections.Add(1)
+		c.reply.Error("ERR max number of clients reached")
+		c.closing = true
+	} else {
+		s.stats.Connections.Add(1)
+	}
+	if !s.spawn(c.serve) {
+		socket.Close()
+	}
+}
+
+// spawn starts a goroutine that Shutdown waits for, unless that has begun.
+func (s *Server) spawn(work func()) bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.isStopping() {
+		return false
+	}
+	s.running.Go(work)
+	return true
+}
+
+func (s *Server) forget(c *conn) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	delete(s.conns, c.id)
+}
+
+func (s *Server) conn(id int64) *conn {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.conns[id]
+}
+
+// clients returns the connections, oldest first.
+func (s *Server) clients() []*conn {
+	s.mu.Lock()
+	all := slices.Collect(maps.Values(s.conns))
+	s.mu.Unlock()
+	slices.SortFunc(all, func(a, b *conn) int { return cmp.Compare(a.id, b.id) })
+	return all
+}
+
+func (s *Server) newTicket() ticket.Serial { return ticket.Serial(s.lastTicket.Add(1)) }
+
+func (s *Server) isStopping() bool { return s.ctx.Err() != nil }
+
+// Shutdown answers the requests that have been read, and closes every connection.
+func (s *Server) Shutdown() {
+	s.mu.Lock()
+	s.stop()
+	s.mu.Unlock()
+	for _, c := range s.clients() {
+		c.Interrupt()
+	}
+	stopped := make(chan struct{})
+	go func() {
+		s.running.Wait()
+		close(stopped)
+	}()
+	for {
+		select {
+		case <-stopped:
+			return
+		case <-time.After(farewell):
+		}
+		for _, c := range s.clients() {
+			if c.Unsent() > 0 {
+				c.Kill()
+			}
+		}
+	}
+}
+
+func (s *Server) countClients() int {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return len(s.conns)
+}
