@@ -4,6 +4,7 @@ import (
 	"github.com/latchkey-kv/latchkey/datastructs"
 	"github.com/latchkey-kv/latchkey/fsm/keyspace"
 	"github.com/latchkey-kv/latchkey/fsm/lock"
+	"github.com/latchkey-kv/latchkey/fsm/script"
 	"github.com/latchkey-kv/latchkey/internal/logical"
 	"github.com/latchkey-kv/latchkey/internal/ticket"
 	"github.com/latchkey-kv/latchkey/internal/wire"
@@ -18,9 +19,11 @@ const (
 
 // State is everything that commands can change.
 type State struct {
-	Keys     *keyspace.Keyspace
-	Locks    *lock.Table
-	Settings Settings
+	Keys      *keyspace.Keyspace
+	Locks     *lock.Table
+	Settings  Settings
+	Scripts   *script.Store
+	Libraries *script.Libraries
 
 	// Table and Observer belong to this replica, and are not in snapshots.
 	Table    *Table
@@ -34,12 +37,14 @@ func NewState(seed datastructs.Seed, founded logical.Unix, table *Table, observe
 	locks := lock.New(seed, observer)
 	locks.RaiseTokens(founded)
 	return &State{
-		Keys:     keyspace.New(seed, observer),
-		Locks:    locks,
-		Settings: defaultSettings(),
-		Table:    table,
-		Observer: observer,
-		seed:     seed,
+		Keys:      keyspace.New(seed, observer),
+		Locks:     locks,
+		Settings:  defaultSettings(),
+		Scripts:   script.NewStore(seed),
+		Libraries: script.NewLibraries(seed),
+		Table:     table,
+		Observer:  observer,
+		seed:      seed,
 	}
 }
 
@@ -76,15 +81,24 @@ func (s *State) DropTickets(incarnation ticket.Incarnation, at *logical.Instant)
 
 // Snapshot is a State frozen in time. It may be encoded while writes go on.
 type Snapshot struct {
-	seed     datastructs.Seed
-	settings Settings
-	keys     *keyspace.Snapshot
-	locks    *lock.Snapshot
+	seed      datastructs.Seed
+	settings  Settings
+	keys      *keyspace.Snapshot
+	locks     *lock.Snapshot
+	scripts   *script.Store
+	libraries *script.Libraries
 }
 
 // Snapshot freezes the state in constant time. It counts as a write.
 func (s *State) Snapshot() *Snapshot {
-	return &Snapshot{seed: s.seed, settings: s.Settings, keys: s.Keys.Snapshot(), locks: s.Locks.Snapshot()}
+	return &Snapshot{
+		seed:      s.seed,
+		settings:  s.Settings,
+		keys:      s.Keys.Snapshot(),
+		locks:     s.Locks.Snapshot(),
+		scripts:   s.Scripts.Clone(),
+		libraries: s.Libraries.Clone(),
+	}
 }
 
 // Encode writes the snapshot. Equal states give equal bytes.
@@ -93,6 +107,8 @@ func (s *Snapshot) Encode(e *wire.Encoder) {
 	s.settings.encode(e)
 	s.keys.Encode(e)
 	s.locks.Encode(e)
+	s.scripts.Encode(e)
+	s.libraries.Encode(e)
 }
 
 // DecodeState builds a State from what Snapshot.Encode wrote.
@@ -101,5 +117,7 @@ func DecodeState(d *wire.Decoder, table *Table, observer Observer) *State {
 	s.Settings = decodeSettings(d)
 	s.Keys = keyspace.Decode(d, s.seed, observer)
 	s.Locks = lock.Decode(d, s.seed, observer)
+	s.Scripts = script.DecodeStore(d, s.seed)
+	s.Libraries = script.DecodeLibraries(d, s.seed)
 	return s
 }

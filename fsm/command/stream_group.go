@@ -108,7 +108,9 @@ func xgroupSetID(c *Call) {
 	c.Reply.OK()
 }
 
-func xgroupDestroy(c *Call) { c.Reply.Bool01(managedStream(c, "xgroup-destroy").DeleteGroup(c.Args[3])) }
+func xgroupDestroy(c *Call) {
+	c.Reply.Bool01(managedStream(c, "xgroup-destroy").DeleteGroup(c.Args[3]))
+}
 
 func xgroupCreateConsumer(c *Call) {
 	managedGroup(c, keyspace.Silent)

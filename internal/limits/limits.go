@@ -116,4 +116,22 @@ const (
 const (
 	ScriptInstructions = 100_000_000
 	ScriptBytes        = 256 * MiB
+
+	// ScriptCoroutines bounds those of one run that have started and not ended.
+	// Each has a stack that the collector must scan.
+	ScriptCoroutines = 1000
+
+	// ScriptSourceBytes bounds one script or library. Its compiled form can be a
+	// hundred times as large, and a replica may have to compile it for any call.
+	ScriptSourceBytes = 1 * MiB
+
+	// EvalScriptsBytes bounds the scripts that are kept because EVAL ran them.
+	// Past it those not used lately are forgotten, and clients send them again.
+	EvalScriptsBytes = 16 * MiB
+
+	// LoadedScriptsBytes bounds the scripts of SCRIPT LOAD, and LibrariesBytes
+	// those of FUNCTION LOAD. They stay until removed, and maxmemory does not count
+	// them. The libraries must fit in one FUNCTION RESTORE.
+	LoadedScriptsBytes = 64 * MiB
+	LibrariesBytes     = 16 * MiB
 )

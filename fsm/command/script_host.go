@@ -1,0 +1,75 @@
+package command
+
+import (
+	"errors"
+	"strings"
+
+	"github.com/latchkey-kv/latchkey/fsm/script"
+	"github.com/latchkey-kv/latchkey/resp"
+)
+
+// scriptHost runs the commands of one script, as parts of its call.
+type scriptHost struct {
+	call     *Call
+	db       int // a script's SELECT lasts until the script ends
+	readOnly bool
+	// isFull refuses commands that grow, until the script has written: from then on
+	// to refuse would leave its work half done.
+	isFull bool
+}
+
+// scriptHost returns the host for a script with some flags, if that may start.
+func (c *Call) scriptHost(flags script.Flags) *scriptHost {
+	h := &scriptHost{call: c, db: c.Keys.DB, readOnly: strings.HasSuffix(c.Spec.Name, "_ro"), isFull: c.State.IsOutOfMemory()}
+	switch {
+	case flags.Has(script.Undeclared):
+	case flags.Has(script.NoWrites):
+		h.readOnly = true
+	case h.readOnly:
+		c.Fail("ERR Can not execute a script with write flag using *_ro command.")
+	case flags.Has(script.AllowOOM):
+		h.isFull = false
+	case h.isFull:
+		c.Fail("OOM allow-oom flag is not set on the script, can not run it when used memory > 'maxmemory'")
+	}
+	return h
+}
+
+func (h *scriptHost) Call(args []string, reply *resp.Writer, meter script.Meter) {
+	spec, err := h.admit(args)
+	if err != "" {
+		reply.Error(string(err))
+		return
+	}
+	child := h.call.child(spec, args, reply)
+	child.Keys.DB = h.db
+	child.runMetered(meter)
+	h.db = child.Keys.DB
+	h.isFull = h.isFull && (!spec.Has(Write) || spec.Has(NoData))
+}
+
+func (h *scriptHost) admit(args []string) (*Spec, Error) {
+	switch spec, err := h.call.State.Table.Lookup(args); {
+	case spec == nil:
+		return nil, "ERR Unknown Redis command called from script"
+	case err != "":
+		return nil, "ERR Wrong number of args calling Redis command from script"
+	case spec.Has(NoScript):
+		return nil, "ERR This Redis command is not allowed from script"
+	case spec.Has(Write) && h.readOnly:
+		return nil, "ERR Write commands are not allowed from read-only scripts."
+	case spec.Has(Grows) && h.isFull:
+		return nil, ErrOOM
+	default:
+		return spec, ""
+	}
+}
+
+func (h *scriptHost) Permits(args []string) (bool, error) {
+	if spec, _ := h.call.State.Table.Lookup(args); spec == nil {
+		return false, errors.New("ERR Invalid command passed to redis.acl_check_cmd()")
+	}
+	return true, nil
+}
+
+func (h *scriptHost) Log(int, string) {}

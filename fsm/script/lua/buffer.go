@@ -1,0 +1,43 @@
+package lua
+
+import "unsafe"
+
+// Buffer builds a string, and charges for its memory before it takes it.
+type Buffer struct {
+	state *State
+	bytes []byte
+}
+
+// Buffer returns an empty Buffer.
+func (s *State) Buffer() Buffer { return Buffer{state: s} }
+
+// Grow makes room for n more bytes.
+func (b *Buffer) Grow(n int) {
+	if n <= cap(b.bytes)-len(b.bytes) {
+		return
+	}
+	// The size is chosen here, since append's choice differs between releases of Go.
+	size := max(len(b.bytes)+n, 2*cap(b.bytes), 16)
+	b.state.Alloc(size)
+	b.bytes = append(make([]byte, 0, size), b.bytes...)
+}
+
+// Add appends a string.
+func (b *Buffer) Add(text string) {
+	b.Grow(len(text))
+	b.bytes = append(b.bytes, text...)
+}
+
+// AddBytes appends bytes.
+func (b *Buffer) AddBytes(bytes ...byte) {
+	b.Grow(len(bytes))
+	b.bytes = append(b.bytes, bytes...)
+}
+
+// Len returns the number of bytes added.
+func (b *Buffer) Len() int { return len(b.bytes) }
+
+// Value returns the string so far. Later additions do not change it.
+func (b *Buffer) Value() Value {
+	return String(unsafe.String(unsafe.SliceData(b.bytes), len(b.bytes)))
+}

@@ -1,0 +1,18 @@
+// Package lua is the Lua 5.1 language, without its libraries, made to run inside
+// a replicated state machine. It knows nothing of Redis.
+//
+// Compile parses source into a tree, and turns the tree into Go closures whose
+// variables are resolved to slots. A Chunk never changes, and any number of
+// States may run it side by side.
+//
+// A run is deterministic. Tables iterate in an order that follows from what was
+// done to them, and objects are known by serial numbers, never by addresses.
+//
+// A run is bounded. All work is charged to a Budget, in steps of a few
+// nanoseconds and in bytes allocated, and code that works in proportion to its
+// input must charge for it with State.Step and State.Alloc. A run whose budget
+// is spent is aborted, which no Lua code can catch. The depth of Go's stack is
+// bounded too.
+//
+// Errors travel as Go panics, from State.Throw to State.Protect.
+package lua

@@ -1,0 +1,100 @@
+package stdlib
+
+import "strings"
+
+// cutClass splits off the start of a pattern that matches one byte: x, %x or [set].
+func (m *matcher) cutClass(pattern string) (class, rest string) {
+	end := 1
+	switch pattern[0] {
+	case '%':
+		if end++; len(pattern) < end {
+			m.s.Errorf("malformed pattern (ends with '%%')")
+		}
+	case '[':
+		if strings.HasPrefix(pattern, "[^") {
+			end++
+		}
+		// The first byte of a set stands for itself, even if it is a bracket.
+		for first := end; end < len(pattern) && (end == first || pattern[end] != ']'); end++ {
+			if pattern[end] == '%' {
+				end++
+			}
+		}
+		m.s.Step(2 * end)
+		if end++; end > len(pattern) {
+			m.s.Errorf("malformed pattern (missing ']')")
+		}
+	}
+	return pattern[:end], pattern[end:]
+}
+
+// has reports whether the text has a byte of a class at an offset.
+func (m *matcher) has(at int, class string) bool {
+	if m.s.Step(len(class)); at >= len(m.text) {
+		return false
+	}
+	switch b := m.text[at]; class[0] {
+	case '.':
+		return true
+	case '%':
+		return inNamedClass(b, class[1])
+	case '[':
+		return inSet(b, class)
+	default:
+		return b == class[0]
+	}
+}
+
+func inSet(b byte, bracketed string) bool {
+	set, negated := strings.CutPrefix(bracketed[1:], "^")
+	for len(set) > len("]") {
+		found, size := set[0] == b, 1
+		if set[0] == '%' {
+			found, size = inNamedClass(b, set[1]), 2
+		} else if set[1] == '-' && len(set) > len("a-]") {
+			found, size = set[0] <= b && b <= set[2], 3
+		}
+		if found {
+			return !negated
+		}
+		set = set[size:]
+	}
+	return negated
+}
+
+func isDigit(b byte) bool  { return '0' <= b && b <= '9' }
+func isLower(b byte) bool  { return 'a' <= b && b <= 'z' }
+func isUpper(b byte) bool  { return 'A' <= b && b <= 'Z' }
+func isLetter(b byte) bool { return isLower(b) || isUpper(b) }
+
+// inNamedClass matches %a and its kin. A capital names the opposite, and any
+// other byte stands for itself.
+func inNamedClass(b, name byte) bool {
+	const lowerBit = 'a' ^ 'A'
+	var in bool
+	switch name | lowerBit {
+	case 'a':
+		in = isLetter(b)
+	case 'c':
+		in = b < ' ' || b == 0x7f
+	case 'd':
+		in = isDigit(b)
+	case 'l':
+		in = isLower(b)
+	case 'p':
+		in = '!' <= b && b <= '~' && !isLetter(b) && !isDigit(b)
+	case 's':
+		in = b == ' ' || ('\t' <= b && b <= '\r')
+	case 'u':
+		in = isUpper(b)
+	case 'w':
+		in = isLetter(b) || isDigit(b)
+	case 'x':
+		in = isDigit(b) || ('a' <= b|lowerBit && b|lowerBit <= 'f')
+	case 'z':
+		in = b == 0
+	default:
+		return b == name
+	}
+	return in == isLower(name)
+}
