@@ -51,7 +51,7 @@ func (s *Spec) flagNames() (names []string) {
 		set  bool
 	}{
 		{"write", categories&CategoryWrite != 0},
-		{"readonly", categories&CategoryRead != 0 || (s.Keys.Any() && categories&CategoryScripting != 0 && !s.Has(Write))},
+		{"readonly", categories&CategoryRead != 0 || (s.Keys.Any() && categories&CategoryScripting != 0 && (!s.Has(Write) || s.Has(NoData)))},
 		{"denyoom", s.Has(Grows)},
 		{"admin", s.Has(Admin)},
 		{"pubsub", categories&CategoryPubSub != 0},
