@@ -53,6 +53,13 @@ func ToolBinary(t T) string {
 	return binary(t, buildTool)
 }
 
+// Build builds a package of this checkout, with more flags for go build, and
+// returns the program's path. Different builds need different names.
+func Build(t T, name, pkg string, flags ...string) string {
+	t.Helper()
+	return binary(t, func() (string, error) { return build(name, pkg, flags...) })
+}
+
 var (
 	buildNode = sync.OnceValues(func() (string, error) { return build("latchkey-node", "./cmd/node") })
 	buildTool = sync.OnceValues(func() (string, error) { return build("latchkey", "./cmd/latchkey") })
@@ -69,7 +76,7 @@ func binary(t T, built func() (string, error)) string {
 
 // build writes to a folder that outlives the test, because go build does not
 // link again when its target is current.
-func build(name, pkg string) (string, error) {
+func build(name, pkg string, extra ...string) (string, error) {
 	root, err := findRoot()
 	if err != nil {
 		return "", err
@@ -94,7 +101,7 @@ func build(name, pkg string) (string, error) {
 	if err := syscall.Flock(int(lock.Fd()), syscall.LOCK_EX); err != nil {
 		return "", err
 	}
-	cmd := exec.Command("go", slices.Concat([]string{"build", "-o", path}, flags, []string{pkg})...)
+	cmd := exec.Command("go", slices.Concat([]string{"build", "-o", path}, flags, extra, []string{pkg})...)
 	cmd.Dir, cmd.Env = root, append(os.Environ(), cgo)
 	if out, err := cmd.CombinedOutput(); err != nil {
 		return "", fmt.Errorf("building %s: %w\n%s", pkg, err, out)

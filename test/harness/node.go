@@ -25,6 +25,8 @@ type Node struct {
 	// to the environment. A test may change them while the node is down.
 	Flags []string
 	Env   []string
+	// Binary is the program to run, if not latchkey-node.
+	Binary string
 
 	cluster *Cluster
 	logPath string
@@ -56,7 +58,10 @@ func (n *Node) Launch() {
 	}
 	defer log.Close()
 	identity := []string{"--id", n.ID, "--dir", n.Dir, "--listen", n.Addr, "--peer-listen", n.PeerAddr}
-	cmd := exec.Command(NodeBinary(t), slices.Concat(identity, n.Flags)...)
+	if n.Binary == "" {
+		n.Binary = NodeBinary(t)
+	}
+	cmd := exec.Command(n.Binary, slices.Concat(identity, n.Flags)...)
 	// On a loaded machine an election can outlast the default timeout. A flag
 	// overrides the variable. The race detector's default is to sleep at exit.
 	cmd.Env = append(Environ("LATCHKEY_REQUEST_TIMEOUT=30s", "GORACE=atexit_sleep_ms=0"), n.Env...)
@@ -110,6 +115,15 @@ func (n *Node) Resume() {
 
 // Up reports whether the node has been started, and not ended or paused since.
 func (n *Node) Up() bool { return n.process != nil && !n.paused }
+
+// Launched reports whether the node has been started, and not ended or waited for since.
+func (n *Node) Launched() bool { return n.process != nil }
+
+// Exited reports whether the node has exited by itself, and is yet to be waited for.
+func (n *Node) Exited() bool { return n.process != nil && !n.process.Running() }
+
+// Abort sends SIGKILL to a node that may have exited already. Wait must follow.
+func (n *Node) Abort() { n.process.Signal(syscall.SIGKILL) }
 
 // Pid returns the running node's process id.
 func (n *Node) Pid() int { return n.process.Pid() }

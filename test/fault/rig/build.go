@@ -1,0 +1,103 @@
+package rig
+
+import (
+	"encoding/json"
+	"fmt"
+	"hash/crc32"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"runtime"
+	"strconv"
+	"strings"
+	"sync"
+
+	"github.com/latchkey-kv/latchkey/test/harness"
+)
+
+const nodePackage = "test/fault/cmd/node"
+
+// Patch is a change to the node's source, for one build.
+type Patch struct {
+	// File is relative to the checkout, and must have Old exactly once.
+	File, Old, New string
+}
+
+// built has the path of each variant of the node that this process has built.
+var built sync.Map
+
+// Build returns the path of the node that the options ask for.
+func Build(t harness.T, options Options) string {
+	t.Helper()
+	name := "fault-node"
+	if options.Disk {
+		name += "-disk"
+	}
+	if len(options.Patches) > 0 {
+		name += fmt.Sprintf("-%08x", crc32.ChecksumIEEE(fmt.Append(nil, options.Patches)))
+	}
+	if path, done := built.Load(name); done {
+		return path.(string)
+	}
+	o := overlay{t: t, root: harness.Root(t), dir: t.TempDir(), Replace: map[string]string{}}
+	if options.Disk {
+		o.hookSystemCalls()
+	}
+	for _, patch := range options.Patches {
+		o.patch(filepath.Join(o.root, patch.File), patch.Old, patch.New)
+	}
+	description, _ := json.Marshal(o) // plain data
+	path := harness.Build(t, name, "./"+nodePackage, "-overlay", o.write("overlay.json", string(description)))
+	built.Store(name, path)
+	return path
+}
+
+// overlay is the argument of go build -overlay: files to read in place of others.
+type overlay struct {
+	t         harness.T
+	root, dir string
+	Replace   map[string]string
+}
+
+// hookSystemCalls puts the functions of testdata/hooks.go in the place of
+// package syscall's own.
+func (o overlay) hookSystemCalls() {
+	if runtime.GOOS != "linux" {
+		o.t.Fatalf("the simulated disk needs Linux")
+	}
+	goroot, err := exec.Command("go", "env", "GOROOT").Output()
+	if err != nil {
+		o.t.Fatalf("finding Go's source: %v", err)
+	}
+	pkg := filepath.Join(strings.TrimSpace(string(goroot)), "src", "syscall")
+	for _, call := range []string{"write", "pwrite", "Ftruncate", "Fsync", "Fdatasync"} {
+		o.patch(filepath.Join(pkg, "zsyscall_linux_"+runtime.GOARCH+".go"), "func "+call+"(", "func real_"+call+"(")
+	}
+	testdata := filepath.Join(o.root, "test", "fault", "rig", "testdata")
+	o.Replace[filepath.Join(pkg, "hooks.go")] = filepath.Join(testdata, "hooks.go")
+	o.Replace[filepath.Join(o.root, nodePackage, "mount.go")] = filepath.Join(testdata, "mount.go")
+}
+
+func (o overlay) patch(path, old, replacement string) {
+	current, patched := o.Replace[path]
+	if !patched {
+		current = path
+		o.Replace[path] = filepath.Join(o.dir, strconv.Itoa(len(o.Replace))+".go")
+	}
+	source, err := os.ReadFile(current)
+	if err != nil {
+		o.t.Fatalf("%v", err)
+	}
+	if count := strings.Count(string(source), old); count != 1 {
+		o.t.Fatalf("a patch needs %q once in %s, and it is there %d times", old, path, count)
+	}
+	o.write(filepath.Base(o.Replace[path]), strings.Replace(string(source), old, replacement, 1))
+}
+
+func (o overlay) write(name, content string) (path string) {
+	path = filepath.Join(o.dir, name)
+	if err := os.WriteFile(path, []byte(content), 0o600); err != nil {
+		o.t.Fatalf("%v", err)
+	}
+	return path
+}
