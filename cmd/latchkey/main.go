@@ -11,12 +11,14 @@ import (
 	"fmt"
 	"os"
 	"os/signal"
+	"reflect"
 	"syscall"
 
 	"github.com/alecthomas/kong"
 	"github.com/redis/go-redis/v9/logging"
 
 	"github.com/latchkey-kv/latchkey/client"
+	"github.com/latchkey-kv/latchkey/cmd/latchkey/watchdog"
 )
 
 // version is set by the Makefile.
@@ -51,6 +53,7 @@ type exitError struct {
 func (e exitError) Error() string { return fmt.Sprint(e.cause) }
 
 func main() {
+	watchdog.Main()
 	logging.Disable() // go-redis would print each failure that it also returns
 	err := execute(os.Args[1:])
 	exit := exitError{status: 1, cause: err}
@@ -74,6 +77,7 @@ func execute(args []string) error {
 		kong.Description("Runs commands under locks, and looks after a Latchkey cluster."),
 		kong.Vars{"version": "latchkey " + version},
 		kong.ConfigureHelp(kong.HelpOptions{Compact: true, FlagsLast: true, WrapUpperBound: 100}),
+		kong.KindMapper(reflect.String, kong.MapperFunc(keepBytes)),
 		kong.BindSingletonProvider(untilInterrupted),
 	)...)
 	if len(args) == 0 {
@@ -84,6 +88,15 @@ func execute(args []string) error {
 		return exitError{exitUsage, fmt.Errorf("%w (see --help)", err)}
 	}
 	return call.Run(&g)
+}
+
+// keepBytes reads a string. kong's own way alters names that are not UTF-8.
+func keepBytes(ctx *kong.DecodeContext, target reflect.Value) error {
+	token, err := ctx.Scan.PopValue("string")
+	if err == nil {
+		target.SetString(fmt.Sprint(token.Value))
+	}
+	return err
 }
 
 // untilInterrupted leaves a second signal to end the program at once.

@@ -1,0 +1,119 @@
+package watchdog
+
+import (
+	"encoding/json"
+	"fmt"
+	"os"
+	"os/exec"
+	"strconv"
+	"syscall"
+	"time"
+
+	"golang.org/x/sys/unix"
+)
+
+// Command says what to run, and until when.
+type Command struct {
+	Path string
+	// Args starts with the command's name. Env is added to this process's own.
+	Args, Env []string
+	// The command gets SIGKILL at Deadline, and SIGTERM Grace before it.
+	Deadline time.Time
+	Grace    time.Duration
+}
+
+// Job is a command under a watchdog. Its methods are for one goroutine, in a
+// program that has no other children.
+type Job struct {
+	deadline time.Time
+	grace    time.Duration
+	watchdog *exec.Cmd
+	orders   *json.Encoder
+	witness  *witness
+	done     chan Outcome
+	// interrupted means that the whole group has had SIGINT.
+	interrupted bool
+}
+
+// Start starts a watchdog, which starts the command. The program's main function
+// must begin with Main.
+func Start(c Command) (*Job, error) {
+	self, err := ownPath()
+	if err != nil {
+		return nil, err
+	}
+	if err := adoptOrphans(); err != nil {
+		return nil, err
+	}
+	j := &Job{deadline: c.Deadline, grace: c.Grace, witness: summon(), done: make(chan Outcome, 1)}
+	// The far end is inherited under its own number. ExtraFiles would put it in
+	// the place of a descriptor that the command is meant to get, as with 3<file.
+	ends, err := unix.Socketpair(unix.AF_UNIX, unix.SOCK_STREAM, 0)
+	if err != nil {
+		return nil, err
+	}
+	defer unix.Close(ends[1])
+	unix.CloseOnExec(ends[0])
+	link := os.NewFile(uintptr(ends[0]), "link")
+	j.orders = json.NewEncoder(link)
+	j.order(order{Deadline: instantOf(c.Deadline), Grace: c.Grace})
+	j.watchdog = &exec.Cmd{
+		Path: self, Args: append([]string{processName, strconv.Itoa(ends[1]), c.Path}, c.Args...),
+		Env: append(os.Environ(), c.Env...), Stdin: os.Stdin, Stdout: os.Stdout, Stderr: os.Stderr,
+	}
+	if err := j.watchdog.Start(); err != nil {
+		return nil, fmt.Errorf("starting the watchdog: %w", err)
+	}
+	go func() { j.done <- j.await(json.NewDecoder(link)) }()
+	return j, nil
+}
+
+func (j *Job) await(reports *json.Decoder) Outcome {
+	var r report
+	var pid int
+	for r.Outcome == nil && reports.Decode(&r) == nil {
+		pid = max(pid, r.Pid)
+	}
+	_ = j.watchdog.Wait() // its report says more than its status
+	if r.Outcome != nil {
+		return *r.Outcome
+	}
+	return Outcome{Stopped: true, Unwatched: true, Survivors: newFamily(pid).end(0)}
+}
+
+// order cannot fail unless the watchdog is gone, which await finds out.
+func (j *Job) order(o order) { _ = j.orders.Encode(o) }
+
+// Done delivers the outcome, once the command is dead.
+func (j *Job) Done() <-chan Outcome { return j.done }
+
+// Extend moves the deadline on.
+func (j *Job) Extend(deadline time.Time) {
+	j.deadline = deadline
+	j.order(order{Deadline: instantOf(deadline)})
+}
+
+// Stop ends the command and its children now, with SIGTERM and then SIGKILL.
+func (j *Job) Stop() {
+	// A watchdog that is late may be stopped itself. Once it is dead, await acts.
+	late := max(min(j.grace, time.Until(j.deadline)), 0) + j.grace/4
+	time.AfterFunc(late, func() { _ = j.watchdog.Process.Kill() })
+	j.order(order{Stop: true})
+}
+
+// Relay passes on a signal that this process has caught, unless the command has
+// had it too. To many programs a second SIGINT means to skip their cleaning up.
+func (j *Job) Relay(s syscall.Signal) {
+	seen := j.witness.dismiss()
+	j.witness = summon()
+	j.interrupted = j.interrupted || seen == syscall.SIGINT
+	if seen != s {
+		j.order(order{Signal: s})
+	}
+}
+
+// Close follows Done. It reports whether the whole process group has had SIGINT,
+// as it does from Ctrl-C.
+func (j *Job) Close() (interrupted bool) {
+	return j.witness.dismiss() == syscall.SIGINT || j.interrupted
+}
