@@ -15,7 +15,7 @@ const Never Time = 0
 
 // Add returns the time millis later, or the last time there is.
 func (t Time) Add(millis int64) Time {
-	if millis > math.MaxInt64-int64(t) {
+	if t > 0 && millis > math.MaxInt64-int64(t) {
 		return math.MaxInt64
 	}
 	return t + Time(millis)
