@@ -54,7 +54,8 @@ func (r *Registers) Count() int64 {
 	for _, rank := range r {
 		histogram[rank]++
 	}
-	sum := float64(m * tau(float64(m-histogram[rankBits+1])/m))
+	topped := float64(histogram[rankBits+1])
+	sum := float64(m * tau(float64((m-topped)/m)))
 	for rank := rankBits; rank >= 1; rank-- {
 		sum = float64((sum + float64(histogram[rank])) / 2)
 	}
