@@ -1,0 +1,70 @@
+package datastructs
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"strconv"
+	"testing"
+
+	"pgregory.net/rapid"
+
+	"github.com/latchkey-kv/latchkey/internal/logical"
+)
+
+func TestTTLHeapAgreesWithAMap(t *testing.T) {
+	const lastDeadline = 50
+	rapid.Check(t, func(t *rapid.T) {
+		var h TTLHeap
+		timers, model := map[string]*Timer{}, map[string]logical.Time{}
+		eachKey := func(t *rapid.T, do func(i int, key string)) {
+			from := rapid.IntRange(0, 2*heapPageLen).Draw(t, "from")
+			for i := range rapid.IntRange(1, heapPageLen).Draw(t, "length") {
+				do(i, strconv.Itoa(from+i))
+			}
+		}
+		remove := func(_ int, key string) {
+			if timers[key] != nil {
+				h.Remove(timers[key])
+				delete(timers, key)
+				delete(model, key)
+			}
+		}
+		sweep := func(t *rapid.T, now logical.Time) {
+			due := slices.DeleteFunc(slices.Collect(maps.Keys(model)), func(key string) bool { return model[key] >= now })
+			if got := h.CountDue(func(deadline logical.Time) bool { return deadline < now }); got != len(due) {
+				t.Fatalf("%d are due, want %d", got, len(due))
+			}
+			slices.SortFunc(due, func(a, b string) int { return cmp.Or(cmp.Compare(model[a], model[b]), cmp.Compare(a, b)) })
+			for i, want := range due {
+				if key, deadline := h.First(); key != want || deadline != model[want] {
+					t.Fatalf("the first is %q at %d, want %q at %d", key, deadline, want, model[want])
+				}
+				remove(i, want)
+			}
+		}
+		t.Repeat(map[string]func(*rapid.T){
+			"set": func(t *rapid.T) {
+				stride := rapid.IntRange(0, lastDeadline).Draw(t, "stride")
+				eachKey(t, func(i int, key string) {
+					if model[key] = logical.Time(1 + (i+1)*stride%lastDeadline); timers[key] == nil {
+						timers[key] = h.Add(key, model[key])
+					} else {
+						h.Move(timers[key], model[key])
+					}
+				})
+			},
+			"remove": func(t *rapid.T) { eachKey(t, remove) },
+			"sweep":  func(t *rapid.T) { sweep(t, logical.Time(rapid.IntRange(0, lastDeadline).Draw(t, "now"))) },
+			"": func(t *rapid.T) {
+				if h.Len() != len(model) || len(h.pages) > len(model)/heapPageLen+2 {
+					t.Fatalf("%d keys in %d pages, want %d keys", h.Len(), len(h.pages), len(model))
+				}
+			},
+		})
+		sweep(t, lastDeadline+1)
+		if key, deadline := h.First(); deadline != logical.Never {
+			t.Fatalf("%q is left", key)
+		}
+	})
+}
