@@ -3,8 +3,10 @@
 package fsmtest
 
 import (
+	"bufio"
 	"bytes"
 	"math"
+	"strings"
 
 	"github.com/latchkey-kv/latchkey/fsm"
 	"github.com/latchkey-kv/latchkey/fsm/command"
@@ -64,6 +66,17 @@ func (c *Cluster) Sleep(millis int64) { c.now = c.now.Add(millis) }
 func (c *Cluster) Do(args ...string) (string, *command.Block) {
 	c.t.Helper()
 	return c.Run(fsm.Command{Args: args, DB: c.DB, Ticket: c.Ticket})
+}
+
+// Value is Do for a command that does not block, with its reply decoded.
+func (c *Cluster) Value(args ...string) resp.Value {
+	c.t.Helper()
+	reply, _ := c.Do(args...)
+	value, err := resp.ReadValue(bufio.NewReader(strings.NewReader(reply)))
+	if err != nil {
+		c.t.Fatalf("the reply to %s: %v", args[0], err)
+	}
+	return value
 }
 
 // Run is Do for a command that is spelled out.

@@ -14,6 +14,15 @@ func (v *View) Copy(key string, db int, newKey string) {
 	v.space.changed(db, newKey, ClassGeneric, "copy_to")
 }
 
+// Restore stores a value that came from outside, whatever the key held.
+func (v *View) Restore(key string, value Value) {
+	if value.Object != nil {
+		value.Object.TakeChanged()
+	}
+	v.recreate(v.DB, key, value)
+	v.space.changed(v.DB, key, ClassGeneric, "restore")
+}
+
 func (v *View) transfer(key string, db int, newKey string, left, arrived Event) {
 	v.recreate(db, newKey, v.getForWrite(key))
 	v.db().remove(key)

@@ -38,6 +38,10 @@ const (
 	// goes through or builds. A node applies nothing else meanwhile.
 	WorkBytes = 512 * MiB
 
+	// UnpackedBytes bounds what one RESTORE unpacks, counting 48 bytes for each
+	// element beside its text. A compressed payload can hold 88 times its size.
+	UnpackedBytes = 256 * MiB
+
 	// PatternBytes bounds a glob pattern. The cost of matching each byte of each
 	// key grows with the pattern's length.
 	PatternBytes = 1 * KiB

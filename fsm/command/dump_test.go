@@ -1,0 +1,123 @@
+package command_test
+
+import (
+	_ "embed"
+	"runtime"
+	"strings"
+	"testing"
+
+	"github.com/latchkey-kv/latchkey/fsm"
+	"github.com/latchkey-kv/latchkey/fsm/fsmtest"
+	"github.com/latchkey-kv/latchkey/internal/limits"
+	"github.com/latchkey-kv/latchkey/internal/rdb"
+	"github.com/latchkey-kv/latchkey/internal/realredis"
+	"github.com/latchkey-kv/latchkey/resp"
+)
+
+type doer func(args ...string) resp.Value
+
+func loadSamples(t testing.TB, do doer) {
+	t.Helper()
+	for _, args := range fsmtest.Samples() {
+		if reply := do(args...); reply.Type == '-' {
+			t.Fatalf("%.60q: %s", args, reply)
+		}
+	}
+}
+
+// copyKeys moves every key by DUMP and RESTORE, and checks that it arrived whole.
+func copyKeys(t *testing.T, from, to doer) {
+	t.Helper()
+	keys := from("KEYS", "*").Items
+	if len(keys) < 50 {
+		t.Fatalf("there are only %d keys", len(keys))
+	}
+	for _, key := range keys {
+		if reply := to("RESTORE", key.Text, "0", from("DUMP", key.Text).Text, "REPLACE"); reply.Text != "OK" {
+			t.Errorf("%s: %s", key, reply)
+		} else if got, want := fsmtest.Show(to, key.Text), fsmtest.Show(from, key.Text); got != want {
+			t.Errorf("%s arrived as\n%.2000s\nnot\n%.2000s", key, got, want)
+		}
+	}
+}
+
+func TestRestoreUndoesDump(t *testing.T) {
+	from, to := fsmtest.New(t, fsm.NoObserver{}), fsmtest.New(t, fsm.NoObserver{})
+	loadSamples(t, from.Value)
+	to.Sleep(5000)
+	copyKeys(t, from.Value, to.Value)
+	to.Check()
+}
+
+func TestPayloadsGoToRedisAndBack(t *testing.T) {
+	redis, ours := realredis.Start(t).Dial(t), fsmtest.New(t, fsm.NoObserver{})
+	redis.Do("CONFIG", "SET", "sanitize-dump-payload", "yes")
+	ours.Sleep(1 << 42) // past Redis's clock, so that none of its times is in the future
+	for _, settings := range [][]string{
+		{"rdbcompression", "yes"},
+		{"rdbcompression", "no", "list-max-listpack-size", "3", "stream-node-max-entries", "0", "stream-node-max-bytes", "0",
+			"hash-max-listpack-value", "99999", "set-max-listpack-value", "99999", "zset-max-listpack-value", "99999"},
+	} {
+		redis.Do("FLUSHALL")
+		if reply := redis.Do(append([]string{"CONFIG", "SET"}, settings...)...); reply.Text != "OK" {
+			t.Fatal(reply)
+		}
+		loadSamples(t, redis.Do)
+		copyKeys(t, redis.Do, ours.Value)
+		ours.Check()
+		copyKeys(t, ours.Value, redis.Do)
+	}
+}
+
+func TestLyingPayloadsCostLittle(t *testing.T) {
+	const huge = "\x80\x7f\xff\xff\xff"
+	cluster := fsmtest.New(t, fsm.NoObserver{})
+	for kind := range 32 {
+		for _, lie := range []string{huge, "\x81" + strings.Repeat("\xff", 8), "\xc3\x02" + huge + "\x00a", "\x01\x02" + huge, "\xc3\x02\x80\x08\x00\x00\x00\x00a"} {
+			var before, after runtime.MemStats
+			runtime.ReadMemStats(&before)
+			reply := cluster.Value("RESTORE", "k", "0", rdb.Seal(append([]byte{byte(kind)}, lie...)))
+			runtime.ReadMemStats(&after)
+			if used := after.TotalAlloc - before.TotalAlloc; !strings.HasPrefix(reply.Text, "ERR Bad data format") || used > limits.MiB {
+				t.Errorf("type %d, %q: %s, after allocating %d bytes", kind, lie, reply, used)
+			}
+		}
+	}
+}
+
+// FuzzRestore seals its input, or nothing would get past the checksum.
+func FuzzRestore(f *testing.F) {
+	const footerBytes = 10
+	seed := func(payload string) {
+		if len(payload) > footerBytes && len(payload) < 1000 {
+			f.Add([]byte(payload[:len(payload)-footerBytes]))
+		}
+	}
+	samples := fsmtest.New(f, fsm.NoObserver{})
+	loadSamples(f, samples.Value)
+	for _, key := range samples.Value("KEYS", "*").Items {
+		seed(samples.Value("DUMP", key.Text).Text)
+	}
+	for line := range strings.Lines(dumpTranscript) {
+		if args, _ := resp.SplitInline(strings.TrimSpace(line)); len(args) > 4 && args[1] == "RESTORE" {
+			seed(args[4])
+		}
+	}
+	f.Fuzz(func(t *testing.T, body []byte) {
+		cluster := fsmtest.New(t, fsm.NoObserver{})
+		if cluster.Value("RESTORE", "k", "0", rdb.Seal(body[:len(body):len(body)])).Text != "OK" {
+			if cluster.Value("EXISTS", "k").Text != "0" {
+				t.Fatal("a refused payload made a key")
+			}
+			return
+		}
+		reply := cluster.Value("RESTORE", "again", "0", cluster.Value("DUMP", "k").Text)
+		if first, second := fsmtest.Show(cluster.Value, "k"), fsmtest.Show(cluster.Value, "again"); first != second {
+			t.Fatalf("%s: %s became %s", reply, first, second)
+		}
+		cluster.Check()
+	})
+}
+
+//go:embed testdata/dump.txt
+var dumpTranscript string

@@ -1,0 +1,58 @@
+package rdb
+
+import (
+	"encoding/binary"
+	"errors"
+	"hash/crc64"
+	"math"
+	"unsafe"
+)
+
+const (
+	// writtenVersion is Redis 7.2's, and newestVersion Redis 8.8's.
+	writtenVersion = 11
+	newestVersion  = 14
+
+	checksumBytes = 8
+	footerBytes   = 2 + checksumBytes
+)
+
+// The ways in which a payload is refused, besides an Unsupported.
+var (
+	ErrEnvelope  = errors.New("the payload's version or checksum is wrong")
+	ErrMalformed = errors.New("the payload is malformed")
+	ErrTooLarge  = errors.New("the payload unpacks to more than is allowed")
+)
+
+// Unsupported names something in a sound payload that Latchkey cannot hold.
+type Unsupported string
+
+func (u Unsupported) Error() string { return "Latchkey does not support " + string(u) }
+
+var jones = crc64.MakeTable(0x95ac9329ac4bc9b5)
+
+// checksum undoes the inversions that package crc64 makes and Redis does not.
+func checksum(data []byte) uint64 { return ^crc64.Update(math.MaxUint64, jones, data) }
+
+// Seal appends the version and the checksum to body, which it takes over.
+func Seal(body []byte) string {
+	body = binary.LittleEndian.AppendUint16(body, writtenVersion)
+	return view(binary.LittleEndian.AppendUint64(body, checksum(body)))
+}
+
+// Open checks a payload's version and checksum, and returns a Reader of its
+// body that will unpack at most budget bytes.
+func Open(payload string, budget int64) (*Reader, error) {
+	if len(payload) < footerBytes {
+		return nil, ErrEnvelope
+	}
+	data := unsafe.Slice(unsafe.StringData(payload), len(payload))
+	body, sum := len(data)-footerBytes, len(data)-checksumBytes
+	if binary.LittleEndian.Uint16(data[body:]) > newestVersion || binary.LittleEndian.Uint64(data[sum:]) != checksum(data[:sum]) {
+		return nil, ErrEnvelope
+	}
+	return &Reader{rest: payload[:body], account: &account{budget: budget}}, nil
+}
+
+// view returns b as a string without copying it. b must not change afterwards.
+func view(b []byte) string { return unsafe.String(unsafe.SliceData(b), len(b)) }
