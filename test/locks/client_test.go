@@ -1,0 +1,144 @@
+package locks
+
+import (
+	"context"
+	"errors"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/latchkey-kv/latchkey/client"
+	"github.com/latchkey-kv/latchkey/test/harness"
+)
+
+func TestALeaseRenewsItselfAlsoAfterALongWait(t *testing.T) {
+	t.Parallel()
+	const ttl = 3 * time.Second
+	c := dial(t, shared.Addr)
+	shared.Dial(t).Do("LOCK.ACQUIRE", t.Name(), "dead", "3100")
+	lease := lock(t, c, t.Name(), client.TTL(ttl))
+	for granted := time.Now(); time.Since(granted) < ttl; {
+		receive(t, "a renewal", lease.Renewed())
+	}
+	want(t, lease.Do(t.Context(), "INCR", t.Name()).Val(), "1")
+	unlock(t, lease)
+	wantError(t, context.Cause(lease.Context()), client.ErrUnlocked)
+	wantError(t, lease.Do(t.Context(), "INCR", t.Name()).Err(), client.ErrUnlocked)
+	unlock(t, lease)
+}
+
+func TestALeaseThatIsCutOffEndsBeforeTheNextBegins(t *testing.T) {
+	t.Parallel()
+	network := startRelay(t, shared.Addr, nil)
+	first := lock(t, dial(t, network.addr), t.Name(), client.TTL(2*time.Second))
+	network.silent.Store(true)
+	next := lock(t, dial(t, shared.Addr), t.Name())
+	wantError(t, context.Cause(first.Context()), client.ErrLost)
+	network.silent.Store(false)
+	wantError(t, first.Unlock(), client.ErrLost)
+	unlock(t, next)
+}
+
+func TestAWatchedBreakIsKnownLongBeforeTheNextRenewal(t *testing.T) {
+	t.Parallel()
+	c := dial(t, shared.Addr)
+	kept := lock(t, c, t.Name(), client.Shared(), client.WatchBreaks())
+	lease := lock(t, c, t.Name(), client.Shared(), client.WatchBreaks())
+	if ended, err := c.BreakToken(t.Context(), t.Name(), lease.Token()); !ended || err != nil {
+		t.Fatal(ended, err)
+	}
+	receive(t, "the lease to end", lease.Context().Done())
+	wantError(t, lease.Unlock(), client.ErrLost)
+	unlock(t, kept)
+}
+
+func TestALockThatIsGivenUpLeavesNothingBehind(t *testing.T) {
+	t.Parallel()
+	c := dial(t, shared.Addr)
+	holder := lock(t, c, t.Name())
+	ctx, cancel := context.WithCancel(t.Context())
+	failed := make(chan error)
+	go func() {
+		_, err := c.LockAll(ctx, []string{t.Name() + ":free", t.Name()})
+		failed <- err
+	}()
+	awaitClaims(t, c, t.Name(), 1, 1)
+	cancel()
+	wantError(t, receive(t, "Lock to return", failed), context.Canceled)
+	_, err := c.Lock(t.Context(), t.Name(), client.Wait(time.Millisecond))
+	wantError(t, err, client.ErrHeld)
+	unlock(t, holder)
+	awaitClaims(t, c, t.Name(), 0, 0)
+	awaitClaims(t, c, t.Name()+":free", 0, 0)
+}
+
+func TestCloseEndsLeasesAndReleasesNothing(t *testing.T) {
+	t.Parallel()
+	c := dial(t, shared.Addr)
+	lease := lock(t, c, t.Name(), client.WatchBreaks())
+	c.Close()
+	wantError(t, context.Cause(lease.Context()), client.ErrClosed)
+	_, err := c.TryLock(t.Context(), t.Name())
+	wantError(t, err, client.ErrClosed)
+	want(t, lease.Unlock(), client.ErrClosed.Error())
+	info, _ := dial(t, shared.Addr).Info(t.Context(), t.Name())
+	want(t, len(info.Holders), "1")
+}
+
+func TestLostRepliesAreRetriedButForAGuardedCommand(t *testing.T) {
+	t.Parallel()
+	network := startRelay(t, shared.Addr, nil)
+	c := dial(t, network.addr)
+	network.lose("LOCK.ACQUIRE")
+	lease := lock(t, c, t.Name(), client.Owner("me"))
+	holder := awaitClaims(t, c, t.Name(), 1, 0).Holders[0]
+	if holder.Token != lease.Token() || holder.Holds != 1 || network.loseReplyTo.Load() != nil {
+		t.Fatalf("the holder of token %d is %+v", lease.Token(), holder)
+	}
+
+	network.lose("LOCK.GUARD")
+	wantError(t, lease.Do(t.Context(), "INCR", t.Name()).Err(), client.ErrUncertain)
+	want(t, lease.Do(t.Context(), "GET", t.Name()).Val(), "1")
+
+	network.lose("LOCK.RELEASE")
+	unlock(t, lease)
+	awaitClaims(t, c, t.Name(), 0, 0)
+}
+
+func TestWrongOptionsAreErrorsAtOnce(t *testing.T) {
+	t.Parallel()
+	c := dial(t, shared.Addr)
+	for text, options := range map[string][]client.LockOption{
+		"the TTL is 1ms":          {client.TTL(time.Millisecond)},
+		"LIMIT must be":           {client.Limit(0)},
+		"cannot be used together": {client.Limit(2), client.Shared()},
+		"owner must not be empty": {client.Owner("")},
+		"note must be at most":    {client.Note(strings.Repeat("x", 2000))},
+	} {
+		if _, err := c.Lock(t.Context(), t.Name(), options...); err == nil || !strings.Contains(err.Error(), text) {
+			t.Errorf("the error is %v, want %q in it", err, text)
+		}
+	}
+	awaitClaims(t, c, t.Name(), 0, 0)
+}
+
+func TestANodeOfAnotherClusterIsRefused(t *testing.T) {
+	t.Parallel()
+	own := harness.Start(t, 1).Nodes[0]
+	id := own.Info("raft")["raft_cluster_id"]
+	_, err := client.Dial(t.Context(), client.Options{Addrs: []string{shared.Addr}, ClusterID: id})
+	if !errors.Is(err, client.ErrUnavailable) || !strings.Contains(err.Error(), "not to "+id) {
+		t.Fatal(err)
+	}
+
+	// With no id given, it is that of the node that answers first.
+	stranger := startRelay(t, shared.Addr, nil)
+	stranger.silent.Store(true)
+	c := dial(t, own.Addr, stranger.addr)
+	stranger.silent.Store(false)
+	own.Kill()
+	ctx, cancel := context.WithTimeout(t.Context(), time.Second)
+	defer cancel()
+	_, err = c.TryLock(ctx, t.Name())
+	wantError(t, err, context.DeadlineExceeded)
+}
