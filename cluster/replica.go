@@ -5,9 +5,11 @@ import (
 	"fmt"
 	"io"
 	"math/rand/v2"
+	"strconv"
 	"sync"
 	"sync/atomic"
 
+	"github.com/hashicorp/go-hclog"
 	"github.com/hashicorp/raft"
 
 	"github.com/latchkey-kv/latchkey/cluster/storage"
@@ -201,6 +203,11 @@ func (e events) TicketsDropped(incarnation ticket.Incarnation) {
 	if incarnation == e.node.proposer.currentIncarnation() {
 		e.Observer.TicketsDropped()
 	}
+}
+
+func (e events) ScriptLogged(level int, message string) {
+	levels := [...]hclog.Level{hclog.Trace, hclog.Debug, hclog.Info, hclog.Warn}
+	e.node.config.Logger.Log(levels[level], "a script says", "message", strconv.Quote(message))
 }
 
 func (e events) Panicked(command, trace string) {

@@ -109,6 +109,7 @@ func bitcount(c *Call) {
 			from, to = bitRange(text, start, stop, unitBits(c.options(4)))
 		}
 	}
+	c.spend(int(to-from) / bitsAStep)
 	var count int64
 	for from < to {
 		if from%8 == 0 && to-from >= 64 {
@@ -142,6 +143,7 @@ func bitpos(c *Call) {
 	}
 	from, to := bitRange(text, start, stop, unit)
 	position := findBit(text, bit, from, to)
+	c.spend(int(position-from) / bitsAStep)
 	if position == to && (bit == 1 || hasStop || from == to) {
 		position = -1 // otherwise it is the first of the zeros after the end
 	}

@@ -35,6 +35,7 @@ type Call struct {
 	parent   *Call // the transaction, script or guard that this call is part of
 	random   rand.PCG
 	children uint64
+	steps    int // see spend
 }
 
 // Block says what a command that has not replied is waiting for.

@@ -79,7 +79,7 @@ func typeOfKey(c *Call) {
 }
 
 func matchingKeys(c *Call) {
-	s := &scan{pattern: c.pattern(c.Args[1])}
+	s := &scan{call: c, pattern: c.pattern(c.Args[1])}
 	c.Keys.Scan(0, math.MaxInt, func(key string, _ keyspace.Value) { s.offer(key) })
 	c.Reply.Bulks(s.page)
 }
@@ -88,7 +88,7 @@ func scanKeys(c *Call) {
 	s := c.scan(1)
 	kind := strings.ToLower(keyword(s.kind))
 	s.reply(c, c.Keys.Scan(s.cursor, s.count, func(key string, value keyspace.Value) {
-		if !s.hasKind || value.Kind.Name == kind {
+		if c.spend(visitSteps); !s.hasKind || value.Kind.Name == kind {
 			s.offer(key)
 		}
 	}))

@@ -37,6 +37,7 @@ func lcs(c *Call) {
 	if len(a)*len(b) > limits.LCSCells {
 		c.Failf("ERR the product of the two lengths exceeds the limit of %d for LCS", limits.LCSCells)
 	}
+	c.spend((len(a) + 1) * (len(b) + 1))
 	runs := commonRuns(a, b)
 	var common []byte
 	for _, run := range slices.Backward(runs) {

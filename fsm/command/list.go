@@ -66,7 +66,7 @@ func lpos(c *Call) {
 			c.Fail(ErrSyntax)
 		}
 	}
-	found := occurrences(read(c, keyspace.List, c.Args[1]), c.Args[2], rank, count, maxLen)
+	found := c.occurrences(read(c, keyspace.List, c.Args[1]), c.Args[2], rank, count, maxLen)
 	if counted {
 		c.Reply.Array(len(found))
 	} else if len(found) == 0 {
@@ -93,7 +93,7 @@ func lset(c *Call) {
 func linsert(c *Call) {
 	after := c.either(c.Args[2], "BEFORE", "AFTER")
 	list := edit(c, keyspace.List, c.Args[1], "linsert")
-	switch pivot := occurrences(list, c.Args[3], 1, 1, 0); {
+	switch pivot := c.occurrences(list, c.Args[3], 1, 1, 0); {
 	case list.Len() == 0:
 	case len(pivot) == 0:
 		c.Reply.Int(-1)
@@ -112,7 +112,7 @@ func lrem(c *Call) {
 		rank, count = -1, -max(count, -math.MaxInt64)
 	}
 	list := edit(c, keyspace.List, c.Args[1], "lrem")
-	found := occurrences(list, c.Args[3], rank, count, 0)
+	found := c.occurrences(list, c.Args[3], rank, count, 0)
 	if rank > 0 {
 		slices.Reverse(found) // so that no removal moves those that are still to come
 	}
@@ -151,12 +151,13 @@ func listSpan(list *datastructs.Deque, start, stop int64) (from, to int) {
 // occurrences returns the indexes of up to count occurrences of an element, from
 // the rank-th on, among the first maxLen elements. A negative rank searches from
 // the tail. A count or maxLen of 0 is no limit.
-func occurrences(list *datastructs.Deque, element string, rank, count, maxLen int64) (indexes []int) {
+func (c *Call) occurrences(list *datastructs.Deque, element string, rank, count, maxLen int64) (indexes []int) {
 	if maxLen == 0 {
 		maxLen = math.MaxInt64
 	}
 	skip := max(rank, -rank) - 1
 	for index, candidate := range listEnd(rank < 0).inward(list) {
+		c.spend(1 + min(len(candidate), len(element))/bytesAStep)
 		switch {
 		case candidate != element:
 		case skip > 0:

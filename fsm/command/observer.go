@@ -15,6 +15,9 @@ type Observer interface {
 	// Woken ends the wait of a queued call, of any node, with the token that it
 	// was granted, or with 0 if it gets none.
 	Woken(id ticket.ID, token int64)
+	// ScriptLogged passes on a message of redis.log, from a script that this node
+	// answers. Its level is from 0 to 3. Reads may call it side by side.
+	ScriptLogged(level int, message string)
 	// Panicked reports a bug in a handler. Reads may call it side by side.
 	Panicked(command, trace string)
 }
@@ -39,6 +42,9 @@ func (NoObserver) Discarded(int, int64) {}
 
 // Woken does nothing.
 func (NoObserver) Woken(ticket.ID, int64) {}
+
+// ScriptLogged does nothing.
+func (NoObserver) ScriptLogged(int, string) {}
 
 // Panicked does nothing.
 func (NoObserver) Panicked(string, string) {}

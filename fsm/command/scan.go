@@ -11,6 +11,7 @@ const defaultScanCount = 10
 
 // scan is the request of any of the SCAN commands, and the page that it gathers.
 type scan struct {
+	call    *Call
 	cursor  uint64
 	count   int
 	pattern glob.Pattern
@@ -38,13 +39,14 @@ func (c *Call) pattern(arg string) glob.Pattern {
 	if len(arg) > limits.PatternBytes {
 		c.Fail(ErrPatternTooLong)
 	}
+	c.spend(patternSteps * (1 + len(arg)))
 	return glob.Compile(arg)
 }
 
 // scan parses the cursor at a position and the options after it. TYPE is an
 // option of SCAN alone.
 func (c *Call) scan(position int) *scan {
-	s := &scan{cursor: c.cursor(c.Args[position]), count: defaultScanCount}
+	s := &scan{call: c, cursor: c.cursor(c.Args[position]), count: defaultScanCount}
 	pattern := "*"
 	for opts := c.options(position + 1); opts.more(); {
 		switch option, value := opts.keyword(), opts.next(); {
@@ -66,6 +68,7 @@ func (c *Call) scan(position int) *scan {
 
 // offer adds a name to the page, with what goes with it, if it matches.
 func (s *scan) offer(name string, extra ...string) {
+	s.call.spend(visitSteps + s.pattern.Steps(name))
 	if s.pattern.Match(name) {
 		s.page = append(append(s.page, name), extra...)
 	}

@@ -1,12 +1,98 @@
 package command
 
-import "github.com/latchkey-kv/latchkey/fsm/script"
+import (
+	"slices"
+	"strings"
 
-// runMetered runs a command for a script, which pays for what it adds to the keys.
+	"github.com/latchkey-kv/latchkey/fsm/keyspace"
+	"github.com/latchkey-kv/latchkey/fsm/script"
+	"github.com/latchkey-kv/latchkey/internal/hll"
+)
+
+// A script pays for the size of each request and reply, and for what it adds to the
+// keys. This file is the rest of what its commands cost, in steps of a few
+// nanoseconds. Removing is free: what goes was paid for when it came.
+const (
+	writeSteps   = 200 // for any write
+	visitSteps   = 20  // for finding an element, and looking at it
+	insertSteps  = 250 // for putting one in a new set or in order
+	patternSteps = 50  // for compiling a byte of a glob pattern
+	bitsAStep    = 32  // for counting or searching them
+	bytesAStep   = 16  // for copying, hashing or comparing in bulk
+)
+
+// spend notes work that shows in neither the request nor the reply. It counts
+// for whatever the call is part of, too.
+func (c *Call) spend(steps int) {
+	for ; c != nil; c = c.parent {
+		c.steps += steps
+	}
+}
+
+// runMetered runs a command for a script, and then charges for it: a command has
+// limits of its own, and must not be stopped halfway.
 func (c *Call) runMetered(meter script.Meter) {
-	before := c.State.Keys.Bytes()
+	before, steps := c.State.Keys.Bytes(), c.expectedSteps()
 	c.Run()
 	if grown := c.State.Keys.Bytes() - before; grown > 0 {
 		meter.Alloc(int(grown))
 	}
+	meter.Step(steps + c.steps)
+}
+
+// expectedSteps is the cost that is known before a command starts.
+func (c *Call) expectedSteps() (steps int) {
+	if c.Spec.Has(Write) {
+		steps = writeSteps
+	}
+	switch strings.TrimSuffix(c.Spec.Name, "store") {
+	case "sunion", "zunion", "sort", "sort_ro":
+		for _, size := range c.inputSizes() {
+			steps += size
+		}
+	case "sinter", "zinter", "sintercard", "zintercard":
+		if sizes := c.inputSizes(); len(sizes) > 0 {
+			steps += slices.Min(sizes) * len(sizes)
+		}
+	case "sdiff", "zdiff":
+		sizes := c.inputSizes()
+		for _, size := range sizes {
+			steps += min(size, sizes[0])
+		}
+	case "bitop":
+		for _, key := range c.Args[3:] {
+			steps += 8 * len(c.Keys.Get(key).Text()) / bitsAStep
+		}
+	case "lock.guard":
+		if spec, err := c.State.Table.Lookup(c.Args[guardedAt:]); err == "" && spec != c.Spec {
+			guarded := Call{Spec: spec, Args: c.Args[guardedAt:], Keys: c.Keys, State: c.State}
+			steps += guarded.expectedSteps()
+		}
+	case "pfadd":
+		steps += hll.RegisterCount / 4
+	case "pfcount", "pfmerge":
+		steps += hll.RegisterCount * len(c.Args)
+	case "incrbyfloat", "hincrbyfloat":
+		steps += 10 * writeSteps
+	}
+	return steps
+}
+
+// inputSizes returns what it costs to build anew each key that the command reads.
+func (c *Call) inputSizes() (steps []int) {
+	positions := c.Spec.Keys.Positions(c.Args)
+	if strings.HasSuffix(c.Spec.Name, "store") {
+		positions = positions[1:]
+	}
+	for _, position := range positions {
+		steps = append(steps, buildSteps(c.Keys.Get(c.Args[position])))
+	}
+	return steps
+}
+
+func buildSteps(value keyspace.Value) int {
+	if value.Object == nil || value.Kind == keyspace.String.Kind {
+		return 0
+	}
+	return value.Object.Len()*insertSteps + int(value.Object.Bytes())/bytesAStep
 }

@@ -30,7 +30,7 @@ func (c *Call) scriptHost(flags script.Flags) *scriptHost {
 	case flags.Has(script.AllowOOM):
 		h.isFull = false
 	case h.isFull:
-		c.Fail("OOM allow-oom flag is not set on the script, can not run it when used memory > 'maxmemory'")
+		c.Fail(ErrOOM)
 	}
 	return h
 }
@@ -72,4 +72,9 @@ func (h *scriptHost) Permits(args []string) (bool, error) {
 	return true, nil
 }
 
-func (h *scriptHost) Log(int, string) {}
+// Log writes on the node that answers, so not again when the log is replayed.
+func (h *scriptHost) Log(level int, message string) {
+	if h.call.Reply != nil {
+		h.call.State.Observer.ScriptLogged(level, message)
+	}
+}

@@ -235,6 +235,7 @@ func (s *sorter) follow(pattern keyPattern, element string) (text string, found 
 		s.work += int64(sortLookupBytes + len(pattern.prefix) + len(element) + len(pattern.suffix) + len(pattern.field))
 	}
 	s.c.checkWork(s.work)
+	s.c.spend(2*visitSteps + (len(pattern.prefix)+len(pattern.suffix)+len(text))/bytesAStep)
 	return text, found
 }
 

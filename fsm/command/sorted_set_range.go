@@ -105,6 +105,7 @@ func zrangestore(c *Call) {
 func (c *Call) storeMembers(key string, items iter.Seq[scored], event keyspace.Event) {
 	set := keyspace.SortedSet.New(&c.Keys)
 	for item := range items {
+		c.spend(insertSteps + len(item.Member)/bytesAStep)
 		set.Set(item.Member, item.Score)
 	}
 	c.Keys.Put(key, keyspace.SortedSet.Value(set), event)

@@ -69,6 +69,7 @@ func sumUpPending(c *Call) {
 	c.replyID(group.PendingAt(count - 1).ID)
 	var holders [][]string
 	for consumer := range group.Consumers() {
+		c.spend(visitSteps)
 		if held := group.HeldCount(consumer.Name); held > 0 {
 			holders = append(holders, []string{consumer.Name, strconv.Itoa(held)})
 		}
@@ -96,7 +97,7 @@ func listPending(c *Call) {
 		if high.Before(pending.ID) || int64(len(listed)) >= count {
 			break
 		}
-		if c.millisSince(pending.Delivered) >= minIdle {
+		if c.spend(visitSteps); c.millisSince(pending.Delivered) >= minIdle {
 			listed = append(listed, pending)
 		}
 	}

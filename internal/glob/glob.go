@@ -42,6 +42,14 @@ func (p Pattern) Match(text string) bool {
 	return matchStarred(p.starred, text)
 }
 
+// Steps bounds the work of matching a text.
+func (p Pattern) Steps(text string) int {
+	if p.automaton != nil {
+		return len(text) * len(p.automaton.words)
+	}
+	return len(text) / 2
+}
+
 // matchStarred takes each run between two stars at its first place in the text,
 // which leaves the most room for the rest.
 func matchStarred(pattern, text string) bool {
