@@ -14,5 +14,10 @@
 // is spent is aborted, which no Lua code can catch. The depth of Go's stack is
 // bounded too.
 //
+// The parser is our own because gopher-lua's (v1.1.2) reads another language. It
+// refuses valid 5.1, such as a field named goto or a comment that starts --[=, and
+// accepts what is not, such as the number 1e and "\300", which it reads as a
+// comma. It also has no bound on nesting: 1 MB of braces makes it allocate 300 MiB.
+//
 // Errors travel as Go panics, from State.Throw to State.Protect.
 package lua
