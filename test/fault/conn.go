@@ -1,0 +1,130 @@
+package fault
+
+import (
+	"bufio"
+	"net"
+	"strings"
+	"time"
+
+	"github.com/latchkey-kv/latchkey/resp"
+	"github.com/latchkey-kv/latchkey/test/harness"
+)
+
+// A client that has waited this long hangs up. A patient one outlasts most
+// faults, and a hasty one is soon asking again while they go on.
+const (
+	patient = 8 * time.Second
+	hasty   = 150 * time.Millisecond
+)
+
+// outcome is what a client can know of a command's fate.
+type outcome int
+
+const (
+	answered outcome = iota
+	// refused is TRYAGAIN, or no connection: it did not happen, and never will.
+	refused
+	// unknown is UNCERTAIN, or a lost connection: it may have happened, or may yet.
+	unknown
+)
+
+func (o outcome) String() string { return [...]string{"answered", "refused", "unknown"}[o] }
+
+// result is a command as its client saw it. Times count from the round's start.
+type result struct {
+	resp.Value
+	outcome     outcome
+	sent, ended time.Duration
+}
+
+// conn is one client of one node. It never retries, and dials when it has to.
+type conn struct {
+	round    *round
+	id       int
+	node     *harness.Node
+	patience time.Duration
+
+	socket net.Conn
+	reader *bufio.Reader
+}
+
+func (r *round) connect(node *harness.Node, patience time.Duration) *conn {
+	return &conn{round: r, id: int(r.clients.Add(1)), node: node, patience: patience}
+}
+
+func (c *conn) close() {
+	if c.socket != nil {
+		_ = c.socket.Close()
+		c.socket = nil
+	}
+}
+
+// do sends a command and records it. After any outcome but an answer it hangs
+// up, so that no WATCH or MULTI is left over.
+func (c *conn) do(args ...string) result {
+	res := result{sent: c.round.now()}
+	res.Value, res.outcome = c.exchange(args)
+	res.ended = c.round.now()
+	if res.outcome != answered {
+		c.close()
+	}
+	c.round.journal.command(c, args, res)
+	if res.outcome == answered && res.Type == '-' {
+		c.round.violated("replies", "%s answered %q with %s", c.node.ID, args, res.Text)
+		res.outcome = unknown
+	}
+	return res
+}
+
+func (c *conn) exchange(args []string) (resp.Value, outcome) {
+	if c.socket == nil {
+		socket, err := net.DialTimeout("tcp", c.node.Addr, c.patience)
+		if err != nil {
+			return resp.Value{}, refused
+		}
+		c.socket, c.reader = socket, bufio.NewReader(socket)
+	}
+	_ = c.socket.SetDeadline(time.Now().Add(c.patience))
+	request := resp.NewWriter(resp.RESP2)
+	request.Bulks(args)
+	if _, err := c.socket.Write(request.Bytes()); err != nil {
+		return resp.Value{}, unknown
+	}
+	reply, err := resp.ReadValue(c.reader)
+	switch {
+	case err != nil, reply.Type == '-' && strings.HasPrefix(reply.Text, "UNCERTAIN "):
+		return reply, unknown
+	case reply.Type == '-' && strings.HasPrefix(reply.Text, "TRYAGAIN "):
+		return reply, refused
+	}
+	return reply, answered
+}
+
+// insist repeats a command that is safe to repeat, for while there are no faults.
+func (c *conn) insist(args ...string) (res result) {
+	for start := time.Now(); ; time.Sleep(10 * time.Millisecond) {
+		if res = c.do(args...); res.outcome == answered {
+			return res
+		}
+		if time.Since(start) > harness.Patience {
+			c.round.trial.Fatalf("%s does not answer %q", c.node.ID, args)
+		}
+	}
+}
+
+// plain shows a reply without its types, as the models give it.
+func plain(v resp.Value) string {
+	if v.Null {
+		return "nil"
+	}
+	if v.Type != '*' {
+		return v.Text
+	}
+	items := make([]string, len(v.Items))
+	for i, item := range v.Items {
+		items[i] = plain(item)
+	}
+	return bracket(items...)
+}
+
+func bracket(items ...string) string { return "[" + strings.Join(items, " ") + "]" }

@@ -1,0 +1,94 @@
+package fault
+
+import (
+	"fmt"
+	"math/rand/v2"
+	"sync"
+	"time"
+)
+
+// deadlines sets TTLs and takes leases, and watches each one end from every node.
+type deadlines struct {
+	*round
+
+	mu sync.Mutex
+	// ended has, for each that was seen to end, the command that looks for it.
+	ended [][]string
+}
+
+func newDeadlines(r *round) workload { return &deadlines{round: r} }
+
+func (d *deadlines) start() {
+	for i := range 2 * len(d.cluster.Nodes) {
+		d.spawn(func(random *rand.Rand) {
+			setter := d.connect(d.cluster.Nodes[i/2], patient)
+			defer setter.close()
+			var watchers []*conn
+			for _, node := range d.cluster.Nodes {
+				watchers = append(watchers, d.connect(node, hasty))
+				defer watchers[len(watchers)-1].close()
+			}
+			for serial := 0; d.think(random, 1); serial++ {
+				name := fmt.Sprintf("deadline-%d-%d", i, serial)
+				ttl := anyTTL(random, oneOf(random, 300*time.Millisecond, 4*time.Second))
+				var set result
+				look := []string{"EXISTS", name}
+				if i%2 == 0 {
+					set = setter.do("SET", name, "", "PX", millis(ttl))
+				} else {
+					set = setter.do("LOCK.ACQUIRE", name, "owner", millis(ttl))
+					look = []string{"LOCK.CHECK", name, set.Text}
+				}
+				if set.outcome == answered {
+					d.watch(look, set.sent+ttl, set.ended+ttl, watchers, random)
+				}
+			}
+		})
+	}
+}
+
+// watch follows a deadline that lies between two times, since it was set at some
+// moment between a command and its reply.
+func (d *deadlines) watch(look []string, earliest, latest time.Duration, watchers []*conn, random *rand.Rand) {
+	const looksAfterEnd = 3
+	var lateness time.Duration
+	for gone := 0; gone <= looksAfterEnd; {
+		// Looks crowd round the deadline, where a small error would show.
+		wait := min(max((earliest-d.now()).Abs()/2, 2*time.Millisecond), 4*d.Pace)
+		if gone > 0 {
+			wait = between(random, 0, 2*d.Pace)
+		}
+		if !sleep(d.ctx, wait) {
+			return
+		}
+		switch res := oneOf(random, watchers...).do(look...); {
+		case res.outcome != answered:
+		case res.Text == "0" && res.ended < earliest:
+			d.violated("early", "%q found it gone by %.4f, %v early", look, res.ended.Seconds(), earliest-res.ended)
+			return
+		case res.Text == "0":
+			gone++
+		case gone > 0:
+			d.violated("revived", "%q found it at %.4f, after it had been gone", look, res.sent.Seconds())
+			return
+		case res.sent-latest > patient:
+			d.violated("overdue", "%q still found it %v after its deadline", look, res.sent-latest)
+			return
+		default:
+			lateness = max(0, res.sent-latest)
+		}
+	}
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	d.ended, d.report.Lateness = append(d.ended, look), append(d.report.Lateness, lateness)
+}
+
+func (d *deadlines) check() int {
+	inspector := d.inspector()
+	for _, look := range d.ended {
+		if inspector.insist(look...).Text != "0" {
+			d.violated("revived", "%q found it at the end, after it had been gone", look)
+		}
+	}
+	return len(d.ended)
+}

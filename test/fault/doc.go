@@ -1,0 +1,19 @@
+// Package fault tests Latchkey's promises on a cluster that is having its worst day.
+//
+// A [Round] starts real nodes on package rig, and puts clients on every one. While
+// they work, a seeded schedule injects faults (faults.go). Then the faults stop,
+// every node must serve again, and each workload checks what its clients saw:
+//
+//	linearizable.go  registers, counters, hashes, sorted sets and locks, by Porcupine
+//	leases.go        the Go client's leases in every mode, and their tokens
+//	recipe.go        the SET NX PX lock, released by a script
+//	deadlines.go     TTLs and leases end neither early nor twice
+//	transfers.go     WATCH transactions keep a sum
+//	queue.go         BLMOVE loses and doubles nothing
+//	digests.go       replicas agree
+//
+// The seed fixes the schedule and each client's choices. It does not fix how the
+// system interleaves real processes, so a replay is likely, not certain.
+//
+// plants.go has bugs to build into the node, to show that the checkers can fail.
+package fault

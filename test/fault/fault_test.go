@@ -1,0 +1,41 @@
+package fault
+
+import (
+	"math/rand/v2"
+	"path/filepath"
+	"testing"
+	"time"
+
+	"github.com/latchkey-kv/latchkey/test/harness"
+)
+
+func evidenceDir(t *testing.T) string { return filepath.Join(harness.Root(t), ".tools", "fault") }
+
+func TestLongPromisesHoldUnderFaults(t *testing.T) {
+	harness.Long(t)
+	for _, nodes := range []int{3, 5} {
+		round := Round{Seed: rand.Uint64N(1_000_000), Nodes: nodes, Duration: 40 * time.Second, Pace: DefaultPace, Dir: evidenceDir(t)}
+		report, err := round.Run(t.Context())
+		if err != nil {
+			t.Fatal(err)
+		}
+		t.Log(report)
+		if len(report.Violations) > 0 {
+			t.Error(report.Details())
+		}
+	}
+}
+
+func TestLongPlantedBugsAreCaught(t *testing.T) {
+	harness.Long(t)
+	for _, plant := range Plants {
+		t.Run(plant.Name, func(t *testing.T) {
+			t.Parallel()
+			finding, err := plant.Hunt(t.Context(), 1, 3*time.Minute, evidenceDir(t))
+			if err != nil {
+				t.Fatal(err)
+			}
+			t.Log(finding)
+		})
+	}
+}

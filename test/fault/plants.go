@@ -1,0 +1,114 @@
+package fault
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"slices"
+	"time"
+
+	"github.com/latchkey-kv/latchkey/test/fault/rig"
+)
+
+// Plant is a bug to build into the node, and where it should show.
+type Plant struct {
+	Name    string
+	Patches []rig.Patch
+	// Faults and Workloads narrow the rounds, so that it shows soon.
+	Faults, Workloads []string
+	// Checkers must each object to it.
+	Checkers []string
+}
+
+// Plants has a bug for every checker.
+var Plants = []Plant{
+	{
+		Name:    "unconfirmed-reads",
+		Patches: []rig.Patch{{File: "cluster/leader_reads.go", Old: "missing := l.missing(c)", New: "missing := 0"}},
+		Faults:  []string{"late-answers", "pause"}, Workloads: []string{"registers"}, Checkers: []string{"registers"},
+	},
+	{
+		Name:    "no-dedup",
+		Patches: []rig.Patch{{File: "fsm/machine.go", Old: " && batch.ID.Sequence > member.Sequence", New: ""}},
+		Faults:  []string{"delay", "cut", "kill"}, Workloads: []string{"counters", "queue"}, Checkers: []string{"counters", "queue"},
+	},
+	{
+		Name:    "no-sync",
+		Patches: []rig.Patch{{File: "cluster/storage/stores.go", Old: "NoFreelistSync: ", New: "NoSync: true, NoFreelistSync: "}},
+		Faults:  []string{"power-all"}, Workloads: []string{"hashes", "sorted-sets", "locks"}, Checkers: []string{"hashes", "sorted-sets", "locks"},
+	},
+	{
+		Name: "wall-clock-deadlines",
+		Patches: []rig.Patch{{
+			File: "cluster/leadership.go", Old: "Time: l.clock.now(), Seed:",
+			New: "Time: l.clock.now().Add(time.Until(l.node.config.WallClock()).Milliseconds()), Seed:",
+		}},
+		Faults: []string{"clock"}, Workloads: []string{"deadlines"}, Checkers: []string{"early"},
+	},
+	{
+		Name:    "tokens-not-in-snapshots",
+		Patches: []rig.Patch{{File: "fsm/lock/snapshot.go", Old: "e.Int(int64(s.lastToken))", New: "e.Int(0)"}},
+		Faults:  []string{"snapshot", "restart", "kill-all"}, Workloads: []string{"leases"}, Checkers: []string{"tokens"},
+	},
+	{
+		Name:    "arrivals-not-restored",
+		Patches: []rig.Patch{{File: "fsm/lock/snapshot.go", Old: "Token(d.Int()), d.Uint()", New: "Token(d.Int()), d.Uint()+1"}},
+		Faults:  []string{"snapshot", "restart"}, Workloads: []string{"digests", "counters"}, Checkers: []string{"digests"},
+	},
+	{
+		Name:    "fast-clock",
+		Patches: []rig.Patch{{File: "cluster/clock.go", Old: "time.Since(r.at).Milliseconds()", New: "3 * time.Since(r.at).Milliseconds()"}},
+		Faults:  []string{"cut"}, Workloads: []string{"leases", "recipe"}, Checkers: []string{"exclusion", "recipe"},
+	},
+	{
+		Name: "uncommitted-expiry",
+		Patches: []rig.Patch{
+			{File: "internal/logical/logical.go", Old: "i.Premature = true", New: ""},
+			{File: "cluster/leadership.go", Old: "duties.Go(l.runTicks)", New: ""},
+		},
+		Faults: []string{"kill-all"}, Workloads: []string{"deadlines"}, Checkers: []string{"revived"},
+	},
+	{
+		Name:    "no-fencing",
+		Patches: []rig.Patch{{File: "fsm/command/lock_guard.go", Old: "!c.State.Locks.Use(", New: "false && !c.State.Locks.Use("}},
+		Faults:  []string{"cut"}, Workloads: []string{"leases"}, Checkers: []string{"fencing"},
+	},
+	{
+		Name:    "blind-watch",
+		Patches: []rig.Patch{{File: "fsm/keyspace/watch.go", Old: "watched.Value.changes + 1", New: "watched.Value.changes"}},
+		Faults:  []string{"cut"}, Workloads: []string{"transfers"}, Checkers: []string{"transfers"},
+	},
+	{
+		Name:    "slow-redial",
+		Patches: []rig.Patch{{File: "cluster/peer/link.go", Old: `m.Logger.Info("disconnected from`, New: `m.sleep(9 * time.Second); m.Logger.Info("disconnected from`}},
+		Faults:  []string{"cut"}, Workloads: []string{"counters"}, Checkers: []string{"recovery"},
+	},
+}
+
+// Hunt runs short rounds with the bug until each of its checkers has objected. It
+// says how long that took, or gives an error after a limit.
+func (p Plant) Hunt(ctx context.Context, seed uint64, limit time.Duration, dir string) (finding string, _ error) {
+	round := Round{
+		Seed: seed, Nodes: 3, Duration: 5 * time.Second, Pace: 10 * time.Millisecond,
+		Faults: p.Faults, Workloads: p.Workloads, Patches: p.Patches, Dir: dir,
+	}
+	silent, faults := slices.Clone(p.Checkers), 0
+	for spent := time.Duration(0); spent < limit && ctx.Err() == nil; round.Seed++ {
+		report, err := round.Run(ctx)
+		if err != nil {
+			return "", err
+		}
+		if report.Faults() == 0 && slices.Contains(report.Objectors(), "harness") {
+			return "", fmt.Errorf("%s could not be tried:\n%s", p.Name, report.Details())
+		}
+		if err := os.RemoveAll(report.Evidence); err != nil {
+			return "", err
+		}
+		spent, faults = spent+max(report.Elapsed, time.Second), faults+report.Faults()
+		silent = slices.DeleteFunc(silent, func(checker string) bool { return slices.Contains(report.Objectors(), checker) })
+		if len(silent) == 0 {
+			return fmt.Sprintf("%s: caught by %v within %d faults and %v", p.Name, p.Checkers, faults, spent.Round(time.Second)), nil
+		}
+	}
+	return "", fmt.Errorf("%s: MISSED by %v in %d faults", p.Name, silent, faults)
+}

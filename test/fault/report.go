@@ -1,0 +1,84 @@
+package fault
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+)
+
+// shownViolations is how many of each checker's a report spells out.
+const shownViolations = 5
+
+// Report is what a Round did and found.
+type Report struct {
+	Round   Round
+	Elapsed time.Duration
+	// Injected counts the faults by name, and Checked what each workload checked.
+	Injected, Checked map[string]int
+	// The outcomes of the clients' commands, but for those of the Go client.
+	Answered, Refused, Unknown int
+	// Recoveries has, for each time that the faults stopped, how long it was until
+	// every node served.
+	Recoveries []time.Duration
+	// Lateness has, for each deadline, how long after it the key or the lease was
+	// still seen.
+	Lateness   []time.Duration
+	Violations []Violation
+	// Evidence is the folder that a failed round has left.
+	Evidence string
+}
+
+// Faults returns how many were injected.
+func (r *Report) Faults() (total int) {
+	for _, count := range r.Injected {
+		total += count
+	}
+	return total
+}
+
+// Objectors returns the checkers that found violations.
+func (r *Report) Objectors() (checkers []string) {
+	for _, v := range r.Violations {
+		checkers = append(checkers, v.Checker)
+	}
+	slices.Sort(checkers)
+	return slices.Compact(checkers)
+}
+
+// String sums the round up on one line.
+func (r *Report) String() string {
+	verdict := "ok"
+	if len(r.Violations) > 0 {
+		verdict = "FAILED:" + strings.Join(r.Objectors(), ",")
+	}
+	return fmt.Sprintf("seed=%d nodes=%d minutes=%.2f faults=%d operations=%d refused=%d unknown=%d recovery=%s lateness=%s verdict=%s",
+		r.Round.Seed, r.Round.Nodes, r.Elapsed.Minutes(), r.Faults(), r.Answered, r.Refused, r.Unknown,
+		spread(r.Recoveries), spread(r.Lateness), verdict)
+}
+
+// spread shows the median, the 99th percentile and the worst.
+func spread(all []time.Duration) string {
+	if len(all) == 0 {
+		return "none"
+	}
+	all = slices.Sorted(slices.Values(all))
+	at := func(percent int) int64 { return all[(len(all)-1)*percent/100].Milliseconds() }
+	return fmt.Sprintf("%d/%d/%dms", at(50), at(99), at(100))
+}
+
+// Details lists the faults, the checks and the violations.
+func (r *Report) Details() string {
+	var text strings.Builder
+	fmt.Fprintf(&text, "injected: %v\nchecked: %v\n", r.Injected, r.Checked)
+	counts := map[string]int{}
+	for _, v := range r.Violations {
+		if counts[v.Checker]++; counts[v.Checker] <= shownViolations {
+			fmt.Fprintf(&text, "%s: %s\n", v.Checker, v.Detail)
+		}
+	}
+	if len(counts) > 0 {
+		fmt.Fprintf(&text, "violations: %v\nThe history, any pictures, and the nodes' logs and data are in %s\n", counts, r.Evidence)
+	}
+	return text.String()
+}
