@@ -29,6 +29,37 @@ func openSnapshots(base string, logger hclog.Logger, fatal func(error)) (*Snapsh
 	return &Snapshots{FileSnapshotStore: files, dir: filepath.Join(base, snapshotsDir), fatal: fatal}, err
 }
 
+// Create implements raft.SnapshotStore. Raft syncs a snapshot's files and the name
+// of their folder, but not the folder, so a power cut could leave it empty.
+func (s *Snapshots) Create(
+	version raft.SnapshotVersion, index, term uint64, members raft.Configuration, membersIndex uint64, transport raft.Transport,
+) (raft.SnapshotSink, error) {
+	files, err := s.FileSnapshotStore.Create(version, index, term, members, membersIndex, transport)
+	if err != nil {
+		return nil, err
+	}
+	if err := syncPath(filepath.Join(s.dir, files.ID()+".tmp")); err != nil {
+		return nil, errors.Join(err, files.Cancel())
+	}
+	return sink{files, s}, nil
+}
+
+// sink is a snapshot that is being written.
+type sink struct {
+	raft.SnapshotSink
+	store *Snapshots
+}
+
+// Close stops the node if it fails when the snapshot is already in place: that one
+// would be taken for the latest, though it is neither safe nor known to Raft.
+func (s sink) Close() error {
+	err := s.SnapshotSink.Close()
+	if err != nil && s.store.Latest().ID == s.ID() {
+		s.store.fatal(fmt.Errorf("cannot write to %s: %w", s.store.dir, err))
+	}
+	return err
+}
+
 // Open implements raft.SnapshotStore.
 func (s *Snapshots) Open(id string) (*raft.SnapshotMeta, io.ReadCloser, error) {
 	meta, content, err := s.FileSnapshotStore.Open(id)

@@ -60,6 +60,11 @@ func (d *Dir) Stores(logger hclog.Logger, fatal func(error)) (*Stores, error) {
 	if err != nil {
 		return nil, err
 	}
+	// A run that was killed may have written more than it synced. This one would
+	// see it, and vouch for it to the leader.
+	if err := errors.Join(syncPath(path), syncPath(s.Snapshots.dir), syncPath(d.path)); err != nil {
+		return nil, errors.Join(err, s.Close())
+	}
 	if err := s.check(); err != nil {
 		return nil, errors.Join(err, s.Close())
 	}
