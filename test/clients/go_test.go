@@ -1,0 +1,135 @@
+package clients
+
+import (
+	"errors"
+	"fmt"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/go-redsync/redsync/v4"
+	"github.com/go-redsync/redsync/v4/redis/goredis/v9"
+	"github.com/redis/go-redis/v9"
+
+	"github.com/latchkey-kv/latchkey/test/harness"
+)
+
+func TestGoRedisSentinelClientMovesToTheNewLeader(t *testing.T) {
+	s := newSite(t)
+	client := redis.NewFailoverClient(&redis.FailoverOptions{MasterName: "any-name", SentinelAddrs: s.Addrs(), ReadTimeout: harness.Patience})
+	defer client.Close()
+	reachesLeader := func() error {
+		info, err := client.Info(t.Context(), "raft").Result()
+		if role := harness.ParseInfo(info)["raft_role"]; err == nil && role != "leader" {
+			return fmt.Errorf("it reaches a %s", role)
+		}
+		return err
+	}
+	harness.Eventually(t, "the client to find the leader", reachesLeader)
+	s.must(client.Set(t.Context(), "k", "before", 0).Err())
+
+	s.killLeader()
+	harness.Eventually(t, "the client to find the new leader", reachesLeader)
+	if old, err := client.GetSet(t.Context(), "k", "after").Result(); old != "before" {
+		t.Fatalf("GETSET: got %q, %v", old, err)
+	}
+
+	// The old leader lives on, so only the +switch-master message can move the client.
+	s.Start()
+	s.Lead(s.doomed)
+	harness.Eventually(t, "the client to follow a hand-over", reachesLeader)
+}
+
+func TestGoRedisTransactionsAndScriptsOutliveTheLeader(t *testing.T) {
+	s := newSite(t)
+	ctx, client := t.Context(), s.survivors[0].Client(t)
+	sha, err := s.doomed.Client(t).ScriptLoad(ctx, "return redis.call('INCRBY', KEYS[1], ARGV[1])").Result()
+	s.must(err)
+	transfer := func(meanwhile func()) error {
+		return client.Watch(ctx, func(tx *redis.Tx) error {
+			meanwhile()
+			_, err := tx.TxPipelined(ctx, func(pipe redis.Pipeliner) error {
+				pipe.EvalSha(ctx, sha, []string{"from"}, -10)
+				pipe.EvalSha(ctx, sha, []string{"to"}, 10)
+				return nil
+			})
+			return err
+		}, "from")
+	}
+	err = transfer(func() {
+		s.killLeader()
+		s.survivors[1].Do("SET", "from", "100")
+	})
+	if !errors.Is(err, redis.TxFailedErr) {
+		t.Fatalf("a transaction whose watched key changed on another node: %v", err)
+	}
+	// On a loaded machine a node can be taken for dead, which aborts its watchers.
+	harness.Eventually(t, "an undisturbed transaction", func() error { return transfer(func() {}) })
+	s.want(`["90", "10"]`, "MGET", "from", "to")
+}
+
+// newMutex has a long lease, since redsync gives each call a twentieth of it.
+func newMutex(t *testing.T, name string, node *harness.Node) *redsync.Mutex {
+	return redsync.New(goredis.NewPool(node.Client(t))).NewMutex(name,
+		redsync.WithExpiry(20*harness.Patience), redsync.WithTries(10_000), redsync.WithRetryDelay(10*time.Millisecond))
+}
+
+func TestRedsyncLockOutlivesTheLeader(t *testing.T) {
+	s := newSite(t)
+	holder, rival := newMutex(t, "job", s.survivors[0]), newMutex(t, "job", s.survivors[1])
+	s.must(holder.Lock())
+	s.killLeader()
+	if err := rival.TryLock(); !errors.As(err, new(*redsync.ErrTaken)) && !errors.Is(err, redsync.ErrFailed) {
+		t.Fatalf("a second holder's try: %v", err)
+	}
+	if extended, err := holder.Extend(); !extended {
+		t.Fatalf("extending: %v", err)
+	}
+	if released, err := holder.Unlock(); !released {
+		t.Fatalf("releasing: %v", err)
+	}
+	s.must(rival.TryLock())
+	if released, _ := holder.Unlock(); released {
+		t.Error("the first holder released the second one's lock")
+	}
+}
+
+func TestRedsyncExcludesThroughALeaderKill(t *testing.T) {
+	const workers, rounds = 4, 10
+	s := newSite(t)
+	killed := make(chan struct{})
+	var running sync.WaitGroup
+	for i := range workers {
+		node := s.survivors[i%2]
+		mutex, client := newMutex(t, "counter-lock", node), node.Client(t)
+		addOne := func() error {
+			if err := mutex.LockContext(t.Context()); err != nil {
+				return err
+			}
+			count, err := client.IncrBy(t.Context(), "counter", 0).Result()
+			if count == rounds { // this holder works through the failover, while the others retry
+				select {
+				case <-killed:
+				case <-t.Context().Done():
+				}
+			}
+			err = errors.Join(err, client.Set(t.Context(), "counter", count+1, 0).Err())
+			_, unlockErr := mutex.Unlock()
+			return errors.Join(err, unlockErr)
+		}
+		running.Go(func() {
+			for range rounds {
+				if err := addOne(); err != nil {
+					t.Error(err)
+					return
+				}
+			}
+		})
+	}
+	t.Cleanup(running.Wait)
+	s.awaitCount(rounds, "GET", "counter")
+	s.killLeader()
+	close(killed)
+	running.Wait()
+	s.want(fmt.Sprintf(`"%d"`, workers*rounds), "GET", "counter")
+}
