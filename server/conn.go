@@ -73,7 +73,7 @@ func newConn(s *Server, socket net.Conn) *conn {
 
 func (c *conn) serve() {
 	defer c.close()
-	for c.isOpen() {
+	for c.handshake(); c.isOpen(); {
 		c.serveBuffered()
 		if c.flush(); !c.isOpen() || c.server.isStopping() {
 			return

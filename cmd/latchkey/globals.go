@@ -3,14 +3,13 @@ package main
 import (
 	"context"
 	"crypto/tls"
-	"crypto/x509"
 	"fmt"
-	"os"
 	"time"
 
 	"github.com/alecthomas/kong"
 
 	"github.com/latchkey-kv/latchkey/client"
+	"github.com/latchkey-kv/latchkey/internal/certs"
 	"github.com/latchkey-kv/latchkey/internal/endpoint"
 	"github.com/latchkey-kv/latchkey/internal/password"
 )
@@ -43,14 +42,11 @@ func (g *globals) defaults() (e endpoint.Endpoint, err error) {
 		}
 	}
 	if g.TLSCA != "" {
-		authority, err := os.ReadFile(g.TLSCA)
+		authority, err := certs.ReadAuthority(g.TLSCA)
 		if err != nil {
 			return e, fmt.Errorf("--tls-ca: %w", err)
 		}
-		e.TLS = &tls.Config{RootCAs: x509.NewCertPool()}
-		if !e.TLS.RootCAs.AppendCertsFromPEM(authority) {
-			return e, fmt.Errorf("--tls-ca: %s has no PEM certificate in it", g.TLSCA)
-		}
+		e.TLS = &tls.Config{RootCAs: authority}
 	}
 	return e, nil
 }

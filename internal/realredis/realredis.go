@@ -76,13 +76,18 @@ func Dial(t testing.TB, network, address string) *Conn {
 	for start := time.Now(); ; time.Sleep(5 * time.Millisecond) {
 		conn, err := net.Dial(network, address)
 		if err == nil {
-			t.Cleanup(func() { _ = conn.Close() })
-			return &Conn{Conn: conn, t: t, reader: bufio.NewReader(conn)}
+			return Over(t, conn)
 		}
 		if time.Since(start) > patience {
 			t.Fatal(err)
 		}
 	}
+}
+
+// Over speaks RESP on a connection, and closes it when the test ends.
+func Over(t testing.TB, conn net.Conn) *Conn {
+	t.Cleanup(func() { _ = conn.Close() })
+	return &Conn{Conn: conn, t: t, reader: bufio.NewReader(conn)}
 }
 
 // Do sends a command and returns its reply.

@@ -1,6 +1,7 @@
 package harness
 
 import (
+	"crypto/tls"
 	"errors"
 	"fmt"
 	"os"
@@ -14,6 +15,8 @@ import (
 type Cluster struct {
 	// Nodes are n1, n2 and so on.
 	Nodes []*Node
+	// TLS is how the harness connects, once RequireTLS has set it.
+	TLS *tls.Config
 
 	t        T
 	dir      string

@@ -18,7 +18,7 @@ import (
 // Dial returns a bare connection to the node, on which errors end the test.
 func (n *Node) Dial(t testing.TB) *realredis.Conn {
 	t.Helper()
-	conn := realredis.Dial(t, "tcp", n.Addr)
+	conn := n.DialAnonymously(t)
 	if password := n.cluster.password; password != "" {
 		if reply := conn.Do("AUTH", password); reply.Type == '-' {
 			t.Fatalf("AUTH on %s: %s", n.ID, reply.Text)
@@ -27,12 +27,19 @@ func (n *Node) Dial(t testing.TB) *realredis.Conn {
 	return conn
 }
 
+// DialAnonymously is Dial with no AUTH.
+func (n *Node) DialAnonymously(t testing.TB) *realredis.Conn {
+	t.Helper()
+	return realredis.Over(t, n.cluster.secure(realredis.Dial(t, "tcp", n.Addr).Conn))
+}
+
 // Client returns a go-redis client of the node. It never retries, which could
 // hide an error or apply a command twice.
 func (n *Node) Client(t T) *redis.Client {
 	client := redis.NewClient(&redis.Options{
 		Addr:        n.Addr,
 		Password:    n.cluster.password,
+		TLSConfig:   n.cluster.TLS,
 		MaxRetries:  -1,
 		DialTimeout: Patience,
 		ReadTimeout: Patience,
@@ -47,6 +54,7 @@ func (n *Node) Try(args ...string) (resp.Value, error) {
 	if err != nil {
 		return resp.Value{}, err
 	}
+	conn = n.cluster.secure(conn)
 	defer conn.Close()
 	_ = conn.SetDeadline(time.Now().Add(Patience))
 	reader := bufio.NewReader(conn)

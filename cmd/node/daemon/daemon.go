@@ -23,6 +23,7 @@ import (
 
 // Main runs a node, as its flags say, until it is told to stop.
 func Main(version string, environment cluster.Environment) {
+	syscall.Umask(0o077) // Raft would let every user read its snapshots
 	var f flags
 	kong.Parse(&f,
 		kong.Name("latchkey-node"),
@@ -69,6 +70,9 @@ func (f *flags) run(version string, config cluster.Config) (err error) {
 	if err := f.listenForPeers(&config); err != nil {
 		return fmt.Errorf("cannot listen for peers: %w", err)
 	}
+	if _, err := f.secure(told, &clients, &config); err != nil {
+		return err
+	}
 
 	s := server.New(server.Config{Password: secret, Version: version, Logger: config.Logger})
 	config.Observer = s.Observer()
@@ -96,8 +100,8 @@ func (f *flags) listenForPeers(config *cluster.Config) (err error) {
 	config.Peers = f.Peers
 	where := cmp.Or(f.PeerListen, address(f.Peers[f.ID]))
 	if where != "" {
-		const remedy = "traffic between nodes is neither authenticated nor encrypted, so give --insecure if the network is trusted"
-		if config.PeerListener, err = listen(where, f.Insecure, remedy); err != nil {
+		const remedy = "give --tls-cert, --tls-key and --tls-ca, or --insecure to let anyone who reaches it change the data"
+		if config.PeerListener, err = listen(where, f.TLSCA != "" || f.Insecure, remedy); err != nil {
 			return err
 		}
 		where = address(reachable(config.PeerListener))
