@@ -24,16 +24,9 @@ type Status struct {
 
 	Term, CommitIndex, AppliedIndex, SnapshotIndex uint64
 
+	Level   fsm.Level
 	Members []Member
 	Reclaim reclaim.Stats
-}
-
-// Member is one node of the cluster.
-type Member struct {
-	ID string
-	// ClientAddress is empty until the node has announced itself.
-	ClientAddress, PeerAddress string
-	Voter                      bool
 }
 
 // Voters counts the members that make up majorities.
@@ -57,6 +50,7 @@ func (n *Node) Status() Status {
 		Members:      n.members(),
 		Reclaim:      n.reclaimer.Stats(),
 	}
+	n.Inspect(func(m *fsm.Machine, _ logical.Time) { s.Level = m.Level() })
 	c := n.core.Load()
 	if c == nil {
 		return s
@@ -74,19 +68,6 @@ func (n *Node) Status() Status {
 		s.LeaderAddr = s.Members[i].ClientAddress
 	}
 	return s
-}
-
-func (n *Node) members() (members []Member) {
-	announced := map[string]string{}
-	n.Inspect(func(m *fsm.Machine, _ logical.Time) {
-		for _, member := range m.Members() {
-			announced[member.Node] = member.Address
-		}
-	})
-	for _, id := range n.identity.Load().Founders {
-		members = append(members, Member{ID: id, ClientAddress: announced[id], PeerAddress: n.peerAddress(id), Voter: true})
-	}
-	return members
 }
 
 // Digest returns this replica's index, and a hash of its whole state there.
@@ -136,7 +117,7 @@ func (n *Node) Transfer(id string) error {
 
 // Resign hands leadership over, if this node has it and another can take it.
 func (n *Node) Resign() {
-	if l := n.leading(); l != nil && len(l.core.links) > 0 {
+	if l := n.leading(); l != nil && n.Status().Voters() > 1 {
 		if err := n.handOver(""); err != nil {
 			n.config.Logger.Warn("could not hand leadership over", "reason", err)
 			return
@@ -166,14 +147,16 @@ func (n *Node) handOver(to string) error {
 // successor picks the live follower that is furthest along, or checks the one
 // that is named. Raft's own choice could be a node that is down.
 func (l *leadership) successor(named string) (string, error) {
-	if _, member := l.core.links[named]; named != "" && !member {
-		return "", fmt.Errorf("there is no node %q", named)
-	}
 	l.mu.Lock()
 	defer l.mu.Unlock()
+	if f := l.follower(named); named != "" && f.id == "" {
+		return "", fmt.Errorf("there is no node %q", named)
+	} else if named != "" && !f.voter {
+		return "", fmt.Errorf("node %q has no vote yet", named)
+	}
 	var best *follower
 	for _, f := range l.followers {
-		if f.isLive() && (named == "" || named == f.id) && (best == nil || f.matched > best.matched) {
+		if f.voter && f.isLive() && (named == "" || named == f.id) && (best == nil || f.matched > best.matched) {
 			best = f
 		}
 	}

@@ -26,6 +26,9 @@ var (
 // DefaultSnapshotBytes is a Config.SnapshotBytes that replays in about a second.
 const DefaultSnapshotBytes = 64 * limits.MiB
 
+// NoPeerAddress stands for the address of a node that nobody dials.
+const NoPeerAddress = "none"
+
 // Config describes a node.
 type Config struct {
 	ID  string
@@ -35,6 +38,11 @@ type Config struct {
 	// Peers has the peer address of each founder, this node included. Once the
 	// cluster exists it only says where members are now.
 	Peers map[string]string
+	// Join is the peer address of a member. With it a blank node joins that
+	// member's cluster, rather than found one.
+	Join string
+	// PeerAddress is where the other nodes reach this one.
+	PeerAddress string
 	// PeerListener accepts the other nodes. A node on its own needs none.
 	PeerListener net.Listener
 
@@ -45,6 +53,7 @@ type Config struct {
 	// SnapshotBytes is the least that the log grows between two snapshots.
 	SnapshotBytes int64
 
+	Release  fsm.Release
 	Observer Observer
 	Logger   hclog.Logger
 	// Fatal ends the process. It is called when the node must not go on: its data

@@ -8,83 +8,111 @@ import (
 	"strings"
 	"time"
 
-	"github.com/hashicorp/raft"
-
 	"github.com/latchkey-kv/latchkey/cluster/identity"
 	"github.com/latchkey-kv/latchkey/cluster/peer"
 )
 
-// waitingReportInterval is how often a founder says whom it is waiting for.
+// waitingReportInterval is how often a blank node says what it is waiting for.
 const waitingReportInterval = 5 * time.Second
 
 func (n *Node) loadIdentity() error {
 	id := n.dir.Identity
-	founders := slices.Sorted(maps.Keys(n.config.Peers))
-	if id.IsBlank() {
-		if id.Founders = founders; !slices.Contains(founders, id.Node) {
-			return fmt.Errorf("--peers must name this node, %q, too: it has %s", id.Node, strings.Join(founders, ", "))
+	if id.IsBlank() && n.config.Join == "" {
+		if id.Founders = slices.Sorted(maps.Keys(n.config.Peers)); !slices.Contains(id.Founders, id.Node) {
+			return fmt.Errorf("--peers must name this node, %q, too: it has %s", id.Node, strings.Join(id.Founders, ", "))
 		}
-	} else if strangers := slices.DeleteFunc(founders, func(node string) bool { return id.Roster[node] != "" }); len(strangers) > 0 {
-		n.config.Logger.Warn("--peers cannot add members to a cluster that exists", "ignored", strings.Join(strangers, ", "))
 	}
 	n.identity.Store(&id)
 	return nil
 }
 
+// notYet is a failure to found or join a cluster that may pass.
+type notYet struct{ error }
+
 // found returns once the directory belongs to a cluster, or the node is closed.
 func (n *Node) found() error {
-	id, reported := *n.identity.Load(), time.Now()
-	if !id.IsBlank() {
+	if !n.identity.Load().IsBlank() {
 		return nil
 	}
-	for {
-		answers, silent, err := n.askFounders(id.Founders)
+	try := n.tryFounding
+	if n.config.Join != "" {
+		try = func() (identity.Identity, error) { return n.tryJoining(n.config.Join, false) }
+	}
+	for reported := time.Now(); ; {
+		id, err := try()
 		if err == nil {
-			id, err = id.Found(answers)
+			return n.settle(id)
 		}
-		if err != nil {
+		if !errors.As(err, new(notYet)) {
 			return err
-		}
-		if !id.IsBlank() {
-			break
 		}
 		if time.Since(reported) > waitingReportInterval {
 			reported = time.Now()
-			n.config.Logger.Warn("a new cluster is founded only once all its founders are up", "waiting", silent)
+			n.config.Logger.Warn("this node is in no cluster yet", "reason", err)
 		}
 		if !sleep(n.ctx, peer.RedialInterval) {
 			return nil
 		}
 	}
-	var members raft.Configuration
-	for _, node := range id.Founders {
-		address, given := n.config.Peers[node]
-		if !given {
-			return fmt.Errorf("--peers lacks %q, a founder of cluster %s", node, id.Cluster)
-		}
-		members.Servers = append(members.Servers, raft.Server{ID: raft.ServerID(node), Address: raft.ServerAddress(address)})
-	}
-	if err := n.dir.Found(id, members, n.config.Fatal); err != nil {
-		return fmt.Errorf("founding the cluster in %s: %w", n.config.Dir, err)
-	}
-	n.identity.Store(&id)
-	return nil
 }
 
-// askFounders returns the other founders' answers, and why some gave none.
-func (n *Node) askFounders(founders []string) (answers []identity.Identity, silent, _ error) {
-	for _, node := range founders {
+func (n *Node) tryFounding() (identity.Identity, error) {
+	blank := *n.identity.Load()
+	var answers []identity.Identity
+	var silent error
+	for _, node := range blank.Founders {
 		if node == n.config.ID {
 			continue
 		}
 		answer, err := n.mesh.Identify(node)
 		if refused := new(peer.RefusedError); errors.As(err, &refused) {
-			return nil, nil, fmt.Errorf("check --peers: %w", err)
+			return blank, fmt.Errorf("check --peers: %w", err)
 		} else if err != nil {
 			silent = errors.Join(silent, fmt.Errorf("%s: %w", node, err))
 		} else {
 			answers = append(answers, answer)
 		}
 	}
-	return answers, silent, nil
+	id, err := blank.Found(answers)
+	if i := slices.IndexFunc(answers, func(a identity.Identity) bool { return !a.IsBlank() }); err != nil && i >= 0 {
+		// It is no founder of the cluster that is there, but may be expected.
+		joined, joinErr := n.tryJoining(n.config.Peers[answers[i].Node], true)
+		if joinErr == nil || errors.As(joinErr, new(notYet)) {
+			return joined, joinErr
+		}
+	}
+	if err == nil && id.IsBlank() {
+		err = notYet{fmt.Errorf("a new cluster is founded only once all its founders are up: %w", silent)}
+	}
+	return id, err
+}
+
+func (n *Node) tryJoining(address string, onlyIfReserved bool) (identity.Identity, error) {
+	id, err := n.mesh.Join(address, onlyIfReserved)
+	if refused := new(peer.RefusedError); err != nil && !errors.As(err, &refused) {
+		return id, notYet{fmt.Errorf("joining through %s: %w", address, err)}
+	} else if err != nil {
+		return id, fmt.Errorf("cannot join: %w", err)
+	}
+	return id, nil
+}
+
+// settle records that the directory is in a cluster. A founder's log begins with
+// the roster, and a joiner's is empty.
+func (n *Node) settle(id identity.Identity) error {
+	var founders roster
+	for _, node := range id.Founders {
+		address, given := n.config.Peers[node]
+		if id.Joined > 0 {
+			break
+		} else if !given {
+			return fmt.Errorf("--peers lacks %q, a founder of cluster %s", node, id.Cluster)
+		}
+		founders = append(founders, seat{id: node, nonce: id.Roster[node], address: address})
+	}
+	if err := n.dir.Found(id, founders.configuration(), n.config.Fatal); err != nil {
+		return fmt.Errorf("founding the cluster in %s: %w", n.config.Dir, err)
+	}
+	n.identity.Store(&id)
+	return nil
 }

@@ -61,13 +61,13 @@ func (l *leadership) confirm(request peer.ReadRequest, from *peer.Channel) {
 	}
 }
 
-func (c *confirmation) isFrom(f *follower) bool { return c.from != nil && c.from.Node == f.id }
+func (c *confirmation) isFrom(f *follower) bool { return c.from != nil && c.from.Nonce == f.nonce }
 
 // missing returns how many more voters must confirm.
 func (l *leadership) missing(c *confirmation) int {
-	missing := l.core.quorum() - 1
+	missing := l.quorum - 1
 	for _, f := range l.followers {
-		if c.isFrom(f) || f.ack.Sent > c.after {
+		if f.voter && (c.isFrom(f) || f.ack.Sent > c.after) {
 			missing--
 		}
 	}
@@ -90,7 +90,7 @@ func (l *leadership) probeQuickest(c *confirmation, count int) {
 	})
 	probe := l.nextProbe()
 	for _, f := range l.followers {
-		if channel := f.link.Channel(); count > 0 && channel != nil && !c.isFrom(f) {
+		if channel := f.link.Channel(); count > 0 && f.voter && channel != nil && !c.isFrom(f) {
 			channel.Send(probe)
 			count--
 		}
@@ -130,10 +130,10 @@ func (l *leadership) nextProbe() peer.Probe {
 	return probe
 }
 
-func (l *leadership) acknowledged(id string, ack peer.Ack) {
+func (l *leadership) acknowledged(from *peer.Channel, ack peer.Ack) {
 	var confirmed []*confirmation
 	l.mu.Lock()
-	if f := l.follower(id); ack.Sent > f.ack.Sent {
+	if f := l.follower(from.Node); f.nonce == from.Nonce && ack.Sent > f.ack.Sent {
 		f.ack, f.ackedAt = ack, time.Now()
 	}
 	l.confirmations = slices.DeleteFunc(l.confirmations, func(c *confirmation) bool {

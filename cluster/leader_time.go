@@ -82,15 +82,21 @@ func (l *leadership) wall() wallTime {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	var others []logical.Unix
+	heardAll := true
 	for _, f := range l.followers {
+		if !f.voter {
+			continue
+		}
 		age, roundTrip := time.Since(f.ackedAt), f.ackedAt.Sub(l.began)-f.ack.Sent
 		if age < wallSampleLife && roundTrip < slowestWallSample {
 			others = append(others, f.ack.Wall+logical.Unix(age.Milliseconds()))
+		} else {
+			heardAll = false
 		}
 	}
 	own := logical.Unix(l.node.config.WallClock().UnixMilli())
-	wall := wallTime{tolerance: ownWallTolerance, heardAll: len(others) == len(l.followers)}
-	if wall.time, wall.agreed = agreeOnWall(own, others, l.core.quorum()); wall.time != own {
+	wall := wallTime{tolerance: ownWallTolerance, heardAll: heardAll}
+	if wall.time, wall.agreed = agreeOnWall(own, others, l.quorum); wall.time != own {
 		wall.tolerance = peerWallTolerance
 	}
 	return wall

@@ -39,17 +39,21 @@ type leadership struct {
 	appending sync.Mutex
 	ticker    ticker
 
+	// changing keeps changes to the roster apart.
+	changing sync.Mutex
+
 	mu            sync.Mutex
 	followers     []*follower
+	quorum        int // of the voters, this node included
 	lastProbe     time.Duration
 	confirmations []*confirmation
 	hedging       bool
 	acked         signal
 }
 
-// follower is what a leader knows of another voter.
+// follower is what a leader knows of another member.
 type follower struct {
-	id   string
+	seat
 	link *peer.Link
 
 	ack     peer.Ack // the latest
@@ -113,9 +117,7 @@ func newLeadership(n *Node, c *core, term fsm.Term) *leadership {
 	l := &leadership{node: n, core: c, term: term, began: time.Now(), acked: newSignal()}
 	l.ctx, l.end = context.WithCancel(n.ctx)
 	l.ticker.wake = newSignal()
-	for id, link := range c.links {
-		l.followers = append(l.followers, &follower{id: id, link: link})
-	}
+	l.seatFollowers()
 	return l
 }
 
@@ -132,6 +134,7 @@ func (l *leadership) run() {
 	defer duties.Wait()
 	duties.Go(l.runTicks)
 	duties.Go(l.runUpkeep)
+	duties.Go(l.runMembership)
 	for running := true; running; running = sleep(l.ctx, pulse) {
 		l.probeAll()
 		l.node.takeReading(reading{leader: l.node.config.ID, term: l.term, time: l.clock.now(), at: time.Now()})
@@ -164,7 +167,7 @@ func (l *leadership) commit(body fsm.Body) (fsm.Index, error) {
 	return fsm.Index(future.Index()), nil
 }
 
-// follower must be called with l.mu held. The mesh admits only members.
+// follower must be called with l.mu held. For a stranger it returns a blank.
 func (l *leadership) follower(id string) *follower {
 	for _, f := range l.followers {
 		if f.id == id {

@@ -32,7 +32,7 @@ type Node struct {
 
 	// core is nil until the cluster is founded and the snapshot is loaded.
 	core       atomic.Pointer[core]
-	addresses  sync.Map // of the members, as the log has them
+	directory  directory
 	leadership atomic.Pointer[leadership]
 
 	ctx     context.Context
@@ -46,14 +46,9 @@ type core struct {
 	stores    *storage.Stores
 	transport *transport
 	compactor *compactor
-	// links has one for each other voter.
-	links map[string]*peer.Link
 	// tuning guards changes to Raft's reloadable settings.
 	tuning sync.Mutex
 }
-
-// quorum returns how many voters make a majority.
-func (c *core) quorum() int { return (len(c.links)+1)/2 + 1 }
 
 // Open starts a node. It returns at once: founding the cluster, loading the data
 // and finding a leader go on in the background, and requests wait for them.
@@ -67,11 +62,13 @@ func Open(config Config) (*Node, error) {
 		dir.Close()
 		return nil, err
 	}
+	n.directory.init()
 	n.ctx, n.cancel = context.WithCancel(context.Background())
 	n.replica, n.proposer, n.reader = newReplica(n), newProposer(n), &reader{node: n}
 	n.mesh = peer.NewMesh(peer.Config{
 		Self:    func() identity.Identity { return *n.identity.Load() },
-		Address: n.peerAddress,
+		Address: config.PeerAddress,
+		Locate:  n.locate,
 		Dial:    config.Dial,
 		Handler: inbound{n},
 		Logger:  config.Logger,
@@ -109,17 +106,18 @@ func (n *Node) run() error {
 	if err != nil {
 		return err
 	}
-	c := &core{stores: stores, links: map[string]*peer.Link{}}
+	c := &core{stores: stores}
 	c.transport, c.compactor = newTransport(n), newCompactor(n, c)
 	n.replica.core = c
 	if c.Raft, err = raft.NewRaft(n.raftConfig(), n.replica, stores.Log, stores.Stable, stores.Snapshots, c.transport); err != nil {
 		return fmt.Errorf("starting Raft: %w", err)
 	}
-	if err := n.connect(c); err != nil {
-		return err
-	}
 	n.core.Store(c)
-	n.config.Logger.Info("started", "cluster", n.identity.Load().Cluster, "voters", len(c.links)+1)
+	members := n.relink()
+	if len(members) > 1 && n.config.PeerListener == nil {
+		return fmt.Errorf("this node is one of %d, but has no peer address: give --peers or --peer-listen", len(members))
+	}
+	n.config.Logger.Info("started", "cluster", n.identity.Load().Cluster, "members", len(members))
 
 	var helpers sync.WaitGroup
 	helpers.Go(c.compactor.run)
@@ -130,36 +128,6 @@ func (n *Node) run() error {
 		return err
 	}
 	return stores.Close()
-}
-
-// connect opens a link to every other member.
-func (n *Node) connect(c *core) error {
-	members := c.GetConfiguration().Configuration().Servers
-	for _, member := range members {
-		if _, founder := n.identity.Load().Roster[string(member.ID)]; !founder {
-			return &storage.DamageError{Path: n.config.Dir, Cause: fmt.Errorf("it lists an unknown member %q", member.ID)}
-		}
-		n.addresses.Store(string(member.ID), string(member.Address))
-	}
-	if len(members) > 1 && n.config.PeerListener == nil {
-		return fmt.Errorf("this node is one of %d, but has no peer address: give --peers or --peer-listen", len(members))
-	}
-	for _, member := range members {
-		if id := string(member.ID); id != n.config.ID {
-			c.links[id] = n.mesh.Link(id, n.routeChanged)
-		}
-	}
-	return nil
-}
-
-// peerAddress prefers the address that the node was started with to the log's.
-func (n *Node) peerAddress(id string) string {
-	if address, given := n.config.Peers[id]; given {
-		return address
-	}
-	stored, _ := n.addresses.Load(id)
-	address, _ := stored.(string)
-	return address
 }
 
 // await waits for one of Raft's futures, which may never end once Raft stops.

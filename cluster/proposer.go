@@ -105,7 +105,7 @@ func (p *proposer) next(route route) fsm.Proposal {
 
 func (p *proposer) pack() *flight {
 	if p.incarnation == 0 {
-		hello := fsm.Hello{Node: p.node.config.ID, Nonce: p.nonce, Address: p.node.config.ClientAddress}
+		hello := fsm.Hello{Node: p.node.config.ID, Nonce: p.nonce, Address: p.node.config.ClientAddress, Release: p.node.config.Release}
 		return &flight{proposal: fsm.Propose(hello)}
 	}
 	if len(p.queue) == 0 {

@@ -22,6 +22,7 @@ func (n *Node) raftConfig() *raft.Config {
 	config.ElectionTimeout = n.config.ElectionTimeout + time.Nanosecond // see checkOnLeader
 	config.CommitTimeout = commitTimeout
 	config.BatchApplyCh = true
+	config.ShutdownOnRemove = false
 	config.MaxAppendEntries = 2 * maxUncommitted
 	config.SnapshotThreshold = math.MaxUint64 // the compactor decides
 	config.NoLegacyTelemetry = true

@@ -78,6 +78,9 @@ func (r *replica) ApplyBatch(logs []*raft.Log) []any {
 
 func (r *replica) apply(log *raft.Log) {
 	index, term := fsm.Index(log.Index), fsm.Term(log.Term)
+	if log.Type == raft.LogConfiguration {
+		r.node.rosterCommitted(raft.DecodeConfiguration(log.Data), index)
+	}
 	if log.Type != raft.LogCommand {
 		r.mu.Lock()
 		defer r.mu.Unlock()
@@ -96,10 +99,19 @@ func (r *replica) apply(log *raft.Log) {
 	r.machine.Apply(index, term, entry, own.requests())
 	r.node.config.Observer.Applied(r.machine)
 	r.mu.Unlock()
+	r.checkLevel(r.machine)
 	if own != nil {
 		r.node.proposer.landed(own)
 	} else if _, ok := entry.Body.(fsm.Hello); ok {
 		r.node.proposer.reconcile(r.machine.Members())
+	}
+}
+
+// checkLevel stops a release that would go on to give other results than the rest.
+func (r *replica) checkLevel(m *fsm.Machine) {
+	if release := r.node.config.Release; m.Level() > release.Level {
+		r.node.config.Fatal(fmt.Errorf("the cluster is at level %d, and release %s follows levels up to %d: run a newer latchkey-node",
+			m.Level(), release.Version, release.Level))
 	}
 }
 
@@ -137,6 +149,8 @@ func (r *replica) Restore(content io.ReadCloser) error {
 		}
 		n.config.Fatal(err)
 	}
+	r.checkLevel(machine)
+	n.rosterCommitted(meta.Configuration, fsm.Index(meta.Index))
 	r.mu.Lock()
 	if old := r.machine; old.Progress().Index > 0 {
 		n.reclaimer.Discarded(0, old.State().Keys.Bytes())

@@ -32,7 +32,7 @@ func (n *Node) route() (route, bool) {
 		l := n.leading()
 		return route{term: latest.term, local: l}, l != nil && l.term == latest.term && !c.isStalled()
 	}
-	channel := c.links[latest.leader].Channel()
+	channel := n.link(latest.leader).Channel()
 	return route{term: latest.term, channel: channel}, channel != nil
 }
 
@@ -71,15 +71,15 @@ func (n inbound) Receive(from *peer.Channel, message peer.Message) {
 		}
 	case peer.Ack:
 		if l := n.leadership.Load(); l != nil && l.term == m.Term {
-			l.acknowledged(from.Node, m)
+			l.acknowledged(from, m)
 		}
 	case peer.Proposal:
-		if l := n.leading(); l != nil {
+		if l := n.leading(); l != nil && l.isMember(from) {
 			l.expectInterest(from.Node)
 			l.append(fsm.Proposal(m))
 		}
 	case peer.ReadRequest:
-		if l := n.leading(); l != nil {
+		if l := n.leading(); l != nil && l.isMember(from) {
 			l.confirm(m, from)
 		}
 	case peer.ReadPoint:
@@ -101,6 +101,13 @@ func (n inbound) Call(request any, snapshot io.Reader) raft.RPCResponse {
 			l.append(fsm.Proposal(r.Proposal))
 		}
 		return raft.RPCResponse{Response: &peer.Done{}}
+	case *peer.ChangeRequest:
+		l := n.leading()
+		if l == nil {
+			return raft.RPCResponse{Error: raft.ErrNotLeader}
+		}
+		result, err := l.answerChange(*r)
+		return raft.RPCResponse{Response: &result, Error: err}
 	case *peer.TransferRequest:
 		return raft.RPCResponse{Response: &peer.Done{}, Error: n.handOver(r.To)}
 	}

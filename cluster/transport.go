@@ -74,7 +74,7 @@ func (t *transport) InstallSnapshot(
 	if c == nil {
 		return errStarting
 	}
-	for c.links[string(id)].Channel() == nil && t.waitToRetry(c, request.Term) {
+	for t.node.link(string(id)).Channel() == nil && t.waitToRetry(c, id, request.Term) {
 	}
 	defer c.compactor.holdForCatchUp()()
 	return t.node.mesh.Call(string(id), request, result, snapshot)
@@ -94,7 +94,7 @@ func (t *transport) AppendEntries(id raft.ServerID, _ raft.ServerAddress, reques
 		// Raft's follower would commit up to its own last entry, matched or not.
 		part.LeaderCommitIndex = min(request.LeaderCommitIndex, matched)
 		err := t.send(c, id, &part, result)
-		for err != nil && t.waitToRetry(c, request.Term) {
+		for err != nil && t.waitToRetry(c, id, request.Term) {
 			err = t.send(c, id, &part, result)
 		}
 		if err != nil || !result.Success {
@@ -117,11 +117,12 @@ func (t *transport) send(c *core, id raft.ServerID, request *raft.AppendEntriesR
 	return t.node.mesh.Call(string(id), request, result, nil)
 }
 
-// waitToRetry pauses, and reports whether this node still leads in a term.
+// waitToRetry pauses, and reports whether this node still leads a member in a term.
 // Replication retries here because Raft, told of failures, backs off for up to
 // ten seconds, and a node that returns would wait that long to catch up.
-func (t *transport) waitToRetry(c *core, term uint64) bool {
-	return sleep(t.node.ctx, peer.RedialInterval) && c.leadsIn(fsm.Term(term))
+func (t *transport) waitToRetry(c *core, id raft.ServerID, term uint64) bool {
+	_, seated := t.node.roster().find(string(id))
+	return seated && sleep(t.node.ctx, peer.RedialInterval) && c.leadsIn(fsm.Term(term))
 }
 
 func isHeartbeat(request *raft.AppendEntriesRequest) bool {

@@ -35,7 +35,8 @@ func (n *Node) watch() {
 		if c.stores.Log.Overdue() > diskDead {
 			n.config.Fatal(fmt.Errorf("the disk of %s has not finished a write in %v", n.config.Dir, diskDead))
 		}
-		if c.State() == raft.Follower && (len(c.links) == 0 || now.Sub(c.LastContact()) > n.config.ElectionTimeout && n.clock.isSet()) {
+		members := n.relink()
+		if c.State() == raft.Follower && (len(members) == 1 && members[0].id == n.config.ID || now.Sub(c.LastContact()) > n.config.ElectionTimeout && n.clock.isSet()) {
 			c.checkOnLeader()
 		}
 

@@ -13,12 +13,15 @@ import (
 // encoding of package wire, an entry is
 //
 //	version, term, time, seed, kind, and then by kind:
-//	tick    nothing
-//	clock   offset, verified
-//	hello   node, nonce, address
-//	silence incarnation
-//	batch   incarnation, sequence, count, and for each command:
-//	        database, ticket, cancel, user, count, arguments
+//	tick      nothing
+//	clock     offset, verified
+//	hello     node, nonce, address, version, level
+//	silence   incarnation
+//	batch     incarnation, sequence, count, and for each command:
+//	          database, ticket, cancel, user, count, arguments
+//	farewell  incarnation
+//	upgrade   level
+//	recovered Unix time
 const EntryVersion = 1
 
 type kind int
@@ -29,6 +32,9 @@ const (
 	kindHello
 	kindSilence
 	kindBatch
+	kindFarewell
+	kindUpgrade
+	kindRecovered
 	kindCount
 )
 
@@ -51,7 +57,7 @@ type Entry struct {
 	Body  Body
 }
 
-// Body is one of Tick, Clock, Hello, Silence and *Batch.
+// Body is a *Batch of commands, or one of the entries that keep the time and the members.
 type Body interface {
 	encode(*wire.Encoder)
 	apply(m *Machine, index Index, stamp Stamp, own []*Request)
@@ -66,18 +72,6 @@ type Clock struct {
 	// Verified means that a majority of the voters' wall clocks agreed.
 	Verified bool
 }
-
-// Hello announces a run of a node. The entry's index becomes its incarnation.
-type Hello struct {
-	Node string
-	// Nonce is drawn for each run, so that the run knows its own entry.
-	Nonce uint64
-	// Address is where clients reach the node.
-	Address string
-}
-
-// Silence says that the leader no longer hears from an incarnation.
-type Silence struct{ Incarnation ticket.Incarnation }
 
 // BatchID names a batch. It is applied at most once, however often it is logged.
 type BatchID struct {
@@ -145,18 +139,6 @@ func (c Clock) encode(e *wire.Encoder) {
 	e.Bool(c.Verified)
 }
 
-func (h Hello) encode(e *wire.Encoder) {
-	e.Uint(uint64(kindHello))
-	e.Text(h.Node)
-	e.Uint(h.Nonce)
-	e.Text(h.Address)
-}
-
-func (s Silence) encode(e *wire.Encoder) {
-	e.Uint(uint64(kindSilence))
-	e.Uint(uint64(s.Incarnation))
-}
-
 func (b *Batch) encode(e *wire.Encoder) {
 	e.Uint(uint64(kindBatch))
 	e.Uint(uint64(b.ID.Incarnation))
@@ -189,17 +171,18 @@ func DecodeEntry(data []byte) (Entry, error) {
 		entry.Body = decodeHello(d)
 	case kindSilence:
 		entry.Body = Silence{Incarnation: ticket.Incarnation(d.Uint())}
+	case kindFarewell:
+		entry.Body = Farewell{Incarnation: ticket.Incarnation(d.Uint())}
+	case kindUpgrade:
+		entry.Body = Upgrade{Level: Level(d.Uint())}
+	case kindRecovered:
+		entry.Body = Recovered{At: logical.Unix(d.Int())}
 	case kindBatch:
 		entry.Body = decodeBatch(d)
 	default:
 		entry.Body = Tick{}
 	}
 	return entry, d.Close()
-}
-
-// decodeHello copies its strings, since a Hello is kept.
-func decodeHello(d *wire.Decoder) Hello {
-	return Hello{Node: string(d.Bytes()), Nonce: d.Uint(), Address: string(d.Bytes())}
 }
 
 func decodeBatch(d *wire.Decoder) *Batch {

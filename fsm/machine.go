@@ -1,9 +1,6 @@
 package fsm
 
 import (
-	"cmp"
-	"slices"
-
 	"github.com/latchkey-kv/latchkey/datastructs"
 	"github.com/latchkey-kv/latchkey/fsm/command"
 	"github.com/latchkey-kv/latchkey/fsm/keyspace"
@@ -36,14 +33,6 @@ type Progress struct {
 	Clock Clock
 }
 
-// Member is the latest run of a node.
-type Member struct {
-	Hello
-	Incarnation ticket.Incarnation
-	// Sequence is that of its last batch applied.
-	Sequence uint64
-}
-
 // Machine is one replica's state.
 type Machine struct {
 	progress Progress
@@ -59,10 +48,6 @@ func New(observer Observer) *Machine {
 
 // Progress returns how far the machine has got.
 func (m *Machine) Progress() Progress { return m.progress }
-
-// Members returns the nodes that have announced themselves. The slice is valid
-// until the next entry.
-func (m *Machine) Members() []Member { return m.members }
 
 // State returns the state, for reports on it. It must not be changed.
 func (m *Machine) State() *command.State { return m.state }
@@ -110,36 +95,6 @@ func (m *Machine) instant(now logical.Time) *logical.Instant {
 	return &logical.Instant{Now: max(now, p.Time), Committed: p.Time, Offset: p.Clock.Offset}
 }
 
-func (m *Machine) member(incarnation ticket.Incarnation) *Member {
-	for i := range m.members {
-		if m.members[i].Incarnation == incarnation {
-			return &m.members[i]
-		}
-	}
-	return nil
-}
-
-func (m *Machine) dropTickets(incarnation ticket.Incarnation) {
-	m.state.DropTickets(incarnation, m.instant(m.progress.Time))
-	m.observer.TicketsDropped(incarnation)
-}
-
 func (Tick) apply(*Machine, Index, Stamp, []*Request) {}
 
 func (c Clock) apply(m *Machine, _ Index, _ Stamp, _ []*Request) { m.progress.Clock = c }
-
-func (s Silence) apply(m *Machine, _ Index, _ Stamp, _ []*Request) { m.dropTickets(s.Incarnation) }
-
-func (h Hello) apply(m *Machine, index Index, _ Stamp, _ []*Request) {
-	run := Member{Hello: h, Incarnation: ticket.Incarnation(index)}
-	i, known := slices.BinarySearchFunc(m.members, h.Node, func(member Member, node string) int {
-		return cmp.Compare(member.Node, node)
-	})
-	switch {
-	case !known:
-		m.members = slices.Insert(m.members, i, run)
-	case m.members[i].Nonce != h.Nonce:
-		m.dropTickets(m.members[i].Incarnation)
-		m.members[i] = run
-	}
-}

@@ -17,7 +17,7 @@ import (
 //
 //	snapshotMagic, version
 //	index, term, time, offset, verified
-//	count, and for each member: node, nonce, address, incarnation, sequence
+//	count, and for each member: node, nonce, address, version, level, incarnation, sequence
 //	the command.Snapshot
 const SnapshotVersion = 1
 
@@ -47,9 +47,7 @@ func (s *Snapshot) Encode(w io.Writer) error {
 	e.Bool(s.Progress.Clock.Verified)
 	e.Count(len(s.members))
 	for _, member := range s.members {
-		e.Text(member.Node)
-		e.Uint(member.Nonce)
-		e.Text(member.Address)
+		member.encodeFields(e)
 		e.Uint(uint64(member.Incarnation))
 		e.Uint(member.Sequence)
 	}

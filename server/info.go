@@ -199,6 +199,7 @@ func (s *Server) raftSection(r *report) {
 	r.number("raft_applied_index", int64(status.AppliedIndex))
 	r.number("raft_snapshot_index", int64(status.SnapshotIndex))
 	r.count("raft_voters", status.Voters())
+	r.number("raft_level", int64(status.Level))
 }
 
 func (s *Server) locksSection(r *report) {

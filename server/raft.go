@@ -1,7 +1,11 @@
 package server
 
 import (
+	"errors"
+
+	"github.com/latchkey-kv/latchkey/cluster"
 	"github.com/latchkey-kv/latchkey/fsm/command"
+	"github.com/latchkey-kv/latchkey/internal/names"
 	"github.com/latchkey-kv/latchkey/resp"
 )
 
@@ -10,6 +14,12 @@ func init() {
 	register("raft", []row{
 		{command.Spec{Name: "raft.members", Arity: 1,
 			Summary: "Lists the nodes, as this one knows them."}, raftMembers, 0},
+		{command.Spec{Name: "raft.add", Arity: 3, Flags: admin, Syntax: "id address",
+			Summary: "Reserves a seat for a new node, at a peer address."}, raftAdd, 0},
+		{command.Spec{Name: "raft.promote", Arity: 2, Flags: admin, Syntax: "id",
+			Summary: "Gives a vote to a member that has caught up."}, changeMember((*cluster.Node).Promote), 0},
+		{command.Spec{Name: "raft.remove", Arity: 2, Flags: admin, Syntax: "id",
+			Summary: "Removes a member, unless that would lose the majority."}, changeMember((*cluster.Node).Remove), 0},
 		{command.Spec{Name: "raft.digest", Arity: 1, Flags: admin,
 			Summary: "Gives this node's applied index, and a hash of its whole state there."}, raftDigest, 0},
 		{command.Spec{Name: "raft.snapshot", Arity: 1, Flags: admin,
@@ -29,7 +39,7 @@ func raftMembers(c *conn, _ []string) command.Error {
 	status := c.server.node.Status()
 	c.reply.Array(len(status.Members))
 	for _, member := range status.Members {
-		c.reply.Map(5)
+		c.reply.Map(7)
 		c.textField("id", member.ID)
 		c.textField("address", member.ClientAddress)
 		c.textField("peer", member.PeerAddress)
@@ -37,8 +47,33 @@ func raftMembers(c *conn, _ []string) command.Error {
 		c.reply.Bool01(member.Voter)
 		c.reply.Bulk("leader")
 		c.reply.Bool01(member.ID == status.LeaderID)
+		c.textField("version", member.Release.Version)
+		c.numberField("level", int64(member.Release.Level))
 	}
 	return ""
+}
+
+func raftAdd(c *conn, args []string) command.Error {
+	if err := errors.Join(names.CheckNode(args[1]), names.CheckAddress(args[2])); err != nil {
+		return errorOf(err)
+	}
+	return c.okUnless(c.server.node.Reserve(args[1], args[2]))
+}
+
+func changeMember(change func(*cluster.Node, string) error) handler {
+	return func(c *conn, args []string) command.Error {
+		if err := names.CheckNode(args[1]); err != nil {
+			return errorOf(err)
+		}
+		return c.okUnless(change(c.server.node, args[1]))
+	}
+}
+
+func (c *conn) okUnless(err error) command.Error {
+	if err != nil {
+		return errorOf(err)
+	}
+	return c.ok()
 }
 
 func raftDigest(c *conn, _ []string) command.Error {
@@ -50,10 +85,7 @@ func raftDigest(c *conn, _ []string) command.Error {
 }
 
 func raftSnapshot(c *conn, _ []string) command.Error {
-	if err := c.server.node.Snapshot(); err != nil {
-		return errorOf(err)
-	}
-	return c.ok()
+	return c.okUnless(c.server.node.Snapshot())
 }
 
 func raftTransfer(c *conn, args []string) command.Error {
@@ -63,10 +95,7 @@ func raftTransfer(c *conn, args []string) command.Error {
 	} else if len(args) == 2 {
 		id = args[1]
 	}
-	if err := c.server.node.Transfer(id); err != nil {
-		return errorOf(err)
-	}
-	return c.ok()
+	return c.okUnless(c.server.node.Transfer(id))
 }
 
 // A write is answered only once a majority has synced it, this node among them.

@@ -26,6 +26,8 @@ type Identity struct {
 	// Cluster and Roster, which has each founder's nonce, are empty until then.
 	Cluster string            `json:"cluster,omitempty"`
 	Roster  map[string]string `json:"roster,omitempty"`
+	// Joined is a log index from which on the node is a member. It is 0 for a founder.
+	Joined uint64 `json:"joined,omitempty"`
 }
 
 // New returns the identity of a blank directory.
@@ -34,22 +36,40 @@ func New(node string) Identity { return Identity{Node: node, Nonce: rand.Text()}
 // IsBlank reports whether the node is in no cluster yet.
 func (id Identity) IsBlank() bool { return id.Cluster == "" }
 
-// Admit returns an error unless other is a node of the same cluster, with the
-// directory that it has always had.
+// Admit returns an error unless other is another node of the same cluster.
 func (id Identity) Admit(other Identity) error {
-	switch nonce, known := id.Roster[other.Node]; {
+	switch {
 	case id.IsBlank():
 		return fmt.Errorf("node %q is still waiting for its cluster to be founded", id.Node)
 	case other.Cluster != id.Cluster:
 		return fmt.Errorf("node %q is of cluster %q, but node %q is of cluster %q", other.Node, other.Cluster, id.Node, id.Cluster)
 	case other.Node == id.Node:
 		return fmt.Errorf("two nodes have the id %q", id.Node)
-	case !known:
-		return fmt.Errorf("node %q is not a member of cluster %q", other.Node, id.Cluster)
-	case nonce != other.Nonce:
-		return fmt.Errorf("node %q does not have the data directory that it joined cluster %q with", other.Node, id.Cluster)
 	}
 	return nil
+}
+
+// Recognise is Admit for a node that must have the directory with a nonce.
+func (id Identity) Recognise(other Identity, nonce string) error {
+	err := id.Admit(other)
+	if err == nil && other.Nonce != nonce {
+		err = fmt.Errorf("node %q does not have the data directory that it joined cluster %q with", other.Node, id.Cluster)
+	}
+	return err
+}
+
+// Join returns the identity of a blank node that has been given a seat in a
+// member's cluster, by an index.
+func (id Identity) Join(member Identity, index uint64) Identity {
+	id.Cluster, id.Roster, id.Founders, id.Joined = member.Cluster, member.Roster, member.Founders, index
+	return id
+}
+
+// Alone returns the node's identity as the only founder of a new cluster.
+func (id Identity) Alone() Identity {
+	id.Founders, id.Roster = []string{id.Node}, map[string]string{id.Node: id.Nonce}
+	id.Cluster = clusterID(map[string]string{id.Node: rand.Text()})
+	return id
 }
 
 // Found returns the identity that a blank node takes on, given the answers of
@@ -76,14 +96,13 @@ func (id Identity) Found(answers []Identity) (Identity, error) {
 func (id Identity) follow(other Identity) (Identity, error) {
 	switch nonce, known := other.Roster[id.Node]; {
 	case !known:
-		return id, fmt.Errorf("node %q is in cluster %s, which has no member %q: check --id and --peers", other.Node, other.Cluster, id.Node)
+		return id, fmt.Errorf("node %q is in cluster %s, which has no member %q: check --id and --peers, or give --join", other.Node, other.Cluster, id.Node)
 	case nonce != id.Nonce:
 		return id, fmt.Errorf("cluster %s already has a node %q, with another data directory than this one. "+
 			"If that node is running, or --dir is wrong, correct --id or --dir. "+
 			"If its data is lost, so are its votes, and it may not rejoin under that id: %s", other.Cluster, id.Node, HowToRejoin)
 	}
-	id.Cluster, id.Roster, id.Founders = other.Cluster, other.Roster, other.Founders
-	return id, nil
+	return id.Join(other, 0), nil
 }
 
 // HowToRejoin is the remedy for a node that has lost its data.

@@ -50,7 +50,7 @@ func TestAWipedNodeIsKeptOut(t *testing.T) {
 	_, err := wipedB.Found([]Identity{wipedC, a})
 	refuses(t, err, "may not rejoin")
 	wipedB.Cluster = a.Cluster
-	refuses(t, a.Admit(wipedB), "does not have the data directory")
+	refuses(t, a.Recognise(wipedB, b.Nonce), "does not have the data directory")
 }
 
 func TestStrangersAreRefusedByName(t *testing.T) {

@@ -7,6 +7,7 @@ import (
 
 	"github.com/hashicorp/raft"
 
+	"github.com/latchkey-kv/latchkey/fsm"
 	"github.com/latchkey-kv/latchkey/internal/wire"
 )
 
@@ -22,6 +23,30 @@ const (
 // TransferRequest asks the leader to hand over, to any node if To is empty.
 type TransferRequest struct{ To string }
 
+// ChangeKind is a way to change the members.
+type ChangeKind string
+
+// Add gives a node a seat without a vote, or with no nonce reserves one.
+const (
+	Add     ChangeKind = "add"
+	Promote ChangeKind = "promote"
+	Remove  ChangeKind = "remove"
+)
+
+// ChangeRequest asks the leader to change the members.
+type ChangeRequest struct {
+	Kind                 ChangeKind
+	Node, Nonce, Address string
+	// Repeated means that an earlier request may have made the change.
+	Repeated bool
+}
+
+// ChangeResult has an index by which the change was committed, or why it is not.
+type ChangeResult struct {
+	Index   fsm.Index
+	Refusal string
+}
+
 // ProposeRequest is a Proposal too large for a link, where it would hold up
 // the probes and read points behind it.
 type ProposeRequest struct{ Proposal Proposal }
@@ -33,20 +58,21 @@ type Done struct{}
 // to one of Raft's RPC types, or to one of this package's. A snapshot follows a
 // raft.InstallSnapshotRequest.
 func (m *Mesh) Call(node string, request, result any, snapshot io.Reader) error {
-	c, err := m.takeConn(node)
+	where := m.Locate(node)
+	c, err := m.takeConn(node, where)
 	if err != nil {
 		return err
 	}
 	payload, err := exchange(c, encodeRequest(request), snapshot)
 	if err != nil {
 		c.close()
-		m.closeIdle(node) // whatever broke this one has most likely broken those
+		m.closeIdle(where.Nonce) // whatever broke this one has most likely broken those
 		return err
 	}
 	if snapshot != nil {
 		c.close()
 	} else {
-		m.returnConn(node, c)
+		m.returnConn(where.Nonce, c)
 	}
 	return decodeResult(payload, result)
 }
@@ -109,34 +135,33 @@ func (r *sizedReader) Read(p []byte) (n int, _ error) {
 	return n, r.err
 }
 
-func (m *Mesh) takeConn(node string) (*conn, error) {
+func (m *Mesh) takeConn(node string, where Location) (*conn, error) {
 	m.mu.Lock()
-	if idle := m.idle[node]; len(idle) > 0 {
+	if idle := m.idle[where.Nonce]; len(idle) > 0 {
 		defer m.mu.Unlock()
-		m.idle[node] = idle[:len(idle)-1]
+		m.idle[where.Nonce] = idle[:len(idle)-1]
 		return idle[len(idle)-1], nil
 	}
 	m.mu.Unlock()
-	c, _, err := m.dial(node, forCalls)
-	return c, err
+	return m.dial(node, where, forCalls)
 }
 
-func (m *Mesh) returnConn(node string, c *conn) {
+func (m *Mesh) returnConn(nonce string, c *conn) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	if len(m.idle[node]) < maxIdleConns {
-		m.idle[node] = append(m.idle[node], c)
+	if len(m.idle[nonce]) < maxIdleConns {
+		m.idle[nonce] = append(m.idle[nonce], c)
 	} else {
 		c.close()
 	}
 }
 
 // closeIdle keeps a vote from being lost on a connection to a peer's last run.
-func (m *Mesh) closeIdle(node string) {
+func (m *Mesh) closeIdle(nonce string) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	for _, c := range m.idle[node] {
+	for _, c := range m.idle[nonce] {
 		c.close()
 	}
-	delete(m.idle, node)
+	delete(m.idle, nonce)
 }

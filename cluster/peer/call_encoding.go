@@ -21,6 +21,7 @@ const (
 	callInstall
 	callTimeoutNow
 	callTransfer
+	callChange
 	callCount
 )
 
@@ -44,6 +45,8 @@ func encodeRequest(request any) []byte {
 		kind = callTimeoutNow
 	case *TransferRequest:
 		kind = callTransfer
+	case *ChangeRequest:
+		kind = callChange
 	default:
 		panic(fmt.Sprintf("peer: %T is not a request", request))
 	}
@@ -68,6 +71,8 @@ func decodeRequest(payload []byte) (request any, _ error) {
 		request = decodeJSON(d, &raft.InstallSnapshotRequest{})
 	case callTimeoutNow:
 		request = decodeJSON(d, &raft.TimeoutNowRequest{})
+	case callChange:
+		request = decodeJSON(d, &ChangeRequest{})
 	case callTransfer:
 		request = decodeJSON(d, &TransferRequest{})
 	}

@@ -1,12 +1,14 @@
 package peer
 
 import (
+	"context"
 	"io"
 	"sync/atomic"
 	"time"
 
 	"github.com/hashicorp/raft"
 
+	"github.com/latchkey-kv/latchkey/cluster/identity"
 	"github.com/latchkey-kv/latchkey/internal/outbox"
 	"github.com/latchkey-kv/latchkey/internal/wire"
 )
@@ -28,23 +30,32 @@ type Handler interface {
 	// Call carries out a call. It returns a pointer, of the type that the
 	// request's sender expects.
 	Call(request any, snapshot io.Reader) raft.RPCResponse
+
+	// Join gives a blank node a seat, and returns an index by which it had it.
+	Join(newcomer identity.Identity, address string, onlyIfReserved bool) (uint64, error)
+	// Greeted reports the address that a node of this cluster has announced.
+	Greeted(by identity.Identity, address string)
+	// WasRemoved reports whether a node is known to be a member no more, and
+	// Dismissed that another node knows this one to be.
+	WasRemoved(identity.Identity) bool
+	Dismissed()
 }
 
 // Channel is one connection of a link. An answer goes back on the Channel that
 // brought the question, so it can never reach a later run of the node that asked.
 type Channel struct {
-	// Node is the other end.
-	Node string
+	// Identity is the other end.
+	identity.Identity
 
 	conn    *conn
 	outbox  *outbox.Outbox
 	handler Handler
 }
 
-func (m *Mesh) newChannel(c *conn, node string) *Channel {
+func (m *Mesh) newChannel(c *conn, other identity.Identity) *Channel {
 	c.patience = linkPatience
 	_ = c.socket.SetWriteDeadline(time.Time{})
-	return &Channel{Node: node, conn: c, outbox: outbox.New(c.socket), handler: m.Handler}
+	return &Channel{Identity: other, conn: c, outbox: outbox.New(c.socket), handler: m.Handler}
 }
 
 // Send sends a message without waiting. On a nil Channel it is lost.
@@ -66,6 +77,8 @@ func (c *Channel) receive() error {
 		switch message, err := decodeMessage(payload); {
 		case err != nil:
 			return err
+		case message == ping{} && c.handler.WasRemoved(c.Identity):
+			return nil // it will dial again, and be told
 		case message == ping{}:
 			c.Send(pong{})
 		case message != pong{}:
@@ -74,36 +87,35 @@ func (c *Channel) receive() error {
 	}
 }
 
-// Link keeps a Channel open to one peer.
+// Link keeps a Channel open to one member.
 type Link struct {
+	Nonce string
+	// Close ends the Link, as closing the Mesh does.
+	Close context.CancelFunc
+
 	channel atomic.Pointer[Channel]
 }
 
-// Link starts a Link, which lasts until the Mesh is closed. It calls connected
-// each time that it has a new Channel.
-func (m *Mesh) Link(node string, connected func()) *Link {
-	link := &Link{}
+// Link starts a Link. It calls connected each time that it has a new Channel.
+func (m *Mesh) Link(node, nonce string, connected func()) *Link {
+	ctx, cancel := context.WithCancel(m.ctx)
+	link := &Link{Nonce: nonce, Close: cancel}
 	m.running.Go(func() {
-		for ; m.ctx.Err() == nil; m.sleep(pingInterval) {
+		for ; ctx.Err() == nil; sleep(ctx, pingInterval) {
 			link.Channel().Send(ping{})
 		}
 	})
 	m.running.Go(func() {
 		var reported time.Time
-		for ; m.ctx.Err() == nil; m.sleep(RedialInterval) {
-			c, _, err := m.dial(node, forLink)
+		for ; ctx.Err() == nil; sleep(ctx, RedialInterval) {
+			c, err := m.dial(node, Location{nonce, m.Locate(node).Addresses}, forLink)
 			if err == nil {
 				m.Logger.Info("connected to a peer", "peer", node)
 				reported = time.Time{}
-				channel := m.newChannel(c, node)
-				link.channel.Store(channel)
-				connected()
-				err = channel.receive()
-				link.channel.Store(nil)
-				c.close()
-				m.closeIdle(node)
+				err = link.serve(ctx, m.newChannel(c, identity.Identity{Node: node, Nonce: nonce}), connected)
+				m.closeIdle(nonce)
 				m.Logger.Info("disconnected from a peer", "peer", node, "reason", err)
-			} else if m.ctx.Err() == nil && time.Since(reported) > complaintInterval {
+			} else if ctx.Err() == nil && time.Since(reported) > complaintInterval {
 				reported = time.Now()
 				m.Logger.Warn("cannot reach a peer", "peer", node, "reason", err)
 			}
@@ -112,5 +124,19 @@ func (m *Mesh) Link(node string, connected func()) *Link {
 	return link
 }
 
-// Channel returns the link's connection, or nil while it has none.
-func (l *Link) Channel() *Channel { return l.channel.Load() }
+func (l *Link) serve(ctx context.Context, channel *Channel, connected func()) error {
+	defer channel.conn.close()
+	defer context.AfterFunc(ctx, channel.conn.close)()
+	defer l.channel.Store(nil)
+	l.channel.Store(channel)
+	connected()
+	return channel.receive()
+}
+
+// Channel returns the link's connection, or nil while it has none. A nil Link never has.
+func (l *Link) Channel() *Channel {
+	if l == nil {
+		return nil
+	}
+	return l.channel.Load()
+}

@@ -9,7 +9,6 @@ package peer
 
 import (
 	"context"
-	"fmt"
 	"net"
 	"sync"
 	"time"
@@ -19,44 +18,18 @@ import (
 	"github.com/latchkey-kv/latchkey/cluster/identity"
 )
 
-// Version is the peer protocol that this release speaks.
-const Version = 1
-
 const (
-	handshakeTimeout = time.Second
-	handshakeBytes   = 64 << 10
 	// RedialInterval is how often a peer that is down is tried.
 	RedialInterval = 50 * time.Millisecond
 	// complaintInterval is how often the same refusal is logged.
 	complaintInterval = time.Minute
 )
 
-type purpose string
-
-const (
-	forIdentity purpose = "identity"
-	forCalls    purpose = "calls"
-	forLink     purpose = "link"
-)
-
-type greeting struct {
-	Version int               `json:"version"`
-	Purpose purpose           `json:"purpose"`
-	From    identity.Identity `json:"from"`
-	To      string            `json:"to"`
-}
-
-type answer struct {
-	Refusal string            `json:"refusal,omitempty"`
-	From    identity.Identity `json:"from"`
-}
-
-// RefusedError reports that a node answered, but is not the one that was meant
-// or will have nothing to do with this one.
-type RefusedError struct{ Address, Reason string }
-
-func (e *RefusedError) Error() string {
-	return fmt.Sprintf("the node at %s refuses: %q", e.Address, e.Reason)
+// Location is where to find a member, and how to know it.
+type Location struct {
+	Nonce string
+	// Addresses are tried in turn.
+	Addresses []string
 }
 
 // DialFunc opens a connection to a peer's address.
@@ -66,8 +39,9 @@ type DialFunc func(ctx context.Context, address string) (net.Conn, error)
 type Config struct {
 	// Self returns the node's identity, which changes when the cluster is founded.
 	Self func() identity.Identity
-	// Address returns where a peer is now.
-	Address func(node string) string
+	// Address is where the others can reach the node.
+	Address string
+	Locate  func(node string) Location
 	Dial    DialFunc
 	Handler Handler
 	Logger  hclog.Logger
@@ -81,7 +55,7 @@ type Mesh struct {
 	running sync.WaitGroup
 
 	mu         sync.Mutex
-	idle       map[string][]*conn // for calls, by node
+	idle       map[string][]*conn // for calls, by nonce
 	complained time.Time
 }
 
@@ -105,46 +79,12 @@ func (m *Mesh) Serve(listener net.Listener) {
 		for m.ctx.Err() == nil {
 			socket, err := listener.Accept()
 			if err != nil {
-				m.sleep(RedialInterval) // such as when out of descriptors
+				sleep(m.ctx, RedialInterval) // such as when out of descriptors
 				continue
 			}
 			m.running.Go(func() { m.serve(m.newConn(socket)) })
 		}
 	})
-}
-
-// Identify asks a node who it is. Even a blank one answers.
-func (m *Mesh) Identify(node string) (identity.Identity, error) {
-	c, other, err := m.dial(node, forIdentity)
-	if err == nil {
-		c.close()
-	}
-	return other, err
-}
-
-func (m *Mesh) dial(node string, purpose purpose) (*conn, identity.Identity, error) {
-	ctx, cancel := context.WithTimeout(m.ctx, handshakeTimeout)
-	defer cancel()
-	address := m.Address(node)
-	socket, err := m.Dial(ctx, address)
-	if err != nil {
-		return nil, identity.Identity{}, err
-	}
-	c, self := m.newConn(socket), m.Self()
-	var reply answer
-	if err = c.writeJSON(greeting{Version, purpose, self, node}); err == nil {
-		err = c.readJSON(&reply)
-	}
-	if err == nil && reply.Refusal != "" {
-		err = &RefusedError{address, reply.Refusal}
-	} else if err == nil && purpose != forIdentity {
-		err = self.Admit(reply.From)
-	}
-	if err != nil {
-		c.close()
-		return nil, reply.From, err
-	}
-	return c, reply.From, nil
 }
 
 func (m *Mesh) serve(c *conn) {
@@ -153,34 +93,19 @@ func (m *Mesh) serve(c *conn) {
 	if c.readJSON(&hello) != nil {
 		return
 	}
-	reply := answer{From: m.Self()}
-	if err := admit(reply.From, hello); err != nil {
-		reply.Refusal = err.Error()
-		if !reply.From.IsBlank() {
-			m.complain(c, err)
-		}
+	reply, err := m.welcome(hello)
+	if reply.Refusal != "" && !reply.From.IsBlank() {
+		m.complain(c, err)
 	}
-	if c.writeJSON(reply) != nil || reply.Refusal != "" {
+	if c.writeJSON(reply) != nil || err != nil {
 		return
 	}
 	switch hello.Purpose {
 	case forCalls:
 		m.serveCalls(c)
 	case forLink:
-		_ = m.newChannel(c, hello.From.Node).receive() // the side that dialled reports the end
+		_ = m.newChannel(c, hello.From).receive() // the side that dialled reports the end
 	}
-}
-
-func admit(self identity.Identity, hello greeting) error {
-	switch {
-	case hello.Version != Version:
-		return fmt.Errorf("node %q speaks peer protocol version %d, and node %q version %d", hello.From.Node, hello.Version, self.Node, Version)
-	case hello.To != self.Node:
-		return fmt.Errorf("this is node %q, not %q", self.Node, hello.To)
-	case hello.Purpose == forIdentity:
-		return nil
-	}
-	return self.Admit(hello.From)
 }
 
 func (m *Mesh) complain(c *conn, err error) {
@@ -192,9 +117,9 @@ func (m *Mesh) complain(c *conn, err error) {
 	}
 }
 
-func (m *Mesh) sleep(d time.Duration) {
+func sleep(ctx context.Context, d time.Duration) {
 	select {
-	case <-m.ctx.Done():
+	case <-ctx.Done():
 	case <-time.After(d):
 	}
 }

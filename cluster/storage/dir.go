@@ -63,6 +63,9 @@ func (e *DamageError) Error() string {
 
 func (e *DamageError) Unwrap() error { return e.Cause }
 
+// anyNode opens a directory whichever node it belongs to.
+const anyNode = ""
+
 // Open locks the directory of a node, and creates it if need be.
 func Open(path, node string) (_ *Dir, err error) {
 	if err := os.MkdirAll(path, 0o700); err != nil {
@@ -83,7 +86,7 @@ func Open(path, node string) (_ *Dir, err error) {
 	if err := d.loadIdentity(node); err != nil {
 		return nil, err
 	}
-	if d.Identity.Node != node {
+	if d.Identity.Node != node && node != anyNode {
 		return nil, fmt.Errorf("the data directory %s belongs to node %q, not %q: check --id and --dir", path, d.Identity.Node, node)
 	}
 	return d, nil

@@ -30,8 +30,8 @@ type Stores struct {
 	bolt *raftboltdb.BoltStore
 }
 
-// Found writes the first entry of a new cluster's log, and then records the
-// identity. A crash in between leaves the directory blank, to be founded again.
+// Found creates the log, with the members as its first entry if there are any, and
+// then records the identity. A crash in between leaves the directory blank.
 func (d *Dir) Found(id identity.Identity, members raft.Configuration, fatal func(error)) error {
 	if err := os.Remove(d.file(logFile)); err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return err
@@ -40,9 +40,11 @@ func (d *Dir) Found(id identity.Identity, members raft.Configuration, fatal func
 	if err != nil {
 		return err
 	}
-	config := raft.DefaultConfig()
-	config.LocalID = raft.ServerID(id.Node)
-	err = raft.BootstrapCluster(config, s.Log, s.Stable, s.Snapshots, nil, members)
+	if len(members.Servers) > 0 {
+		config := raft.DefaultConfig()
+		config.LocalID = raft.ServerID(id.Node)
+		err = raft.BootstrapCluster(config, s.Log, s.Stable, s.Snapshots, nil, members)
+	}
 	if err := errors.Join(err, s.Close(), syncPath(d.path)); err != nil {
 		return err
 	}
@@ -65,7 +67,7 @@ func (d *Dir) Stores(logger hclog.Logger, fatal func(error)) (*Stores, error) {
 	if err := errors.Join(syncPath(path), syncPath(s.Snapshots.dir), syncPath(d.path)); err != nil {
 		return nil, errors.Join(err, s.Close())
 	}
-	if err := s.check(); err != nil {
+	if err := s.check(d.Identity.Joined > 0); err != nil {
 		return nil, errors.Join(err, s.Close())
 	}
 	return s, nil
@@ -102,14 +104,14 @@ func (d *Dir) open(logger hclog.Logger, fatal func(error)) (*Stores, error) {
 }
 
 // check makes sure that the snapshot and the log add up to a whole history.
-func (s *Stores) check() error {
+func (s *Stores) check(mayBeEmpty bool) error {
 	snapshot, err := s.Snapshots.check()
 	if err != nil {
 		return err
 	}
 	first, _ := s.Log.FirstIndex()
 	last, _ := s.Log.LastIndex()
-	if first > snapshot.Index+1 || max(last, snapshot.Index) == 0 {
+	if first > snapshot.Index+1 || (max(last, snapshot.Index) == 0 && !mayBeEmpty) {
 		return &DamageError{s.Snapshots.dir, fmt.Errorf("it or %s has lost entries: the snapshot ends at %d, and the log starts at %d",
 			s.Log.disk.path, snapshot.Index, first)}
 	}

@@ -15,8 +15,9 @@ func init() {
 type statusCommand struct{ jsonFlag }
 
 func (*statusCommand) Help() string {
-	return `LAG is how many committed entries a node has yet to apply. Exits 0 if a majority confirms a read,
-even with some members down, and 1 if not.`
+	return `LAG is how many committed entries a node has yet to apply. LEVEL is the generation of behaviour
+that it follows, which rises once every member has been upgraded. Exits 0 if a majority confirms a
+read, even with some members down, and 1 if not.`
 }
 
 type clusterStatus struct {
@@ -41,6 +42,7 @@ type progress struct {
 	Applied int64  `json:"applied_index"`
 	Lag     int64  `json:"lag"`
 	Version string `json:"version"`
+	Level   int64  `json:"level"`
 }
 
 func (s *statusCommand) Run(ctx context.Context, g *globals) error {
@@ -71,7 +73,7 @@ func describe(members []member) clusterStatus {
 	for _, m := range members {
 		row := memberStatus{ID: m.id, Address: cmp.Or(m.address, m.endpoint.Addr), Peer: m.peer, Voter: m.voter, Role: m.info["raft_role"]}
 		if applied := m.number("raft_applied_index"); m.err == nil {
-			row.progress = &progress{m.number("raft_term"), applied, committed - applied, m.info["latchkey_version"]}
+			row.progress = &progress{m.number("raft_term"), applied, committed - applied, m.info["latchkey_version"], m.number("raft_level")}
 		} else {
 			row.Role, row.Error = "unreachable", m.err.Error()
 		}
@@ -98,14 +100,14 @@ func hasMajority(ctx context.Context, members []member, patience time.Duration) 
 }
 
 func (s clusterStatus) print() error {
-	rows := [][]string{{"ID", "ADDRESS", "ROLE", "VOTER", "TERM", "APPLIED", "LAG", "VERSION"}}
+	rows := [][]string{{"ID", "ADDRESS", "ROLE", "VOTER", "TERM", "APPLIED", "LAG", "VERSION", "LEVEL"}}
 	for _, m := range s.Members {
-		row := []string{m.ID, m.Address, m.Role, "no", "", "", "", ""}
+		row := []string{m.ID, m.Address, m.Role, "no", "", "", "", "", ""}
 		if m.Voter {
 			row[3] = "yes"
 		}
 		if p := m.progress; p != nil {
-			copy(row[4:], []string{fmt.Sprint(p.Term), fmt.Sprint(p.Applied), fmt.Sprint(p.Lag), p.Version})
+			copy(row[4:], []string{fmt.Sprint(p.Term), fmt.Sprint(p.Applied), fmt.Sprint(p.Lag), p.Version, fmt.Sprint(p.Level)})
 		}
 		rows = append(rows, row)
 	}

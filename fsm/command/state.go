@@ -22,6 +22,7 @@ type State struct {
 	Keys      *keyspace.Keyspace
 	Locks     *lock.Table
 	Settings  Settings
+	Level     Level
 	Scripts   *script.Store
 	Libraries *script.Libraries
 
@@ -40,6 +41,7 @@ func NewState(seed datastructs.Seed, founded logical.Unix, table *Table, observe
 		Keys:      keyspace.New(seed, observer),
 		Locks:     locks,
 		Settings:  defaultSettings(),
+		Level:     FirstLevel,
 		Scripts:   script.NewStore(seed),
 		Libraries: script.NewLibraries(seed),
 		Table:     table,
@@ -82,6 +84,7 @@ func (s *State) DropTickets(incarnation ticket.Incarnation, at *logical.Instant)
 // Snapshot is a State frozen in time. It may be encoded while writes go on.
 type Snapshot struct {
 	seed      datastructs.Seed
+	level     Level
 	settings  Settings
 	keys      *keyspace.Snapshot
 	locks     *lock.Snapshot
@@ -93,6 +96,7 @@ type Snapshot struct {
 func (s *State) Snapshot() *Snapshot {
 	return &Snapshot{
 		seed:      s.seed,
+		level:     s.Level,
 		settings:  s.Settings,
 		keys:      s.Keys.Snapshot(),
 		locks:     s.Locks.Snapshot(),
@@ -104,6 +108,7 @@ func (s *State) Snapshot() *Snapshot {
 // Encode writes the snapshot. Equal states give equal bytes.
 func (s *Snapshot) Encode(e *wire.Encoder) {
 	e.Uint(uint64(s.seed))
+	e.Uint(uint64(s.level))
 	s.settings.encode(e)
 	s.keys.Encode(e)
 	s.locks.Encode(e)
@@ -113,7 +118,7 @@ func (s *Snapshot) Encode(e *wire.Encoder) {
 
 // DecodeState builds a State from what Snapshot.Encode wrote.
 func DecodeState(d *wire.Decoder, table *Table, observer Observer) *State {
-	s := &State{Table: table, Observer: observer, seed: datastructs.Seed(d.Uint())}
+	s := &State{Table: table, Observer: observer, seed: datastructs.Seed(d.Uint()), Level: Level(d.Uint())}
 	s.Settings = decodeSettings(d)
 	s.Keys = keyspace.Decode(d, s.seed, observer)
 	s.Locks = lock.Decode(d, s.seed, observer)

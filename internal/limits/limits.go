@@ -92,6 +92,10 @@ const (
 	TrackedPrefixes = 256
 )
 
+// Members bounds the nodes of a cluster. Each one takes a copy of every write from
+// the leader, and past seven they add nothing to its safety.
+const Members = 15
+
 // Databases is how many numbered keyspaces there are, as in a stock Redis.
 const Databases = 16
 

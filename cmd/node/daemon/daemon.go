@@ -17,6 +17,8 @@ import (
 	"github.com/hashicorp/go-hclog"
 
 	"github.com/latchkey-kv/latchkey/cluster"
+	"github.com/latchkey-kv/latchkey/fsm"
+	"github.com/latchkey-kv/latchkey/fsm/command"
 	"github.com/latchkey-kv/latchkey/internal/password"
 	"github.com/latchkey-kv/latchkey/server"
 )
@@ -24,10 +26,14 @@ import (
 // Main runs a node, as its flags say, until it is told to stop.
 func Main(version string, environment cluster.Environment) {
 	syscall.Umask(0o077) // Raft would let every user read its snapshots
+	if len(os.Args) > 1 && os.Args[1] == "recover" {
+		recoverCluster(os.Args[2:], environment)
+		return
+	}
 	var f flags
 	kong.Parse(&f,
 		kong.Name("latchkey-node"),
-		kong.Description("One node of a Latchkey cluster. With no flags it is a cluster of one."),
+		kong.Description("One node of a Latchkey cluster. With no flags it is a cluster of one. For a cluster that has lost its majority, see 'latchkey-node recover --help'."),
 		kong.DefaultEnvars("LATCHKEY"),
 		kong.Vars{"version": version, "snapshotBytes": strconv.Itoa(cluster.DefaultSnapshotBytes)},
 	)
@@ -43,6 +49,8 @@ func Main(version string, environment cluster.Environment) {
 		ElectionTimeout: f.ElectionTimeout,
 		RequestTimeout:  f.RequestTimeout,
 		SnapshotBytes:   f.SnapshotBytes,
+		Join:            string(f.Join),
+		Release:         fsm.Release{Version: version, Level: command.LatestLevel},
 		Logger:          logger,
 		Fatal:           fatal,
 		Environment:     environment,
@@ -86,6 +94,8 @@ func (f *flags) run(version string, config cluster.Config) (err error) {
 	select {
 	case err = <-served:
 	case <-told.Done():
+	case <-node.Removed():
+		config.Logger.Warn("this node has been removed from its cluster: to join again, delete its data directory", "dir", f.Dir)
 	}
 
 	stopListening() // a second signal ends the process at once
@@ -106,12 +116,11 @@ func (f *flags) listenForPeers(config *cluster.Config) (err error) {
 		}
 		where = address(reachable(config.PeerListener))
 	}
-	if len(config.Peers) == 0 {
-		// Raft wants an address even of a node that nobody dials.
-		config.Peers = map[string]string{f.ID: string(cmp.Or(f.PeerAdvertise, where, "none"))}
-	} else if f.PeerAdvertise != "" {
-		config.Peers[f.ID] = string(f.PeerAdvertise)
+	config.PeerAddress = string(cmp.Or(f.PeerAdvertise, address(f.Peers[f.ID]), where, cluster.NoPeerAddress))
+	if config.Peers == nil {
+		config.Peers = map[string]string{}
 	}
+	config.Peers[f.ID] = config.PeerAddress
 	return nil
 }
 

@@ -3,21 +3,17 @@ package daemon
 import (
 	"errors"
 	"fmt"
-	"net"
-	"regexp"
-	"strconv"
 	"strings"
 	"time"
 
 	"github.com/alecthomas/kong"
 	"github.com/hashicorp/go-hclog"
+
+	"github.com/latchkey-kv/latchkey/internal/names"
 )
 
 // shortestTimeout is the least that leaves time for a sync and a round trip.
 const shortestTimeout = 20 * time.Millisecond
-
-// nodeID is safe to show anywhere: in INFO, in logs and in --peers.
-var nodeID = regexp.MustCompile(`^[A-Za-z0-9._-]{1,64}$`)
 
 type flags struct {
 	ID  string `default:"n1" help:"This node's name."`
@@ -28,6 +24,7 @@ type flags struct {
 	PeerListen    address `placeholder:"HOST:PORT" help:"The address for the other nodes, if not this node's in --peers."`
 	PeerAdvertise address `placeholder:"HOST:PORT" help:"The address at which the other nodes reach this one, if not --peer-listen."`
 	Peers         peers   `placeholder:"ID=HOST:PORT,..." help:"The founding members' peer addresses, this node's included. Once the cluster exists, it only updates their addresses."`
+	Join          address `placeholder:"HOST:PORT" help:"Join the cluster of the member with this peer address. It has no effect once the node has joined."`
 
 	ElectionTimeout time.Duration `default:"300ms" help:"How long a leader may be silent before it is replaced."`
 	RequestTimeout  time.Duration `default:"5s" help:"How long a command waits for a leader and a majority."`
@@ -46,8 +43,10 @@ type flags struct {
 func (f *flags) Validate() error {
 	f.ID = strings.TrimSpace(f.ID)
 	switch {
-	case !nodeID.MatchString(f.ID):
-		return fmt.Errorf("--id %q must be 1 to 64 letters, digits, dots, dashes or underscores", f.ID)
+	case names.CheckNode(f.ID) != nil:
+		return fmt.Errorf("--id: %w", names.CheckNode(f.ID))
+	case f.Join != "" && f.PeerListen == "" && f.Peers[f.ID] == "":
+		return errors.New("--join needs --peer-listen, where the other nodes will reach this one")
 	case f.Listen == "":
 		return errors.New("--listen must not be empty")
 	case f.ElectionTimeout < shortestTimeout || f.RequestTimeout < shortestTimeout:
@@ -56,7 +55,7 @@ func (f *flags) Validate() error {
 		return errors.New("--snapshot-bytes must be from 1 to 2^40")
 	case hclog.LevelFromString(f.LogLevel) == hclog.NoLevel:
 		return fmt.Errorf("--log-level %q is none of trace, debug, info, warn, error and off", f.LogLevel)
-	case len(f.Peers) > 0 && f.Peers[f.ID] == "":
+	case len(f.Peers) > 0 && f.Peers[f.ID] == "" && f.Join == "":
 		return fmt.Errorf("--peers must name this node, %q, too: check --id", f.ID)
 	}
 	return nil
@@ -69,11 +68,7 @@ func (a *address) UnmarshalText(text []byte) error {
 	if *a = address(strings.TrimSpace(string(text))); *a == "" {
 		return nil
 	}
-	host, port, splitErr := net.SplitHostPort(string(*a))
-	if _, err := strconv.ParseUint(port, 10, 16); splitErr != nil || err != nil || strings.ContainsAny(host, " \t\r\n/") {
-		return fmt.Errorf("%q is not HOST:PORT", text)
-	}
-	return nil
+	return names.CheckAddress(string(*a))
 }
 
 // peers maps node ids to peer addresses.
@@ -88,7 +83,7 @@ func (p *peers) UnmarshalText(text []byte) error {
 		id, where, _ := strings.Cut(item, "=")
 		id = strings.TrimSpace(id)
 		var a address
-		if a.UnmarshalText([]byte(where)) != nil || a == "" || !nodeID.MatchString(id) {
+		if a.UnmarshalText([]byte(where)) != nil || a == "" || names.CheckNode(id) != nil {
 			return fmt.Errorf("%q is not ID=HOST:PORT", item)
 		}
 		for other, taken := range *p {

@@ -1,0 +1,172 @@
+package peer
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/latchkey-kv/latchkey/cluster/identity"
+)
+
+// Version is the peer protocol that this release speaks.
+const Version = 1
+
+const (
+	handshakeTimeout = time.Second
+	handshakeBytes   = 64 << 10
+	// joinPatience covers an election and a commit.
+	joinPatience = 10 * time.Second
+)
+
+type purpose string
+
+const (
+	forIdentity purpose = "identity"
+	forCalls    purpose = "calls"
+	forLink     purpose = "link"
+	// A blank node asks for a seat, or only for one that is reserved for it.
+	forSeat         purpose = "join"
+	forReservedSeat purpose = "claim"
+)
+
+type greeting struct {
+	Version int               `json:"version"`
+	Purpose purpose           `json:"purpose"`
+	From    identity.Identity `json:"from"`
+	// Address is where the sender can be reached.
+	Address string `json:"address"`
+	// To is empty when asking for a seat, which any member may be asked for.
+	To string `json:"to"`
+}
+
+type answer struct {
+	From identity.Identity `json:"from"`
+	// A Refusal is for good, and a Failure may pass.
+	Refusal string `json:"refusal,omitempty"`
+	Failure string `json:"failure,omitempty"`
+	// Removed says that the node that dialled is a member no more.
+	Removed bool `json:"removed,omitempty"`
+	// Joined is an index by which its seat was committed.
+	Joined uint64 `json:"joined,omitempty"`
+}
+
+// Refusal is an error that asking again would not change.
+type Refusal string
+
+func (r Refusal) Error() string { return string(r) }
+
+// Refusalf formats a Refusal.
+func Refusalf(format string, args ...any) error { return Refusal(fmt.Sprintf(format, args...)) }
+
+// RefusedError reports that a node answered, but is not the one that was meant
+// or will have nothing to do with this one.
+type RefusedError struct{ Address, Reason string }
+
+func (e *RefusedError) Error() string {
+	return fmt.Sprintf("the node at %s refuses: %q", e.Address, e.Reason)
+}
+
+// Identify asks a node who it is. Even a blank one answers.
+func (m *Mesh) Identify(node string) (identity.Identity, error) {
+	c, reply, err := m.greet(m.Locate(node).Addresses[0], node, forIdentity)
+	if err == nil {
+		c.close()
+	}
+	return reply.From, err
+}
+
+// Join asks the member at an address for a seat, and returns this node's identity
+// as its holder.
+func (m *Mesh) Join(address string, onlyIfReserved bool) (identity.Identity, error) {
+	purpose := forSeat
+	if onlyIfReserved {
+		purpose = forReservedSeat
+	}
+	c, reply, err := m.greet(address, "", purpose)
+	if err != nil {
+		return m.Self(), err
+	}
+	c.close()
+	return m.Self().Join(reply.From, reply.Joined), nil
+}
+
+// dial connects to the very directory that holds a member's seat. Votes and
+// acknowledgements come back only on connections that were made here. The other
+// side checks just the cluster, as it may be too far behind to know this node.
+func (m *Mesh) dial(node string, where Location, purpose purpose) (*conn, error) {
+	if where.Nonce == "" || len(where.Addresses) == 0 {
+		return nil, fmt.Errorf("no node holds the seat %q", node)
+	}
+	var failures error
+	for _, address := range where.Addresses {
+		c, reply, err := m.greet(address, node, purpose)
+		if err == nil {
+			if err = m.Self().Recognise(reply.From, where.Nonce); err == nil {
+				return c, nil
+			}
+			c.close()
+		}
+		failures = errors.Join(failures, err)
+	}
+	return nil, failures
+}
+
+func (m *Mesh) greet(address, node string, purpose purpose) (_ *conn, reply answer, _ error) {
+	ctx, cancel := context.WithTimeout(m.ctx, handshakeTimeout)
+	defer cancel()
+	socket, err := m.Dial(ctx, address)
+	if err != nil {
+		return nil, reply, err
+	}
+	c := m.newConn(socket)
+	if purpose.isToJoin() {
+		c.patience = joinPatience
+	}
+	if err = c.writeJSON(greeting{Version, purpose, m.Self(), m.Address, node}); err == nil {
+		err = c.readJSON(&reply)
+	}
+	switch {
+	case err != nil:
+	case reply.Failure != "":
+		err = errors.New(reply.Failure)
+	case reply.Refusal != "":
+		err = &RefusedError{address, reply.Refusal}
+	default:
+		return c, reply, nil
+	}
+	if c.close(); reply.Removed {
+		m.Handler.Dismissed()
+	}
+	return nil, reply, err
+}
+
+func (p purpose) isToJoin() bool { return p == forSeat || p == forReservedSeat }
+
+// welcome returns the answer to a greeting, and why it is no welcome if it is not.
+func (m *Mesh) welcome(hello greeting) (reply answer, err error) {
+	self := m.Self()
+	switch reply.From = self; {
+	case hello.Version != Version:
+		err = Refusalf("node %q speaks peer protocol version %d, and node %q version %d", hello.From.Node, hello.Version, self.Node, Version)
+	case hello.Purpose.isToJoin() && hello.From.Nonce == self.Nonce:
+		err = Refusal("--join must name another node than this one")
+	case hello.Purpose.isToJoin():
+		reply.Joined, err = m.Handler.Join(hello.From, hello.Address, hello.Purpose == forReservedSeat)
+	case hello.To != self.Node:
+		err = Refusalf("this is node %q, not %q", self.Node, hello.To)
+	case hello.Purpose == forIdentity:
+	case self.Admit(hello.From) != nil:
+		err = Refusal(self.Admit(hello.From).Error())
+	case m.Handler.WasRemoved(hello.From):
+		reply.Removed, err = true, Refusalf("node %q has been removed from the cluster", hello.From.Node)
+	default:
+		m.Handler.Greeted(hello.From, hello.Address)
+	}
+	if errors.As(err, new(Refusal)) {
+		reply.Refusal = err.Error()
+	} else if err != nil {
+		reply.Failure = err.Error()
+	}
+	return reply, err
+}

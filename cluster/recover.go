@@ -1,0 +1,51 @@
+package cluster
+
+import (
+	"errors"
+	"time"
+
+	"github.com/hashicorp/raft"
+
+	"github.com/latchkey-kv/latchkey/cluster/identity"
+	"github.com/latchkey-kv/latchkey/cluster/storage"
+	"github.com/latchkey-kv/latchkey/fsm"
+	"github.com/latchkey-kv/latchkey/internal/logical"
+)
+
+// Recover makes the node whose directory this is the only member of a new cluster,
+// with all that its log holds. The node must be stopped. The new cluster has
+// another id, so old members that turn up again are refused.
+//
+// raft.RecoverCluster would load the whole state, and write it out again. Two
+// more entries do the same.
+func Recover(path string, now time.Time, fatal func(error)) (identity.Identity, error) {
+	dir, err := storage.OpenFounded(path)
+	if err != nil {
+		return identity.Identity{}, err
+	}
+	defer dir.Close()
+	id := dir.Identity.Alone()
+	err = dir.Secede(id, fatal, func(stores *storage.Stores, term uint64) ([]*raft.Log, error) {
+		if !hasBegun(stores) {
+			return nil, errors.New("this node has no data to recover")
+		}
+		alone := roster{{id: id.Node, nonce: id.Nonce, address: NoPeerAddress}}
+		recovered := fsm.Propose(fsm.Recovered{At: logical.Unix(now.UnixMilli())})
+		return []*raft.Log{
+			{Type: raft.LogConfiguration, Data: raft.EncodeConfiguration(alone.configuration())},
+			{Type: raft.LogCommand, Data: recovered.Stamped(fsm.Stamp{Term: fsm.Term(term)})},
+		}, nil
+	})
+	return id, err
+}
+
+// hasBegun reports whether the state machine has ever been given an entry.
+func hasBegun(stores *storage.Stores) bool {
+	var entry raft.Log
+	for index := uint64(1); entry.Type != raft.LogCommand || index == 1; index++ {
+		if stores.Log.GetLog(index, &entry) != nil {
+			return stores.Snapshots.Latest().Index > 0
+		}
+	}
+	return true
+}

@@ -1,0 +1,145 @@
+package fsm
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/latchkey-kv/latchkey/fsm/command"
+	"github.com/latchkey-kv/latchkey/internal/logical"
+	"github.com/latchkey-kv/latchkey/internal/ticket"
+	"github.com/latchkey-kv/latchkey/internal/wire"
+)
+
+// Level is the generation of behaviour that the replicas follow.
+type Level = command.Level
+
+// Release is what a node runs.
+type Release struct {
+	Version string
+	// Level is the highest that it can follow.
+	Level Level
+}
+
+// Hello announces a run of a node. The entry's index becomes its incarnation.
+type Hello struct {
+	Node string
+	// Nonce is drawn for each run, so that the run knows its own entry.
+	Nonce uint64
+	// Address is where clients reach the node.
+	Address string
+	Release Release
+}
+
+// Member is the latest run of a node.
+type Member struct {
+	Hello
+	Incarnation ticket.Incarnation
+	// Sequence is that of its last batch applied.
+	Sequence uint64
+}
+
+// Silence says that the leader no longer hears from an incarnation.
+type Silence struct{ Incarnation ticket.Incarnation }
+
+// Farewell says that an incarnation's node has been removed from the cluster.
+type Farewell struct{ Incarnation ticket.Incarnation }
+
+// Upgrade raises the level, once every member's release can follow.
+type Upgrade struct{ Level Level }
+
+// Recovered says that the entries which a lost majority had may be missing here.
+// They may have granted tokens, but none above the time of the recovery.
+type Recovered struct{ At logical.Unix }
+
+// Members returns the nodes that have announced themselves. The slice is valid
+// until the next entry.
+func (m *Machine) Members() []Member { return m.members }
+
+// Level returns the level that the replicas follow.
+func (m *Machine) Level() Level { return m.state.Level }
+
+func (m *Machine) member(incarnation ticket.Incarnation) *Member {
+	for i := range m.members {
+		if m.members[i].Incarnation == incarnation {
+			return &m.members[i]
+		}
+	}
+	return nil
+}
+
+func (m *Machine) dropTickets(incarnation ticket.Incarnation) {
+	m.state.DropTickets(incarnation, m.instant(m.progress.Time))
+	m.observer.TicketsDropped(incarnation)
+}
+
+func (h Hello) apply(m *Machine, index Index, _ Stamp, _ []*Request) {
+	run := Member{Hello: h, Incarnation: ticket.Incarnation(index)}
+	i, known := slices.BinarySearchFunc(m.members, h.Node, func(member Member, node string) int {
+		return cmp.Compare(member.Node, node)
+	})
+	switch {
+	case !known:
+		m.members = slices.Insert(m.members, i, run)
+	case m.members[i].Nonce != h.Nonce:
+		m.dropTickets(m.members[i].Incarnation)
+		m.members[i] = run
+	}
+}
+
+func (s Silence) apply(m *Machine, _ Index, _ Stamp, _ []*Request) { m.dropTickets(s.Incarnation) }
+
+func (f Farewell) apply(m *Machine, _ Index, _ Stamp, _ []*Request) {
+	m.dropTickets(f.Incarnation)
+	m.members = slices.DeleteFunc(m.members, func(member Member) bool { return member.Incarnation == f.Incarnation })
+}
+
+// apply looks at the members again, since one may have gone back to an older
+// release after the leader looked.
+func (u Upgrade) apply(m *Machine, _ Index, _ Stamp, _ []*Request) {
+	if !slices.ContainsFunc(m.members, func(member Member) bool { return member.Release.Level < u.Level }) {
+		m.state.Level = max(m.state.Level, u.Level)
+	}
+}
+
+func (r Recovered) apply(m *Machine, _ Index, _ Stamp, _ []*Request) { m.state.Locks.RaiseTokens(r.At) }
+
+func (h Hello) encode(e *wire.Encoder) {
+	e.Uint(uint64(kindHello))
+	h.encodeFields(e)
+}
+
+func (h Hello) encodeFields(e *wire.Encoder) {
+	e.Text(h.Node)
+	e.Uint(h.Nonce)
+	e.Text(h.Address)
+	e.Text(h.Release.Version)
+	e.Uint(uint64(h.Release.Level))
+}
+
+// decodeHello copies its strings, since a Hello is kept.
+func decodeHello(d *wire.Decoder) Hello {
+	return Hello{
+		Node: string(d.Bytes()), Nonce: d.Uint(), Address: string(d.Bytes()),
+		Release: Release{Version: string(d.Bytes()), Level: Level(d.Uint())},
+	}
+}
+
+func (s Silence) encode(e *wire.Encoder) {
+	e.Uint(uint64(kindSilence))
+	e.Uint(uint64(s.Incarnation))
+}
+
+func (f Farewell) encode(e *wire.Encoder) {
+	e.Uint(uint64(kindFarewell))
+	e.Uint(uint64(f.Incarnation))
+}
+
+func (u Upgrade) encode(e *wire.Encoder) {
+	e.Uint(uint64(kindUpgrade))
+	e.Uint(uint64(u.Level))
+}
+
+func (r Recovered) encode(e *wire.Encoder) {
+	e.Uint(uint64(kindRecovered))
+	e.Int(int64(r.At))
+}
