@@ -74,7 +74,7 @@ func (g *globals) askCluster(ctx context.Context, avoid, done string, command ..
 	}
 	ctx, cancel := context.WithTimeout(ctx, g.Timeout)
 	defer cancel()
-	if err := best.Do(ctx, command...).Err(); err != nil {
+	if err := best.redis.Do(ctx, command...).Err(); err != nil {
 		return errors.New(strings.TrimPrefix(err.Error(), "ERR "))
 	}
 	_, err = fmt.Println(done)

@@ -89,7 +89,7 @@ func hasMajority(ctx context.Context, members []member, patience time.Duration) 
 	defer cancel()
 	confirmed := make(chan bool, len(members))
 	for _, m := range members {
-		go func() { confirmed <- m.err == nil && m.Do(ctx, "LOCK.CHECK", "status", 0).Err() == nil }()
+		go func() { confirmed <- m.err == nil && m.redis.Do(ctx, "LOCK.CHECK", "status", 0).Err() == nil }()
 	}
 	for range members {
 		if <-confirmed {

@@ -23,8 +23,8 @@ const surveyPatience = 3 * time.Second
 
 // node is one address, and what answered there.
 type node struct {
-	// Client never resends a command, and waits as long as the call's context.
-	*redis.Client
+	// redis never resends a command, and waits as long as the call's context.
+	redis    *redis.Client
 	endpoint endpoint.Endpoint
 	info     map[string]string
 	members  []member
@@ -116,12 +116,12 @@ func visitAll(ctx context.Context, endpoints []endpoint.Endpoint, patience time.
 func visit(ctx context.Context, e endpoint.Endpoint, patience time.Duration) *node {
 	ctx, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
-	n := &node{endpoint: e, Client: redis.NewClient(&redis.Options{
+	n := &node{endpoint: e, redis: redis.NewClient(&redis.Options{
 		Addr: e.Addr, Username: e.Username, Password: e.Password, TLSConfig: e.TLS,
 		MaxRetries: -1, DialerRetries: 1, DialTimeout: patience, ReadTimeout: -1, ContextTimeoutEnabled: true, DisableIdentity: true,
 		MaintNotificationsConfig: &maintnotifications.Config{Mode: maintnotifications.ModeDisabled},
 	})}
-	info, err := n.Info(ctx).Result()
+	info, err := n.redis.Info(ctx).Result()
 	if err != nil {
 		n.err = err
 		return n
@@ -130,7 +130,7 @@ func visit(ctx context.Context, e endpoint.Endpoint, patience time.Duration) *no
 		n.err = errors.New("it is not a Latchkey node")
 		return n
 	}
-	rows, err := n.Do(ctx, "RAFT.MEMBERS").Slice()
+	rows, err := n.redis.Do(ctx, "RAFT.MEMBERS").Slice()
 	for _, row := range rows {
 		fields, _ := row.(map[any]any)
 		text := func(name string) string { return fmt.Sprint(cmp.Or(fields[name], any(""))) }
