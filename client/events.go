@@ -48,7 +48,7 @@ func (n *node) listen(ctx context.Context, channels []string, report func(event 
 	}
 	defer c.close()
 	defer context.AfterFunc(ctx, c.hangUp)()
-	subscription := c.Subscribe(ctx, channels...)
+	subscription := c.redis.Subscribe(ctx, channels...)
 	defer subscription.Close()
 	for {
 		received, err := subscription.Receive(context.WithoutCancel(ctx))

@@ -35,7 +35,7 @@ type node struct {
 // context is cancelled, and logs each failed dial for the whole program to see.
 // Owning the socket avoids both, and closing it is how a waiter leaves a queue.
 type conn struct {
-	*redis.Client
+	redis  *redis.Client
 	socket net.Conn
 	// ready is false until the handshake is done, and again if go-redis finds the
 	// idle socket closed. No command of ours is written meanwhile.
@@ -80,7 +80,7 @@ func (n *node) try(ctx context.Context, args []any) *attempt {
 			return a
 		}
 		stop := context.AfterFunc(ctx, c.hangUp)
-		a.Cmd = c.Do(context.WithoutCancel(ctx), args...)
+		a.Cmd = c.redis.Do(context.WithoutCancel(ctx), args...)
 		a.sent = c.ready.Load()
 		if stop() && a.isAnswered() {
 			n.put(c)
@@ -141,7 +141,7 @@ func (n *node) dial(ctx context.Context) (*conn, error) {
 	if secure, ok := socket.(*tls.Conn); ok {
 		c.socket = secure.NetConn() // closing the outer one writes, and so can block
 	}
-	c.Client = redis.NewClient(&redis.Options{
+	c.redis = redis.NewClient(&redis.Options{
 		Addr:     n.Addr,
 		Username: n.Username,
 		Password: n.Password,
@@ -175,6 +175,6 @@ func (n *node) dial(ctx context.Context) (*conn, error) {
 func (c *conn) hangUp() { _ = c.socket.Close() }
 
 func (c *conn) close() {
-	_ = c.Close()
+	_ = c.redis.Close()
 	c.hangUp()
 }
