@@ -85,7 +85,9 @@ func parseRestoreOptions(c *Call) (replace bool, form timeForm) {
 func (c *Call) unpack(payload string) keyspace.Value {
 	b := builder{c: c}
 	var unsupported rdb.Unsupported
-	switch err := rdb.Decode(payload, limits.UnpackedBytes, &b); {
+	err := rdb.Decode(payload, limits.UnpackedBytes, &b)
+	c.spend(buildSteps(b.value) + len(b.value.Text())/bytesAStep)
+	switch {
 	case errors.Is(err, rdb.ErrEnvelope):
 		c.Fail("ERR DUMP payload version or checksum are wrong")
 	case errors.Is(err, rdb.ErrTooLarge):

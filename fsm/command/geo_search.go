@@ -109,7 +109,9 @@ func (q *geoQuery) matches() []geoMatch {
 
 func (q *geoQuery) gather() (matches []geoMatch) {
 	for _, scores := range q.area.Cover() {
+		q.c.spend(placeSteps)
 		for item := range q.set.Range(firstScoring(q.set, scores.From), firstScoring(q.set, scores.To), false) {
+			q.c.spend(placeSteps)
 			if meters, inside := q.area.Locate(geo.At(item.Score)); inside {
 				if matches = append(matches, geoMatch{item, meters / q.unitMeters}); q.takesAny && int64(len(matches)) == q.count {
 					return matches

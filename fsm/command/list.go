@@ -157,7 +157,7 @@ func (c *Call) occurrences(list *datastructs.Deque, element string, rank, count,
 	}
 	skip := max(rank, -rank) - 1
 	for index, candidate := range listEnd(rank < 0).inward(list) {
-		c.spend(1 + min(len(candidate), len(element))/bytesAStep)
+		c.spend(3 + min(len(candidate), len(element))/bytesAStep)
 		switch {
 		case candidate != element:
 		case skip > 0:

@@ -32,8 +32,11 @@ func newLongDouble() *big.Float { return new(big.Float).SetPrec(longDoubleBits) 
 func (c *Call) longDouble(text string, err Error) *big.Float {
 	f, ok := parseLongDouble(text)
 	if !ok {
+		c.spend(2 * longDoubleMaxWrittenExp) // it may be out of range, which is slow to find
 		c.Fail(err)
 	}
+	exp := f.MantExp(nil)
+	c.spend(4*writeSteps + 4*len(text) + 2*max(exp, -exp))
 	return f
 }
 

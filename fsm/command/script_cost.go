@@ -15,7 +15,9 @@ import (
 const (
 	writeSteps   = 200 // for any write
 	visitSteps   = 20  // for finding an element, and looking at it
-	insertSteps  = 250 // for putting one in a new set or in order
+	insertSteps  = 350 // for putting one in a new set or in order
+	floatSteps   = 80  // for printing a score
+	placeSteps   = 800 // for the distance between two places
 	patternSteps = 50  // for compiling a byte of a glob pattern
 	bitsAStep    = 32  // for counting or searching them
 	bytesAStep   = 16  // for copying, hashing or comparing in bulk
@@ -72,8 +74,12 @@ func (c *Call) expectedSteps() (steps int) {
 		steps += hll.RegisterCount / 4
 	case "pfcount", "pfmerge":
 		steps += hll.RegisterCount * len(c.Args)
-	case "incrbyfloat", "hincrbyfloat":
-		steps += 10 * writeSteps
+	case "copy":
+		steps += int(c.Keys.Get(c.Args[1]).Bytes("")) / 4 // the next write to either key may copy it all
+	case "dump":
+		steps += buildSteps(c.Keys.Get(c.Args[1])) / 4
+	case "lock.acquire", "lock.acquireall", "lock.renew", "lock.release", "lock.break":
+		steps += insertSteps * len(c.Args)
 	}
 	return steps
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/latchkey-kv/latchkey/fsm/fsmtest"
 	"github.com/latchkey-kv/latchkey/fsm/script"
 	"github.com/latchkey-kv/latchkey/internal/limits"
+	"github.com/latchkey-kv/latchkey/internal/realredis"
 )
 
 func expectReply(t *testing.T, cluster *fsmtest.Cluster, prefix string, args ...string) {
@@ -69,7 +70,7 @@ func TestScriptsThatNoTranscriptCanHold(t *testing.T) {
 	for source, want := range map[string]string{
 		"error({})":                      "(error) ERR unknown error",
 		"local t = {} t[1] = t return t": "[[[[",
-		"local s, t = ('x'):rep(2^24), {} for i = 1, 99 do t[i] = s end return t": "(error) ERR the script exceeded the limit",
+		"local s, t = ('x'):rep(2^27), {} for i = 1, 99 do t[i] = s end return t": "(error) ERR the script exceeded the limit",
 		"return " + strings.Repeat("{", 500_000):                                  "(error) ERR Error compiling script",
 		"return 1" + strings.Repeat("+1", 100_000):                                "(error) ERR Error compiling script",
 	} {
@@ -89,27 +90,43 @@ func TestReplicasDrawTheSameRandomNumbers(t *testing.T) {
 	expectReply(t, cluster, "(integer) 10", "SCARD", "s")
 }
 
-type listener struct {
+type scriptAudience struct {
 	fsm.NoObserver
 	heard *[]string
 }
 
-func (l listener) Publish(_, message string) int {
-	*l.heard = append(*l.heard, message)
+func (a scriptAudience) Publish(_, message string) int {
+	*a.heard = append(*a.heard, message)
 	return 1
 }
 
-func (l listener) ScriptLogged(level int, message string) {
-	*l.heard = append(*l.heard, fmt.Sprint(level, " ", message))
+func (a scriptAudience) ScriptLogged(level int, message string) {
+	*a.heard = append(*a.heard, fmt.Sprint(level, " ", message))
 }
 
 func TestAScriptPublishesAndLogsButCountsNoSubscribers(t *testing.T) {
 	var heard []string
-	cluster := fsmtest.New(t, listener{heard: &heard})
+	cluster := fsmtest.New(t, scriptAudience{heard: &heard})
 	expectReply(t, cluster, "(integer) 0", "EVAL", "redis.log(redis.LOG_WARNING, 'a', 1) return redis.call('publish', 'c', 'news')", "0")
 	if want := []string{"3 a 1", "news"}; !slices.Equal(heard, want) {
 		t.Errorf("heard %q, want %q", heard, want)
 	}
+}
+
+func TestLibrariesTravelToRedisAndBack(t *testing.T) {
+	redis, cluster := realredis.Start(t).Dial(t), fsmtest.New(t, fsm.NoObserver{})
+	for _, name := range []string{"one", "two"} {
+		source := fmt.Sprintf("#!lua name=%s\nredis.register_function('%[1]s', function() %s\nend)", name, padded(7, 1000))
+		expectReply(t, cluster, `"`+name, "FUNCTION", "LOAD", source)
+	}
+	before := show(t, cluster, []string{"FUNCTION", "LIST", "WITHCODE"})
+	if reply := redis.Do("FUNCTION", "RESTORE", cluster.Value("FUNCTION", "DUMP").Text); reply.Text != "OK" {
+		t.Fatalf("Redis answers %s", reply)
+	}
+	cluster.Do("FUNCTION", "FLUSH")
+	expectReply(t, cluster, "OK", "FUNCTION", "RESTORE", redis.Do("FUNCTION", "DUMP").Text)
+	expectReply(t, cluster, before, "FUNCTION", "LIST", "WITHCODE")
+	cluster.Check()
 }
 
 func BenchmarkUnlockScript(b *testing.B) {

@@ -204,7 +204,10 @@ func zscan(c *Call) {
 	set, s, next := read(c, keyspace.SortedSet, c.Args[1]), &scan{}, uint64(0)
 	if set.Len() > 0 { // the options of a scan of nothing go unchecked
 		s = c.scan(2)
-		next = set.Scan(s.cursor, s.count, func(item scored) { s.offer(item.Member, resp.FormatDouble(item.Score)) })
+		next = set.Scan(s.cursor, s.count, func(item scored) {
+			c.spend(floatSteps)
+			s.offer(item.Member, resp.FormatDouble(item.Score))
+		})
 	}
 	s.reply(c, next)
 }

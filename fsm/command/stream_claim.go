@@ -166,7 +166,7 @@ func xautoclaim(c *Call) {
 	var dropped []string
 	cursor, more := session.nextPending(cursor)
 	for effort := count * autoClaimEffort; more && effort > 0 && int64(len(q.claimed)+len(dropped)) < count; effort-- {
-		if q.try(c, session, cursor) {
+		if c.spend(insertSteps); q.try(c, session, cursor) {
 			dropped = append(dropped, cursor.String())
 		}
 		if cursor, more = cursor.Next(); more {

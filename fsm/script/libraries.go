@@ -9,7 +9,8 @@ import (
 	"github.com/latchkey-kv/latchkey/internal/wire"
 )
 
-var errLibrariesFull = refusef("ERR the libraries would exceed the limit of %d MiB: delete some first", limits.LibrariesBytes/limits.MiB)
+// ErrLibrariesFull refuses libraries that are past their limit.
+var ErrLibrariesFull = refusef("ERR the libraries would exceed the limit of %d MiB: delete some first", limits.LibrariesBytes/limits.MiB)
 
 // Libraries is the libraries that are loaded.
 type Libraries struct {
@@ -69,7 +70,7 @@ func (ls *Libraries) With(more []*Library) (*Libraries, error) {
 	}
 	for _, l := range more {
 		if next.bytes+l.bytes() > limits.LibrariesBytes {
-			return nil, errLibrariesFull
+			return nil, ErrLibrariesFull
 		}
 		if err := next.add(l); err != nil {
 			return nil, err

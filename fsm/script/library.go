@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"github.com/latchkey-kv/latchkey/fsm/script/lua"
+	"github.com/latchkey-kv/latchkey/internal/limits"
 )
 
 // Library is the source of some functions, and what it registers. It never changes.
@@ -76,6 +77,13 @@ func (l *Library) compile() (*lua.Chunk, error) {
 
 // ReadLibraries runs each source to learn what it registers. They share one budget.
 func ReadLibraries(sources ...string) ([]*Library, error) {
+	total := 0
+	for _, source := range sources {
+		total += len(source) + entryBytes
+	}
+	if total > limits.LibrariesBytes {
+		return nil, ErrLibrariesFull
+	}
 	var libraries []*Library
 	var failure error
 	b := takeSandbox(nil, 0)

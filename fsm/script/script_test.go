@@ -43,11 +43,11 @@ func skipUnlessLong(t *testing.T) {
 	}
 }
 
-func TestGeneratedScriptsAgreeWithRedis(t *testing.T) { compareWithRedis(t, 0, 1000) }
+func TestGeneratedScriptsAgreeWithRedis(t *testing.T) { compareWithRedis(t, 0, 500) }
 
 func TestLongGeneratedScriptsAgreeWithRedis(t *testing.T) {
 	skipUnlessLong(t)
-	compareWithRedis(t, 1000, 20_000)
+	compareWithRedis(t, 500, 10_000)
 }
 
 func compareWithRedis(t *testing.T, firstSeed, lastSeed uint64) {

@@ -139,7 +139,7 @@ const (
 
 	// LoadedScriptsBytes bounds the scripts of SCRIPT LOAD, and LibrariesBytes
 	// those of FUNCTION LOAD. They stay until removed, and maxmemory does not count
-	// them. The libraries must fit in one FUNCTION RESTORE.
+	// them. One FUNCTION RESTORE compiles all the libraries at once.
 	LoadedScriptsBytes = 64 * MiB
-	LibrariesBytes     = 16 * MiB
+	LibrariesBytes     = 4 * MiB
 )
