@@ -31,7 +31,7 @@ type profile struct {
 	name, library, libraryVersion, user string
 	last                                string
 	active                              time.Duration
-	db, queued, buffered                int
+	db, queued, queuedBytes, buffered   int
 	subscriptions                       [push.Kinds]int
 	protocol                            resp.Protocol
 	redirection                         int64
@@ -59,7 +59,7 @@ func (c *conn) showProfile() {
 		broadcast: c.tracking != nil && c.tracking.broadcast, staleReads: c.staleReads, noEvict: c.noEvict, noTouch: c.noTouch,
 	}
 	if c.transaction != nil {
-		p.queued = c.transaction.count
+		p.queued, p.queuedBytes = c.transaction.count, c.transaction.bytes
 	}
 	for kind, names := range c.subscriptions {
 		p.subscriptions[kind] = len(names)
@@ -84,17 +84,22 @@ func raised(flags ...flag) (names []string) {
 	return names
 }
 
-// describe returns a connection's line of CLIENT LIST.
+// describe returns a connection's line of CLIENT LIST. Libraries expect each of
+// Redis's fields, also those about buffers that a node does not have.
 func (s *Server) describe(c *conn) string {
 	p := c.profile.get()
 	flags := strings.Join(raised(
 		flag{c.mailbox.IsSubscribed(), "P"}, flag{p.queued >= 0, "x"}, flag{s.waits.isWaiting(c), "b"},
 		flag{p.redirection >= 0, "t"}, flag{p.broadcast, "B"}, flag{p.staleReads, "r"}, flag{p.noEvict, "e"}, flag{p.noTouch, "T"},
 	), "")
-	return fmt.Sprintf("id=%d addr=%s laddr=%s name=%s age=%d idle=%d flags=%s db=%d sub=%d psub=%d ssub=%d multi=%d qbuf=%d omem=%d cmd=%s user=%s redir=%d resp=%d lib-name=%s lib-ver=%s\n",
+	unsent := c.Unsent()
+	return fmt.Sprintf("id=%d addr=%s laddr=%s fd=-1 name=%s age=%d idle=%d flags=%s db=%d sub=%d psub=%d ssub=%d multi=%d "+
+		"qbuf=%d qbuf-free=0 argv-mem=0 multi-mem=%d rbs=0 rbp=0 obl=0 oll=0 omem=%d tot-mem=%d events=r "+
+		"cmd=%s user=%s redir=%d resp=%d lib-name=%s lib-ver=%s\n",
 		c.id, c.socket.RemoteAddr(), c.socket.LocalAddr(), p.name, time.Since(c.born)/time.Second, (s.now()-p.active)/time.Second,
 		cmp.Or(flags, "N"), p.db, p.subscriptions[push.Channel], p.subscriptions[push.Pattern], p.subscriptions[push.Shard],
-		p.queued, p.buffered, c.Unsent(), cmp.Or(p.last, "NULL"), p.user, p.redirection, p.protocol, p.library, p.libraryVersion)
+		p.queued, p.buffered, p.queuedBytes, unsent, p.buffered+p.queuedBytes+unsent,
+		cmp.Or(p.last, "NULL"), p.user, p.redirection, p.protocol, p.library, p.libraryVersion)
 }
 
 func clientInfo(c *conn, _ []string) command.Error {
