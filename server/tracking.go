@@ -65,6 +65,10 @@ func clientTracking(c *conn, args []string) command.Error {
 	if err := t.succeed(c.tracking); err != "" {
 		return err
 	}
+	// A replica that is behind would report changes from before the call.
+	if err := c.confirm(); err != "" {
+		return err
+	}
 	c.tracking = t
 	c.server.tracker.Start(t.Cache, t.prefixes)
 	return c.ok()
@@ -123,7 +127,7 @@ func (t *tracking) succeed(old *tracking) command.Error {
 	case t.broadcast && (t.optIn || t.optOut):
 		return "ERR OPTIN and OPTOUT are not compatible with BCAST"
 	case t.optIn && t.optOut:
-		return "ERR You can't use both OPTIN and OPTOUT"
+		return "ERR You can't specify both OPTIN mode and OPTOUT mode"
 	case old != nil && ((t.optIn && old.optOut) || (t.optOut && old.optIn)):
 		return "ERR You can't switch OPTIN/OPTOUT mode before disabling tracking for this client, and then re-enabling it with a different mode."
 	}
