@@ -79,12 +79,14 @@ func clientSetInfo(c *conn, args []string) command.Error {
 	return c.ok()
 }
 
-// replyMode says which replies flush drops.
+// replyMode says which replies are dropped.
 type replyMode int
 
 const (
 	replyOn replyMode = iota
 	replyOff
+	// replySkipNext becomes replySkip when the next request arrives.
+	replySkipNext
 	replySkip
 )
 
@@ -101,7 +103,7 @@ func clientReply(c *conn, args []string) command.Error {
 	case off:
 		c.replyMode = replyOff
 	case c.replyMode != replyOff:
-		c.replyMode = replySkip
+		c.replyMode = replySkipNext
 	}
 	return ""
 }

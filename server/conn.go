@@ -22,6 +22,8 @@ const (
 	shrinkAfter = time.Second
 	// glance is long enough to read what has already arrived.
 	glance = 2 * time.Millisecond
+	// longestCatchUp bounds that reading, for a client that never pauses.
+	longestCatchUp = 250 * time.Millisecond
 )
 
 var (
@@ -45,6 +47,8 @@ type conn struct {
 	reply    resp.Writer
 	out      *outbox.Outbox
 	mailbox  *push.Mailbox
+	// audible is where the last message in reply ends. CLIENT REPLY silences only the rest.
+	audible int
 
 	session
 	library, libraryVersion string
@@ -141,8 +145,11 @@ func (c *conn) receive(deadline time.Time) (timedOut bool) {
 
 // catchUp reads all that the client has sent so far, or notices that it has gone.
 func (c *conn) catchUp() {
-	closing := c.closing
-	for !c.gone && c.parser.Buffered() < limits.RequestBytes && !c.receive(time.Now().Add(glance)) && !c.killed.Load() {
+	closing, start := c.closing, time.Now()
+	for !c.gone && !c.killed.Load() && c.parser.Buffered() < limits.RequestBytes {
+		if c.receive(time.Now().Add(glance)) || time.Since(start) > longestCatchUp {
+			break
+		}
 	}
 	c.closing = closing // a client that has only stopped writing still gets its replies
 }
@@ -150,9 +157,7 @@ func (c *conn) catchUp() {
 // flush sends the replies so far, and then any messages.
 func (c *conn) flush() {
 	c.showProfile()
-	if c.replyMode != replyOn {
-		c.reply.Truncate(0)
-	}
+	c.dropSilenced()
 	c.collectMessages()
 	c.sendReplies()
 	if c.out.WaitBelow(limits.UnreadReplyBytes) != nil {
@@ -160,20 +165,33 @@ func (c *conn) flush() {
 	}
 }
 
+func (c *conn) dropSilenced() {
+	if c.replyMode != replyOn {
+		c.reply.Truncate(c.audible)
+	}
+}
+
+// collectMessages puts the waiting messages after the replies so far. It is called
+// before each command, so that no reply overtakes a message, and it never waits.
 func (c *conn) collectMessages() {
+	if c.isSplicing() {
+		return
+	}
 	for _, message := range c.mailbox.Collect() {
-		if len(message) > keptReplyBytes {
+		if c.dropSilenced(); len(message) > keptReplyBytes {
 			c.sendReplies()
 			c.server.stats.OutputBytes.Add(int64(len(message)))
 			c.out.Share(message)
 		} else {
 			c.reply.Raw(string(message))
+			c.audible = c.reply.Len()
 		}
 	}
 }
 
 func (c *conn) sendReplies() {
 	replies := c.reply.Bytes()
+	c.audible = 0
 	c.server.stats.OutputBytes.Add(int64(len(replies)))
 	if cap(replies) > keptReplyBytes {
 		c.out.Share(replies)

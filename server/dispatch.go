@@ -12,14 +12,20 @@ import (
 // handle serves one request. The two commands that affect only the next one make
 // that a run of its own.
 func (c *conn) handle(args []string) {
-	skipping, caching := c.replyMode == replySkip, c.tracking != nil && c.tracking.caching
+	if len(c.run.Steps) == 0 {
+		c.collectMessages()
+	}
+	if c.replyMode == replySkipNext {
+		c.replyMode = replySkip
+	}
+	caching := c.tracking != nil && c.tracking.caching
 	c.dispatch(args)
-	if skipping && c.replyMode == replySkip && c.run.last != "client|reply" {
+	if c.replyMode == replySkip {
 		c.execute()
 		c.flush()
 		c.replyMode = replyOn
 	}
-	if caching && c.tracking != nil && c.transaction == nil && c.run.last != "client|caching" {
+	if caching && c.tracking != nil && c.transaction == nil && !strings.HasPrefix(c.run.last, "client|") {
 		c.execute()
 		c.tracking.caching = false
 	}

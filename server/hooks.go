@@ -5,6 +5,7 @@ import (
 
 	"github.com/latchkey-kv/latchkey/fsm"
 	"github.com/latchkey-kv/latchkey/fsm/command"
+	"github.com/latchkey-kv/latchkey/internal/limits"
 	"github.com/latchkey-kv/latchkey/server/stats"
 )
 
@@ -13,6 +14,7 @@ import (
 // to wait for a key, or to track it, with no change slipping in between.
 
 func (c *conn) beforeStep(step *fsm.Step) {
+	c.collectMessages()
 	c.run.began = c.server.now()
 	if c.isSplicing() {
 		c.transaction.ends = nil // a premature read begins again
@@ -29,6 +31,7 @@ func (c *conn) afterStep(step *fsm.Step, replyStart int) {
 			c.server.tracker.SetWriter(nil)
 		}
 	}
+	c.boundReplies(replyStart)
 	switch reply := c.reply.Bytes()[replyStart:]; {
 	case step.Blocked != nil:
 		c.run.wait = c.server.waits.add(c, step)
@@ -52,8 +55,21 @@ func (c *conn) afterPart(part *command.Call, replyStart int) {
 		return
 	}
 	c.account(part.Spec, part.Args, c.lap(), reply)
+	c.boundReplies(replyStart)
 	if c.isSplicing() {
 		c.transaction.ends = append(c.transaction.ends, c.reply.Len())
+	}
+}
+
+var errReplyDropped = command.Errorf("ERR the command has run, but its reply is dropped: "+
+	"those of one pipeline or transaction exceed the limit of %d MiB", limits.WriteRepliesBytes/limits.MiB)
+
+// boundReplies keeps writes that return a large value over and over, as GETEX can,
+// from exhausting the node. A read is refused sooner, and before it has any effect.
+func (c *conn) boundReplies(lastStart int) {
+	if lastStart > limits.WriteRepliesBytes && c.reply.Len()-lastStart > len(errReplyDropped)+len("-\r\n") {
+		c.reply.Truncate(lastStart)
+		c.reply.Error(string(errReplyDropped))
 	}
 }
 

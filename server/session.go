@@ -60,6 +60,7 @@ func quit(c *conn, _ []string) command.Error {
 }
 
 func reset(c *conn, _ []string) command.Error {
+	c.dropSilenced()
 	c.endSession()
 	c.session = c.server.newSession()
 	c.setProtocol(resp.RESP2)

@@ -102,6 +102,7 @@ func (c *conn) unsubscribe(kind push.Kind, name string) {
 // acknowledge reports a change, and how many subscriptions there are now. Shard
 // channels are counted apart.
 func (c *conn) acknowledge(kind push.Kind, verb, name string, named bool) {
+	c.dropSilenced()
 	c.reply.Push(3)
 	c.reply.Bulk(commandPrefix[kind] + verb)
 	c.reply.BulkOrNull(name, named)
@@ -110,9 +111,7 @@ func (c *conn) acknowledge(kind push.Kind, verb, name string, named bool) {
 	} else {
 		c.reply.Count(len(c.subscriptions[push.Channel]) + len(c.subscriptions[push.Pattern]))
 	}
-	if c.replyMode != replyOn {
-		c.sendReplies() // CLIENT REPLY silences replies, and this is a message
-	}
+	c.audible = c.reply.Len()
 }
 
 func listChannels(kind push.Kind) handler {

@@ -66,6 +66,11 @@ const (
 	// ReplyBytes bounds the reply to one read, which is built whole in memory.
 	ReplyBytes = 256 * MiB
 
+	// WriteRepliesBytes bounds the replies to the writes of one connection that
+	// share a log entry, since none can be sent until all have run. Past it the
+	// writes still run, and their longer replies give way to an error.
+	WriteRepliesBytes = 512 * MiB
+
 	// UnreadReplyBytes bounds the replies that a client has not read yet. At
 	// this size the node stops reading its requests until it catches up.
 	UnreadReplyBytes = 256 * MiB

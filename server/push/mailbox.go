@@ -20,7 +20,9 @@ type Client interface {
 // Mailbox holds one connection's messages until it is between two replies. So an
 // invalidation never overtakes the reply that it invalidates.
 type Mailbox struct {
-	client Client
+	client Client // nil once it has called Close
+	// waiting is set while there are messages.
+	waiting atomic.Bool
 	// subscriptions counts those of every kind.
 	subscriptions atomic.Int64
 
@@ -46,17 +48,22 @@ func (m *Mailbox) IsSubscribed() bool { return m.subscriptions.Load() > 0 }
 
 // Collect takes the messages. They are shared with other mailboxes.
 func (m *Mailbox) Collect() (messages [][]byte) {
+	if !m.waiting.Load() {
+		return nil
+	}
 	m.mu.Lock()
 	defer m.mu.Unlock()
+	m.waiting.Store(false)
 	messages, m.messages, m.bytes = m.messages, nil, 0
 	return messages
 }
 
-// Close makes the Mailbox refuse messages.
+// Close makes a Mailbox with no subscriptions refuse messages. It lets go of the
+// client and its buffers, since a Tracker may hold the Mailbox for long.
 func (m *Mailbox) Close() {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	m.closed, m.messages = true, nil
+	m.closed, m.messages, m.client = true, nil, nil
 }
 
 // IsClosed reports whether the connection has gone.
@@ -79,7 +86,7 @@ func (m *Mailbox) post(message *message) {
 	default:
 		encoded := message.in(m.protocol)
 		m.messages, m.bytes = append(m.messages, encoded), m.bytes+len(encoded)
-		if len(m.messages) == 1 {
+		if !m.waiting.Swap(true) {
 			m.client.Interrupt()
 		}
 	}
