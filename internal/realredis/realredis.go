@@ -33,19 +33,29 @@ type Server struct {
 	Socket string
 }
 
+// Name says what is missing if IsInstalled reports false.
+const Name = "redis-server 7.2, on the PATH or in REDIS_SERVER,"
+
+func program() string { return cmp.Or(os.Getenv("REDIS_SERVER"), "redis-server") }
+
+// IsInstalled is for a test that goes on without a Redis.
+func IsInstalled() bool {
+	version, err := exec.Command(program(), "--version").Output()
+	return err == nil && strings.Contains(string(version), "v=7.2.")
+}
+
 // Start starts $REDIS_SERVER, or else the redis-server on the PATH.
 func Start(t testing.TB) *Server {
 	t.Helper()
-	program := cmp.Or(os.Getenv("REDIS_SERVER"), "redis-server")
-	if version, err := exec.Command(program, "--version").Output(); err != nil || !strings.Contains(string(version), "v=7.2.") {
-		Missing(t, "redis-server 7.2, on the PATH or in REDIS_SERVER,")
+	if !IsInstalled() {
+		Missing(t, Name)
 	}
 	dir, err := os.MkdirTemp("", "redis") // t.TempDir can be too long for a socket's path
 	if err != nil {
 		t.Fatal(err)
 	}
 	s := &Server{Socket: filepath.Join(dir, "socket")}
-	cmd := exec.Command(program, "--port", "0", "--unixsocket", s.Socket, "--dir", dir, "--save", "")
+	cmd := exec.Command(program(), "--port", "0", "--unixsocket", s.Socket, "--dir", dir, "--save", "")
 	if err := cmd.Start(); err != nil {
 		t.Fatal(err)
 	}
@@ -89,6 +99,9 @@ func Over(t testing.TB, conn net.Conn) *Conn {
 	t.Cleanup(func() { _ = conn.Close() })
 	return &Conn{Conn: conn, t: t, reader: bufio.NewReader(conn)}
 }
+
+// Read returns the bytes that follow the last reply received.
+func (c *Conn) Read(p []byte) (int, error) { return c.reader.Read(p) }
 
 // Do sends a command and returns its reply.
 func (c *Conn) Do(args ...string) resp.Value {

@@ -1,0 +1,114 @@
+package server
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+
+	"github.com/latchkey-kv/latchkey/test/harness"
+)
+
+// wantInfo expects fields of INFO, each given as "name:value".
+func (c client) wantInfo(fields ...string) {
+	c.t.Helper()
+	info := harness.ParseInfo(c.ask("INFO everything").Text)
+	for _, field := range fields {
+		name, want, _ := strings.Cut(field, ":")
+		if !matches(info[name], want) {
+			c.t.Errorf("%s is %q, want %q", name, info[name], want)
+		}
+	}
+}
+
+func calls(name string, ran, rejected, failed int) string {
+	return fmt.Sprintf("cmdstat_%s:calls=%d,…,rejected_calls=%d,failed_calls=%d", name, ran, rejected, failed)
+}
+
+func TestInfo(t *testing.T) {
+	th := newTheatre(t)
+
+	th.both("commands and errors are counted", func(s stage) {
+		c := s.client(0)
+		c.do("CONFIG RESETSTAT; SET k v; GET k; GET; LPOP k; NOSUCH; CLIENT GETNAME; PING",
+			"OK", "OK", `"v"`, "(error) ERR …", wrongType, "(error) ERR …", "(nil)", "PONG")
+		c.wantInfo(calls("set", 1, 0, 0), calls("get", 1, 1, 0), calls("lpop", 1, 0, 1), calls("client|getname", 1, 0, 0), calls("ping", 1, 0, 0),
+			"errorstat_ERR:count=2", "errorstat_WRONGTYPE:count=1", "total_error_replies:3", "total_commands_processed:6")
+	})
+
+	th.both("so are those of transactions and scripts", func(s stage) {
+		c := s.client(0)
+		c.do("CONFIG RESETSTAT; WATCH k; MULTI; SET k v; INCR k; EXEC", "OK", "OK", "OK", "QUEUED", "QUEUED", "[OK, (error) …]")
+		c.do(`EVAL "return redis.call('GET','k')" 0; EVAL "redis.pcall('LPOP','k')" 0; EXEC`, `"v"`, "(nil)", "(error) …")
+		c.wantInfo(calls("watch", 1, 0, 0), calls("multi", 1, 0, 0), calls("exec", 2, 0, 1), calls("set", 1, 0, 0), calls("incr", 1, 0, 1),
+			calls("eval", 2, 0, 0), calls("get", 1, 0, 0), calls("lpop", 1, 0, 1), "total_error_replies:3")
+	})
+
+	th.both("a blocked command counts once", func(s stage) {
+		c, admin := s.client(0), s.client(0)
+		admin.do("CONFIG RESETSTAT", "OK")
+		c.block("BLPOP q 0")
+		admin.wantInfo("blocked_clients:1")
+		admin.do("RPUSH q x", integer(1))
+		c.hear(`["q", "x"]`)
+		admin.wantInfo("blocked_clients:0", calls("blpop", 1, 0, 0))
+	})
+
+	th.both("keys, expiries and clients", func(s stage) {
+		c := s.resp3(0)
+		c.do("CONFIG RESETSTAT; MSET a 1 b 2; EXPIRE a 1000; SELECT 3; SET c 3; SET d 4 PX 1", "OK", "OK", integer(1), "OK", "OK", "OK")
+		c.await("INFO stats", `…expired_keys:1\r…`)
+		c.do("CLIENT TRACKING ON; GET c; PSUBSCRIBE p", "OK", `"3"`, "(push) …")
+		s.client(0).wantInfo("db0:keys=2,expires=1,…", "db3:keys=1,expires=0,…", "connected_clients:2", "total_connections_received:1",
+			"tracking_clients:1", "tracking_total_keys:1", "pubsub_patterns:1",
+			"redis_version:7.2.…", "redis_mode:standalone", "role:master", "loading:0", "maxmemory_policy:noeviction")
+	})
+
+	th.both("sections", func(s stage) {
+		s.client(0).do("INFO nosuch; INFO CLUSTER; INFO cpu clients", `""`, `"# Cluster\r\ncluster_enabled:0\r\n"`, `"# Clients\r\n…\r\n\r\n# CPU\r\n…`)
+	})
+
+	th.both("SLOWLOG", func(s stage) {
+		c := s.client(0)
+		c.do("CLIENT SETNAME me; CONFIG SET slowlog-log-slower-than 0 slowlog-max-len 3; SLOWLOG RESET", "OK", "OK", "OK")
+		c.do("SET k "+strings.Repeat("x", 130)+"; SLOWLOG GET 1", "OK", `[[(integer) …, ["SET", "k", "`+strings.Repeat("x", 128)+`... (2 more bytes)"], "…", "me"]]`)
+		c.do("DEL"+strings.Repeat(" j", 40)+"; SLOWLOG GET 1", integer(0), `…"j", "... (10 more arguments)"]…`)
+		c.do("MULTI; STRLEN k; EXEC; SLOWLOG GET 1", "OK", "QUEUED", "[(integer) 130]", `…["STRLEN", "k"]…`)
+		c.do("AUTH someone secret; SLOWLOG GET 1", "(error) …", `…["AUTH", "(redacted)"…`)
+		c.do("SLOWLOG LEN; SLOWLOG GET -2", integer(3), "(error) ERR count should be greater than or equal to -1")
+		c.do("CONFIG SET slowlog-log-slower-than -1", "OK")
+		c.do("SLOWLOG RESET; GET j; SLOWLOG GET", "OK", "(nil)", "[]")
+	})
+}
+
+func TestMaxmemory(t *testing.T) {
+	th := newTheatre(t)
+	const oom = "(error) OOM command not allowed when used memory > 'maxmemory'."
+
+	th.both("what grows is refused on every node, and the rest goes on", func(s stage) {
+		s.client(0).do("MSET k v a 1 b 1 c 1; CONFIG SET maxmemory 1", "OK", "OK")
+		for node, key := range []string{"a", "b", "c"} {
+			s.client(node).do("SET new v; RPUSH q x; GET k; EXPIRE k 1000; DEL "+key, oom, oom, `"v"`, integer(1), integer(1))
+		}
+		s.client(1).do(`EVAL "return redis.call('SET','new','v')" 0`, "(error) OOM …")
+		s.client(2).do("CONFIG SET maxmemory 0; SET new v", "OK", "OK")
+	})
+
+	th.ours("all nodes draw the line at the same write", func(s stage) {
+		clients := []client{s.client(0), s.client(1), s.client(2)}
+		clients[0].do("CONFIG SET maxmemory 20000", "OK")
+		stored := 0
+		for clients[stored%3].ask(fmt.Sprintf("SET key-%d %s", stored, strings.Repeat("v", 1000))).Type != '-' {
+			if stored++; stored > 20 {
+				s.t.Fatal("the limit does not hold")
+			}
+		}
+		size := harness.ParseInfo(clients[stored%3].ask("INFO memory").Text)["used_memory_dataset"]
+		for _, c := range clients {
+			c.do("SET one more; DBSIZE", oom, integer(stored))
+			c.wantInfo("used_memory_dataset:"+size, "maxmemory:20000")
+		}
+		clients[0].do("MULTI; DEL key-0; SET one more; EXEC", "OK", "QUEUED", "QUEUED", "(error) EXECABORT … OOM …")
+		clients[1].do("LOCK.ACQUIRE job me 60000; LOCK.RENEW job me 60000; LOCK.RELEASE job me", "(integer) …", "(integer) …", integer(1))
+		clients[2].do("DEL key-0 key-1; SET one more", integer(2), "OK")
+	})
+}
