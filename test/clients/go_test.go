@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/go-redsync/redsync/v4"
+	redsyncredis "github.com/go-redsync/redsync/v4/redis"
 	"github.com/go-redsync/redsync/v4/redis/goredis/v9"
 	"github.com/redis/go-redis/v9"
 
@@ -69,9 +70,22 @@ func TestGoRedisTransactionsAndScriptsOutliveTheLeader(t *testing.T) {
 }
 
 // newMutex has a long lease, since redsync gives each call a twentieth of it.
-func newMutex(t *testing.T, name string, node *harness.Node) *redsync.Mutex {
-	return redsync.New(goredis.NewPool(node.Client(t))).NewMutex(name,
+func newMutex(t *testing.T, name string, nodes ...*harness.Node) *redsync.Mutex {
+	var pools []redsyncredis.Pool
+	for _, node := range nodes {
+		pools = append(pools, goredis.NewPool(node.Client(t)))
+	}
+	return redsync.New(pools...).NewMutex(name,
 		redsync.WithExpiry(20*harness.Patience), redsync.WithTries(10_000), redsync.WithRetryDelay(10*time.Millisecond))
+}
+
+// The docs warn of this.
+func TestRedlockNeedsOneAddressAndFailsWithThree(t *testing.T) {
+	s := newSite(t)
+	if err := newMutex(t, "job", s.Nodes...).TryLock(); !errors.As(err, new(*redsync.ErrTaken)) {
+		t.Fatalf("with three addresses: %v", err)
+	}
+	s.must(newMutex(t, "job", s.Nodes[0]).Lock())
 }
 
 func TestRedsyncLockOutlivesTheLeader(t *testing.T) {

@@ -45,12 +45,28 @@ func TestRQRunsJobsThroughALeaderKill(t *testing.T) {
 	}
 }
 
-func TestBullMQRunsJobsThroughALeaderKill(t *testing.T) {
+func TestRedisPySentinelFindsTheNewLeader(t *testing.T) {
+	need(t, "Debian's python3-redis", python("-c", "import redis"))
+	newSite(t).oblige(python("redis_py_sentinel.py"))
+}
+
+func javascript(t *testing.T, program string) *exec.Cmd {
+	t.Helper()
 	need(t, "Node.js", exec.Command("node", "--version"))
 	if _, err := os.Stat("testdata/node_modules/bullmq"); err != nil {
-		realredis.Missing(t, "BullMQ, from `npm ci --prefix test/clients/testdata`,")
+		realredis.Missing(t, "what `npm ci --prefix test/clients/testdata` installs")
 	}
-	newSite(t).oblige(exec.Command("node", "testdata/bullmq_jobs.js"))
+	return exec.Command("node", filepath.Join("testdata", program))
+}
+
+func TestBullMQRunsJobsThroughALeaderKill(t *testing.T) {
+	program := javascript(t, "bullmq_jobs.js")
+	newSite(t).oblige(program)
+}
+
+func TestIORedisSentinelFindsTheNewLeader(t *testing.T) {
+	program := javascript(t, "ioredis_sentinel.js")
+	newSite(t).oblige(program)
 }
 
 func TestHiredisExampleExcludesThroughLeaderKills(t *testing.T) {

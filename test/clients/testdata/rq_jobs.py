@@ -6,23 +6,24 @@ from datetime import timedelta
 
 import redis
 from rq import Queue, Retry, Worker, get_current_job
+from rq.job import Job
 
 DELAY_SECONDS = 2
 
 
-def attempt(name, failures=0):
+def attempt(name: str, failures: int = 0) -> float:
     """Fails some times, then returns the time. Each run is counted."""
     if get_current_job().connection.hincrby("runs", name) <= failures:
         raise RuntimeError("a planned failure")
     return time.time()
 
 
-def await_finish(job):
+def await_finish(job: Job) -> None:
     while not job.is_finished:
         time.sleep(0.02)
 
 
-def submit(connection):
+def submit(connection: redis.Redis) -> None:
     queue = Queue(connection=connection)
     task = "rq_jobs.attempt"
     await_finish(queue.enqueue(task, "first"))
