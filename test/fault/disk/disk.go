@@ -41,6 +41,8 @@ type Conditions struct {
 	SnapshotsOnly atomic.Bool
 	// SyncDelay is added to each sync, as a time.Duration.
 	SyncDelay atomic.Int64
+	// Grace is how many more calls succeed before the fault strikes.
+	Grace atomic.Int64
 	// Struck counts the calls that have met a fault.
 	Struck atomic.Int64
 }

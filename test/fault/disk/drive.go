@@ -79,6 +79,9 @@ func (d *Drive) meet(f file) Fault {
 		return Fault(d.conditions.Fault.Load())
 	}
 	fault := current()
+	if fault != Healthy && d.conditions.Grace.Add(-1) >= 0 {
+		return Healthy
+	}
 	if fault != Healthy {
 		d.conditions.Struck.Add(1)
 	}
