@@ -31,12 +31,7 @@ func Main(version string, environment cluster.Environment) {
 		return
 	}
 	var f flags
-	kong.Parse(&f,
-		kong.Name("latchkey-node"),
-		kong.Description("One node of a Latchkey cluster. With no flags it is a cluster of one. For a cluster that has lost its majority, see 'latchkey-node recover --help'."),
-		kong.DefaultEnvars("LATCHKEY"),
-		kong.Vars{"version": version, "snapshotBytes": strconv.Itoa(cluster.DefaultSnapshotBytes)},
-	)
+	kong.Parse(&f, options(version)...)
 	logger := hclog.New(&hclog.LoggerOptions{Name: f.ID, Level: hclog.LevelFromString(f.LogLevel), JSONFormat: f.LogJSON})
 	fatal := func(err error) {
 		logger.SetLevel(hclog.Error)
@@ -74,7 +69,7 @@ func (f *flags) run(version string, config cluster.Config) (err error) {
 	if err != nil {
 		return fmt.Errorf("cannot listen for clients: %w", err)
 	}
-	config.ClientAddress = cmp.Or(string(f.Advertise), reachable(clients))
+	config.ClientAddress = cmp.Or(string(f.Advertise), reachable(f.Listen, clients))
 	if err := f.listenForPeers(&config); err != nil {
 		return fmt.Errorf("cannot listen for peers: %w", err)
 	}
@@ -114,7 +109,7 @@ func (f *flags) listenForPeers(config *cluster.Config) (err error) {
 		if config.PeerListener, err = listen(where, f.TLSCA != "" || f.Insecure, remedy); err != nil {
 			return err
 		}
-		where = address(reachable(config.PeerListener))
+		where = address(reachable(where, config.PeerListener))
 	}
 	config.PeerAddress = string(cmp.Or(f.PeerAdvertise, address(f.Peers[f.ID]), where, cluster.NoPeerAddress))
 	if config.Peers == nil {
@@ -136,11 +131,13 @@ func listen(where address, mayExpose bool, remedy string) (net.Listener, error) 
 	return net.ListenTCP("tcp", resolved)
 }
 
-// reachable returns a listener's address, with the host's name for a wildcard.
-func reachable(listener net.Listener) string {
+// reachable returns the address at which others find a listener. A host's name is
+// kept, since a certificate may be for that, and stands in for a wildcard.
+func reachable(given address, listener net.Listener) string {
 	bound := listener.Addr().(*net.TCPAddr)
-	if host, err := os.Hostname(); bound.IP.IsUnspecified() && err == nil {
-		return net.JoinHostPort(host, strconv.Itoa(bound.Port))
+	host, _, _ := net.SplitHostPort(string(given))
+	if name, err := os.Hostname(); bound.IP.IsUnspecified() && err == nil {
+		host = name
 	}
-	return bound.String()
+	return net.JoinHostPort(host, strconv.Itoa(bound.Port))
 }

@@ -3,19 +3,33 @@ package daemon
 import (
 	"errors"
 	"fmt"
+	"strconv"
 	"strings"
 	"time"
 
 	"github.com/alecthomas/kong"
 	"github.com/hashicorp/go-hclog"
 
+	"github.com/latchkey-kv/latchkey/cluster"
 	"github.com/latchkey-kv/latchkey/internal/names"
 )
 
 // shortestTimeout is the least that leaves time for a sync and a round trip.
 const shortestTimeout = 20 * time.Millisecond
 
+func options(version string) []kong.Option {
+	return []kong.Option{
+		kong.Name("latchkey-node"),
+		kong.Description("One node of a Latchkey cluster. With no flags it is a cluster of one. " +
+			"For a cluster that has lost its majority, see 'latchkey-node recover --help'."),
+		kong.DefaultEnvars("LATCHKEY"),
+		kong.Vars{"version": version, "snapshotBytes": strconv.Itoa(cluster.DefaultSnapshotBytes)},
+	}
+}
+
 type flags struct {
+	EnvFile envFile `env:"-" placeholder:"FILE" help:"A file of NAME=value lines, with the variables below."`
+
 	ID  string `default:"n1" help:"This node's name."`
 	Dir string `default:"latchkey-data" help:"The data directory."`
 
