@@ -1,18 +1,23 @@
 PREFIX ?= /usr/local
+BIN = bin
 VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo dev)
 
 GO_BUILD = CGO_ENABLED=0 go build -buildvcs=false -ldflags '-X main.version=$(VERSION)'
 
-.PHONY: build install test bench fault docs
+.PHONY: build install dist test bench fault docs
 
 # Writes bin/latchkey-node and bin/latchkey. Go knows what is out of date, so make does not ask.
 build:
-	$(GO_BUILD) -o bin/latchkey-node ./cmd/node
-	$(GO_BUILD) -o bin/latchkey ./cmd/latchkey
+	$(GO_BUILD) -o '$(BIN)/latchkey-node' ./cmd/node
+	$(GO_BUILD) -o '$(BIN)/latchkey' ./cmd/latchkey
 
 install: build
 	install -d '$(DESTDIR)$(PREFIX)/bin'
 	install bin/latchkey-node bin/latchkey '$(DESTDIR)$(PREFIX)/bin'
+
+# Writes archives and Debian packages to dist/. Needs dpkg-deb. TARGETS is a list of OS/ARCH.
+dist:
+	scripts/dist.sh '$(VERSION)' $(TARGETS)
 
 # Needs only Go. A test that needs another program skips without it.
 test:

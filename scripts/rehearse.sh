@@ -1,0 +1,106 @@
+#!/usr/bin/env bash
+# Follows docs/operations.md with a built package, by running the page's own
+# commands. Each host is a network namespace with a throw-away overlay of this
+# machine's files, and a small stand-in for systemd that runs the packaged unit.
+# Needs root, on Debian. Usage: rehearse.sh PACKAGE.deb
+set -euo pipefail
+
+package=$(realpath "${1:?usage: rehearse.sh PACKAGE.deb}")
+guide=$(realpath "$(dirname "$0")/../docs/operations.md")
+# In namespaces of its own, every process, mount and link ends with the script.
+(($$ == 1)) || exec unshare --mount --net --pid --fork --kill-child --mount-proc "$0" "$@"
+mount -t tmpfs tmpfs /run
+
+make_host() { # NAME ADDRESS
+	local root=/run/hosts/$1/root
+	mkdir -p "/run/hosts/$1"/{root,upper,work}
+	mount -t overlay overlay -o "lowerdir=/,upperdir=/run/hosts/$1/upper,workdir=/run/hosts/$1/work" "$root"
+	mount --rbind /dev "$root/dev"
+	mount -t proc proc "$root/proc"
+	mount -t tmpfs tmpfs "$root/run"
+	mkdir "$root/rehearsal"
+	cp "$package" "$root/rehearsal"
+	install /run/systemctl "$root/usr/local/sbin"
+	ip netns add "$1"
+	ip link add "$1" master switch up type veth peer eth0 netns "$1"
+	ip -n "$1" address add "$2/24" dev eth0
+	ip -n "$1" link set eth0 up
+	ip -n "$1" link set lo up
+}
+
+cat >/run/systemctl <<'END'
+#!/usr/bin/env bash
+setting() { sed -n "s/^$1=//p" /lib/systemd/system/latchkey.service; }
+daemon() { start-stop-daemon --quiet --oknodo --pidfile /run/latchkey.pid "$@"; }
+[[ $1 == start || $1 == enable ]] || daemon --stop --retry TERM/30 --remove-pidfile
+read -r program arguments < <(setting ExecStart)
+[[ $1 == stop ]] || daemon --start --background --make-pidfile --chuid "$(setting User)" \
+	--no-close --exec "$program" -- $arguments >>/run/latchkey.log 2>&1
+END
+
+# Prints the Nth block of commands under a heading of the guide.
+block() { # HEADING N
+	awk -v heading="## $1" -v wanted="$2" '
+		/^## / && !inside { under = ($0 == heading) }
+		/^```$/ { inside = 0 }
+		inside && seen == wanted { print; found = 1 }
+		/^```sh$/ && under { inside = 1; seen++ }
+		END { if (!found) print "echo no such block in the page; false" }' "$guide"
+}
+
+on() { # HOST COMMANDS
+	printf '\n== on %s\n%s\n' "$1" "$2"
+	ip netns exec "$1" env -i PATH=/usr/local/sbin:/usr/sbin:/usr/bin:/sbin:/bin ID="$1" HOST="10.0.0.${1#n}" \
+		chroot "/run/hosts/$1/root" bash -euc "cd /rehearsal; $2"
+}
+
+readonly DEPLOY='Deploy on three hosts'
+exports=$(block "$DEPLOY" 4 | grep ^export)
+operator() { on own "$exports"$'\n'"$1"; }
+redis() { operator "REDISCLI_AUTH=\$(cat password) redis-cli -e --tls --cacert certs/ca.crt -h $1"; }
+
+await_voters() { # COUNT
+	for _ in {1..120}; do
+		(($(operator 'latchkey status' 2>&1 | grep -cE '(leader|follower) +yes') == $1)) && return
+		sleep 0.5
+	done
+	return 1
+}
+
+trap '(($? == 0)) || tail -n 20 /run/hosts/n?/root/run/latchkey.log' EXIT
+ip link add switch up type bridge
+make_host own 10.0.0.100
+for n in 1 2 3; do make_host "n$n" "10.0.0.$n"; done
+
+for host in own n1 n2 n3; do on "$host" "$(block "$DEPLOY" 1)"; done
+on own "$(block "$DEPLOY" 2)"
+for n in 1 2 3; do
+	(cd /run/hosts/own/root/rehearsal && cp --parents password certs/{ca.crt,10.0.0.$n.{crt,key}} "/run/hosts/n$n/root/rehearsal")
+	on "n$n" "$(block "$DEPLOY" 3)"
+done
+await_voters 3
+on own "$(block "$DEPLOY" 4)"
+redis '10.0.0.2 SET greeting hello'
+on own '! redis-cli -e --tls --cacert certs/ca.crt -h 10.0.0.1 GET greeting'
+on own '! redis-cli -e -h 10.0.0.1 PING'
+on own 'curl -fsS --cacert certs/ca.crt https://10.0.0.1:26379/readyz'
+
+for host in n1 n2 n3; do
+	on "$host" "$(block "$DEPLOY" 1; block Upgrade 1)"
+	await_voters 3
+done
+
+operator "$(block 'A node has lost its data' 1)"
+on n3 "$(block 'A node has lost its data' 2)"
+await_voters 3
+operator 'latchkey backup before.backup && latchkey verify'
+
+for host in n2 n3; do on "$host" 'systemctl stop latchkey'; done
+on n1 "$(block 'The majority is lost for good' 1)"
+for host in n2 n3; do on "$host" "$(block 'The majority is lost for good' 2)"; done
+await_voters 3
+redis '10.0.0.3 GET greeting | grep -x hello'
+redis '10.0.0.3 FLUSHALL'
+operator 'latchkey restore before.backup'
+redis '10.0.0.2 GET greeting | grep -x hello'
+printf '\nThe guide works.\n'
