@@ -3,6 +3,7 @@ package fsm
 import (
 	"fmt"
 
+	"github.com/latchkey-kv/latchkey/fsm/acl"
 	"github.com/latchkey-kv/latchkey/internal/limits"
 	"github.com/latchkey-kv/latchkey/internal/logical"
 	"github.com/latchkey-kv/latchkey/internal/ticket"
@@ -89,8 +90,8 @@ type Batch struct {
 type Command struct {
 	Args []string
 	DB   int
-	// User is who sent it. It is empty for the default user.
-	User   string
+	// User is who sent it. The state machine judges it by that user's rights.
+	User   acl.ID
 	Ticket ticket.Serial
 	// Cancel asks for the command's Cancel handler in place of its Run.
 	Cancel bool
@@ -149,7 +150,7 @@ func (b *Batch) encode(e *wire.Encoder) {
 		e.Uint(uint64(c.DB))
 		e.Uint(uint64(c.Ticket))
 		e.Bool(c.Cancel)
-		e.Text(c.User)
+		e.Text(string(c.User))
 		e.Count(len(c.Args))
 		for _, arg := range c.Args {
 			e.Text(arg)
@@ -191,7 +192,7 @@ func decodeBatch(d *wire.Decoder) *Batch {
 	var spare []string // the commands' arguments are cut from a few large slices
 	for i := range b.Commands {
 		c := &b.Commands[i]
-		c.DB, c.Ticket, c.Cancel, c.User = d.Below(limits.Databases), ticket.Serial(d.Uint()), d.Bool(), d.Text()
+		c.DB, c.Ticket, c.Cancel, c.User = d.Below(limits.Databases), ticket.Serial(d.Uint()), d.Bool(), acl.ID(d.Text())
 		argc := d.Count()
 		if argc == 0 {
 			d.Failf("a command has no name")

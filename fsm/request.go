@@ -101,6 +101,7 @@ func (r *runner) prepare(spec *command.Spec, c *Command, reply *resp.Writer, pos
 		Keys:   r.state.Keys.View(c.DB, r.at),
 		State:  r.state,
 		At:     r.at,
+		User:   c.User,
 		Ticket: ticket.ID{Incarnation: r.incarnation, Serial: c.Ticket},
 
 		AfterPart: r.afterPart,

@@ -1,10 +1,9 @@
 package server
 
 import (
-	"crypto/sha256"
-	"crypto/subtle"
 	"strings"
 
+	"github.com/latchkey-kv/latchkey/fsm/acl"
 	"github.com/latchkey-kv/latchkey/fsm/command"
 	"github.com/latchkey-kv/latchkey/resp"
 )
@@ -12,12 +11,7 @@ import (
 // redisVersion is the release of Redis whose replies Latchkey follows.
 const redisVersion = "7.2.0"
 
-const (
-	defaultUser = "default"
-
-	errNoAuth        command.Error = "NOAUTH Authentication required."
-	errWrongPassword command.Error = "WRONGPASS invalid username-password pair or user is disabled."
-)
+const errWrongPassword command.Error = "WRONGPASS invalid username-password pair or user is disabled."
 
 func init() {
 	register("connection", []row{
@@ -29,14 +23,19 @@ func init() {
 }
 
 func auth(c *conn, args []string) command.Error {
-	user := defaultUser
+	user := acl.DefaultName
+	needsNone := func() bool { return c.server.filePassword == "" && c.server.users.Load().Default().NoPassword }
 	switch {
 	case len(args) > 3:
 		return command.ErrSyntax
 	case len(args) == 3:
 		user = args[1]
-	case c.server.config.Password == "":
-		return "ERR AUTH <password> called without any password configured for the default user. Are you sure your configuration is correct?"
+	case needsNone():
+		if err := c.confirm(); err != "" {
+			return err
+		} else if needsNone() {
+			return "ERR AUTH <password> called without any password configured for the default user. Are you sure your configuration is correct?"
+		}
 	}
 	if err := c.logIn(user, args[len(args)-1]); err != "" {
 		return err
@@ -45,12 +44,15 @@ func auth(c *conn, args []string) command.Error {
 }
 
 func (c *conn) logIn(user, password string) command.Error {
-	// Hashes have one length, so the time that this takes tells nothing.
-	given, wanted := sha256.Sum256([]byte(password)), sha256.Sum256([]byte(c.server.config.Password))
-	if user != defaultUser || (c.server.config.Password != "" && subtle.ConstantTimeCompare(given[:], wanted[:]) != 1) {
+	l, ok, err := c.server.authenticate(user, password, c.catchUpReplica)
+	if err != nil {
+		return errorOf(err)
+	}
+	if !ok {
+		c.logDenial(&acl.Denial{Reason: acl.ForLogin, User: user, Object: "AUTH"}, "toplevel")
 		return errWrongPassword
 	}
-	c.authenticated = true
+	c.login, c.reviewed = l, nil
 	return ""
 }
 
@@ -84,7 +86,7 @@ func hello(c *conn, args []string) command.Error {
 			return err
 		}
 	}
-	if !c.authenticated {
+	if c.user() == nil {
 		return "NOAUTH HELLO must be called with the client already authenticated, otherwise the HELLO <proto> AUTH <user> <pass> option can be used to authenticate the client and select the RESP protocol version at the same time"
 	}
 	c.name = strings.Clone(name)

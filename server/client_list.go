@@ -36,7 +36,7 @@ type profile struct {
 	protocol                            resp.Protocol
 	redirection                         int64
 
-	broadcast, staleReads, noEvict, noTouch bool
+	confirmed, broadcast, staleReads, noEvict, noTouch bool
 }
 
 type sharedProfile struct {
@@ -53,7 +53,7 @@ func (s *sharedProfile) get() profile {
 // showProfile brings the connection's profile up to date.
 func (c *conn) showProfile() {
 	p := profile{
-		name: c.name, library: c.library, libraryVersion: c.libraryVersion, user: defaultUser,
+		name: c.name, library: c.library, libraryVersion: c.libraryVersion, user: c.userName(), confirmed: c.login.confirmed,
 		last: c.run.last, active: c.active, db: c.db, queued: -1, buffered: c.parser.Buffered(),
 		protocol: c.reply.Protocol, redirection: c.tracking.redirection(),
 		broadcast: c.tracking != nil && c.tracking.broadcast, staleReads: c.staleReads, noEvict: c.noEvict, noTouch: c.noTouch,
@@ -204,7 +204,7 @@ func (c *conn) killFilter(option, value string) (clientFilter, command.Error) {
 		return func(other *conn) bool { return other.socket.RemoteAddr().String() == value }, ""
 	case is(option, "LADDR"):
 		return func(other *conn) bool { return other.socket.LocalAddr().String() == value }, ""
-	case is(option, "USER") && value != defaultUser:
+	case is(option, "USER") && c.server.users.Load().Named(value) == nil:
 		return nil, command.Errorf("ERR No such user '%.128s'", value)
 	case is(option, "USER"):
 		return func(other *conn) bool { return other.profile.get().user == value }, ""

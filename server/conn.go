@@ -8,6 +8,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/latchkey-kv/latchkey/fsm/acl"
 	"github.com/latchkey-kv/latchkey/internal/limits"
 	"github.com/latchkey-kv/latchkey/internal/outbox"
 	"github.com/latchkey-kv/latchkey/resp"
@@ -52,6 +53,8 @@ type conn struct {
 
 	session
 	library, libraryVersion string
+	// reviewed is the users by which keepsRights last passed the connection.
+	reviewed *acl.Users
 
 	run     run
 	profile sharedProfile
@@ -69,7 +72,6 @@ func newConn(s *Server, socket net.Conn) *conn {
 	c := &conn{server: s, socket: socket, born: time.Now(), active: s.now(), out: outbox.New(socket), alarm: make(chan struct{}, 1)}
 	c.reply.Protocol = resp.RESP2
 	c.mailbox = push.NewMailbox(c)
-	c.session = s.newSession()
 	c.run.init(c)
 	c.showProfile()
 	return c
@@ -98,7 +100,7 @@ func (c *conn) serveBuffered() {
 		args, err := c.run.parse(&c.parser, resp.Bounds{
 			ArgBytes:        int(settings.MaxStringBytes),
 			RequestBytes:    int(settings.MaxRequestBytes),
-			Unauthenticated: !c.authenticated,
+			Unauthenticated: c.user() == nil,
 		})
 		switch {
 		case err != nil:
@@ -177,7 +179,11 @@ func (c *conn) collectMessages() {
 	if c.isSplicing() {
 		return
 	}
-	for _, message := range c.mailbox.Collect() {
+	messages := c.mailbox.Collect()
+	if !c.keepsRights() { // second, since a message may have followed the loss of a right
+		return
+	}
+	for _, message := range messages {
 		if c.dropSilenced(); len(message) > keptReplyBytes {
 			c.sendReplies()
 			c.server.stats.OutputBytes.Add(int64(len(message)))

@@ -38,7 +38,13 @@ func (c *conn) dispatch(args []string) {
 		c.run.last, own = spec.Name, rowOf(spec)
 	}
 	if err == "" {
+		err = c.authorize(spec, own, args)
+	}
+	if err == "" {
 		err = c.permit(spec, own)
+	}
+	if err == "" && spec.Name == "acl|setuser" {
+		args, err = c.server.prepareSetUser(args)
 	}
 	switch {
 	case err != "":
@@ -61,8 +67,6 @@ func (c *conn) dispatch(args []string) {
 // permit says why a command may not be used on this connection now, if it may not.
 func (c *conn) permit(spec *command.Spec, own *row) command.Error {
 	switch {
-	case !c.authenticated && !own.has(beforeAuth):
-		return errNoAuth
 	case c.onlyListens() && !own.has(whileSubscribed) && spec.Name != "ping":
 		return command.Errorf("ERR Can't execute '%s': only (P|S)SUBSCRIBE / (P|S)UNSUBSCRIBE / PING / QUIT / RESET are allowed in this context", spec.Name)
 	case c.transaction != nil && own.has(notInTransaction):
@@ -79,7 +83,7 @@ func (c *conn) reject(spec *command.Spec, err command.Error) {
 	if spec != nil {
 		c.server.stats.Rejected(spec.Name)
 	}
-	if spec != nil && spec.Name == "exec" && c.authenticated {
+	if spec != nil && spec.Name == "exec" && c.user() != nil {
 		c.execute()
 		c.endTransaction()
 		err = "EXECABORT Transaction discarded because of: " + command.Error(strings.TrimPrefix(string(err), "ERR "))

@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"github.com/latchkey-kv/latchkey/fsm"
+	"github.com/latchkey-kv/latchkey/fsm/acl"
 	"github.com/latchkey-kv/latchkey/fsm/command"
 	"github.com/latchkey-kv/latchkey/internal/limits"
 	"github.com/latchkey-kv/latchkey/server/stats"
@@ -25,6 +26,10 @@ func (c *conn) beforeStep(step *fsm.Step) {
 }
 
 func (c *conn) afterStep(step *fsm.Step, replyStart int) {
+	if step.User == acl.Anonymous && !c.staleReads { // it has come through a read point or the log
+		c.settleLogin()
+		step.User = c.login.caller()
+	}
 	if c.tracking != nil {
 		c.track(step.Spec, step.Args)
 		if step.IsLogged() {
@@ -43,7 +48,9 @@ func (c *conn) afterStep(step *fsm.Step, replyStart int) {
 }
 
 func (c *conn) afterPart(part *command.Call, replyStart int) {
-	if c.tracking != nil {
+	if part.Denied != nil {
+		c.logDeniedPart(part)
+	} else if c.tracking != nil {
 		c.track(part.Spec, part.Args)
 	}
 	var reply []byte
@@ -89,6 +96,9 @@ func (c *conn) account(spec *command.Spec, args []string, took time.Duration, re
 	s.stats.Ran(spec.Name, took, reply)
 	settings := s.settings.Load()
 	if settings.SlowLogMicros >= 0 && took.Microseconds() >= settings.SlowLogMicros && !rowOf(spec).has(joinsRun) {
+		if spec.Name == "acl|setuser" { // even a hash helps a guess
+			args = []string{args[0], args[1], args[2], "(redacted)"}
+		}
 		call := stats.SlowCall{At: time.Now(), Took: took, Args: args, Address: c.socket.RemoteAddr().String(), Name: c.name}
 		s.slowLog.Add(call, settings.SlowLogLen)
 	}

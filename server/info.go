@@ -155,6 +155,10 @@ func (s *Server) statsSection(r *report) {
 	r.count("tracking_total_items", tracked.Items)
 	r.count("tracking_total_prefixes", tracked.Prefixes)
 	r.number("total_error_replies", s.stats.ErrorReplies.Load())
+	r.number("acl_access_denied_auth", s.denials.Total("auth"))
+	r.number("acl_access_denied_cmd", s.denials.Total("command"))
+	r.number("acl_access_denied_key", s.denials.Total("key"))
+	r.number("acl_access_denied_channel", s.denials.Total("channel"))
 }
 
 func (s *Server) replicationSection(r *report) {

@@ -35,6 +35,7 @@ func (o observer) Applied(m *fsm.Machine) {
 	if settings := &m.State().Settings; !settings.Is(o.s.settings.Load()) {
 		o.s.settings.Store(new(*settings))
 	}
+	o.s.usersApplied(m.State().Users)
 	o.s.tracker.Flush()
 	o.s.waits.serve(m)
 }

@@ -79,7 +79,7 @@ func (c *conn) addStep(spec *command.Spec, cmd fsm.Command) {
 	if (r.writes || isWrite) && r.reads >= ridingReads {
 		c.execute()
 	}
-	if cmd.DB = c.db; spec.Cancel != nil && cmd.Ticket == 0 {
+	if cmd.DB, cmd.User = c.db, c.login.caller(); spec.Cancel != nil && cmd.Ticket == 0 {
 		cmd.Ticket = c.server.newTicket()
 	}
 	r.Steps, r.bytes = append(r.Steps, fsm.Step{Command: cmd, Spec: spec}), r.bytes+cmd.Bytes()
@@ -227,13 +227,4 @@ func isOutage(err error) bool {
 }
 
 // confirm waits for a read point, for a command of the server's that needs one.
-func (c *conn) confirm() command.Error {
-	err := c.run.failure
-	if err == nil {
-		_, err = c.server.node.ReadPoint()
-	}
-	if err != nil {
-		c.failWhatFollows()
-	}
-	return errorOf(err)
-}
+func (c *conn) confirm() command.Error { return errorOf(c.catchUpReplica()) }

@@ -15,6 +15,7 @@ import (
 	"github.com/hashicorp/go-hclog"
 
 	"github.com/latchkey-kv/latchkey/cluster"
+	"github.com/latchkey-kv/latchkey/fsm/acl"
 	"github.com/latchkey-kv/latchkey/fsm/command"
 	"github.com/latchkey-kv/latchkey/internal/limits"
 	"github.com/latchkey-kv/latchkey/internal/ticket"
@@ -31,7 +32,7 @@ const (
 
 // Config describes a Server.
 type Config struct {
-	// Password is what clients must give, unless it is empty.
+	// Password, unless it is empty, is one that the default user has on this node.
 	Password string
 	Version  string
 	Logger   hclog.Logger
@@ -50,6 +51,10 @@ type Server struct {
 	stateless *command.State
 	// settings are those of the last entry applied.
 	settings atomic.Pointer[command.Settings]
+	// users are too, and filePassword is the hash of Config.Password, if there is one.
+	users        atomic.Pointer[acl.Users]
+	usersChanged chan struct{}
+	filePassword acl.Hash
 
 	waits    waits
 	hub      push.Hub
@@ -57,6 +62,7 @@ type Server struct {
 	sentinel sentinel
 	stats    *stats.Stats
 	slowLog  stats.SlowLog
+	denials  stats.DenialLog
 
 	lastTicket atomic.Uint64
 
@@ -75,6 +81,11 @@ func New(config Config) *Server {
 	s.ctx, s.stop = context.WithCancel(context.Background())
 	s.stateless = command.NewState(0, 0, s.table, command.NoObserver{})
 	s.settings.Store(&s.stateless.Settings)
+	s.users.Store(s.stateless.Users)
+	s.usersChanged = make(chan struct{}, 1)
+	if config.Password != "" {
+		s.filePassword = acl.HashOf(config.Password)
+	}
 	s.waits.init()
 	s.sentinel.init()
 	s.stats = stats.New(commandNames(s.table))
@@ -86,6 +97,7 @@ func (s *Server) Serve(node *cluster.Node, listener net.Listener) error {
 	s.node, s.port = node, listener.Addr().(*net.TCPAddr).Port
 	context.AfterFunc(s.ctx, func() { listener.Close() })
 	s.spawn(s.announceLeaders)
+	s.spawn(s.announceUsers)
 	for {
 		socket, err := listener.Accept()
 		switch {

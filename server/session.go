@@ -21,21 +21,19 @@ func init() {
 
 // session is what a client has chosen for its connection.
 type session struct {
-	authenticated bool
-	db            int
-	name          string
-	staleReads    bool
-	replyMode     replyMode
-	noEvict       bool
-	noTouch       bool
+	login      login
+	db         int
+	name       string
+	staleReads bool
+	replyMode  replyMode
+	noEvict    bool
+	noTouch    bool
 
 	transaction   *transaction // nil outside MULTI
 	watch         watch
 	subscriptions [push.Kinds]map[string]struct{}
 	tracking      *tracking // nil unless it is on
 }
-
-func (s *Server) newSession() session { return session{authenticated: s.config.Password == ""} }
 
 // endSession gives up all that the connection holds in the server and the cluster.
 func (c *conn) endSession() {
@@ -62,7 +60,7 @@ func quit(c *conn, _ []string) command.Error {
 func reset(c *conn, _ []string) command.Error {
 	c.dropSilenced()
 	c.endSession()
-	c.session = c.server.newSession()
+	c.session = session{}
 	c.setProtocol(resp.RESP2)
 	c.reply.Status("RESET")
 	return ""

@@ -54,6 +54,10 @@ func subscribeTo(kind push.Kind) handler {
 		if err := c.confirm(); err != "" {
 			return err
 		}
+		// It may also have let a right pass that is gone.
+		if err := c.authorize(c.server.table.Named(args[0]), nil, args); err != "" {
+			return err
+		}
 		for _, name := range args[1:] {
 			c.subscribe(kind, name)
 			c.acknowledge(kind, "subscribe", name, true)

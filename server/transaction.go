@@ -141,7 +141,10 @@ func (c *conn) splice(t *transaction, start int) {
 }
 
 func (c *conn) runDeferred(d deferred) {
-	switch own := rowOf(d.spec); {
+	own := rowOf(d.spec)
+	switch denied := c.authorize(d.spec, own, d.args); {
+	case denied != "": // since it was queued
+		c.fail(string(denied))
 	case c.reply.Len() > limits.ReplyBytes:
 		c.fail(string(command.ErrReplyTooLarge))
 	case own != nil:

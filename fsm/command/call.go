@@ -6,6 +6,7 @@ import (
 	"math/rand/v2"
 	"runtime/debug"
 
+	"github.com/latchkey-kv/latchkey/fsm/acl"
 	"github.com/latchkey-kv/latchkey/fsm/keyspace"
 	"github.com/latchkey-kv/latchkey/internal/limits"
 	"github.com/latchkey-kv/latchkey/internal/logical"
@@ -23,11 +24,14 @@ type Call struct {
 	Keys  keyspace.View
 	State *State
 	At    *logical.Instant
+	User  acl.ID
 	// Ticket is what the command may leave waiting in the state machine.
 	Ticket ticket.ID
 
 	// Blocked is set by a handler that has no reply yet.
 	Blocked *Block
+	// Denied is set if the user lacked a right, and the handler was not run.
+	Denied *acl.Denial
 	// AfterPart, if set, is shown each call that has run as part of this one, at
 	// any depth, and where its reply starts. It is set on one replica only.
 	AfterPart func(part *Call, replyStart int)
@@ -85,7 +89,7 @@ func (c *Call) Run() {
 		return
 	}
 	start := c.Reply.Len()
-	c.guard(c.Spec.Run)
+	c.guard(runIfPermitted)
 	if c.parent != nil && c.AfterPart != nil {
 		c.AfterPart(c, start)
 	}
@@ -103,7 +107,7 @@ func (c *Call) Cancel() {
 func (c *Call) child(spec *Spec, args []string, reply *resp.Writer) *Call {
 	c.Keys.Settle()
 	c.children++
-	child := &Call{Spec: spec, Args: args, Reply: reply, Keys: c.Keys, State: c.State, At: c.At, AfterPart: c.AfterPart, parent: c}
+	child := &Call{Spec: spec, Args: args, Reply: reply, Keys: c.Keys, State: c.State, At: c.At, User: c.User, AfterPart: c.AfterPart, parent: c}
 	child.Seed(c.random.Uint64(), c.children)
 	return child
 }

@@ -18,7 +18,7 @@ func init() {
 			Syntax: "name owner ttl", Summary: "Makes a lease last at least ttl milliseconds more."},
 		{Name: "lock.release", Arity: -3, Flags: Write | NoData | Fast, Run: lockRelease,
 			Syntax: "name owner [HOLD id] [TOKEN token]", Summary: "Gives up a hold on a lock, or a place in its queue."},
-		{Name: "lock.break", Arity: -2, Flags: Write | NoData | Dangerous, Run: lockBreak,
+		{Name: "lock.break", Arity: -2, Flags: Write | NoData | Admin, Category: CategoryAdmin, Run: lockBreak,
 			Syntax: "name [TOKEN token]", Summary: "Ends a lock's grants, whoever holds them, and serves its queue."},
 		{Name: "lock.guard", Arity: -4, Flags: Write, Keys: KeySpec{Find: guardedKeys}, Run: lockGuard,
 			Syntax: "name token command [arg ...]", Summary: "Runs a command only if the token holds the lock."},
@@ -76,7 +76,11 @@ func lockCheck(c *Call) {
 
 func lockScan(c *Call) {
 	s := c.scan(1)
-	s.reply(c, c.State.Locks.Scan(s.cursor, s.count, c.At, func(name string) { s.offer(name) }))
+	s.reply(c, c.State.Locks.Scan(s.cursor, s.count, c.At, func(name string) {
+		if c.maySeeLock(name) {
+			s.offer(name)
+		}
+	}))
 }
 
 func lockInfo(c *Call) {

@@ -66,10 +66,15 @@ func (h *scriptHost) admit(args []string) (*Spec, Error) {
 }
 
 func (h *scriptHost) Permits(args []string) (bool, error) {
-	if spec, _ := h.call.State.Table.Lookup(args); spec == nil {
+	table := h.call.State.Table
+	switch spec, err := table.Lookup(args); {
+	case spec == nil:
 		return false, errors.New("ERR Invalid command passed to redis.acl_check_cmd()")
+	case err != "":
+		return false, errors.New("ERR Wrong number of args for redis.acl_check_cmd()")
+	default:
+		return table.Judge(h.call.caller(), spec, args) == nil, nil
 	}
-	return true, nil
 }
 
 // Log writes on the node that answers, so not again when the log is replayed.

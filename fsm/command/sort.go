@@ -67,9 +67,12 @@ func parseSort(c *Call) *sorter {
 			s.offset, s.count = c.integer(offset), c.integer(count)
 		case option == "BY":
 			s.by = new(parseKeyPattern(opts.next()))
-			s.asFound = s.asFound || !s.by.hasStar
+			if s.asFound = s.asFound || !s.by.hasStar; s.by.hasStar {
+				c.needAnyKey("BY")
+			}
 		case option == "GET":
 			s.gets = append(s.gets, parseKeyPattern(opts.next()))
+			c.needAnyKey("GET")
 		case option == "STORE" && c.Spec.Has(Write):
 			s.destination = new(opts.next())
 		default:

@@ -31,8 +31,9 @@ type Spec struct {
 	Cancel func(*Call)
 
 	// Subcommands is filled in by NewTable.
-	Subcommands []*Spec
-	parent      *Spec
+	Subcommands   []*Spec
+	parent        *Spec
+	categoryNames []string
 }
 
 // Flags say how a command is routed and where it may be used.

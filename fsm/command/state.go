@@ -2,6 +2,7 @@ package command
 
 import (
 	"github.com/latchkey-kv/latchkey/datastructs"
+	"github.com/latchkey-kv/latchkey/fsm/acl"
 	"github.com/latchkey-kv/latchkey/fsm/keyspace"
 	"github.com/latchkey-kv/latchkey/fsm/lock"
 	"github.com/latchkey-kv/latchkey/fsm/script"
@@ -23,6 +24,7 @@ type State struct {
 	Locks     *lock.Table
 	Settings  Settings
 	Level     Level
+	Users     *acl.Users
 	Scripts   *script.Store
 	Libraries *script.Libraries
 
@@ -42,6 +44,7 @@ func NewState(seed datastructs.Seed, founded logical.Unix, table *Table, observe
 		Locks:     locks,
 		Settings:  defaultSettings(),
 		Level:     FirstLevel,
+		Users:     acl.NewUsers(),
 		Scripts:   script.NewStore(seed),
 		Libraries: script.NewLibraries(seed),
 		Table:     table,
@@ -86,6 +89,7 @@ type Snapshot struct {
 	seed      datastructs.Seed
 	level     Level
 	settings  Settings
+	users     *acl.Users
 	keys      *keyspace.Snapshot
 	locks     *lock.Snapshot
 	scripts   *script.Store
@@ -98,6 +102,7 @@ func (s *State) Snapshot() *Snapshot {
 		seed:      s.seed,
 		level:     s.Level,
 		settings:  s.Settings,
+		users:     s.Users,
 		keys:      s.Keys.Snapshot(),
 		locks:     s.Locks.Snapshot(),
 		scripts:   s.Scripts.Clone(),
@@ -110,6 +115,7 @@ func (s *Snapshot) Encode(e *wire.Encoder) {
 	e.Uint(uint64(s.seed))
 	e.Uint(uint64(s.level))
 	s.settings.encode(e)
+	s.users.Encode(e)
 	s.keys.Encode(e)
 	s.locks.Encode(e)
 	s.scripts.Encode(e)
@@ -120,6 +126,7 @@ func (s *Snapshot) Encode(e *wire.Encoder) {
 func DecodeState(d *wire.Decoder, table *Table, observer Observer) *State {
 	s := &State{Table: table, Observer: observer, seed: datastructs.Seed(d.Uint()), Level: Level(d.Uint())}
 	s.Settings = decodeSettings(d)
+	s.Users = acl.Decode(d)
 	s.Keys = keyspace.Decode(d, s.seed, observer)
 	s.Locks = lock.Decode(d, s.seed, observer)
 	s.Scripts = script.DecodeStore(d, s.seed)

@@ -44,6 +44,9 @@ func NewTable(extra ...Spec) *Table {
 			t.sorted = append(t.sorted, spec)
 		}
 	}
+	for _, spec := range t.Rows() {
+		spec.categoryNames = spec.Categories().Names()
+	}
 	return t
 }
 

@@ -109,6 +109,19 @@ const Databases = 16
 // a short request could otherwise keep every replica busy for hours.
 const RepeatedMembers = 1 << 22
 
+// Users.
+const (
+	// Users bounds the users, whose list is copied at each change.
+	Users = 10_000
+
+	// UserRules bounds one user's passwords, patterns, selectors and rules for
+	// commands. Every replica may try each on every key that the user writes.
+	UserRules = 512
+
+	// RuleBytes bounds a user's name, and the pattern or the name in a rule.
+	RuleBytes = PatternBytes
+)
+
 // Locks.
 const (
 	// LeaseMillis bounds a lease or a wait to ten years, which keeps arithmetic

@@ -20,6 +20,7 @@ var layers = []string{
 	"cluster",
 	"fsm",
 	"fsm/command",
+	"fsm/acl",
 	"fsm/script",
 	"fsm/lock",
 	"fsm/keyspace",

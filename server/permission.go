@@ -1,0 +1,128 @@
+package server
+
+import (
+	"slices"
+
+	"github.com/latchkey-kv/latchkey/fsm/acl"
+	"github.com/latchkey-kv/latchkey/fsm/command"
+	"github.com/latchkey-kv/latchkey/server/push"
+)
+
+// authorize says why the client may not send a command, if it may not.
+func (c *conn) authorize(spec *command.Spec, own *row, args []string) command.Error {
+	if own.has(beforeAuth) {
+		return ""
+	}
+	if !c.login.confirmed && c.user() != nil && c.needsConfirmedLogin(spec) {
+		if err := c.catchUpReplica(); err != nil {
+			return errorOf(err)
+		}
+	}
+	// The replica may lack a right that has been given, so it gets a second look.
+	for looked := false; ; looked = true {
+		user := c.user()
+		if user == nil {
+			return command.ErrNoAuth
+		}
+		denial := c.server.table.Judge(user, spec, args)
+		if denial == nil {
+			return ""
+		}
+		if looked {
+			c.logDenial(denial, "toplevel")
+			return command.Errorf("NOPERM %v", denial)
+		}
+		if err := c.catchUpReplica(); err != nil {
+			return errorOf(err)
+		}
+	}
+}
+
+// leaderless are the commands about the node that an unconfirmed login may use.
+var leaderless = []string{"info", "role", "raft.members", "raft.digest", "acl|whoami"}
+
+func (c *conn) needsConfirmedLogin(spec *command.Spec) bool {
+	const aboutTheConnection = command.CategoryConnection | command.CategoryTransaction
+	switch {
+	case slices.Contains(leaderless, spec.Name):
+		return false
+	case spec.Has(command.Admin), spec.Name == "client|tracking": // that can broadcast the names of keys
+		return true
+	case !spec.Has(command.Stateless), spec.Name == "exec", spec.Name == "watch":
+		return c.login.password != "" // which the state machine knows nothing of
+	}
+	return spec.Categories()&aboutTheConnection == 0
+}
+
+// catchUpReplica answers the commands so far, and waits for a read point.
+func (c *conn) catchUpReplica() error {
+	c.execute()
+	err := c.run.failure
+	if err == nil {
+		_, err = c.server.node.ReadPoint()
+	}
+	if err != nil {
+		c.failWhatFollows()
+		return err
+	}
+	c.settleLogin()
+	return nil
+}
+
+// usersApplied takes the replica's users, after each entry.
+func (s *Server) usersApplied(users *acl.Users) {
+	if users != s.users.Load() {
+		s.users.Store(users)
+		select {
+		case s.usersChanged <- struct{}{}:
+		default:
+		}
+	}
+}
+
+// announceUsers has the connections look at each change. One that logs in
+// meanwhile shows its profile before it looks, so it cannot be passed over.
+func (s *Server) announceUsers() {
+	for {
+		select {
+		case <-s.ctx.Done():
+			return
+		case <-s.usersChanged:
+		}
+		for _, c := range s.clients() {
+			if c.profile.get().confirmed {
+				c.Interrupt()
+			}
+		}
+	}
+}
+
+// keepsRights closes the connection, and reports false, if its user is gone or
+// has lost a channel that it listens to.
+func (c *conn) keepsRights() bool {
+	users := c.server.users.Load()
+	if users == c.reviewed || (!c.login.confirmed && !c.mailbox.IsSubscribed()) {
+		return true
+	}
+	switch user := c.user(); {
+	case user != nil && c.mayListen(user):
+		c.reviewed = users
+		return true
+	case c.run.last == "acl|deluser" || c.run.last == "acl|setuser":
+		c.closing = true // it may be this client's own doing, and is owed a reply
+	default:
+		c.Kill()
+	}
+	return false
+}
+
+func (c *conn) mayListen(user *acl.User) bool {
+	for kind := range push.Kinds {
+		for name := range c.subscriptions[kind] {
+			if !user.MayListen(name, kind == push.Pattern) {
+				return false
+			}
+		}
+	}
+	return true
+}
