@@ -1,0 +1,26 @@
+package command_test
+
+import (
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/latchkey-kv/latchkey/fsm/command"
+	"github.com/latchkey-kv/latchkey/internal/realredis"
+)
+
+func TestTheTableHasEveryDataCommandOfRedis(t *testing.T) {
+	redis, table := realredis.Start(t).Dial(t), command.NewTable()
+	refusedByTheServer := []string{"pfdebug", "pfselftest", "migrate", "restore-asking"}
+	for category := range strings.FieldsSeq("keyspace string bitmap hash list set sortedset stream hyperloglog geo blocking") {
+		names := redis.Do("COMMAND", "LIST", "FILTERBY", "ACLCAT", category).Items
+		if len(names) == 0 {
+			t.Errorf("Redis has no commands in %s", category)
+		}
+		for _, name := range names {
+			if table.Named(name.Text) == nil && !slices.Contains(refusedByTheServer, name.Text) {
+				t.Errorf("%s is missing", name.Text)
+			}
+		}
+	}
+}
