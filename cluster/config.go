@@ -55,7 +55,9 @@ type Config struct {
 
 	Release  fsm.Release
 	Observer Observer
-	Logger   hclog.Logger
+	// Meter may be nil.
+	Meter  Meter
+	Logger hclog.Logger
 	// Fatal ends the process. It is called when the node must not go on: its data
 	// is damaged, its disk has failed, or it is not the node that it claims to be.
 	Fatal func(error)

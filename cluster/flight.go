@@ -83,6 +83,8 @@ type flight struct {
 	proposal    fsm.Proposal
 	submissions []submission
 	claimed     bool
+	commands    int
+	packedAt    time.Time
 
 	route    route
 	patience time.Duration
@@ -104,7 +106,7 @@ func newFlight(id fsm.BatchID, queue []submission) *flight {
 			break
 		}
 	}
-	return &flight{id: id, proposal: fsm.Propose(batch), submissions: slices.Clone(queue[:count])}
+	return &flight{id: id, proposal: fsm.Propose(batch), submissions: slices.Clone(queue[:count]), commands: len(batch.Commands), packedAt: time.Now()}
 }
 
 // depart reports whether the flight is to be sent by a route now.

@@ -57,6 +57,9 @@ func Open(config Config) (*Node, error) {
 	if err != nil {
 		return nil, err
 	}
+	if config.Meter == nil {
+		config.Meter = noMeter{}
+	}
 	n := &Node{config: config, dir: dir, reclaimer: reclaim.New()}
 	if err := n.loadIdentity(); err != nil {
 		dir.Close()
@@ -109,7 +112,7 @@ func (n *Node) run() error {
 	c := &core{stores: stores}
 	c.transport, c.compactor = newTransport(n), newCompactor(n, c)
 	n.replica.core = c
-	if c.Raft, err = raft.NewRaft(n.raftConfig(), n.replica, stores.Log, stores.Stable, stores.Snapshots, c.transport); err != nil {
+	if c.Raft, err = raft.NewRaft(n.raftConfig(), n.replica, meteredLog{stores.Log, n.config.Meter}, stores.Stable, stores.Snapshots, c.transport); err != nil {
 		return fmt.Errorf("starting Raft: %w", err)
 	}
 	n.core.Store(c)

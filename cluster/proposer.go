@@ -144,6 +144,7 @@ func (p *proposer) claim(id fsm.BatchID) *flight {
 }
 
 func (p *proposer) landed(f *flight) {
+	p.node.config.Meter.Committed(f.commands, len(f.proposal), time.Since(f.packedAt))
 	for _, s := range f.submissions {
 		if s.done != nil {
 			s.done(nil)

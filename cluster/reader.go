@@ -45,7 +45,9 @@ func (n *Node) ReadPoint() (logical.Time, error) {
 	if opened {
 		n.reader.ask()
 	}
-	<-round.done
+	if <-round.done; opened && round.err == nil {
+		n.config.Meter.Confirmed(time.Since(round.began))
+	}
 	return round.point.Time, round.err
 }
 

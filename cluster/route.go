@@ -108,6 +108,8 @@ func (n inbound) Call(request any, snapshot io.Reader) raft.RPCResponse {
 		}
 		result, err := l.answerChange(*r)
 		return raft.RPCResponse{Response: &result, Error: err}
+	case *peer.FollowersRequest:
+		return raft.RPCResponse{Response: new(n.Followers())}
 	case *peer.TransferRequest:
 		return raft.RPCResponse{Response: &peer.Done{}, Error: n.handOver(r.To)}
 	}

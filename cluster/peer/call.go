@@ -51,6 +51,18 @@ type ChangeResult struct {
 // the probes and read points behind it.
 type ProposeRequest struct{ Proposal Proposal }
 
+// FollowersRequest asks the leader for a slice of Follower.
+type FollowersRequest struct{}
+
+// Follower is what the leader knows of a member.
+type Follower struct {
+	ID string
+	// Answering means that the leader has heard from it just now.
+	Answering bool
+	// Lag counts the committed entries that it is not known to have.
+	Lag uint64
+}
+
 // Done is the result of a call that has no other.
 type Done struct{}
 

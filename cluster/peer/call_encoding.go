@@ -22,6 +22,7 @@ const (
 	callTimeoutNow
 	callTransfer
 	callChange
+	callFollowers
 	callCount
 )
 
@@ -47,6 +48,8 @@ func encodeRequest(request any) []byte {
 		kind = callTransfer
 	case *ChangeRequest:
 		kind = callChange
+	case *FollowersRequest:
+		kind = callFollowers
 	default:
 		panic(fmt.Sprintf("peer: %T is not a request", request))
 	}
@@ -73,6 +76,8 @@ func decodeRequest(payload []byte) (request any, _ error) {
 		request = decodeJSON(d, &raft.TimeoutNowRequest{})
 	case callChange:
 		request = decodeJSON(d, &ChangeRequest{})
+	case callFollowers:
+		request = decodeJSON(d, &FollowersRequest{})
 	case callTransfer:
 		request = decodeJSON(d, &TransferRequest{})
 	}
