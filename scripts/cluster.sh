@@ -16,7 +16,7 @@ Usage: $0 start | stop | status | leader | kill N | clean
 
 Variables:
   NODES        How many nodes a new cluster has (3)
-  BASE_PORT    Its first client port (7001). Peer ports are $PEER_OFFSET higher
+  BASE_PORT    Its first client port (7001). Peer ports are $PEER_OFFSET higher, HTTP ports $HTTP_OFFSET
   CLUSTER_DIR  Holds nodeN/pid, nodeN/log and nodeN/data (.cluster in the checkout)
   NODE_BINARY  A latchkey-node to run, in place of building one
   LATCHKEY_*   Passed on to the nodes, as in LATCHKEY_LOG_LEVEL=debug
@@ -84,6 +84,7 @@ load_password() {
 
 client_port() { echo $((base_port + $1 - 1)); }
 peer_port() { echo $((base_port + $1 - 1 + PEER_OFFSET)); }
+http_port() { echo $((base_port + $1 - 1 + HTTP_OFFSET)); }
 
 # Processes
 
@@ -152,7 +153,7 @@ launch() {
 	set -m
 	nohup "$binary" --id "n$1" --dir "$home/data" --peers "$peers" \
 		--listen "127.0.0.1:$(client_port "$1")" --peer-listen "127.0.0.1:$(peer_port "$1")" \
-		</dev/null >>"$home/log" 2>&1 &
+		--http-listen "127.0.0.1:$(http_port "$1")" </dev/null >>"$home/log" 2>&1 &
 	set +m
 	disown $!
 	echo $! >"$home/pid"
@@ -211,7 +212,7 @@ start() {
 	for ((n = 1; n <= nodes; n++)); do
 		if pids[n]=$(running_pid "$n"); then continue; fi
 		down+=("$n")
-		for port in "$(client_port "$n")" "$(peer_port "$n")"; do
+		for port in "$(client_port "$n")" "$(peer_port "$n")" "$(http_port "$n")"; do
 			! is_listening "$port" || die "node $n needs port $port, which is in use. Free it, or start a new cluster with another BASE_PORT"
 		done
 	done
@@ -254,6 +255,7 @@ Every node takes reads and writes. Try:
   redis-cli -p $base_port${password:+ --askpass}
     SET session abc PX 60000
     LOCK.ACQUIRE nightly worker-1 30000
+  http://127.0.0.1:$(http_port 1)/ in a browser
   $0 kill 1
   $0 stop
 TRY

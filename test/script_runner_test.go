@@ -31,7 +31,7 @@ func newScript(t *testing.T, env ...string) script {
 	t.Parallel()
 	var offsets []int
 	for n := range 5 {
-		offsets = append(offsets, n, peerOffset+n)
+		offsets = append(offsets, n, peerOffset+n, 2*peerOffset+n)
 	}
 	slices.Sort(offsets)
 	s := script{t: t, path: filepath.Join(harness.Root(t), "scripts/cluster.sh"), from: t.TempDir(), basePort: harness.FreePorts(t, offsets...)}

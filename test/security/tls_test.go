@@ -207,6 +207,7 @@ func TestUnsafeSettingsAreRefused(t *testing.T) {
 		{"give --password-file", append(pair, "--listen", everywhere)},
 		{"give --tls-cert, --tls-key and --tls-ca", []string{"--peer-listen", everywhere}},
 		{"give --tls-cert, --tls-key and --tls-ca", append(pair, "--peer-listen", everywhere)},
+		{"cannot listen for HTTP", []string{"--http-listen", everywhere}},
 		{"needs both --tls-cert and --tls-key", []string{"--tls-ca", certs + "/ca.crt"}},
 		{"are not a certificate and its key", append(pair, "--tls-key", certs+"/b.key")},
 		{"has no PEM certificate", append(pair, "--tls-ca", certs+"/ca.key")},

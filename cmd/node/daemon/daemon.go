@@ -73,7 +73,12 @@ func (f *flags) run(version string, config cluster.Config) (err error) {
 	if err := f.listenForPeers(&config); err != nil {
 		return fmt.Errorf("cannot listen for peers: %w", err)
 	}
-	if _, err := f.secure(told, &clients, &config); err != nil {
+	certificates, err := f.secure(told, &clients, &config)
+	if err != nil {
+		return err
+	}
+	web, err := f.listenForHTTP(secret != "" || f.Insecure, certificates, &config)
+	if err != nil {
 		return err
 	}
 
@@ -84,6 +89,7 @@ func (f *flags) run(version string, config cluster.Config) (err error) {
 		return err
 	}
 	config.Logger.Info("listening for clients", "address", clients.Addr().String(), "version", version)
+	stopWeb := web.serve(node, s, version)
 	served := make(chan error, 1)
 	go func() { served <- s.Serve(node, clients) }()
 	select {
@@ -95,6 +101,7 @@ func (f *flags) run(version string, config cluster.Config) (err error) {
 
 	stopListening() // a second signal ends the process at once
 	config.Logger.Info("stopping")
+	stopWeb() // first, so that no new client is routed here
 	node.Resign()
 	s.Shutdown()
 	node.Close()

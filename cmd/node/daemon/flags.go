@@ -47,6 +47,7 @@ type flags struct {
 	PasswordFile string `placeholder:"FILE" help:"A file with the password that clients must give."`
 	Insecure     bool   `help:"Allow addresses other than loopback without a password or encryption."`
 	tlsFlags
+	httpFlags
 
 	LogLevel string           `default:"info" help:"One of trace, debug, info, warn, error and off."`
 	LogJSON  bool             `name:"log-json" help:"Log in JSON."`

@@ -1,0 +1,136 @@
+package monitor
+
+import (
+	"strings"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/collectors"
+
+	"github.com/latchkey-kv/latchkey/fsm"
+	"github.com/latchkey-kv/latchkey/fsm/acl"
+	"github.com/latchkey-kv/latchkey/internal/limits"
+	"github.com/latchkey-kv/latchkey/internal/logical"
+	"github.com/latchkey-kv/latchkey/internal/process"
+)
+
+const prefix = "latchkey_"
+
+func (m *monitor) registry() *prometheus.Registry {
+	registry := prometheus.NewRegistry()
+	registry.MustRegister(
+		m, m.Meter.sync, m.Meter.commit, m.Meter.readPoint, m.Meter.batchCommands, m.Meter.batchBytes,
+		collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}),
+	)
+	return registry
+}
+
+// Describe describes nothing, which tells the registry that the metrics vary.
+func (*monitor) Describe(chan<- *prometheus.Desc) {}
+
+// Collect reads what the node keeps anyway, so it costs nothing between scrapes.
+func (m *monitor) Collect(out chan<- prometheus.Metric) {
+	s := scrape(out)
+	m.collectRaft(s)
+	m.collectState(s)
+	m.collectClients(s)
+	s.add("memory_heap_bytes", "Heap in use, as used_memory in INFO.", float64(process.HeapBytes()))
+	s.add("memory_resident_bytes", "Memory that the system has given the process.", float64(process.ResidentBytes()))
+	if m.CertificateExpiry != nil {
+		s.add("tls_certificate_expiry_timestamp_seconds", "When this node's certificate runs out.", float64(m.CertificateExpiry().Unix()))
+	}
+}
+
+type scrape chan<- prometheus.Metric
+
+// add reports a value, with labels in pairs. A name that ends in _total is a counter's.
+func (s scrape) add(name, help string, value float64, labels ...string) {
+	kind, named := prometheus.GaugeValue, prometheus.Labels{}
+	if strings.HasSuffix(name, "_total") {
+		kind = prometheus.CounterValue
+	}
+	for i := 0; i < len(labels); i += 2 {
+		named[labels[i]] = strings.ToValidUTF8(labels[i+1], "?")
+	}
+	s <- prometheus.MustNewConstMetric(prometheus.NewDesc(prefix+name, help, nil, named), kind, value)
+}
+
+func truth(is bool) float64 {
+	if is {
+		return 1
+	}
+	return 0
+}
+
+func (m *monitor) collectRaft(s scrape) {
+	status := m.Node.Status()
+	s.add("info", "Is 1, and names the node.", 1, "node", status.NodeID, "cluster_id", status.ClusterID, "version", m.Version)
+	s.add("raft_is_leader", "Whether this node leads.", truth(status.Role == "leader"))
+	s.add("raft_has_leader", "Whether this node knows a leader.", truth(status.LeaderID != ""))
+	s.add("raft_term", "The term, which rises with each election.", float64(status.Term))
+	s.add("raft_voters", "Members that make up majorities.", float64(status.Voters()))
+	s.add("raft_commit_index", "The last entry that this node knows to be committed.", float64(status.CommitIndex))
+	s.add("raft_applied_index", "The last entry that this node has applied.", float64(status.AppliedIndex))
+	s.add("raft_snapshot_index", "The last entry in this node's snapshot.", float64(status.SnapshotIndex))
+	for _, f := range m.Node.Followers() {
+		s.add("raft_follower_up", "Whether a member answers the leader.", truth(f.Answering), "follower", f.ID)
+		s.add("raft_follower_lag_entries", "Committed entries that a member is not known to have.", float64(f.Lag), "follower", f.ID)
+	}
+	s.add("lazyfree_pending_objects", "Large values that are deleted and not yet freed.", float64(status.Reclaim.Pending))
+	s.add("lazyfreed_objects_total", "Large values freed in the background.", float64(status.Reclaim.Freed))
+}
+
+func (m *monitor) collectState(s scrape) {
+	var keys, expiring, held, waiters int
+	var bytes, limit int64
+	var overdue time.Duration
+	// Nothing is sent from in here, where it would hold up the replica.
+	m.Node.Inspect(func(machine *fsm.Machine, now logical.Time) {
+		state := machine.State()
+		for db := range limits.Databases {
+			view := machine.View(db)
+			all, withTTL := view.Len()
+			keys, expiring = keys+all, expiring+withTTL
+		}
+		held, waiters, bytes, limit = state.Locks.Held(), state.Locks.Waiters(), state.Keys.Bytes(), state.Settings.MaxMemory
+		if deadline := state.NextDeadline(); deadline != logical.Never && deadline < now {
+			overdue = time.Duration(now-deadline) * time.Millisecond
+		}
+	})
+	s.add("keys", "Keys in all databases.", float64(keys))
+	s.add("keys_expiring", "Keys that have a TTL.", float64(expiring))
+	s.add("expiry_lag_seconds", "How long ago the oldest key, lease or wait that is still to be removed was due.", overdue.Seconds())
+	s.add("locks_held", "Locks that have a holder.", float64(held))
+	s.add("lock_waiters", "Calls that wait for a lock.", float64(waiters))
+	s.add("memory_dataset_bytes", "Size of the keys and values, as maxmemory counts it.", float64(bytes))
+	s.add("memory_max_bytes", "The maxmemory setting, or 0.", float64(limit))
+}
+
+func (m *monitor) collectClients(s scrape) {
+	stats := m.Server.Stats()
+	connected, blocked := m.Server.Clients()
+	s.add("clients", "Connections of clients.", float64(connected))
+	s.add("clients_blocked", "Clients that wait in a command.", float64(blocked))
+	s.add("connections_total", "Connections accepted.", float64(stats.Connections.Load()))
+	s.add("connections_rejected_total", "Connections refused at the limit.", float64(stats.RejectedConnections.Load()))
+	s.add("client_received_bytes_total", "Bytes from clients.", float64(stats.InputBytes.Load()))
+	s.add("client_sent_bytes_total", "Bytes to clients.", float64(stats.OutputBytes.Load()))
+	s.add("expired_keys_total", "Keys removed at the end of their TTL.", float64(stats.ExpiredKeys.Load()))
+	for name, tally := range stats.Commands {
+		if calls := tally.Calls.Load(); calls > 0 {
+			s.add("commands_total", "Commands run for this node's clients.", float64(calls), "command", name)
+			s.add("command_seconds_total", "Time spent running them, without any waiting.", float64(tally.Nanos.Load())/1e9, "command", name)
+		}
+	}
+	// A counter that first appears above 0 shows no increase, and alerts would miss it.
+	errors := stats.Errors()
+	for _, code := range []string{"TRYAGAIN", "UNCERTAIN", "OOM"} {
+		errors[code] += 0
+	}
+	for code, count := range errors {
+		s.add("errors_total", "Error replies.", float64(count), "code", code)
+	}
+	for reason := acl.ForLogin; reason <= acl.ForChannel; reason++ {
+		s.add("access_denied_total", "Logins and commands refused.", float64(m.Server.Denials().Total(reason.String())), "reason", reason.String())
+	}
+}

@@ -1,0 +1,131 @@
+// Package monitor is a node's HTTP port: metrics, health checks, profiles and the
+// status page. It changes nothing, and shows no key or value.
+package monitor
+
+import (
+	"context"
+	"crypto/tls"
+	"embed"
+	"errors"
+	"io"
+	"net"
+	"net/http"
+	"net/http/pprof"
+	"sync"
+	"time"
+
+	"github.com/hashicorp/go-hclog"
+	"github.com/prometheus/client_golang/prometheus/promhttp"
+
+	"github.com/latchkey-kv/latchkey/cluster"
+	"github.com/latchkey-kv/latchkey/server"
+)
+
+const (
+	// leaderPatience outlasts an election, and is within a prober's usual timeout.
+	leaderPatience = 900 * time.Millisecond
+	// clientPatience is how long a connection may be idle, or take over a request.
+	clientPatience = 30 * time.Second
+	// replyPatience is lengthened by pprof for the time that a profile is to take.
+	replyPatience = time.Minute
+	headerBytes   = 32 << 10
+)
+
+//go:embed page
+var page embed.FS
+
+// Config is what a monitor watches.
+type Config struct {
+	Node    *cluster.Node
+	Server  *server.Server
+	Meter   *Meter
+	Version string
+	// TLS and CertificateExpiry are nil on a node without a certificate.
+	TLS               *tls.Config
+	CertificateExpiry func() time.Time
+	Profiles          bool
+	Logger            hclog.Logger
+}
+
+type monitor struct {
+	Config
+	throughput throughput
+}
+
+// Start answers on a listener, until stop is called.
+func Start(listener net.Listener, config Config) (stop func()) {
+	m := &monitor{Config: config}
+	if config.TLS != nil {
+		listener = tls.NewListener(listener, config.TLS)
+	}
+	web := &http.Server{
+		Handler: m.routes(), ReadTimeout: clientPatience, WriteTimeout: replyPatience, MaxHeaderBytes: headerBytes,
+		ErrorLog: config.Logger.StandardLogger(&hclog.StandardLoggerOptions{ForceLevel: hclog.Debug}),
+	}
+	ctx, cancel := context.WithCancel(context.Background())
+	var running sync.WaitGroup
+	running.Go(func() { m.throughput.follow(ctx, config.Server.Stats().Calls) })
+	running.Go(func() {
+		if err := web.Serve(listener); !errors.Is(err, http.ErrServerClosed) {
+			config.Logger.Error("no longer answering HTTP", "reason", err)
+		}
+	})
+	return func() {
+		cancel()
+		web.Close()
+		running.Wait()
+	}
+}
+
+func (m *monitor) routes() http.Handler {
+	mux := http.NewServeMux()
+	mux.Handle("GET /metrics", promhttp.HandlerFor(m.registry(), promhttp.HandlerOpts{}))
+	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, "ok\n") })
+	mux.HandleFunc("GET /readyz", m.serveReadiness)
+	mux.Handle("GET /{$}", m.needing("info", file("index.html")))
+	mux.Handle("GET /status.js", file("status.js"))
+	mux.Handle("GET /status.css", file("status.css"))
+	mux.HandleFunc("GET /status.json", m.serveStatus)
+	if m.Profiles {
+		for path, handler := range map[string]http.HandlerFunc{"": pprof.Index, "profile": pprof.Profile, "trace": pprof.Trace} {
+			mux.Handle("GET /debug/pprof/"+path, m.needing("debug", handler))
+		}
+	}
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		w.Header().Set("Content-Security-Policy", "default-src 'self'; img-src data:; frame-ancestors 'none'")
+		w.Header().Set("X-Content-Type-Options", "nosniff")
+		w.Header().Set("Cache-Control", "no-store")
+		mux.ServeHTTP(w, r)
+	})
+}
+
+func file(name string) http.HandlerFunc {
+	return func(w http.ResponseWriter, r *http.Request) { http.ServeFileFS(w, r, page, "page/"+name) }
+}
+
+var errNoLeader = errors.New("this node has no leader with a majority, or has not caught up with it")
+
+// catchUp waits briefly for a read point.
+func (m *monitor) catchUp() error {
+	done := make(chan error, 1)
+	go func() { // it ends within the request timeout
+		_, err := m.Node.ReadPoint()
+		done <- err
+	}()
+	select {
+	case err := <-done:
+		if err == nil {
+			return nil
+		}
+	case <-time.After(leaderPatience):
+	}
+	return errNoLeader
+}
+
+func (m *monitor) serveReadiness(w http.ResponseWriter, _ *http.Request) {
+	if err := m.catchUp(); err != nil {
+		http.Error(w, err.Error(), http.StatusServiceUnavailable)
+		return
+	}
+	_, _ = io.WriteString(w, "ok\n")
+}
