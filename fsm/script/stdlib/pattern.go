@@ -184,11 +184,12 @@ func (m *matcher) balanced(at int, pattern string) (end int, rest string) {
 	}
 	for depth, i := 1, at+1; i < len(m.text); i++ {
 		m.s.Step(1)
-		if m.text[i] == pattern[1] {
+		switch m.text[i] {
+		case pattern[1]:
 			if depth--; depth == 0 {
 				return i + 1, pattern[2:]
 			}
-		} else if m.text[i] == pattern[0] {
+		case pattern[0]:
 			depth++
 		}
 	}
