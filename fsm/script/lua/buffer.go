@@ -19,13 +19,13 @@ func (b *Buffer) Grow(n int) {
 	// The size is chosen here, since append's choice differs between releases of Go.
 	size := max(len(b.bytes)+n, 2*cap(b.bytes), 16)
 	b.state.Alloc(size)
-	b.bytes = append(make([]byte, 0, size), b.bytes...)
+	b.bytes = appendInPieces(make([]byte, 0, size), b.bytes)
 }
 
 // Add appends a string.
 func (b *Buffer) Add(text string) {
 	b.Grow(len(text))
-	b.bytes = append(b.bytes, text...)
+	b.bytes = appendInPieces(b.bytes, unsafe.Slice(unsafe.StringData(text), len(text)))
 }
 
 // AddBytes appends bytes.
@@ -41,3 +41,19 @@ func (b *Buffer) Len() int { return len(b.bytes) }
 func (b *Buffer) Value() Value {
 	return String(unsafe.String(unsafe.SliceData(b.bytes), len(b.bytes)))
 }
+
+// appendInPieces is append into room that is there already. Go cannot interrupt a
+// copy, and a collection that waits for one of 100 MiB stops the whole process,
+// heartbeats and all.
+func appendInPieces[T byte | Value](to, from []T) []T {
+	const piece = 16 << 10
+	for ; len(from) > piece; from = from[piece:] {
+		to = appendPiece(to, from[:piece])
+	}
+	return append(to, from...)
+}
+
+// appendPiece is a real call, since that is where a goroutine can be interrupted.
+//
+//go:noinline
+func appendPiece[T byte | Value](to, from []T) []T { return append(to, from...) }

@@ -125,7 +125,5 @@ func (s *State) reserve(size int) {
 func (s *State) growStack(size int) {
 	size = max(size, 2*len(s.stack))
 	s.Alloc(size * valueBytes)
-	stack := make([]Value, size)
-	copy(stack, s.stack)
-	s.stack = stack
+	s.stack = appendInPieces(make([]Value, 0, size), s.stack)[:size]
 }

@@ -168,8 +168,7 @@ func (s *State) resize(t *Table, items, fields int) {
 	array, nodes := t.array, t.nodes
 	if items != len(array) {
 		s.Alloc(items * valueBytes)
-		t.array = make([]Value, items)
-		copy(t.array, array)
+		t.array = appendInPieces(make([]Value, 0, items), array[:min(items, len(array))])[:items]
 	}
 	t.nodes, t.lastFree = nil, 0
 	if fields > 0 {
