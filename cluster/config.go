@@ -8,6 +8,7 @@ import (
 
 	"github.com/hashicorp/go-hclog"
 
+	"github.com/latchkey-kv/latchkey/fsm/acl"
 	"github.com/latchkey-kv/latchkey/cluster/peer"
 	"github.com/latchkey-kv/latchkey/fsm"
 	"github.com/latchkey-kv/latchkey/fsm/keyspace"
@@ -92,6 +93,7 @@ type Observer interface {
 	// Publish and PublishShard return how many of this node's clients they reached.
 	Publish(channel, message string) int
 	PublishShard(channel, message string) int
+	UsersChanged(*acl.Users)
 	// Applied ends the events of one entry. Its requests are answered next.
 	Applied(*fsm.Machine)
 	// Woken ends a queued call of this node's, with a token, or 0 for none.

@@ -75,6 +75,7 @@ load_layout() {
 
 load_password() {
 	password=
+	[[ -z ${LATCHKEY_TLS_CERT:-} ]] || die "this script cannot speak TLS to its nodes: unset LATCHKEY_TLS_CERT, or run latchkey-node yourself"
 	[[ -n ${LATCHKEY_PASSWORD_FILE:-} ]] || return 0
 	[[ -r $LATCHKEY_PASSWORD_FILE ]] || die "cannot read LATCHKEY_PASSWORD_FILE, $LATCHKEY_PASSWORD_FILE"
 	password=$(<"$LATCHKEY_PASSWORD_FILE")

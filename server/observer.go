@@ -1,6 +1,7 @@
 package server
 
 import (
+	"github.com/latchkey-kv/latchkey/fsm/acl"
 	"github.com/latchkey-kv/latchkey/cluster"
 	"github.com/latchkey-kv/latchkey/fsm"
 	"github.com/latchkey-kv/latchkey/fsm/keyspace"
@@ -31,11 +32,13 @@ func (o observer) PublishShard(channel, message string) int {
 	return o.s.hub.PublishShard(channel, message)
 }
 
+func (o observer) UsersChanged(users *acl.Users) { o.s.takeUsers(users) }
+
 func (o observer) Applied(m *fsm.Machine) {
 	if settings := &m.State().Settings; !settings.Is(o.s.settings.Load()) {
 		o.s.settings.Store(new(*settings))
 	}
-	o.s.usersApplied(m.State().Users)
+	o.s.takeUsers(m.State().Users) // a snapshot may have brought them
 	o.s.tracker.Flush()
 	o.s.waits.serve(m)
 }

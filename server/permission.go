@@ -13,7 +13,7 @@ func (c *conn) authorize(spec *command.Spec, own *row, args []string) command.Er
 	if own.has(beforeAuth) {
 		return ""
 	}
-	if !c.login.confirmed && c.user() != nil && c.needsConfirmedLogin(spec) {
+	if (isOperation(own) || (!c.login.confirmed && c.needsConfirmedLogin(spec))) && c.user() != nil {
 		if err := c.catchUpReplica(); err != nil {
 			return errorOf(err)
 		}
@@ -36,6 +36,12 @@ func (c *conn) authorize(spec *command.Spec, own *row, args []string) command.Er
 			return errorOf(err)
 		}
 	}
+}
+
+// isOperation reports whether a row acts on the whole cluster. No state machine
+// judges it, so this node must, by the latest users.
+func isOperation(own *row) bool {
+	return own != nil && own.Group == "raft" && own.Has(command.Admin) && own.Name != "raft.digest" && own.Name != "raft.snapshot"
 }
 
 // leaderless are the commands about the node that an unconfirmed login may use.
@@ -69,8 +75,8 @@ func (c *conn) catchUpReplica() error {
 	return nil
 }
 
-// usersApplied takes the replica's users, after each entry.
-func (s *Server) usersApplied(users *acl.Users) {
+// takeUsers keeps the server's users the same as the replica's.
+func (s *Server) takeUsers(users *acl.Users) {
 	if users != s.users.Load() {
 		s.users.Store(users)
 		select {

@@ -82,6 +82,7 @@ func (c *Call) adoptUsers(users *acl.Users, err error) {
 		c.Fail("ERR that would leave no user who can log in and run ACL SETUSER: create one first")
 	}
 	c.State.Users = users
+	c.State.Observer.UsersChanged(users)
 }
 
 func aclGetUser(c *Call) {

@@ -1,6 +1,7 @@
 package command
 
 import (
+	"github.com/latchkey-kv/latchkey/fsm/acl"
 	"github.com/latchkey-kv/latchkey/fsm/keyspace"
 	"github.com/latchkey-kv/latchkey/internal/ticket"
 )
@@ -18,6 +19,8 @@ type Observer interface {
 	// ScriptLogged passes on a message of redis.log, from a script that this node
 	// answers. Its level is from 0 to 3. Reads may call it side by side.
 	ScriptLogged(level int, message string)
+	// UsersChanged comes before any message that the old users must not get.
+	UsersChanged(*acl.Users)
 	// Panicked reports a bug in a handler. Reads may call it side by side.
 	Panicked(command, trace string)
 }
@@ -45,6 +48,9 @@ func (NoObserver) Woken(ticket.ID, int64) {}
 
 // ScriptLogged does nothing.
 func (NoObserver) ScriptLogged(int, string) {}
+
+// UsersChanged does nothing.
+func (NoObserver) UsersChanged(*acl.Users) {}
 
 // Panicked does nothing.
 func (NoObserver) Panicked(string, string) {}

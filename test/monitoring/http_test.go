@@ -69,11 +69,16 @@ func (w watched) await(node *harness.Node, login, path string, want int, texts .
 	return body
 }
 
-// awaitMetric waits for a series, named without its prefix, to be within bounds.
+// awaitMetric waits for a series, named without its prefix, to be within bounds. A
+// nil node is whichever leads.
 func (w watched) awaitMetric(node *harness.Node, series string, low, high float64) {
 	w.t.Helper()
 	harness.Eventually(w.t, fmt.Sprintf("%s to be from %v to %v", series, low, high), func() error {
-		_, metrics := w.get(node, "", "/metrics")
+		asked := node
+		if asked == nil {
+			asked = w.Leader()
+		}
+		_, metrics := w.get(asked, "", "/metrics")
 		_, rest, _ := strings.Cut(metrics, "\nlatchkey_"+series+" ")
 		text, _, _ := strings.Cut(rest, "\n")
 		if value, err := strconv.ParseFloat(text, 64); err != nil || value < low || value > high {
@@ -118,11 +123,11 @@ func TestLagAndReadinessShowAFailure(t *testing.T) {
 	for range 5 {
 		first.Do("INCR", "n")
 	}
-	w.Lead(first)
-	w.await(second, "", "/status.json", http.StatusOK, `"answering":false`, `"role":"leader","answering":true,"lag":0`)
-	w.Lead(first)
-	w.awaitMetric(first, `raft_follower_lag_entries{follower="n3"}`, 5, 1000)
-	w.awaitMetric(first, `raft_follower_up{follower="n3"}`, 0, 0)
+	for _, node := range w.Up() {
+		w.await(node, "", "/status.json", http.StatusOK, `"answering":false`, `"role":"leader","answering":true,"lag":0`)
+	}
+	w.awaitMetric(nil, `raft_follower_lag_entries{follower="n3"}`, 5, 1000)
+	w.awaitMetric(nil, `raft_follower_up{follower="n3"}`, 0, 0)
 
 	first.Do("LOCK.ACQUIRE", "private", "owner", "600000")
 	second.Kill()

@@ -100,13 +100,17 @@ func TestAChangeOfRightsHoldsAtOnceOnEveryNode(t *testing.T) {
 	admin, follower := cluster.Leader().Dial(t), cluster.Followers()[0]
 	expect(t, admin, "ACL SETUSER app on >pw ~*", "OK")
 	app := logIn(t, follower, "app")
-	for _, c := range []struct{ rule, want string }{{"+set", "OK"}, {"-set", "NOPERM"}, {"+set", "OK"}, {"resetkeys", "NOPERM"}} {
+	for _, c := range []struct{ rule, command, want string }{
+		{"+set", "SET k v", "OK"}, {"-set", "SET k v", "NOPERM"},
+		{"+raft.transfer", "RAFT.TRANSFER nobody", "ERR"}, {"-@admin", "RAFT.TRANSFER nobody", "NOPERM"},
+		{"+get", "GET k", "v"}, {"resetkeys", "GET k", "NOPERM"},
+	} {
 		follower.Pause()
 		expect(t, admin, "ACL SETUSER app "+c.rule, "OK")
-		app.Send("SET", "k", "v")
+		app.Send(strings.Fields(c.command)...)
 		follower.Resume()
 		if got := app.Receive(); !strings.HasPrefix(got.Text, c.want) {
-			t.Errorf("after %s, SET gave %s", c.rule, got)
+			t.Errorf("after %s, %s gave %s", c.rule, c.command, got)
 		}
 	}
 }

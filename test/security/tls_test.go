@@ -81,6 +81,8 @@ func TestAClusterWorksOverTLS(t *testing.T) {
 	}
 	survivor.Do("RAFT.SNAPSHOT")
 	cluster.Start()
+	makeCerts(t, certs, "n4")
+	cluster.Add("--join", survivor.PeerAddr, "--tls-cert", certs+"/n4.crt", "--tls-key", certs+"/n4.key", "--tls-ca", certs+"/ca.crt").Start()
 	cluster.Converge()
 
 	if out, status := tool(t, "status", "--addr", "rediss://"+survivor.Addr, "--tls-ca", certs+"/ca.crt"); status != 0 {

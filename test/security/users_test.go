@@ -137,30 +137,22 @@ func TestLosingAUserOrAChannelClosesConnectionsOnEveryNode(t *testing.T) {
 	for _, user := range []string{"gone", "listener", "kept"} {
 		do(first, "ACL SETUSER "+user+" on >pw ~* &news +@all")
 	}
-	do(first, "LOCK.ACQUIRE lock holder 600000")
 	var doomed, kept []*realredis.Conn
 	for _, node := range cluster.Nodes {
-		idle, popping, queued, listener := logIn(t, node, "gone"), logIn(t, node, "gone"), logIn(t, node, "gone"), logIn(t, node, "listener")
+		idle, popping, listener := logIn(t, node, "gone"), logIn(t, node, "gone"), logIn(t, node, "listener")
 		popping.Send("BLPOP", "jobs", "0")
-		queued.Send("LOCK.ACQUIRE", "lock", node.ID, "600000", "WAIT", "600000")
 		expect(t, listener, "SUBSCRIBE news", "")
-		doomed, kept = append(doomed, idle, popping, queued, listener), append(kept, logIn(t, node, "kept"))
+		doomed, kept = append(doomed, idle, popping, listener), append(kept, logIn(t, node, "kept"))
+		awaitInfo(t, node, "blocked_clients", 1)
 	}
-	awaitInfo := func(field string, want int64) {
-		for _, node := range cluster.Nodes {
-			harness.Eventually(t, field, func() error {
-				if got := node.InfoInt(field); got != want {
-					return fmt.Errorf("it is %d, not %d", got, want)
-				}
-				return nil
-			})
-		}
-	}
-	awaitInfo("blocked_clients", 2)
 
 	// A new user of the same name is somebody else.
 	admin := logIn(t, first, "kept")
-	for _, command := range []string{"MULTI", "ACL DELUSER gone", "ACL SETUSER gone on >pw ~* +@all", "ACL SETUSER listener resetchannels", "PUBLISH news secret", "EXEC"} {
+	for _, command := range []string{
+		"MULTI", "ACL DELUSER gone", "ACL SETUSER gone on >pw ~* +@all", "ACL SETUSER listener resetchannels",
+		"PUBLISH news secret", "SETRANGE slow 30000000 x", "BITCOUNT slow", // the message has time to leave before the entry ends
+		"EXEC",
+	} {
 		expect(t, admin, command, "")
 	}
 	for _, conn := range doomed {
@@ -169,9 +161,58 @@ func TestLosingAUserOrAChannelClosesConnectionsOnEveryNode(t *testing.T) {
 	for _, conn := range kept {
 		expect(t, conn, "ACL WHOAMI", "kept")
 	}
-	awaitInfo("lock_waiters", 0)
 	expect(t, admin, "ACL DELUSER kept", "1")
 	expectClosed(t, admin)
+}
+
+func awaitInfo(t *testing.T, node *harness.Node, field string, want int64) {
+	t.Helper()
+	harness.Eventually(t, field, func() error {
+		if got := node.InfoInt(field); got != want {
+			return fmt.Errorf("it is %d, not %d", got, want)
+		}
+		return nil
+	})
+}
+
+func TestADeletedUserLeavesALocksQueue(t *testing.T) {
+	t.Parallel()
+	node := harness.Start(t, 1).Nodes[0]
+	do(node, "ACL SETUSER gone on >pw ~* +@lock")
+	do(node, "LOCK.ACQUIRE lock holder 600000")
+	waiter := logIn(t, node, "gone")
+	waiter.Send("LOCK.ACQUIRE", "lock", "waiter", "600000", "WAIT", "600000")
+	awaitInfo(t, node, "lock_waiters", 1)
+	do(node, "ACL DELUSER gone")
+	expectClosed(t, waiter)
+	awaitInfo(t, node, "lock_waiters", 0)
+}
+
+func TestTheToolWorksWithAProgramsRights(t *testing.T) {
+	t.Parallel()
+	cluster := harness.New(t, 1)
+	cluster.RequirePassword(filePassword)
+	certs := cluster.RequireTLS()
+	cluster.Start()
+	node := cluster.Nodes[0]
+	do(node, "ACL SETUSER shop on >pw ~shop:* +@all -@admin -@dangerous +info")
+	do(node, "LOCK.ACQUIRE billing other 600000")
+	for _, c := range []struct {
+		login, command, want string
+		succeeds             bool
+	}{
+		{"shop:pw", "run shop:job -- echo worked", "worked", true},
+		{"shop:pw", "locks", "", true},
+		{"shop:pw", "run billing -- echo worked", "NOPERM", false},
+		{"shop:pw", "break shop:job", "NOPERM", false},
+		{"shop:wrong", "locks", "WRONGPASS", false},
+		{":" + filePassword, "break billing", "Ended 1", true},
+	} {
+		connection := []string{"--addr", "rediss://" + c.login + "@" + node.Addr, "--tls-ca", certs + "/ca.crt"}
+		if out, status := tool(t, append(connection, strings.Fields(c.command)...)...); (status == 0) != c.succeeds || !strings.Contains(out, c.want) {
+			t.Errorf("%s as %s: status %d and %s", c.command, c.login, status, out)
+		}
+	}
 }
 
 func TestPasswordsAreWrittenNowhere(t *testing.T) {
