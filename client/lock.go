@@ -48,6 +48,9 @@ func (c *Client) LockAll(ctx context.Context, names []string, options ...LockOpt
 		if time.Now().After(waitEnd.Add(c.timeout)) {
 			return nil, fmt.Errorf("%w within a lease of %v", ErrUnavailable, r.ttl)
 		}
+		// The withdrawal may have failed, or may yet arrive. Under a new owner or hold,
+		// the next try neither meets what it has left nor is released by it.
+		r, _ = newRequest(names, options)
 	}
 }
 
