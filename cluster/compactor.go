@@ -45,7 +45,10 @@ type compactor struct {
 	installs    atomic.Int32
 	installedAt atomic.Pointer[time.Time]
 
+	// taking is held while a snapshot is written, this node's own or the leader's.
 	taking sync.Mutex
+	// arriving counts those of the leader's that wait for it, or hold it.
+	arriving atomic.Int32
 }
 
 func newCompactor(n *Node, c *core) *compactor {
@@ -84,6 +87,18 @@ func (c *compactor) holdForCatchUp() (sent func()) {
 		now := time.Now()
 		c.installedAt.Store(&now)
 		c.installs.Add(-1)
+	}
+}
+
+// holdForInstall cuts short a snapshot of this node's own, and allows no other
+// until the leader's is installed. Raft takes whichever ends last for its latest,
+// and if that is the older one, no append from the leader matches any more.
+func (c *compactor) holdForInstall() (installed func()) {
+	c.arriving.Add(1)
+	c.taking.Lock()
+	return func() {
+		c.arriving.Add(-1)
+		c.taking.Unlock()
 	}
 }
 

@@ -186,7 +186,7 @@ func (f *frozen) Persist(sink raft.SnapshotSink) error {
 
 func (f *frozen) Release() { f.release() }
 
-// interruptible keeps a long snapshot from holding up the node's exit.
+// interruptible keeps a long snapshot from holding up the node's exit, or an install.
 type interruptible struct {
 	io.Writer
 	node *Node
@@ -195,6 +195,9 @@ type interruptible struct {
 func (w interruptible) Write(p []byte) (int, error) {
 	if err := w.node.ctx.Err(); err != nil {
 		return 0, err
+	}
+	if w.node.replica.core.compactor.arriving.Load() > 0 {
+		return 0, errors.New("a newer snapshot is arriving from the leader")
 	}
 	return w.Writer.Write(p)
 }

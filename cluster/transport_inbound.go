@@ -19,6 +19,7 @@ func (t *transport) serve(c *core, request any, snapshot io.Reader) raft.RPCResp
 			return raft.RPCResponse{Response: &raft.AppendEntriesResponse{Term: r.Term, Success: true}}
 		}
 	case *raft.InstallSnapshotRequest:
+		defer c.compactor.holdForInstall()()
 		// An install erases the log, with any later entries that this node has
 		// acknowledged. So one that it does not need must not take place.
 		if r.Term == c.CurrentTerm() && c.hasEntry(r.LastLogIndex, r.LastLogTerm) {
