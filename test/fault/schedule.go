@@ -2,10 +2,11 @@ package fault
 
 import (
 	"context"
-	"errors"
+	"fmt"
 	"math/rand/v2"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"syscall"
 	"time"
 
@@ -139,17 +140,27 @@ func (s *schedule) awaitRecovery() {
 		return
 	}
 	began := time.Now()
+	var waiting atomic.Int32
 	for _, node := range s.Nodes {
-		c := s.round.connect(node, time.Second)
-		harness.Eventually(s.round.trial, node.ID+" to serve after the faults", func() error {
-			s.launchAll()
-			if c.do("SET", "recovered", node.ID).outcome != answered || c.do("GET", "recovered").outcome != answered {
-				return errors.New("it does not answer")
+		waiting.Add(1)
+		s.round.working.Go(func() {
+			defer waiting.Add(-1)
+			c := s.round.connect(node, recoveryLimit)
+			defer c.close()
+			for c.do("SET", "recovered", node.ID).outcome != answered || c.do("GET", "recovered").outcome != answered {
+				if !sleep(s.round.ctx, 10*time.Millisecond) {
+					return
+				}
 			}
-			return nil
 		})
-		c.close()
 	}
+	harness.Eventually(s.round.trial, "every node to serve after the faults", func() error {
+		s.launchAll()
+		if count := waiting.Load(); count > 0 {
+			return fmt.Errorf("%d do not", count)
+		}
+		return nil
+	})
 	took := time.Since(began)
 	s.round.journal.note(s.round.now(), "every node serves, after %v", took)
 	s.round.report.Recoveries = append(s.round.report.Recoveries, took)

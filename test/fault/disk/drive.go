@@ -28,6 +28,7 @@ type Drive struct {
 	// unsynced has the changes to each file that this process has synced before.
 	// Of any other file, every byte may be an earlier process's unsynced write.
 	unsynced map[id][]span
+	buffer   [64 << 10]byte
 }
 
 type span struct{ offset, length int64 }
@@ -168,7 +169,8 @@ func (d *Drive) syncFile(f file) error {
 	}
 	defer record.Close()
 	for _, s := range spans {
-		if _, err := io.Copy(io.NewOffsetWriter(record, s.offset), io.NewSectionReader(cached, s.offset, s.length)); err != nil {
+		from, to := io.NewSectionReader(cached, s.offset, s.length), io.NewOffsetWriter(record, s.offset)
+		if _, err := io.CopyBuffer(to, from, d.buffer[:]); err != nil {
 			return err
 		}
 	}

@@ -92,3 +92,8 @@ func SyncAll(dir string) error {
 		return errors.Join(err, os.WriteFile(p.record(id), content, 0o600))
 	})
 }
+
+// Wipe erases a directory for good. Its node must be down.
+func Wipe(dir string) error {
+	return errors.Join(os.RemoveAll(dir), os.RemoveAll(string(platterOf(dir))))
+}

@@ -1,0 +1,45 @@
+package fault
+
+import (
+	"fmt"
+	"time"
+
+	"github.com/latchkey-kv/latchkey/test/harness"
+)
+
+func (i injection) clockStep() time.Duration {
+	return oneOf(i.random, 2*time.Second, time.Minute, time.Hour) * oneOf[time.Duration](i.random, -1, 1)
+}
+
+// stepSomeClocks keeps a majority of the clocks right.
+func (i injection) stepSomeClocks() string {
+	node, by := i.victims()[0], i.clockStep()
+	if len(i.skew) == len(i.Nodes)/2 {
+		return ""
+	}
+	i.skew[node] += by
+	i.StepClock(by, node)
+	return fmt.Sprintf("%s by %v", node.ID, by)
+}
+
+// stepAllClocks is for good, and overlaps no other fault. If most clocks step
+// forward during an outage, that cannot be told from a long outage, and deadlines
+// do come early. So it waits until the cluster has taken note of the step.
+func (i injection) stepAllClocks() string {
+	i.endFaults()
+	i.awaitRecovery()
+	by, node := i.clockStep(), oneOf(i.random, i.Nodes...)
+	i.StepClock(by, i.Nodes...)
+	harness.Eventually(i.round.trial, "TIME to follow the wall clocks", func() error {
+		reply, err := node.Try("TIME")
+		if err != nil {
+			return err
+		}
+		told := time.Unix(int64(number(reply.Items[0].Text)), int64(number(reply.Items[1].Text))*int64(time.Microsecond))
+		if off := i.WallClock(node).Sub(told); off.Abs() > 300*time.Millisecond {
+			return fmt.Errorf("it is off by %v", off)
+		}
+		return nil
+	})
+	return fmt.Sprintf("by %v", by)
+}
