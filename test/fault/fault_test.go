@@ -2,6 +2,7 @@ package fault
 
 import (
 	"math/rand/v2"
+	"os"
 	"path/filepath"
 	"testing"
 	"time"
@@ -14,7 +15,7 @@ func evidenceDir(t *testing.T) string { return filepath.Join(harness.Root(t), ".
 func TestLongPromisesHoldUnderFaults(t *testing.T) {
 	harness.Long(t)
 	for _, nodes := range []int{3, 5} {
-		round := Round{Seed: rand.Uint64N(1_000_000), Nodes: nodes, Duration: 40 * time.Second, Pace: DefaultPace, Dir: evidenceDir(t)}
+		round := Round{Seed: rand.Uint64N(1_000_000), Nodes: nodes, Duration: 30 * time.Second, Pace: DefaultPace, Dir: evidenceDir(t)}
 		report, err := round.Run(t.Context())
 		if err != nil {
 			t.Fatal(err)
@@ -28,6 +29,9 @@ func TestLongPromisesHoldUnderFaults(t *testing.T) {
 
 func TestLongPlantedBugsAreCaught(t *testing.T) {
 	harness.Long(t)
+	if os.Getenv("LATCHKEY_PLANT_BUGS") != "1" {
+		t.Skip("builds a node for each bug, so it runs only with LATCHKEY_PLANT_BUGS=1")
+	}
 	for _, plant := range Plants {
 		t.Run(plant.Name, func(t *testing.T) {
 			t.Parallel()

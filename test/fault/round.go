@@ -17,7 +17,7 @@ import (
 )
 
 // DefaultPace is a Round.Pace that one core keeps up with.
-const DefaultPace = 40 * time.Millisecond
+const DefaultPace = 70 * time.Millisecond
 
 // Round is one cluster's life under faults.
 type Round struct {
@@ -101,6 +101,9 @@ func (config Round) Run(ctx context.Context) (*Report, error) {
 		return nil, err
 	}
 	r.trial.run(func() { r.run(ctx) })
+	if ctx.Err() != nil { // the signal from a terminal has stopped the nodes too
+		return nil, errors.Join(errors.New("the round was interrupted, and has no verdict"), r.journal.close(), os.RemoveAll(dir))
+	}
 	outcomes := r.journal.outcomes
 	r.report.Answered, r.report.Refused, r.report.Unknown = outcomes[answered], outcomes[refused], outcomes[unknown]
 	r.report.Violations = r.trial.violations
@@ -148,11 +151,13 @@ func (r *round) run(ctx context.Context) {
 		}
 	}
 
-	schedule := newSchedule(r)
-	schedule.run(ctx)
+	newSchedule(r).run(ctx)
+	if ctx.Err() != nil {
+		return
+	}
 	r.report.Elapsed = r.now()
 	finishClients()
-	cutShort := r.trial.Failed() || ctx.Err() != nil
+	cutShort := r.trial.Failed()
 	for _, name := range WorkloadNames() {
 		if w := started[name]; w != nil {
 			if r.report.Checked[name] = w.check(); r.report.Checked[name] == 0 && !cutShort {
