@@ -1,0 +1,157 @@
+package locks
+
+import (
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"testing"
+
+	"github.com/latchkey-kv/latchkey/internal/realredis"
+	"github.com/latchkey-kv/latchkey/server"
+	"github.com/latchkey-kv/latchkey/test/harness"
+)
+
+func guide(t *testing.T) string {
+	t.Helper()
+	page, err := os.ReadFile(filepath.Join(harness.Root(t), "docs", "locks.md"))
+	if err != nil {
+		t.Fatal(err)
+	}
+	return string(page)
+}
+
+// recipes returns all the guide's code in a language.
+func recipes(t *testing.T, language string) (code string) {
+	t.Helper()
+	for _, block := range regexp.MustCompile("(?s)```"+language+"\n(.*?)```").FindAllStringSubmatch(guide(t), -1) {
+		code += block[1]
+	}
+	if code == "" {
+		t.Fatalf("the guide has no %s", language)
+	}
+	return code
+}
+
+// need returns the first of some programs that succeeds with the arguments.
+func need(t *testing.T, programs []string, args ...string) string {
+	t.Helper()
+	for _, program := range programs {
+		if exec.Command(program, args...).Run() == nil {
+			return program
+		}
+	}
+	realredis.Missing(t, fmt.Sprint(programs[0], " ", args))
+	return ""
+}
+
+// invoices runs a recipe on a node of its own, in place of the script's three.
+func invoices(t *testing.T, language string, command func(code string) *exec.Cmd) {
+	t.Helper()
+	node := harness.Start(t, 1).Nodes[0]
+	node.Do("SET", "invoices:last", "41")
+	code := regexp.MustCompile(`\b700[123]\b`).ReplaceAllString(recipes(t, language), fmt.Sprint(node.Port))
+	output, err := command(code).CombinedOutput() // not bounded by Patience, since it may compile
+	if err != nil || string(output) != "invoice 42\n" {
+		t.Fatalf("%v: %s", err, output)
+	}
+	want(t, node.Do("LOCK.INFO", "invoices"), "(nil)")
+}
+
+func TestThePythonRecipe(t *testing.T) {
+	t.Parallel()
+	python := need(t, []string{"python3", "/usr/bin/python3"}, "-c", "import redis")
+	invoices(t, "python", func(code string) *exec.Cmd { return exec.Command(python, "-c", code) })
+}
+
+func TestTheNodeRecipe(t *testing.T) {
+	t.Parallel()
+	project := filepath.Join(harness.Root(t), "test", "clients", "testdata")
+	node := need(t, []string{"node"}, "-e", "require.resolve('ioredis', {paths: [process.argv[1]]})", project)
+	invoices(t, "js", func(code string) *exec.Cmd {
+		cmd := exec.Command(node, "--input-type=module", "-e", code)
+		cmd.Dir = project
+		return cmd
+	})
+}
+
+func TestTheGoRecipe(t *testing.T) {
+	t.Parallel()
+	invoices(t, "go", func(code string) *exec.Cmd {
+		path := filepath.Join(t.TempDir(), "main.go")
+		if err := os.WriteFile(path, []byte(code), 0o600); err != nil {
+			t.Fatal(err)
+		}
+		cmd := exec.Command("go", "run", path)
+		cmd.Env = append(os.Environ(), "CGO_ENABLED=0")
+		return cmd
+	})
+}
+
+func TestTheRedisCLIRecipe(t *testing.T) {
+	t.Parallel()
+	cli := need(t, []string{"redis-cli"}, "--version")
+	session := recipes(t, "console")
+	shown := regexp.MustCompile(`\d{16}`).FindString(session)
+	token := shown
+	for i, exchange := range strings.Split(session, "> ")[1:] {
+		request, reply, _ := strings.Cut(exchange, "\n")
+		cmd := exec.Command(cli, "--no-raw", "-h", "127.0.0.1", "-p", fmt.Sprint(shared.Port))
+		cmd.Stdin = strings.NewReader(strings.ReplaceAll(request, shown, token) + "\n")
+		output, _ := harness.Run(t, cmd)
+		if i == 0 {
+			token = regexp.MustCompile(`\d+`).FindString(output)
+		}
+		got, _, _ := strings.Cut(output, "\n") // a slow call's time follows
+		want(t, got+"\n", strings.ReplaceAll(reply, shown, token))
+	}
+}
+
+func TestTheShellRecipes(t *testing.T) {
+	t.Parallel()
+	script := recipes(t, "sh")
+	setUp, printed := "set -e; hostname() { echo here; }; echo stale >report.99\n", ""
+	for _, job := range regexp.MustCompile(`\./(\w+)\.sh`).FindAllStringSubmatch(script, -1) {
+		setUp += fmt.Sprintf("echo 'echo %s' >%s; chmod +x %[2]s\n", job[1], job[0])
+		printed += job[1] + "\n"
+	}
+	output, status := start(t, setUp+script).end()
+	want(t, fmt.Sprint(output, status), printed+"0")
+}
+
+func TestTheSQLRecipeRefusesAPausedHolder(t *testing.T) {
+	t.Parallel()
+	python := need(t, []string{"python3", "/usr/bin/python3"}, "-c", "import sqlite3")
+	output, _ := harness.Run(t, exec.Command(python, "-c", `
+import sqlite3, sys
+claim, read, write = sys.argv[1].splitlines()
+db = sqlite3.connect(":memory:")
+db.executescript("CREATE TABLE accounts (id, balance, fence); INSERT INTO accounts VALUES (1, 0, 0)")
+for statement, token in (claim, 33), (claim, 34), (write, 33), (write, 34), (write, 33), (claim, 33):
+    print(db.execute(statement, {"token": token, "balance": token}).rowcount, end=" ")
+print(db.execute(read).fetchone()[0])`, recipes(t, "sql")))
+	want(t, output, "1 1 0 1 0 0 34\n")
+}
+
+func TestTheGuideHasEveryLockCommandAndOption(t *testing.T) {
+	t.Parallel()
+	page, found := guide(t), 0
+	for _, spec := range server.Table().Rows() {
+		if spec.Group != "lock" {
+			continue
+		}
+		found++
+		row := regexp.MustCompile("(?m)^\\| `" + strings.ToUpper(spec.Name) + " .*").FindString(page)
+		if row == "" {
+			t.Errorf("%s has no row", spec.Name)
+		}
+		for _, option := range regexp.MustCompile(`[A-Z]+`).FindAllString(spec.Syntax, -1) {
+			if !strings.Contains(row, option) && !strings.Contains(row, "the same options") {
+				t.Errorf("the row of %s lacks %s", spec.Name, option)
+			}
+		}
+	}
+	want(t, strings.Count(page, "\n| `LOCK."), fmt.Sprint(found))
+}
