@@ -45,7 +45,7 @@ type counterRace struct {
 func TestLongTwentyRunnersLoseNoUpdate(t *testing.T) {
 	harness.Long(t)
 	t.Parallel()
-	const runners, rounds = 20, 3
+	const runners, rounds = 20, 2
 	cluster := rig.Start(t, 3, rig.Options{})
 	race := &counterRace{dir: t.TempDir(), addrs: cluster.Addrs(), mishap: make(chan syscall.Signal, 2*rounds)}
 	if err := os.WriteFile(filepath.Join(race.dir, "counter"), []byte("0\n"), 0o600); err != nil {

@@ -134,6 +134,7 @@ func TestARenewalThatRacesAReleaseBringsNothingBack(t *testing.T) {
 
 func TestLongMillionsOfNamesUsedOnceLeaveNoMemory(t *testing.T) {
 	harness.Long(t)
+	t.Parallel()
 	const names, perCall, perPipeline = 2_000_000, 100, 100
 	// The heap also has the log's cache in it. A lock that stayed would take ten times this.
 	const slack = names * 32

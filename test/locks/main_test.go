@@ -5,6 +5,9 @@ import (
 	"errors"
 	"flag"
 	"fmt"
+	"os"
+	"os/signal"
+	"syscall"
 	"testing"
 	"time"
 
@@ -21,6 +24,12 @@ const forever = 10 * time.Minute
 func TestMain(m *testing.M) {
 	// These tests mostly wait for leases to end, so more can run than there are cores.
 	_ = flag.Set("test.parallel", "8")
+	// Under nohup or &, every child would ignore these too, unless they are caught.
+	for _, s := range []os.Signal{syscall.SIGHUP, syscall.SIGINT} {
+		if signal.Ignored(s) {
+			signal.Notify(make(chan os.Signal, 1), s)
+		}
+	}
 	harness.Main(m, func(t harness.T) { shared = harness.Start(t, 1).Nodes[0] })
 }
 

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
+	"strings"
 	"syscall"
 	"testing"
 
@@ -63,6 +64,9 @@ func TestCtrlCStopsTheScriptAndReleasesTheLock(t *testing.T) {
 	r.press("ready\n")
 	r.expect("ready")
 	r.press("\x03")
-	r.ends(-1)
+	output, status := r.end()
+	if strings.TrimPrefix(output, "^C") != "" || status != -1 { // some kernels echo it regardless
+		t.Fatalf("the script ended with status %d and output %q", status, output)
+	}
 	awaitClaims(t, dial(t, shared.Addr), t.Name(), 0, 0)
 }
