@@ -117,7 +117,7 @@ func (c *conn) logDeniedPart(part *command.Call) {
 }
 
 func aclLog(c *conn, args []string) command.Error {
-	count, ok := int64(10), true
+	count := int64(10)
 	switch {
 	case len(args) > 3:
 		return wrongSubcommandArity(args)
@@ -125,6 +125,7 @@ func aclLog(c *conn, args []string) command.Error {
 		c.server.denials.Reset()
 		return c.ok()
 	case len(args) == 3:
+		var ok bool
 		if count, ok = resp.ParseInt(args[2]); !ok {
 			return command.ErrNotInteger
 		}
