@@ -25,6 +25,7 @@ type replica struct {
 
 	mu      sync.RWMutex
 	machine *fsm.Machine
+	marks   marks
 
 	// applied is the machine's index. Raft's own applied index means only queued.
 	applied atomic.Uint64
@@ -97,6 +98,7 @@ func (r *replica) apply(log *raft.Log) {
 	}
 	r.mu.Lock()
 	r.machine.Apply(index, term, entry, own.requests())
+	r.marks.entryApplied(r.machine)
 	r.node.config.Observer.Applied(r.machine)
 	r.mu.Unlock()
 	r.checkLevel(r.machine)

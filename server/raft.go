@@ -4,6 +4,7 @@ import (
 	"errors"
 
 	"github.com/latchkey-kv/latchkey/cluster"
+	"github.com/latchkey-kv/latchkey/fsm"
 	"github.com/latchkey-kv/latchkey/fsm/command"
 	"github.com/latchkey-kv/latchkey/internal/names"
 	"github.com/latchkey-kv/latchkey/resp"
@@ -20,8 +21,8 @@ func init() {
 			Summary: "Gives a vote to a member that has caught up."}, changeMember((*cluster.Node).Promote), 0},
 		{command.Spec{Name: "raft.remove", Arity: 2, Flags: admin, Syntax: "id",
 			Summary: "Removes a member, unless that would lose the majority."}, changeMember((*cluster.Node).Remove), 0},
-		{command.Spec{Name: "raft.digest", Arity: 1, Flags: admin,
-			Summary: "Gives this node's applied index, and a hash of its whole state there."}, raftDigest, 0},
+		{command.Spec{Name: "raft.digest", Arity: -1, Flags: admin, Syntax: "[name]",
+			Summary: "Gives this node's applied index, and a hash of its whole state there. With a name, those at that RAFT.MARK."}, raftDigest, 0},
 		{command.Spec{Name: "raft.snapshot", Arity: 1, Flags: admin,
 			Summary: "Takes a snapshot on this node, and compacts its log."}, raftSnapshot, 0},
 		{command.Spec{Name: "raft.transfer", Arity: -1, Flags: admin, Syntax: "[id]",
@@ -76,8 +77,23 @@ func (c *conn) okUnless(err error) command.Error {
 	return c.ok()
 }
 
-func raftDigest(c *conn, _ []string) command.Error {
-	index, digest := c.server.node.Digest()
+func raftDigest(c *conn, args []string) command.Error {
+	if len(args) == 1 {
+		return c.digest(c.server.node.Digest())
+	} else if len(args) > 2 {
+		return command.WrongArity("raft.digest")
+	}
+	if err := c.confirm(); err != "" { // after which this node has applied the mark
+		return err
+	}
+	index, digest, err := c.server.node.DigestAt(args[1])
+	if err != nil {
+		return errorOf(err)
+	}
+	return c.digest(index, digest)
+}
+
+func (c *conn) digest(index fsm.Index, digest string) command.Error {
 	c.reply.Array(2)
 	c.reply.Int(int64(index))
 	c.reply.Bulk(digest)

@@ -33,12 +33,14 @@ type session struct {
 	watch         watch
 	subscriptions [push.Kinds]map[string]struct{}
 	tracking      *tracking // nil unless it is on
+	backup        *backup   // nil unless one is being read
 }
 
 // endSession gives up all that the connection holds in the server and the cluster.
 func (c *conn) endSession() {
 	c.endWatch()
 	c.stopTracking()
+	c.endBackup()
 	for kind := range push.Kinds {
 		for name := range c.subscriptions[kind] {
 			c.unsubscribe(kind, name)

@@ -21,6 +21,8 @@ type Observer interface {
 	ScriptLogged(level int, message string)
 	// UsersChanged comes before any message that the old users must not get.
 	UsersChanged(*acl.Users)
+	// Marked asks the node to keep its state as this entry leaves it.
+	Marked(name string)
 	// Panicked reports a bug in a handler. Reads may call it side by side.
 	Panicked(command, trace string)
 }
@@ -51,6 +53,9 @@ func (NoObserver) ScriptLogged(int, string) {}
 
 // UsersChanged does nothing.
 func (NoObserver) UsersChanged(*acl.Users) {}
+
+// Marked does nothing.
+func (NoObserver) Marked(string) {}
 
 // Panicked does nothing.
 func (NoObserver) Panicked(string, string) {}

@@ -32,7 +32,8 @@ type State struct {
 	Table    *Table
 	Observer Observer
 
-	seed datastructs.Seed
+	seed     datastructs.Seed
+	restores restores
 }
 
 // NewState returns the state of a cluster that is founded at a Unix time.
@@ -61,7 +62,7 @@ func (s *State) IsOutOfMemory() bool {
 // NextDeadline returns the first deadline that Advance will have to act on, or
 // logical.Never.
 func (s *State) NextDeadline() logical.Time {
-	return logical.Earliest(s.Locks.NextDeadline(), s.Keys.NextDeadline())
+	return logical.Earliest(s.restores.nextDeadline(), logical.Earliest(s.Locks.NextDeadline(), s.Keys.NextDeadline()))
 }
 
 // Advance acts on a bounded number of the deadlines that have passed. It is the
@@ -69,6 +70,7 @@ func (s *State) NextDeadline() logical.Time {
 func (s *State) Advance(at *logical.Instant) {
 	s.Locks.Sweep(at, sweepClaims)
 	s.Keys.Sweep(at, sweepKeys)
+	s.dropAbandonedRestores(at)
 }
 
 // HasTickets reports whether anything is held for the clients of an incarnation.
@@ -94,6 +96,7 @@ type Snapshot struct {
 	locks     *lock.Snapshot
 	scripts   *script.Store
 	libraries *script.Libraries
+	restores  frozenRestores
 }
 
 // Snapshot freezes the state in constant time. It counts as a write.
@@ -107,6 +110,7 @@ func (s *State) Snapshot() *Snapshot {
 		locks:     s.Locks.Snapshot(),
 		scripts:   s.Scripts.Clone(),
 		libraries: s.Libraries.Clone(),
+		restores:  s.restores.freeze(),
 	}
 }
 
@@ -120,6 +124,7 @@ func (s *Snapshot) Encode(e *wire.Encoder) {
 	s.locks.Encode(e)
 	s.scripts.Encode(e)
 	s.libraries.Encode(e)
+	s.restores.encode(e)
 }
 
 // DecodeState builds a State from what Snapshot.Encode wrote.
@@ -131,5 +136,6 @@ func DecodeState(d *wire.Decoder, table *Table, observer Observer) *State {
 	s.Locks = lock.Decode(d, s.seed, observer)
 	s.Scripts = script.DecodeStore(d, s.seed)
 	s.Libraries = script.DecodeLibraries(d, s.seed)
+	s.restores = decodeRestores(d, s.seed)
 	return s
 }

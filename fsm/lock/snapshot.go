@@ -22,6 +22,9 @@ func (t *Table) Snapshot() *Snapshot {
 	return &Snapshot{t.lastToken, t.lastArrival, t.turns.Clone(), t.calls.Clone(), t.holds.Clone()}
 }
 
+// LastToken returns the highest token that may have been granted.
+func (s *Snapshot) LastToken() Token { return s.lastToken }
+
 // Encode writes the snapshot. Equal tables give equal bytes:
 //
 //	the last token, the last arrival

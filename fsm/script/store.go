@@ -1,6 +1,8 @@
 package script
 
 import (
+	"iter"
+
 	"github.com/latchkey-kv/latchkey/datastructs"
 	"github.com/latchkey-kv/latchkey/internal/limits"
 	"github.com/latchkey-kv/latchkey/internal/wire"
@@ -52,6 +54,19 @@ func (s *Store) Source(sha string) (source string, found bool) {
 		entry, found = s.evaluated.Get(sha)
 	}
 	return entry.Text(), found
+}
+
+// All yields each script's source, and whether it is kept for good.
+func (s *Store) All() iter.Seq2[string, bool] {
+	return func(yield func(string, bool) bool) {
+		for _, dict := range []*datastructs.Dict[tenure]{s.loaded, s.evaluated} {
+			for entry := range dict.All() {
+				if !yield(entry.Text(), entry.Value == loaded) {
+					return
+				}
+			}
+		}
+	}
 }
 
 // Load keeps a script for good.

@@ -122,6 +122,20 @@ const (
 	RuleBytes = PatternBytes
 )
 
+// Backups.
+const (
+	// BackupChunkBytes bounds one chunk, which is held whole in memory. It has
+	// room for the largest element that a script or RESTORE can make, with its key.
+	BackupChunkBytes = 768 * MiB
+
+	// Restores bounds the restores in progress. Each holds its data aside.
+	Restores = 8
+
+	// RestoreIdleMillis is how long a restore waits for its next step before its
+	// data is dropped. It outlasts any election.
+	RestoreIdleMillis = 60_000
+)
+
 // Locks.
 const (
 	// LeaseMillis bounds a lease or a wait to ten years, which keeps arithmetic

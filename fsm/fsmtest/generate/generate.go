@@ -33,7 +33,8 @@ type Generator struct {
 
 // Rows returns every command and subcommand of a table that has a handler.
 func Rows(table *command.Table) []*command.Spec {
-	return slices.DeleteFunc(table.Rows(), func(row *command.Spec) bool { return row.Run == nil })
+	// The steps of a restore carry chunks of a backup, and have a fuzzer of their own.
+	return slices.DeleteFunc(table.Rows(), func(row *command.Spec) bool { return row.Run == nil || row.Group == "raft" })
 }
 
 // Focus returns a Generator that favours two families. Their commands then build

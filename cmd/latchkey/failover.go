@@ -1,0 +1,86 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"slices"
+	"time"
+
+	"github.com/redis/go-redis/v9"
+
+	"github.com/latchkey-kv/latchkey/client"
+)
+
+const retryPause = 50 * time.Millisecond
+
+// failover runs work that is safe to repeat on whichever member will take it.
+type failover struct {
+	members []member
+	current int
+	timeout time.Duration
+}
+
+func (g *globals) failover(ctx context.Context) (*failover, error) {
+	members, err := g.survey(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return newFailover(members, g.Timeout)
+}
+
+// newFailover begins with a follower, to spare the leader.
+func newFailover(members []member, timeout time.Duration) (*failover, error) {
+	members = slices.DeleteFunc(slices.Clone(members), func(m member) bool { return m.err != nil })
+	if len(members) == 0 {
+		return nil, fmt.Errorf("%w (no member of the cluster answers)", client.ErrUnavailable)
+	}
+	follower := slices.IndexFunc(members, func(m member) bool { return m.info["raft_role"] == "follower" })
+	return &failover{members: members, current: max(follower, 0), timeout: timeout}, nil
+}
+
+// retry tries one member after another for as long as there is an outage, up to
+// the timeout. The work must bound its own calls.
+func (f *failover) retry(ctx context.Context, work func(*redis.Client) error) error {
+	var firstFailure time.Time
+	for {
+		m := f.members[f.current]
+		err := work(m.redis)
+		switch {
+		case err == nil:
+			return nil
+		case ctx.Err() != nil:
+			return context.Cause(ctx)
+		case !isOutage(err):
+			return err
+		case firstFailure.IsZero():
+			firstFailure = time.Now()
+		case time.Since(firstFailure) > f.timeout:
+			return fmt.Errorf("%w (%s: %w)", client.ErrUnavailable, m.id, err)
+		}
+		f.current = (f.current + 1) % len(f.members)
+		time.Sleep(retryPause)
+	}
+}
+
+// do is retry for one command.
+func (f *failover) do(ctx context.Context, args ...any) (reply *redis.Cmd, err error) {
+	err = f.retry(ctx, func(c *redis.Client) error {
+		ctx, cancel := context.WithTimeout(ctx, f.timeout)
+		defer cancel()
+		reply = c.Do(ctx, args...)
+		return reply.Err()
+	})
+	return reply, err
+}
+
+// isOutage reports whether another node, or a later try, may do better.
+func isOutage(err error) bool {
+	return redis.HasErrorPrefix(err, "TRYAGAIN") || redis.HasErrorPrefix(err, "UNCERTAIN") || errors.As(err, new(*net.OpError)) ||
+		errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) || errors.Is(err, context.DeadlineExceeded)
+}
+
+// isRefusal reports whether a server has answered, and said no.
+func isRefusal(err error) bool { return errors.As(err, new(redis.Error)) && !isOutage(err) }

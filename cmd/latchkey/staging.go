@@ -1,0 +1,54 @@
+package main
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+
+	"github.com/latchkey-kv/latchkey/internal/limits"
+)
+
+// pieceBytes keeps a log entry small, even for a chunk with one huge element. It
+// is under the least that a cluster's limit on requests can be set to.
+const pieceBytes = 512 * limits.KiB
+
+var errOutcomeUnknown = errors.New("the last step was sent, but its outcome is not known: all of the data is in place, or none")
+
+// stage sends the chunks that produce emits, and has them swapped in if it
+// succeeds. After any error but errOutcomeUnknown, the cluster's data is as it was.
+func (f *failover) stage(ctx context.Context, mode string, produce func(emit func(chunk []byte) error) error) error {
+	name, pieces := rand.Text(), 0
+	if _, err := f.do(ctx, "RAFT.RESTORE", "BEGIN", name, mode); err != nil {
+		return err
+	}
+	err := produce(func(chunk []byte) (err error) {
+		for ; err == nil && len(chunk) > 0; pieces++ {
+			piece := chunk[:min(len(chunk), pieceBytes)]
+			args := []any{"RAFT.RESTORE", "STAGE", name, pieces, piece}
+			if chunk = chunk[len(piece):]; len(chunk) > 0 {
+				args = append(args, "MORE")
+			}
+			if err = context.Cause(ctx); err == nil {
+				_, err = f.do(ctx, args...)
+			}
+		}
+		return err
+	})
+	committing := err == nil
+	if committing {
+		_, err = f.do(ctx, "RAFT.RESTORE", "COMMIT", name, pieces)
+	}
+	// Ending it also stops a COMMIT that is still on its way. If this fails too,
+	// the cluster drops what was staged by itself.
+	reply, endErr := f.do(context.WithoutCancel(ctx), "RAFT.RESTORE", "END", name)
+	switch {
+	case err == nil || !committing:
+		return err
+	case endErr != nil:
+		return fmt.Errorf("%w (%w)", errOutcomeUnknown, err)
+	case reply.Val() == int64(1):
+		return nil
+	}
+	return err
+}

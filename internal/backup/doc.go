@@ -1,0 +1,69 @@
+// Package backup is the format of backups. It holds contents, not the state
+// machine's own encoding, so a file outlives changes to how values are stored.
+//
+// A file is the line "latchkey backup", and then frames of package wire:
+//
+//	version, cluster, index, Unix time, keys, scripts, libraries
+//	any number of chunks
+//	an empty frame
+//	the SHA-256 of everything before this frame
+//
+// A chunk is small enough to be applied as one log entry, unless a single
+// element is not. It is the version, and then records, each a kind and its fields:
+//
+//	end       closes the chunk
+//	key       database, name, Unix deadline or 0
+//	same key  the same again, for a value that goes on from the last chunk
+//	token     the last fencing token
+//	script    source, whether it came by SCRIPT LOAD
+//	library   source. It is the last record of its chunk, as loading one runs Lua
+//	and one kind for each method of contents.Visitor, with its arguments in order
+package backup
+
+import (
+	"github.com/latchkey-kv/latchkey/internal/contents"
+	"github.com/latchkey-kv/latchkey/internal/logical"
+)
+
+// Version is the format that this release writes.
+const Version = 1
+
+// The numbers are part of the format.
+const (
+	recordEnd = iota
+	recordKey
+	recordSameKey
+	recordToken
+	recordScript
+	recordLibrary
+	recordText
+	recordListElement
+	recordSetMember
+	recordHashField
+	recordScoredMember
+	recordStreamEntry
+	recordStreamCounters
+	recordStreamGroup
+	recordStreamConsumer
+	recordStreamPending
+	recordKinds
+)
+
+// Visitor is shown the records of a chunk. The parts of a value follow its Key.
+type Visitor interface {
+	contents.Visitor
+	Key(Key)
+	Token(last int64)
+	Script(source string, loaded bool)
+	Library(source string)
+}
+
+// Key says whose parts come next.
+type Key struct {
+	DB   int
+	Name string
+	// Deadline is 0 if there is none.
+	Deadline logical.Unix
+	// Continued means that an earlier chunk has begun the value.
+	Continued bool
+}

@@ -1,0 +1,137 @@
+package backup
+
+import (
+	"bufio"
+	"bytes"
+	"crypto/sha256"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"io"
+
+	"github.com/latchkey-kv/latchkey/internal/limits"
+	"github.com/latchkey-kv/latchkey/internal/logical"
+	"github.com/latchkey-kv/latchkey/internal/wire"
+)
+
+const magic = "latchkey backup\n"
+
+// The ways in which a file is refused, besides a VersionError.
+var (
+	ErrNotBackup = errors.New("it is not a Latchkey backup")
+	ErrDamaged   = errors.New("the backup is damaged")
+)
+
+// Header says what a backup is of.
+type Header struct {
+	Cluster                  string
+	Index                    uint64
+	Taken                    logical.Unix
+	Keys, Scripts, Libraries int64
+}
+
+// Write writes a file of what fill shows to the Chunker.
+func Write(w io.Writer, h Header, fill func(*Chunker)) error {
+	hash := sha256.New()
+	hashed := io.MultiWriter(w, hash)
+	e := wire.NewFrame(0)
+	e.Uint(Version)
+	e.Text(h.Cluster)
+	e.Uint(h.Index)
+	for _, n := range []int64{int64(h.Taken), h.Keys, h.Scripts, h.Libraries} {
+		e.Int(n)
+	}
+	if _, err := hashed.Write(append([]byte(magic), e.Frame()...)); err != nil {
+		return err
+	}
+	chunker := NewChunker(func(chunk []byte) error { return writeFrame(hashed, chunk) })
+	fill(chunker)
+	if err := chunker.Flush(); err != nil {
+		return err
+	}
+	if err := writeFrame(hashed, nil); err != nil {
+		return err
+	}
+	return writeFrame(w, hash.Sum(nil))
+}
+
+func writeFrame(w io.Writer, payload []byte) error {
+	header := binary.LittleEndian.AppendUint32(nil, uint32(len(payload)))
+	_, err := w.Write(append(binary.LittleEndian.AppendUint32(header, wire.Checksum(0, payload)), payload...))
+	return err
+}
+
+// Read reads a file to its end. It shows begin the header and then each the
+// chunks, and stops at each's first error. Only a nil result says that those
+// were all the chunks, in order.
+func Read(r io.Reader, begin func(Header), each func(chunk []byte) error) error {
+	source, hash := &faultFinder{Reader: r}, sha256.New()
+	buffered := bufio.NewReader(source)
+	hashed := io.TeeReader(buffered, hash)
+	h, err := readHeader(hashed)
+	if err != nil {
+		return source.explain(err)
+	}
+	begin(h)
+	for {
+		chunk, err := wire.ReadFrame(hashed, limits.BackupChunkBytes)
+		if err != nil {
+			return source.explain(err)
+		} else if len(chunk) == 0 {
+			break
+		} else if err := each(chunk); err != nil {
+			return err
+		}
+	}
+	if sum, err := wire.ReadFrame(buffered, sha256.Size); err != nil {
+		return source.explain(err)
+	} else if !bytes.Equal(sum, hash.Sum(nil)) {
+		return source.explain(wire.ErrChecksum)
+	}
+	if _, err := buffered.ReadByte(); err != io.EOF {
+		return source.explain(errors.New("there is data after its end"))
+	}
+	return nil
+}
+
+func readHeader(r io.Reader) (Header, error) {
+	if line, _ := io.ReadAll(io.LimitReader(r, int64(len(magic)))); string(line) != magic {
+		return Header{}, ErrNotBackup
+	}
+	frame, err := wire.ReadFrame(r, limits.MiB)
+	if err != nil {
+		return Header{}, err
+	}
+	d := wire.NewDecoder(frame)
+	if version := d.Uint(); d.Err() == nil && version != Version {
+		return Header{}, VersionError(version)
+	}
+	h := Header{Cluster: d.Text(), Index: d.Uint(), Taken: logical.Unix(d.Int()), Keys: d.Int(), Scripts: d.Int(), Libraries: d.Int()}
+	return h, d.Close()
+}
+
+// faultFinder tells a failure to read from a fault in what was read.
+type faultFinder struct {
+	io.Reader
+	failure error
+}
+
+func (f *faultFinder) Read(p []byte) (int, error) {
+	n, err := f.Reader.Read(p)
+	if err != nil && err != io.EOF {
+		f.failure = err
+	}
+	return n, err
+}
+
+func (f *faultFinder) explain(err error) error {
+	switch {
+	case f.failure != nil:
+		return f.failure
+	case errors.Is(err, ErrNotBackup) || errors.As(err, new(VersionError)):
+		return err
+	case errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF):
+		return fmt.Errorf("%w: it ends early", ErrDamaged)
+	}
+	return fmt.Errorf("%w: %w", ErrDamaged, err)
+}
