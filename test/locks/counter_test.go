@@ -46,6 +46,7 @@ func TestLongTwentyRunnersLoseNoUpdate(t *testing.T) {
 	harness.Long(t)
 	t.Parallel()
 	const runners, rounds = 20, 2
+	harness.ToolBinary(t) // its build must not count against the first runs
 	cluster := rig.Start(t, 3, rig.Options{})
 	race := &counterRace{dir: t.TempDir(), addrs: cluster.Addrs(), mishap: make(chan syscall.Signal, 2*rounds)}
 	if err := os.WriteFile(filepath.Join(race.dir, "counter"), []byte("0\n"), 0o600); err != nil {
