@@ -34,7 +34,7 @@ var Plants = []Plant{
 	},
 	{
 		Name:    "no-sync",
-		Patches: []rig.Patch{{File: "cluster/storage/stores.go", Old: "NoFreelistSync: ", New: "NoSync: true, NoFreelistSync: "}},
+		Patches: []rig.Patch{{File: "cluster/storage/stores.go", Old: "MsgpackUseNewTimeFormat: ", New: "NoSync: true, MsgpackUseNewTimeFormat: "}},
 		Faults:  []string{"power-all"}, Workloads: []string{"hashes", "sorted-sets", "locks"}, Checkers: []string{"hashes", "sorted-sets", "locks"},
 	},
 	{
@@ -80,7 +80,7 @@ var Plants = []Plant{
 	},
 	{
 		Name:    "slow-redial",
-		Patches: []rig.Patch{{File: "cluster/peer/link.go", Old: `m.Logger.Info("disconnected from`, New: `m.sleep(9 * time.Second); m.Logger.Info("disconnected from`}},
+		Patches: []rig.Patch{{File: "cluster/peer/link.go", Old: `m.Logger.Info("disconnected from`, New: `time.Sleep(9 * time.Second); m.Logger.Info("disconnected from`}},
 		Faults:  []string{"cut"}, Workloads: []string{"counters"}, Checkers: []string{"recovery"},
 	},
 }

@@ -109,7 +109,7 @@ func (f *flags) run(ctx context.Context, seed uint64) (failure error) {
 
 func (f *flags) hunt(ctx context.Context, seed uint64) (missed error) {
 	for _, plant := range fault.Plants {
-		if slices.Contains(f.Plant, plant.Name) || slices.Contains(f.Plant, "all") {
+		if ctx.Err() == nil && (slices.Contains(f.Plant, plant.Name) || slices.Contains(f.Plant, "all")) {
 			finding, err := plant.Hunt(ctx, seed, f.Duration, f.Dir)
 			missed = errors.Join(missed, err)
 			if err == nil {
