@@ -12,7 +12,14 @@ const errTimeoutRange Error = "ERR timeout is out of range"
 // timeoutSeconds parses how long a command may block, in seconds that may have
 // a fraction. It returns milliseconds, rounded up, or 0 for no end.
 func (c *Call) timeoutSeconds(arg string) (millis int64) {
-	scaled := math.Ceil(float64(c.floatOr(arg, "ERR timeout is not a float or out of range") * 1000))
+	seconds, ok := parseFloat(arg)
+	if !ok { // it may be past only a float64's range
+		long := c.longDouble(arg, "ERR timeout is not a float or out of range")
+		if seconds, _ = long.Float64(); seconds == 0 && long.Sign() > 0 {
+			seconds = math.SmallestNonzeroFloat64
+		}
+	}
+	scaled := math.Ceil(float64(seconds * 1000))
 	if scaled >= math.MaxInt64 {
 		c.Fail(errTimeoutRange)
 	}

@@ -55,12 +55,13 @@ func functionLoad(c *Call) {
 			c.Failf("ERR Unknown option given: %s", clip(option, quotedBytes))
 		}
 	}
-	libraries, err := script.ReadLibraries(c.Args[last])
+	name, err := script.LibraryName(c.Args[last])
 	c.failOnScriptError(err)
-	name, replace := libraries[0].Name, last > 2
-	if !replace && c.State.Libraries.Has(name) {
+	if replace := last > 2; !replace && c.State.Libraries.Has(name) {
 		c.Failf("ERR Library '%s' already exists", name)
 	}
+	libraries, err := script.ReadLibraries(c.Args[last])
+	c.failOnScriptError(err)
 	next, err := c.State.Libraries.With(libraries)
 	c.failOnScriptError(err)
 	c.State.Libraries = next
@@ -75,6 +76,9 @@ func functionDelete(c *Call) {
 }
 
 func functionFlush(c *Call) {
+	if len(c.Args) > 3 {
+		c.failSubcommand("FUNCTION")
+	}
 	c.flushMode("ERR FUNCTION FLUSH only supports SYNC|ASYNC option")
 	c.State.Libraries = script.NewLibraries(c.State.seed)
 	c.Reply.OK()

@@ -193,6 +193,12 @@ func hrandfield(c *Call) {
 }
 
 func hscan(c *Call) {
-	hash, s := read(c, keyspace.Hash, c.Args[1]), c.scan(2)
+	c.cursor(c.Args[2])
+	hash := read(c, keyspace.Hash, c.Args[1])
+	if hash.Len() == 0 { // the options of a scan of nothing go unchecked
+		new(scan).reply(c, 0)
+		return
+	}
+	s := c.scan(2)
 	s.reply(c, hash.Scan(s.cursor, s.count, func(field, value string) { s.offer(field, value) }))
 }

@@ -2,6 +2,7 @@ package command
 
 import (
 	"strconv"
+	"strings"
 
 	"github.com/latchkey-kv/latchkey/internal/glob"
 	"github.com/latchkey-kv/latchkey/internal/limits"
@@ -22,11 +23,19 @@ type scan struct {
 	page []string
 }
 
-// cursor parses the cursor of a scan.
+// cursor parses the cursor of a scan. As in Redis it may be empty or have a sign,
+// which clients that keep it in a signed integer send.
 func (c *Call) cursor(arg string) uint64 {
-	cursor, err := strconv.ParseUint(arg, 10, 64)
-	if err != nil {
+	digits, negative := strings.CutPrefix(arg, "-")
+	if !negative {
+		digits = strings.TrimPrefix(arg, "+")
+	}
+	cursor, err := strconv.ParseUint(digits, 10, 64)
+	if err != nil && arg != "" {
 		c.Fail("ERR invalid cursor")
+	}
+	if negative {
+		return -cursor
 	}
 	return cursor
 }

@@ -62,6 +62,8 @@ func (c *Call) streamRead(inGroup bool) streamRead {
 		switch {
 		case option == "COUNT":
 			r.count = allUnlessPositive(c.integer(opts.next()))
+		case option == "BLOCK" && opts.more() && !c.CanBlock() && !c.IsQueued():
+			c.Failf("ERR %s command is not allowed with BLOCK option from scripts", c.Args[0])
 		case option == "BLOCK":
 			r.blocks, r.timeoutMillis = true, c.timeoutMillis(opts.next())
 		case option == "GROUP":

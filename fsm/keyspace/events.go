@@ -1,6 +1,9 @@
 package keyspace
 
-import "strconv"
+import (
+	"strconv"
+	"strings"
+)
 
 // Event names a change to a key, as keyspace notifications do.
 type Event string
@@ -14,6 +17,12 @@ const (
 	// Silent is for an edit that is neither a change to WATCH nor published.
 	Silent Event = ""
 )
+
+// sparesWatches reports whether the event leaves WATCH alone, as in Redis those do
+// that change a stream's groups or counters but none of its entries.
+func (e Event) sparesWatches() bool {
+	return e == Silent || e == "xsetid" || strings.HasPrefix(string(e), "xgroup-")
+}
 
 // Class is a set of kinds of events, and of the channels that carry them. The
 // values are part of the snapshot format.
@@ -41,7 +50,9 @@ func (s *Keyspace) changed(db int, key string, class Class, event Event) {
 	if event == Silent {
 		return
 	}
-	s.watches.touch(db, key)
+	if !event.sparesWatches() {
+		s.watches.touch(db, key)
+	}
 	s.observer.KeyChanged(db, key, event)
 	s.publish(db, key, class, event)
 }

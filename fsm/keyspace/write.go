@@ -130,7 +130,7 @@ func (v *View) Settle() {
 	default:
 		db.put(e.key, e.value)
 		v.space.publish(e.db, e.key, ClassNew, created)
-		if e.event == Silent {
+		if e.event.sparesWatches() {
 			v.space.watches.touch(e.db, e.key)
 		}
 	}

@@ -138,3 +138,9 @@ func (l *Library) Run(f Function, in Invocation) error {
 		return b.state.Call(b.registered[i].callback, keys, args)
 	})
 }
+
+// LibraryName returns the name that a library's first line gives it.
+func LibraryName(source string) (string, error) {
+	name, _, err := libraryHeader(source)
+	return name, err
+}

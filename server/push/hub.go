@@ -82,7 +82,7 @@ func (h *Hub) Publish(channel, text string) (receivers int) {
 	defer h.mu.Unlock()
 	receivers = h.topics[Channel][channel].post("message", channel, text)
 	for pattern, t := range h.topics[Pattern] {
-		if t.pattern.Match(channel) {
+		if t.pattern.Match(channel) && (channel != "" || pattern == "") { // in Redis a star wants a channel
 			receivers += t.post("pmessage", pattern, channel, text)
 		}
 	}
