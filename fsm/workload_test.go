@@ -17,6 +17,10 @@ import (
 // watchers is how many clients of a node use WATCH. They have its first tickets.
 const watchers = 2
 
+// keepReply runs a command and stores its reply, so that a read whose reply depends
+// on the replica would split them.
+const keepReply = `redis.call('SET', 'replies', redis.sha1hex((redis.call('GET', 'replies') or '') .. cmsgpack.pack(redis.pcall(unpack(ARGV)))))`
+
 var table = command.NewTable()
 
 // proposal is an entry, and the steps of the one client that it serves.
@@ -126,6 +130,8 @@ func (w *workload) command() fsm.Command {
 			}
 		}
 		c.Args = transaction.Args(w.random.IntN(2))
+	case roll <= 8:
+		c.Args = append([]string{"EVAL", keepReply, "0"}, w.generator.Next(w.random)...)
 	default:
 		c.Args, c.Ticket = w.generator.Next(w.random), ticket.Serial(w.unique())
 	}

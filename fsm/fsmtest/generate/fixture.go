@@ -27,6 +27,8 @@ var smallFixture = []string{
 	`XREADGROUP GROUP g ann COUNT 2 STREAMS stream:0 >`,
 	`XREADGROUP GROUP g bob COUNT 1 STREAMS stream:0 >`,
 	`XGROUP CREATE stream:1 g $ MKSTREAM`,
+	`GEOADD geo:0 13.36 38.11 a 15.08 37.5 b 13.58 37.31 c 13.3601 38.1101 d 179.9 0 e -179.9 0.1 aa`,
+	`GEOADD geo:1 0 0 a 0.001 -0.002 b 13 84 c`,
 	`LOCK.ACQUIRE a ann 1000`,
 }
 
@@ -36,6 +38,7 @@ func Fixture(source Source) (commands [][]string) {
 	for _, line := range smallFixture {
 		commands = append(commands, split(line))
 	}
+	commands = append(commands, scriptFixture()...)
 	for _, large := range []struct {
 		name, key string
 		item      func(n string) []string

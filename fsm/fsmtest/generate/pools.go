@@ -54,6 +54,7 @@ var (
 	indexes      = newPool(`0 0 1 2 3 -1 -1 -2 -3 5 100 -100`, integerEdges)
 	floats       = newPool(`0 1 1 2 3 -1 -2 1.5 0.1 -2.25 10`, floatEdges)
 	distances    = newPool(`0 1 50 100 200 200.5 1000 5000 30000 1000000`, floatEdges+`-1`)
+	channels     = newPool(`a b news`, textEdges)
 	fieldOffsets = newPool(`0 0 1 7 8 100 #0 #1 #3`, integerEdges+`# #-1 #x #4294967296 #9223372036854775807`)
 	sortPatterns = newPool(`# string:* hash:*->a nosort`, `hash:*-> hash:0->* * *->a list:* "" string:*:* hash:*->a->b`)
 	values       = newPool(`a hello "hello world" 0 1 10 -7 3.5 9223372036854775800 `+longText,
@@ -120,10 +121,28 @@ var pools = map[string]pool{
 	"width":     distances,
 	"height":    distances,
 
+	"script":   scripts,
+	"sha1":     scriptDigests(),
+	"code":     libraries,
+	"arg":      values,
+	"library":  newPool(`one two three`, `ONE ""`),
+	"function": newPool(`put look look fail`, `LOOK ""`),
+
+	"channel":      channels,
+	"shardchannel": channels,
+	"protover":     newPool(`2 3`, integerEdges+`1 4`),
+	"username":     newPool(`default`, `DEFAULT nobody ""`),
+	"prefix":       newPool(`string: list: s`, `""`),
+
+	"libraries":   libraryPayloads,
+	"payload":     payloads,
+	"restore ttl": newPool(`0 0 0 50 100000 4102444800000`, integerEdges),
+	"frequency":   newPool(`0 5 255`, integerEdges+`256`),
+
 	"category": newPool(`hash sortedset blocking`, `HASH @hash "" x`),
 
 	"config|get pattern": newPool(`maxmemory maxmemory-policy notify-keyspace-events databases`, `MAXMEMORY nothing ""`),
-	"parameter":          newPool(`maxmemory notify-keyspace-events hash-max-listpack-entries hll-sparse-max-bytes`, `MAXMEMORY databases x`),
+	"parameter":          newPool(`maxmemory notify-keyspace-events slowlog-max-len hll-sparse-max-bytes`, `MAXMEMORY databases x`),
 	"config|set value":   newPool(`0 0 10 3000 1mb KEA`, `"" Elg -1 x`),
 
 	"lock name":    newPool(`a a b c`, textEdges),

@@ -1,0 +1,202 @@
+package compat
+
+import (
+	"flag"
+	"fmt"
+	"math"
+	"os"
+	"regexp"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/latchkey-kv/latchkey/fsm/command"
+	"github.com/latchkey-kv/latchkey/resp"
+)
+
+var updateFlag = flag.Bool("update", false, "rewrite the list in docs/differences.md")
+
+// difference is a way in which Latchkey is meant not to answer as Redis does.
+type difference struct {
+	what, why string
+	// leftOut are the rows that are not sent at all.
+	leftOut []string
+	// avoids picks out requests that are not sent, since the servers' keys would
+	// differ afterwards, or Redis would stall.
+	avoids func(name string, args []string) bool
+	// allows picks out the replies, to any of rows, that differ for this reason.
+	rows   []string
+	allows func(exchange) bool
+}
+
+var differences = []difference{
+	{
+		what:    "`PFCOUNT` does not store its result in the sketch, `OBJECT IDLETIME` is refused, and there are no `keymiss` events.",
+		why:     "A read runs on one node, and changes nothing.",
+		leftOut: []string{"object|idletime"},
+	},
+	{
+		what: "`OBJECT ENCODING` names the encoding of a new value with the same contents. `OBJECT REFCOUNT` is always 1. " +
+			"`MEMORY USAGE`, `MEMORY STATS` and the `radix-tree` fields of `XINFO STREAM` give other figures.",
+		why:     "Values are kept in other structures.",
+		leftOut: []string{"memory|stats"},
+		rows:    []string{"object|encoding", "object|refcount", "memory|usage"},
+		allows: func(x exchange) bool {
+			// Redis does not go back to a smaller encoding when a value shrinks.
+			outgrown := []string{"int embstr", "int raw", "embstr raw", "intset listpack", "intset hashtable", "listpack hashtable", "listpack skiplist", "listpack quicklist"}
+			return (x.ours.Type == ':' && x.theirs.Type == ':') || slices.Contains(outgrown, x.ours.Text+" "+x.theirs.Text)
+		},
+	},
+	{
+		what: "`maxmemory` counts the keys alone, by an estimate from their contents, and nothing is evicted.",
+		why:  "Every replica must refuse the same write.",
+		avoids: func(name string, args []string) bool {
+			return name == "config|set" && slices.ContainsFunc(after(args, "maxmemory"), func(i int) bool { return args[i] != "0" })
+		},
+	},
+	{
+		what: "`CONFIG` knows fewer [settings](settings.md), says why it refuses one, and shows `n` beside `A` in " +
+			"`notify-keyspace-events`. `CONFIG REWRITE` is refused.",
+		why:     "Settings are replicated state, and there is no configuration file.",
+		leftOut: []string{"config|rewrite"},
+		avoids: func(name string, args []string) bool {
+			return name == "config|get" && slices.Contains(args, "*")
+		},
+		rows: []string{"config|set"},
+		allows: func(x exchange) bool {
+			return x.ours.Type == '-' && strings.HasSuffix(x.theirs.Text, "can't set immutable config")
+		},
+	},
+	{
+		what: "`HRANDFIELD`, `SRANDMEMBER` and `ZRANDMEMBER` refuse a negative count whose reply would pass 256 MiB.",
+		why:  "A reply is built whole in memory. Redis goes on until it has none left.",
+		avoids: func(name string, args []string) bool {
+			if !strings.Contains(name, "rand") || len(args) < 3 {
+				return false
+			}
+			count, _ := resp.ParseInt(args[2])
+			return count < -1e6 && -count > 0
+		},
+	},
+	{
+		what: "An error repeats at most 128 bytes of an argument, and does not stop at a NUL in it.",
+		why:  "A mistake in a large request should not get a large reply, and names may hold any bytes.",
+		allows: func(x exchange) bool {
+			const quoted = 128
+			ours, theirs := withoutNULs(x.ours.Text), x.theirs.Text
+			isClipped := len(ours) > quoted && len(theirs) > len(ours) && ours[:quoted] == theirs[:quoted]
+			return x.ours.Type == '-' && x.theirs.Type == '-' && (ours == theirs || isClipped)
+		},
+	},
+	{
+		what: "An index of `LSET` past 32 bits is out of range, and a TTL of `RESTORE` that overflows is refused.",
+		why:  "Redis lets them wrap round, and changes another element or drops the key.",
+		avoids: func(name string, args []string) bool {
+			if name != "lset" && name != "restore" {
+				return false
+			}
+			n, _ := resp.ParseInt(args[2])
+			return (name == "lset" && n != int64(int32(n))) || n > math.MaxInt64/2
+		},
+	},
+	{
+		what: "Scripts have budgets in place of a time limit, and [a few other differences](scripts.md#differences-from-redis). " +
+			"They cannot call `COMMAND`.",
+		why:  "Every replica runs a script, and must get the same result.",
+		rows: []string{"command|getkeys", "eval", "eval_ro", "evalsha", "evalsha_ro"},
+		allows: func(x exchange) bool {
+			return strings.HasPrefix(x.ours.Text, "ERR Unknown Redis command") && strings.HasPrefix(x.theirs.Text, "ERR This Redis command is not allowed")
+		},
+	},
+	{
+		what: "A score of `-0` may read as `0`, or the reverse.",
+		why:  "Both keep the sign only in a large sorted set, but a set does not become large at the same moment.",
+		allows: func(x exchange) bool {
+			return strings.HasPrefix(x.name(), "z") && x.theirs.Type != '-' && equalButForZeros(x.ours, x.theirs)
+		},
+	},
+	{
+		what: "`XADD` and `XTRIM` with `~` may stop at another entry if the entries are long. `STOREDIST` may differ in its last bit.",
+		why:  "Entries are packed in another way, and distances are computed alike on every processor.",
+	},
+	{
+		what:   "`DUMP` and `FUNCTION DUMP` may give other bytes. Each server restores the other's.",
+		why:    "Values are written in the format's plainest forms.",
+		rows:   []string{"dump", "function|dump"},
+		allows: func(x exchange) bool { return x.ours.Type == '$' && sameShape(x.ours, x.theirs) },
+	},
+	{
+		what: "`COMMAND` and the `HELP` subcommands have their own text. `COMMAND` gives no tips, and gives each key " +
+			"the flags of the most that the command does to any.",
+		why:     "They describe this server. Arities, key positions and ACL categories are Redis's.",
+		leftOut: []string{"command", "command|count", "command|docs", "command|info", "command|list", "command|getkeysandflags"},
+	},
+	{
+		what: "`INFO`, `ROLE`, `HELLO`, `SLOWLOG`, `CLIENT` and `PUBSUB` know only the node that answers, and " +
+			"`PUBLISH` counts only its subscribers: in a script, none. `WAIT` and `WAITAOF` answer at once. `READONLY` allows stale reads. `HELLO`, `CLIENT REPLY` and subscriptions are refused inside `MULTI`.",
+		why:     "Connections belong to one node, and an answered write is already on a majority's disks.",
+		leftOut: []string{"info", "role", "slowlog|get", "slowlog|len", "client|id", "client|info", "client|list", "client|kill", "wait", "waitaof"},
+		rows:    []string{"publish", "spublish"},
+	},
+	{
+		what: "The commands for replication, persistence, clusters, modules and debugging are refused, as are `MEMORY DOCTOR`, " +
+			"`MEMORY MALLOC-STATS` and `MEMORY PURGE`. [Commands](commands.md#unsupported) says what to use.",
+		why:     "Raft does their work, or there is nothing for them to act on.",
+		leftOut: []string{"memory|doctor", "memory|malloc-stats", "memory|purge"},
+	},
+}
+
+func equalButForZeros(a, b resp.Value) bool {
+	isZero := func(v resp.Value) bool { return v.Text == "0" || v.Text == "-0" }
+	return a.Type == b.Type && a.Null == b.Null && (a.Text == b.Text || (isZero(a) && isZero(b))) && slices.EqualFunc(a.Items, b.Items, equalButForZeros)
+}
+
+var afterNUL = regexp.MustCompile("\x00[^']*")
+
+// withoutNULs cuts each name that an error quotes at its first NUL.
+func withoutNULs(text string) string { return afterNUL.ReplaceAllString(text, "") }
+
+func isLeftOut(row *command.Spec) bool {
+	// A generated access rule could lock the test out.
+	return strings.HasPrefix(row.Name, "acl") || row.Group == "unsupported" || strings.HasSuffix(row.Name, "|help") ||
+		slices.ContainsFunc(differences, func(d difference) bool { return slices.Contains(d.leftOut, row.Name) })
+}
+
+func isAvoided(row *command.Spec, args []string) bool {
+	return slices.ContainsFunc(differences, func(d difference) bool { return d.avoids != nil && d.avoids(row.Name, args) })
+}
+
+func isMeant(x exchange) bool {
+	return slices.ContainsFunc(differences, func(d difference) bool {
+		return d.allows != nil && (d.rows == nil || slices.Contains(d.rows, x.name())) && d.allows(x)
+	})
+}
+
+func TestDifferencesPageIsCurrent(t *testing.T) {
+	const (
+		path  = "../../docs/differences.md"
+		begin = "<!-- This table is generated: go test ./test/compat -run DifferencesPage -update -->\n"
+		end   = "<!-- End of the generated table. -->\n"
+	)
+	page, err := os.ReadFile(path)
+	if err != nil {
+		t.Fatal(err)
+	}
+	head, rest, _ := strings.Cut(string(page), begin)
+	_, tail, found := strings.Cut(rest, end)
+	if !found {
+		t.Fatalf("%s has lost the comments around its table", path)
+	}
+	rows := "\n| Difference | Why |\n|---|---|\n"
+	for _, d := range differences {
+		rows += fmt.Sprintf("| %s | %s |\n", d.what, d.why)
+	}
+	want := head + begin + rows + "\n" + end + tail
+	if *updateFlag {
+		if err := os.WriteFile(path, []byte(want), 0o644); err != nil {
+			t.Fatal(err)
+		}
+	} else if string(page) != want {
+		t.Errorf("%s is out of date: run this test with -update", path)
+	}
+}
