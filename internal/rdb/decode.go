@@ -68,6 +68,8 @@ func Decode(payload string, budget int64, v contents.Visitor) error {
 		r.listpack().scoredMembers(v)
 	case typeStream1, typeStream2, typeStream3, typeStream4, typeStream5:
 		streamReader{r, kind, v}.read()
+	case typeArray:
+		return Unsupported("arrays")
 	case typeModule:
 		return Unsupported("the types of modules")
 	default:

@@ -41,6 +41,7 @@ const (
 	typeHashTimedPack  = 25
 	typeStream4        = 26 // adds the records of idempotent producers
 	typeStream5        = 27 // adds pending entries that no consumer holds
+	typeArray          = 28
 
 	// TypeLibrary comes before the source of each library in FUNCTION DUMP.
 	TypeLibrary = 245
