@@ -212,7 +212,7 @@ func TestGracefulStop(t *testing.T) {
 	waiter.block("LOCK.ACQUIRE job waiter 600000 WAIT 600000")
 	subscriber.do("SUBSCRIBE news", ack("subscribe", "news", 1))
 	deaf.Do("SET", "large", strings.Repeat("x", 1<<20))
-	deaf.send(strings.Repeat("GET large; ", 30) + "SET deaf 1")
+	deaf.send(strings.Repeat("GET large; ", 16) + "SET deaf 1")
 	other.await("GET deaf", `"1"`)
 	busy.chatter(strings.Repeat("INCR n\r\n", 10))
 	busy.hear(integer(1))

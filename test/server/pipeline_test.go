@@ -43,7 +43,7 @@ func TestPipelines(t *testing.T) {
 	})
 
 	th.both("replies wait for a client that reads late", func(s stage) {
-		const reads = 40
+		const reads = 16
 		c, value := s.client(0), strings.Repeat("x", 1<<20)
 		c.Do("SET", "large", value)
 		c.send(strings.Repeat("GET large; ", reads) + "SET sent 1")

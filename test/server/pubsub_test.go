@@ -87,11 +87,15 @@ func TestPubSub(t *testing.T) {
 	})
 
 	th.both("a subscriber that never reads is closed, and the others lose nothing", func(s stage) {
-		const messages = 48 // of 1 MiB: more than the limit and the sockets hold
+		// Each pattern brings a copy: 48 MiB in all, which is more than the limit and the sockets hold.
+		const messages, patterns, size = 24, 32, 64 << 10
 		stuck, reader, publisher := s.client(0), s.client(0), s.client(1)
 		stuck.do("SUBSCRIBE news", ack("subscribe", "news", 1))
+		for i := range patterns {
+			stuck.do(fmt.Sprintf("PSUBSCRIBE new[s%d]", i), `["psubscribe", …`)
+		}
 		reader.do("SUBSCRIBE news", ack("subscribe", "news", 1))
-		text := strings.Repeat("x", 1<<20)
+		text := strings.Repeat("x", size)
 		for range messages {
 			publisher.Do("PUBLISH", "news", text)
 			if got := reader.Receive().Items[2].Text; got != text {
