@@ -76,17 +76,8 @@ func (l listener) Accept() (net.Conn, error) {
 	return conn{tls.Server(socket, l.config)}, nil
 }
 
-// conn is a TLS connection that reads and closes as a bare socket does.
+// conn is a TLS connection that closes promptly.
 type conn struct{ *tls.Conn }
-
-// Read never returns data together with an error. An error that lasts comes again.
-func (c conn) Read(p []byte) (int, error) {
-	n, err := c.Conn.Read(p)
-	if n > 0 {
-		return n, nil
-	}
-	return 0, err
-}
 
 func (c conn) Close() error {
 	defer time.AfterFunc(closePatience, func() { c.NetConn().Close() }).Stop()
