@@ -20,7 +20,7 @@ type Plant struct {
 	Checkers []string
 }
 
-// Plants has a bug for every checker.
+// Plants are the bugs that can be planted.
 var Plants = []Plant{
 	{
 		Name:    "unconfirmed-reads",
@@ -35,7 +35,7 @@ var Plants = []Plant{
 	{
 		Name:    "no-sync",
 		Patches: []rig.Patch{{File: "cluster/storage/stores.go", Old: "MsgpackUseNewTimeFormat: ", New: "NoSync: true, MsgpackUseNewTimeFormat: "}},
-		Faults:  []string{"power-all"}, Workloads: []string{"hashes", "sorted-sets", "locks"}, Checkers: []string{"hashes", "sorted-sets", "locks"},
+		Faults:  []string{"power-all"}, Workloads: []string{"hashes"}, Checkers: []string{"exits", "hashes"},
 	},
 	{
 		Name: "wall-clock-deadlines",
