@@ -80,7 +80,7 @@ func (c *conn) await(w *wait) (readAgain bool) {
 // sleep waits in a read of the socket, which is how a client is seen to leave.
 func (c *conn) sleep(w *wait) outcome {
 	waits, r := &c.server.waits, &c.run
-	if millis := w.block.TimeoutMillis; millis > 0 && r.timeout == never {
+	if millis := w.block.TimeoutMillis; millis > 0 && r.timeout.IsZero() {
 		r.timeout = time.Now().Add(time.Duration(millis) * time.Millisecond)
 	}
 	for late := false; ; {

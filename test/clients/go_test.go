@@ -31,8 +31,8 @@ func TestGoRedisSentinelClientMovesToTheNewLeader(t *testing.T) {
 
 	s.killLeader()
 	harness.Eventually(t, "the client to find the new leader", reachesLeader)
-	if old, err := client.GetSet(t.Context(), "k", "after").Result(); old != "before" {
-		t.Fatalf("GETSET: got %q, %v", old, err)
+	if old, err := client.SetArgs(t.Context(), "k", "after", redis.SetArgs{Get: true}).Result(); old != "before" {
+		t.Fatalf("SET with GET: got %q, %v", old, err)
 	}
 
 	// The old leader lives on, so only the +switch-master message can move the client.
