@@ -85,7 +85,7 @@ func TestOperationsNeedAnAdmin(t *testing.T) {
 	do(node, "ACL SETUSER app on >pw ~* &* +@all -@admin +@lock +@write")
 	app := logIn(t, node, "app")
 	for _, args := range everyCommand(node) {
-		isOperation := strings.HasPrefix(args[0], "raft.") && args[0] != "raft.members"
+		isOperation := strings.HasPrefix(args[0], "raft.") && args[0] != "raft.members" && !slices.Contains(args, "help")
 		if isOperation || args[0] == "lock.break" || (args[0] == "acl" && strings.Contains(args[1], "user")) {
 			expect(t, app, strings.Join(args, " "), "NOPERM")
 		}
