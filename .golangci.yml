@@ -5,6 +5,9 @@ linters:
   exclusions:
     presets: [std-error-handling]
   settings:
+    errcheck:
+      # A lease that could not be released ends by itself.
+      exclude-functions: ["(*github.com/latchkey-kv/latchkey/client.Lease).Unlock"]
     revive:
       rules:
         - name: exported

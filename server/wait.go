@@ -111,7 +111,7 @@ func (c *conn) sleep(w *wait) outcome {
 // doze is receive for when nothing more may be read.
 func (c *conn) doze(deadline time.Time, ignoreDeadline bool) (timedOut bool) {
 	var timeout <-chan time.Time
-	if deadline != never && !ignoreDeadline {
+	if !deadline.IsZero() && !ignoreDeadline {
 		timeout = time.After(time.Until(deadline))
 	}
 	if c.interrupted.Swap(false) {

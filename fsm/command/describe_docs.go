@@ -93,7 +93,7 @@ func (t Term) isOption() bool {
 	}
 	keyword, value := t.Choices[0][0], t.Choices[0][1]
 	return keyword.IsKeyword() && !keyword.Optional &&
-		!value.IsKeyword() && !value.isOption() && !value.Optional && !(value.Repeats && t.Repeats)
+		!value.IsKeyword() && !value.isOption() && !value.Optional && (!value.Repeats || !t.Repeats)
 }
 
 func (t Term) firstWord() string {

@@ -14,7 +14,7 @@ type Token int64
 const (
 	// NoToken is the token of no grant.
 	NoToken Token = 0
-	// AnyToken, where a token narrows what a call may end, does not narrow it.
+	// AnyToken stands for a token that was not given, and so narrows nothing.
 	AnyToken Token = -1
 )
 

@@ -142,7 +142,7 @@ func TestTokensAreRaisedButNeverLoweredNorTakenPast2To53(t *testing.T) {
 	}
 }
 
-func TestLongTextsAreRefused(t *testing.T) {
+func TestTextsPastTheLimitAreRefused(t *testing.T) {
 	c := fsmtest.New(t, fsm.NoObserver{})
 	for i, what := range map[int]string{1: "name", 2: "owner", 5: "hold", 7: "note"} {
 		args := []string{"LOCK.ACQUIRE", what, "o", "10", "HOLD", "h", "NOTE", "n"}

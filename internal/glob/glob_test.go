@@ -30,7 +30,7 @@ func TestMatch(t *testing.T) {
 }
 
 // A matcher that goes back would take a billion steps over each of these.
-func TestLongestPatternsOnLongText(t *testing.T) {
+func TestTheLongestPatternsOnLongText(t *testing.T) {
 	text := strings.Repeat("a", limits.MiB)
 	for _, part := range []string{"a", "?", "a*", "?*"} {
 		pattern := "*" + strings.Repeat(part, (limits.PatternBytes-3)/len(part)) + "b*"

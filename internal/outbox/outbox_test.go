@@ -28,7 +28,7 @@ func TestWritesQueueInOrderForAReaderThatIsLate(t *testing.T) {
 	near, far := connected(t)
 	sent := make([]byte, 48<<20)
 	random := rand.NewChaCha8([32]byte{})
-	random.Read(sent)
+	_, _ = random.Read(sent)
 	o := New(near)
 	for rest := sent; len(rest) > 0; {
 		n, err := o.Write(rest[:min(len(rest), 1<<(random.Uint64()%19))])

@@ -43,8 +43,8 @@ var faults = []fault{
 	{"replace", 1, injection.replace},
 }
 
-// FaultNames returns what Round.Faults can name.
-func FaultNames() (names []string) {
+// Names returns what Round.Faults can name.
+func Names() (names []string) {
 	for _, f := range faults {
 		names = append(names, f.name)
 	}

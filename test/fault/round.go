@@ -85,7 +85,7 @@ type round struct {
 
 // Run runs the round. It ends early at the first violation, or with ctx.
 func (config Round) Run(ctx context.Context) (*Report, error) {
-	if err := errors.Join(allKnown("fault", config.Faults, FaultNames()), allKnown("workload", config.Workloads, WorkloadNames())); err != nil {
+	if err := errors.Join(allKnown("fault", config.Faults, Names()), allKnown("workload", config.Workloads, WorkloadNames())); err != nil {
 		return nil, err
 	}
 	if err := os.MkdirAll(config.Dir, 0o755); err != nil {

@@ -127,7 +127,7 @@ func (s *schedule) collect(node *harness.Node) {
 	log := strings.TrimSpace(node.Log())
 	_, reason, _ := strings.Cut(log[max(0, strings.LastIndex(log, "stopping: ")):], "stopping: ")
 	reason, _, _ = strings.Cut(reason, "\n")
-	if status != 1 || !(strings.Contains(reason, syscall.EIO.Error()) || strings.Contains(reason, syscall.ENOSPC.Error())) {
+	if status != 1 || (!strings.Contains(reason, syscall.EIO.Error()) && !strings.Contains(reason, syscall.ENOSPC.Error())) {
 		s.round.violated("exits", "%s exited with status %d. Its log ends: %s", node.ID, status, log[max(0, len(log)-600):])
 		s.round.trial.Fatalf("the round cannot go on without %s", node.ID)
 	}

@@ -65,7 +65,7 @@ func main() {
 	var f flags
 	parsed := kong.Parse(&f, kong.Name("fault"), kong.Description("Runs clusters under injected faults, and checks Latchkey's promises."), kong.Vars{
 		"pace":      fault.DefaultPace.String(),
-		"faults":    strings.Join(fault.FaultNames(), ", "),
+		"faults":    strings.Join(fault.Names(), ", "),
 		"workloads": strings.Join(fault.WorkloadNames(), ", "),
 		"plants":    strings.Join(plantNames(), ", "),
 	})
