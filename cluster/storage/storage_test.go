@@ -170,3 +170,16 @@ func TestDeletedEntriesAreGoneFromCacheAndStore(t *testing.T) {
 		}
 	}))
 }
+
+func TestADamagedPageHeaderNamesTheFile(t *testing.T) {
+	dir := t.TempDir()
+	must(t, withStores(dir, func(s *Stores) { appendEntries(t, s, 2, 500) }))
+	path := filepath.Join(dir, logFile)
+	content, err := os.ReadFile(path)
+	must(t, err)
+	content[bytes.Index(content, []byte("payload 250;"))/os.Getpagesize()*os.Getpagesize()] ^= 0x40
+	must(t, os.WriteFile(path, content, 0o600))
+	if err := withStores(dir, func(*Stores) {}); err == nil || !strings.Contains(err.Error(), path+" is damaged") {
+		t.Errorf("got %v", err)
+	}
+}

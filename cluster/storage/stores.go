@@ -58,6 +58,9 @@ func (d *Dir) Stores(logger hclog.Logger, fatal func(error)) (*Stores, error) {
 	if info, err := os.Stat(path); err != nil || info.Size() == 0 {
 		return nil, &DamageError{path, errors.New("it is missing or empty")}
 	}
+	if err := walkPages(path); err != nil {
+		return nil, err
+	}
 	s, err := d.open(logger, fatal)
 	if err != nil {
 		return nil, err
@@ -91,16 +94,39 @@ func (d *Dir) open(logger hclog.Logger, fatal func(error)) (*Stores, error) {
 		})
 		return err
 	})
-	if errno := new(os.PathError); errors.As(err, &errno) {
-		return nil, err
-	} else if err != nil {
-		return nil, &DamageError{disk.path, err}
+	if err != nil {
+		return nil, openError(disk.path, err)
 	}
 	s.Log, s.Stable = newLog(s.bolt, disk), &stable{s.bolt, disk}
 	if s.Snapshots, err = openSnapshots(d.path, logger, fatal); err != nil {
 		return nil, errors.Join(err, s.Close())
 	}
 	return s, nil
+}
+
+// walkPages meets a damaged page where its panic can be caught. Opened for writing,
+// bolt looks for its free pages in a goroutine of its own, where it cannot.
+func walkPages(path string) error {
+	return openError(path, new(disk).survive(func() error {
+		db, err := bbolt.Open(path, 0o600, &bbolt.Options{ReadOnly: true})
+		if err != nil {
+			return err
+		}
+		defer db.Close()
+		return db.View(func(tx *bbolt.Tx) error {
+			return tx.ForEach(func(_ []byte, bucket *bbolt.Bucket) error {
+				return bucket.ForEach(func(_, _ []byte) error { return nil })
+			})
+		})
+	}))
+}
+
+// openError takes any failure for damage, but for the system's refusal of the file.
+func openError(path string, err error) error {
+	if refusal := new(os.PathError); err == nil || errors.As(err, &refusal) {
+		return err
+	}
+	return &DamageError{path, err}
 }
 
 // check makes sure that the snapshot and the log add up to a whole history.
