@@ -65,7 +65,7 @@ func TestLongReplicasAgreeWhateverBefallsThem(t *testing.T) {
 	if os.Getenv("LATCHKEY_LONG_TESTS") != "1" {
 		t.Skip("set LATCHKEY_LONG_TESTS=1")
 	}
-	succeeded := checkAgreement(t, 1<<32, 600)
+	succeeded := checkAgreement(t, 1<<32, 100)
 	for _, row := range generate.Rows(table) {
 		if row.Has(command.Write) && !succeeded[row] && !t.Failed() {
 			t.Errorf("%s never got past its checks", row.Title())

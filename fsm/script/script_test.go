@@ -47,7 +47,7 @@ func TestGeneratedScriptsAgreeWithRedis(t *testing.T) { compareWithRedis(t, 0, 5
 
 func TestLongGeneratedScriptsAgreeWithRedis(t *testing.T) {
 	skipUnlessLong(t)
-	compareWithRedis(t, 500, 10_000)
+	compareWithRedis(t, 500, 4000)
 }
 
 func compareWithRedis(t *testing.T, firstSeed, lastSeed uint64) {

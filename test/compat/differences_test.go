@@ -56,11 +56,13 @@ var differences = []difference{
 	},
 	{
 		what: "`CONFIG` knows fewer [settings](settings.md), says why it refuses one, and shows `n` beside `A` in " +
-			"`notify-keyspace-events`. `CONFIG REWRITE` is refused.",
+			"`notify-keyspace-events`. It refuses an empty size, which Redis takes for 0. `CONFIG REWRITE` is refused.",
 		why:     "Settings are replicated state, and there is no configuration file.",
 		leftOut: []string{"config|rewrite"},
 		avoids: func(name string, args []string) bool {
-			return name == "config|get" && slices.Contains(args, "*")
+			isEmptySize := func(i int) bool { return args[i] == "" }
+			return (name == "config|get" && slices.Contains(args, "*")) ||
+				(name == "config|set" && slices.ContainsFunc(after(args, "hll-sparse-max-bytes"), isEmptySize))
 		},
 		rows: []string{"config|set"},
 		allows: func(x exchange) bool {
@@ -79,13 +81,15 @@ var differences = []difference{
 		},
 	},
 	{
-		what: "An error repeats at most 128 bytes of an argument, and does not stop at a NUL in it.",
+		what: "An error repeats at most 128 bytes of an argument, and does not stop at a NUL in it. Passed on by a script, it ends there.",
 		why:  "A mistake in a large request should not get a large reply, and names may hold any bytes.",
 		allows: func(x exchange) bool {
 			const quoted = 128
 			ours, theirs := withoutNULs(x.ours.Text), x.theirs.Text
 			isClipped := len(ours) > quoted && len(theirs) > len(ours) && ours[:quoted] == theirs[:quoted]
-			return x.ours.Type == '-' && x.theirs.Type == '-' && (ours == theirs || isClipped)
+			head, place, inScript := strings.Cut(ours, " script: ")
+			isCut := inScript && strings.Count(head, "'")%2 == 1 && strings.HasPrefix(theirs, head+"'") && strings.HasSuffix(theirs, place)
+			return x.ours.Type == '-' && x.theirs.Type == '-' && (ours == theirs || isClipped || isCut)
 		},
 	},
 	{
@@ -113,6 +117,14 @@ var differences = []difference{
 		why:  "Both keep the sign only in a large sorted set, but a set does not become large at the same moment.",
 		allows: func(x exchange) bool {
 			return strings.HasPrefix(x.name(), "z") && x.theirs.Type != '-' && equalButForZeros(x.ours, x.theirs)
+		},
+	},
+	{
+		what: "`SORT` does not fail because an earlier command was given a number that is out of range.",
+		why:  "Redis can then say that it cannot convert scores that are sound.",
+		rows: []string{"sort", "sort_ro"},
+		allows: func(x exchange) bool {
+			return x.ours.Type != '-' && strings.HasPrefix(x.theirs.Text, "ERR One or more scores")
 		},
 	},
 	{

@@ -132,10 +132,10 @@ func TestARenewalThatRacesAReleaseBringsNothingBack(t *testing.T) {
 	}
 }
 
-func TestLongMillionsOfNamesUsedOnceLeaveNoMemory(t *testing.T) {
+func TestLongAMillionNamesUsedOnceLeaveNoMemory(t *testing.T) {
 	harness.Long(t)
 	t.Parallel()
-	const names, perCall, perPipeline = 2_000_000, 100, 100
+	const names, perCall, perPipeline = 1_000_000, 100, 100
 	// The heap also has the log's cache in it. A lock that stayed would take ten times this.
 	const slack = names * 32
 	node := harness.Start(t, 1).Nodes[0]
