@@ -21,7 +21,7 @@ dist:
 
 # Needs only Go. A test that needs another program skips without it.
 test:
-	CGO_ENABLED=0 go test ./...
+	scripts/quick.sh go test -vet=off -p 3 ./...
 
 # Needs redis-server and redis-benchmark. `make bench ARGS=--help` lists the options.
 bench:
