@@ -9,6 +9,7 @@ import (
 	"github.com/hashicorp/go-hclog"
 
 	"github.com/latchkey-kv/latchkey/cluster/peer"
+	"github.com/latchkey-kv/latchkey/cluster/storage"
 	"github.com/latchkey-kv/latchkey/fsm"
 	"github.com/latchkey-kv/latchkey/fsm/acl"
 	"github.com/latchkey-kv/latchkey/fsm/keyspace"
@@ -34,6 +35,8 @@ const NoPeerAddress = "none"
 type Config struct {
 	ID  string
 	Dir string
+	// LogStore may be empty, for the one that the directory has, or the best.
+	LogStore storage.LogStore
 	// ClientAddress is where clients reach this node.
 	ClientAddress string
 	// Peers has the peer address of each founder, this node included. Once the

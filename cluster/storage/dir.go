@@ -1,7 +1,8 @@
 // Package storage is a node's data directory:
 //
-//	identity.json  the directory's format version, and its node and cluster
-//	raft.db        the log, the term and the vote, in raft-boltdb
+//	identity.json  the directory's format version and log store, and its node and cluster
+//	raft.db        the term and the vote, in raft-boltdb; the log too, if that is its store
+//	wal/           the log's segments otherwise
 //	snapshots/     the latest snapshot
 //	lock           held by the process that has the directory open
 //
@@ -11,6 +12,7 @@
 package storage
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -20,6 +22,7 @@ import (
 	"syscall"
 
 	"github.com/latchkey-kv/latchkey/cluster/identity"
+	"github.com/latchkey-kv/latchkey/cluster/storage/wal"
 	"github.com/latchkey-kv/latchkey/fsm"
 	"github.com/latchkey-kv/latchkey/internal/wire"
 )
@@ -29,7 +32,8 @@ const Version = 1
 
 const (
 	identityFile = "identity.json"
-	logFile      = "raft.db"
+	boltFile     = "raft.db"
+	walDir       = "wal"
 	snapshotsDir = "snapshots"
 	lockFile     = "lock"
 )
@@ -39,13 +43,15 @@ type Dir struct {
 	// Identity is what the directory has on record.
 	Identity identity.Identity
 
-	path string
-	lock *os.File
+	logStore LogStore
+	path     string
+	lock     *os.File
 }
 
 // identityRecord is the content of identityFile.
 type identityRecord struct {
 	Version  uint64            `json:"version"`
+	LogStore LogStore          `json:"log_store"`
 	Identity identity.Identity `json:"identity"`
 	Checksum uint32            `json:"checksum"`
 }
@@ -63,15 +69,24 @@ func (e *DamageError) Error() string {
 
 func (e *DamageError) Unwrap() error { return e.Cause }
 
+// damaged names the very file, where the cause knows it.
+func damaged(path string, cause error) error {
+	if segment := new(wal.DamageError); errors.As(cause, &segment) {
+		path, cause = segment.Path, segment.Cause
+	}
+	return &DamageError{path, cause}
+}
+
 // anyNode opens a directory whichever node it belongs to.
 const anyNode = ""
 
-// Open locks the directory of a node, and creates it if need be.
-func Open(path, node string) (_ *Dir, err error) {
+// Open locks the directory of a node, and creates it if need be. With no log
+// store given, it has the one on record, or else WAL.
+func Open(path, node string, logStore LogStore) (_ *Dir, err error) {
 	if err := os.MkdirAll(path, 0o700); err != nil {
 		return nil, err
 	}
-	d := &Dir{path: path}
+	d := &Dir{path: path, logStore: cmp.Or(logStore, WAL)}
 	if d.lock, err = os.OpenFile(d.file(lockFile), os.O_CREATE|os.O_RDWR, 0o600); err != nil {
 		return nil, err
 	}
@@ -88,6 +103,10 @@ func Open(path, node string) (_ *Dir, err error) {
 	}
 	if d.Identity.Node != node && node != anyNode {
 		return nil, fmt.Errorf("the data directory %s belongs to node %q, not %q: check --id and --dir", path, d.Identity.Node, node)
+	}
+	if logStore != "" && logStore != d.logStore {
+		return nil, fmt.Errorf("the data directory %s keeps its log in %s, not %s: leave out --log-store, or replace the node with a blank one",
+			path, d.logStore, logStore)
 	}
 	return d, nil
 }
@@ -112,15 +131,15 @@ func (d *Dir) loadIdentity(node string) error {
 		return &fsm.VersionError{What: "data directory " + d.path, Found: record.Version, Known: Version}
 	case err != nil:
 		return &DamageError{path, err}
-	case record.Checksum != checksumOf(record.Identity):
+	case record.Checksum != record.checksum():
 		return &DamageError{path, wire.ErrChecksum}
 	}
-	d.Identity = record.Identity
+	d.Identity, d.logStore = record.Identity, record.LogStore
 	return nil
 }
 
 func (d *Dir) createIdentity(node string) error {
-	for _, name := range []string{logFile, snapshotsDir} {
+	for _, name := range []string{boltFile, walDir, snapshotsDir} {
 		if _, err := os.Stat(d.file(name)); err == nil {
 			return &DamageError{d.file(identityFile), fmt.Errorf("it is missing, though %s is there", name)}
 		}
@@ -133,7 +152,9 @@ func (d *Dir) createIdentity(node string) error {
 
 // saveIdentity replaces the identity on record, all or nothing.
 func (d *Dir) saveIdentity(id identity.Identity) error {
-	content, _ := json.MarshalIndent(identityRecord{Version, id, checksumOf(id)}, "", "  ") // plain data
+	record := identityRecord{Version: Version, LogStore: d.logStore, Identity: id}
+	record.Checksum = record.checksum()
+	content, _ := json.MarshalIndent(record, "", "  ") // plain data
 	path := d.file(identityFile)
 	if err := os.WriteFile(path+".new", append(content, '\n'), 0o600); err != nil {
 		return err
@@ -148,8 +169,9 @@ func (d *Dir) saveIdentity(id identity.Identity) error {
 	return syncPath(d.path)
 }
 
-func checksumOf(id identity.Identity) uint32 {
-	content, _ := json.Marshal(id) // plain data
+func (r identityRecord) checksum() uint32 {
+	r.Checksum = 0
+	content, _ := json.Marshal(r) // plain data
 	return wire.Checksum(0, content)
 }
 

@@ -1,29 +1,32 @@
 package storage
 
 import (
-	"bytes"
-	"encoding/binary"
 	"errors"
-	"fmt"
 	"sync/atomic"
 	"time"
 
 	"github.com/hashicorp/raft"
-
-	"github.com/latchkey-kv/latchkey/internal/wire"
 )
 
-// deleteChunk is how many old entries one transaction deletes. Appends wait for
-// each transaction, and get their turn between two.
-const deleteChunk = 512
+// LogStore is a way to keep the log. A directory has one for life.
+type LogStore string
 
-// Log is Raft's log. To the store beneath it adds a checksum on every entry and
-// a cache of the latest ones.
+// The log stores.
+const (
+	// WAL is package wal, with one sync for each append.
+	WAL LogStore = "wal"
+	// Bolt is raft-boltdb, with two.
+	Bolt LogStore = "bolt"
+)
+
+// Log is Raft's log. To the store beneath, it adds a cache of the latest entries.
 type Log struct {
 	store raft.LogStore
-	disk  *disk
-	cache logCache
-	ghost atomic.Pointer[ghostTail]
+	disk  disk
+	// deleteChunk is the most old entries to delete in one write.
+	deleteChunk uint64
+	cache       logCache
+	ghost       atomic.Pointer[ghostTail]
 }
 
 // ghostTail works round hashicorp/raft erasing the log after it installs a
@@ -34,8 +37,6 @@ type Log struct {
 type ghostTail struct {
 	snapshotIndex, snapshotTerm, lastIndex uint64
 }
-
-func newLog(store raft.LogStore, disk *disk) *Log { return &Log{store: store, disk: disk} }
 
 // Overdue returns how much longer than it should the write under way has taken.
 func (l *Log) Overdue() time.Duration { return l.disk.overdue() }
@@ -71,22 +72,13 @@ func (l *Log) GetLog(index uint64, entry *raft.Log) (missing error) {
 	if l.cache.get(index, entry) {
 		return nil
 	}
-	*entry = raft.Log{} // the decoder would write into the slices of the old one
 	l.disk.read(func() error {
 		err := l.store.GetLog(index, entry)
 		if errors.Is(err, raft.ErrLogNotFound) {
-			missing = err
-			return nil
+			missing, err = err, nil
 		}
-		if err == nil && (entry.Index != index || !bytes.Equal(entry.Extensions, seal(entry))) {
-			err = wire.ErrChecksum
-		}
-		if err != nil {
-			return fmt.Errorf("entry %d: %w", index, err)
-		}
-		return nil
+		return err
 	})
-	entry.Extensions = nil
 	if g := l.ghost.Load(); missing != nil && g != nil && g.snapshotIndex <= index && index <= g.lastIndex {
 		*entry = raft.Log{Index: index, Type: raft.LogNoop}
 		if index == g.snapshotIndex {
@@ -102,12 +94,11 @@ func (l *Log) StoreLog(entry *raft.Log) error { return l.StoreLogs([]*raft.Log{e
 
 // StoreLogs returns once the entries are synced.
 func (l *Log) StoreLogs(entries []*raft.Log) error {
-	sealed, size := make([]*raft.Log, len(entries)), 0
-	for i, e := range entries {
-		sealed[i] = &raft.Log{Index: e.Index, Term: e.Term, Type: e.Type, Data: e.Data, Extensions: seal(e)}
-		size += len(e.Data)
+	size := 0
+	for _, entry := range entries {
+		size += len(entry.Data)
 	}
-	l.disk.write(size, func() error { return l.store.StoreLogs(sealed) })
+	l.disk.write(size, func() error { return l.store.StoreLogs(entries) })
 	l.cache.add(entries)
 	l.ghost.Store(nil)
 	return nil
@@ -119,20 +110,11 @@ func (l *Log) DeleteRange(from, to uint64) error {
 	last, _ := l.LastIndex()
 	for from <= to {
 		end := to // a crash must not leave the newest entries in part
-		if to < last {
-			end = min(to, from+deleteChunk-1)
+		if to < last && to-from >= l.deleteChunk {
+			end = from + l.deleteChunk - 1
 		}
 		l.disk.write(0, func() error { return l.store.DeleteRange(from, end) })
 		from = end + 1
 	}
 	return nil
-}
-
-// seal returns the checksum that is stored as an entry's Extensions.
-func seal(entry *raft.Log) []byte {
-	header := make([]byte, 0, 17)
-	header = binary.LittleEndian.AppendUint64(header, entry.Index)
-	header = binary.LittleEndian.AppendUint64(header, entry.Term)
-	header = append(header, byte(entry.Type))
-	return binary.LittleEndian.AppendUint32(header[:0], wire.Checksum(wire.Checksum(0, header), entry.Data))
 }

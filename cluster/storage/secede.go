@@ -17,7 +17,7 @@ func OpenFounded(path string) (*Dir, error) {
 	if _, err := os.Stat(filepath.Join(path, identityFile)); err != nil {
 		return nil, fmt.Errorf("%s is not a data directory: %w", path, err)
 	}
-	d, err := Open(path, anyNode)
+	d, err := Open(path, anyNode, "")
 	if err == nil && d.Identity.IsBlank() {
 		d.Close()
 		return nil, fmt.Errorf("the data directory %s has never been in a cluster", path)

@@ -13,20 +13,21 @@ import (
 	"github.com/latchkey-kv/latchkey/internal/wire"
 )
 
-// stable holds the term and the vote, each followed by its checksum.
-type stable struct {
+// Stable holds the term and the vote, each followed by its checksum.
+type Stable struct {
 	store raft.StableStore
-	disk  *disk
+	disk  disk
 }
 
-func (s *stable) Set(key, value []byte) error {
+// Set implements raft.StableStore.
+func (s *Stable) Set(key, value []byte) error {
 	sealed := binary.LittleEndian.AppendUint32(slices.Clone(value), wire.Checksum(0, value))
 	s.disk.write(0, func() error { return s.store.Set(key, sealed) })
 	return nil
 }
 
 // Get passes on the error for a missing key, which Raft knows by its text.
-func (s *stable) Get(key []byte) (value []byte, missing error) {
+func (s *Stable) Get(key []byte) (value []byte, missing error) {
 	s.disk.read(func() error {
 		sealed, err := s.store.Get(key)
 		if errors.Is(err, raftboltdb.ErrKeyNotFound) {
@@ -46,11 +47,13 @@ func (s *stable) Get(key []byte) (value []byte, missing error) {
 	return value, missing
 }
 
-func (s *stable) SetUint64(key []byte, value uint64) error {
+// SetUint64 implements raft.StableStore.
+func (s *Stable) SetUint64(key []byte, value uint64) error {
 	return s.Set(key, binary.AppendUvarint(nil, value))
 }
 
-func (s *stable) GetUint64(key []byte) (uint64, error) {
+// GetUint64 implements raft.StableStore.
+func (s *Stable) GetUint64(key []byte) (uint64, error) {
 	encoded, err := s.Get(key)
 	value, _ := binary.Uvarint(encoded)
 	return value, err

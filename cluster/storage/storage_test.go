@@ -4,13 +4,17 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
+	"math/rand/v2"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
 	"github.com/hashicorp/go-hclog"
 	"github.com/hashicorp/raft"
+
+	"github.com/latchkey-kv/latchkey/internal/wire"
 )
 
 type stopped struct{ error }
@@ -19,13 +23,13 @@ func stop(err error) { panic(stopped{err}) }
 
 // withStores opens a directory, founding it if it is new, and returns whatever
 // would have stopped the node.
-func withStores(path string, use func(*Stores)) (err error) {
+func withStores(path string, store LogStore, use func(*Stores)) (err error) {
 	defer func() {
 		if cause := recover(); cause != nil {
 			err = cause.(stopped).error
 		}
 	}()
-	dir, err := Open(path, "n1")
+	dir, err := Open(path, "n1", store)
 	if err != nil {
 		return err
 	}
@@ -43,6 +47,15 @@ func withStores(path string, use func(*Stores)) (err error) {
 	defer stores.Close()
 	use(stores)
 	return nil
+}
+
+// logOf matches the files of each store's log.
+var logOf = map[LogStore]string{WAL: walDir + "/*", Bolt: boltFile}
+
+func onEachStore(t *testing.T, test func(*testing.T, LogStore)) {
+	for store := range logOf {
+		t.Run(string(store), func(t *testing.T) { test(t, store) })
+	}
 }
 
 func must(t *testing.T, err error) {
@@ -78,108 +91,156 @@ func replaceIn(t *testing.T, pattern, old, replacement string) string {
 }
 
 func TestDamageStopsTheNodeAndNamesTheFile(t *testing.T) {
-	for _, c := range []struct{ file, old, replacement string }{
-		{logFile, "payload 15;", "paxload 15;"},
-		{logFile, "CurrentTerm\x01", "CurrentTerm\x03"},
-		{logFile, "CurrentTerm", "CurrentTerl"},
-		{identityFile, `"cluster": "c"`, `"cluster": "b"`},
-		{"snapshots/*/meta.json", `"Index":10`, `"Index":11`},
-		{"snapshots/*/meta.json", `{"Version"`, `z"Version"`},
-		{"snapshots/*/state.bin", "state", "stale"},
-	} {
-		dir := t.TempDir()
-		must(t, withStores(dir, func(s *Stores) {
-			appendEntries(t, s, 2, 20)
-			takeSnapshot(t, s, 10)
-		}))
-		path := replaceIn(t, filepath.Join(dir, c.file), c.old, c.replacement)
-		err := withStores(dir, func(s *Stores) { _, _, _ = s.Snapshots.Open(s.Snapshots.Latest().ID) })
-		if damage := new(DamageError); !errors.As(err, &damage) || damage.Path != path {
-			t.Errorf("%q in %s: got %v", c.replacement, c.file, err)
+	onEachStore(t, func(t *testing.T, store LogStore) {
+		for _, c := range []struct{ file, old, replacement string }{
+			{logOf[store], "payload 15;", "paxload 15;"},
+			{boltFile, "CurrentTerm\x01", "CurrentTerm\x03"},
+			{boltFile, "CurrentTerm", "CurrentTerl"},
+			{identityFile, `"cluster": "c"`, `"cluster": "b"`},
+			{"snapshots/*/meta.json", `"Index":10`, `"Index":11`},
+			{"snapshots/*/meta.json", `{"Version"`, `z"Version"`},
+			{"snapshots/*/state.bin", "state", "stale"},
+		} {
+			dir := t.TempDir()
+			must(t, withStores(dir, store, func(s *Stores) {
+				appendEntries(t, s, 2, 20)
+				takeSnapshot(t, s, 10)
+			}))
+			path := replaceIn(t, filepath.Join(dir, c.file), c.old, c.replacement)
+			err := withStores(dir, store, func(s *Stores) { _, _, _ = s.Snapshots.Open(s.Snapshots.Latest().ID) })
+			if damage := new(DamageError); !errors.As(err, &damage) || damage.Path != path {
+				t.Errorf("%q in %s: got %v", c.replacement, c.file, err)
+			}
 		}
-	}
+	})
 }
 
 func TestALostFileIsNotAFreshStart(t *testing.T) {
-	for _, name := range []string{logFile, identityFile, snapshotsDir} {
-		dir := t.TempDir()
-		must(t, withStores(dir, func(s *Stores) {
-			appendEntries(t, s, 2, 20)
-			takeSnapshot(t, s, 10)
-			must(t, s.Log.DeleteRange(1, 10))
-		}))
-		must(t, os.RemoveAll(filepath.Join(dir, name)))
-		if damage := new(DamageError); !errors.As(withStores(dir, func(*Stores) {}), &damage) {
-			t.Errorf("the directory opens without %s", name)
+	onEachStore(t, func(t *testing.T, store LogStore) {
+		for _, name := range []string{logOf[store], boltFile, identityFile, snapshotsDir} {
+			dir := t.TempDir()
+			must(t, withStores(dir, store, func(s *Stores) {
+				appendEntries(t, s, 2, 20)
+				takeSnapshot(t, s, 10)
+				must(t, s.Log.DeleteRange(1, 10))
+			}))
+			paths, _ := filepath.Glob(filepath.Join(dir, name))
+			must(t, os.RemoveAll(paths[0]))
+			if damage := new(DamageError); !errors.As(withStores(dir, store, func(*Stores) {}), &damage) {
+				t.Errorf("the directory opens without %s", name)
+			}
 		}
-	}
+	})
 }
 
 func TestADirectoryRefusesOtherNodesAndNewerFormats(t *testing.T) {
 	dir := t.TempDir()
 	refuses := func(node, want string) {
-		if _, err := Open(dir, node); err == nil || !strings.Contains(err.Error(), want) {
+		if _, err := Open(dir, node, WAL); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want %q", err, want)
 		}
 	}
-	must(t, withStores(dir, func(*Stores) { refuses("n1", "in use by another node") }))
+	must(t, withStores(dir, Bolt, func(*Stores) { refuses("n1", "in use by another node") }))
 	refuses("n2", `belongs to node "n1"`)
+	refuses("n1", "keeps its log in bolt, not wal")
 	replaceIn(t, filepath.Join(dir, identityFile), `"version": 1`, `"version": 9`)
 	refuses("n1", "format version 9")
 }
 
 func TestALogThatASnapshotHasOvertakenIsErasedAtStart(t *testing.T) {
-	dir := t.TempDir()
-	must(t, withStores(dir, func(s *Stores) {
-		appendEntries(t, s, 2, 5)
-		takeSnapshot(t, s, 50)
-	}))
-	must(t, withStores(dir, func(s *Stores) {
-		if last, _ := s.Log.LastIndex(); last != 0 {
-			t.Errorf("the log still ends at %d", last)
-		}
-	}))
+	onEachStore(t, func(t *testing.T, store LogStore) {
+		dir := t.TempDir()
+		must(t, withStores(dir, store, func(s *Stores) {
+			appendEntries(t, s, 2, 5)
+			takeSnapshot(t, s, 50)
+		}))
+		must(t, withStores(dir, store, func(s *Stores) {
+			if last, _ := s.Log.LastIndex(); last != 0 {
+				t.Errorf("the log still ends at %d", last)
+			}
+		}))
+	})
 }
 
 func TestAnErasedTailConflictsUntilTheNextAppend(t *testing.T) {
-	must(t, withStores(t.TempDir(), func(s *Stores) {
-		appendEntries(t, s, 2, 20)
-		s.Log.Superseded(10, 7)
-		must(t, s.Log.DeleteRange(1, 20))
-		var at, after raft.Log
-		must(t, errors.Join(s.Log.GetLog(10, &at), s.Log.GetLog(11, &after)))
-		if at.Term != 7 || after.Term != 0 {
-			t.Errorf("the terms are %d and %d, want 7 and 0", at.Term, after.Term)
-		}
-		appendEntries(t, s, 11, 11)
-		if err := s.Log.GetLog(12, &after); !errors.Is(err, raft.ErrLogNotFound) {
-			t.Errorf("entry 12 gives %v", err)
-		}
-	}))
+	onEachStore(t, func(t *testing.T, store LogStore) {
+		must(t, withStores(t.TempDir(), store, func(s *Stores) {
+			appendEntries(t, s, 2, 20)
+			s.Log.Superseded(10, 7)
+			must(t, s.Log.DeleteRange(1, 20))
+			var at, after raft.Log
+			must(t, errors.Join(s.Log.GetLog(10, &at), s.Log.GetLog(11, &after)))
+			if at.Term != 7 || after.Term != 0 {
+				t.Errorf("the terms are %d and %d, want 7 and 0", at.Term, after.Term)
+			}
+			appendEntries(t, s, 11, 11)
+			if err := s.Log.GetLog(12, &after); !errors.Is(err, raft.ErrLogNotFound) {
+				t.Errorf("entry 12 gives %v", err)
+			}
+		}))
+	})
 }
 
 func TestDeletedEntriesAreGoneFromCacheAndStore(t *testing.T) {
-	must(t, withStores(t.TempDir(), func(s *Stores) {
-		appendEntries(t, s, 2, 3*deleteChunk)
-		must(t, errors.Join(s.Log.DeleteRange(1, 2*deleteChunk+5), s.Log.DeleteRange(3*deleteChunk-5, 3*deleteChunk)))
-		for index := uint64(1); index <= 3*deleteChunk; index++ {
-			kept := 2*deleteChunk+5 < index && index < 3*deleteChunk-5
-			if err := s.Log.GetLog(index, new(raft.Log)); (err == nil) != kept {
-				t.Fatalf("entry %d gives %v", index, err)
+	onEachStore(t, func(t *testing.T, store LogStore) {
+		must(t, withStores(t.TempDir(), store, func(s *Stores) {
+			appendEntries(t, s, 2, 3*deleteChunk)
+			must(t, errors.Join(s.Log.DeleteRange(1, 2*deleteChunk+5), s.Log.DeleteRange(3*deleteChunk-5, 3*deleteChunk)))
+			for index := uint64(1); index <= 3*deleteChunk; index++ {
+				kept := 2*deleteChunk+5 < index && index < 3*deleteChunk-5
+				if err := s.Log.GetLog(index, new(raft.Log)); (err == nil) != kept {
+					t.Fatalf("entry %d gives %v", index, err)
+				}
 			}
-		}
-	}))
+		}))
+	})
 }
 
 func TestADamagedPageHeaderNamesTheFile(t *testing.T) {
 	dir := t.TempDir()
-	must(t, withStores(dir, func(s *Stores) { appendEntries(t, s, 2, 500) }))
-	path := filepath.Join(dir, logFile)
+	must(t, withStores(dir, Bolt, func(s *Stores) { appendEntries(t, s, 2, 500) }))
+	path := filepath.Join(dir, boltFile)
 	content, err := os.ReadFile(path)
 	must(t, err)
 	content[bytes.Index(content, []byte("payload 250;"))/os.Getpagesize()*os.Getpagesize()] ^= 0x40
 	must(t, os.WriteFile(path, content, 0o600))
-	if err := withStores(dir, func(*Stores) {}); err == nil || !strings.Contains(err.Error(), path+" is damaged") {
+	if err := withStores(dir, Bolt, func(*Stores) {}); err == nil || !strings.Contains(err.Error(), path+" is damaged") {
 		t.Errorf("got %v", err)
+	}
+}
+
+func TestBothStoresAgreeOnGeneratedChanges(t *testing.T) {
+	// Each call has the directory opened anew, and the same seed does the same.
+	history := func(dir string, store LogStore, seed uint64) (seen []string) {
+		random := rand.New(rand.NewPCG(seed, 0))
+		must(t, withStores(dir, store, func(s *Stores) {
+			for range 12 {
+				first, _ := s.Log.FirstIndex()
+				last, _ := s.Log.LastIndex()
+				for index := first - 1; index <= last+1; index++ {
+					var entry raft.Log
+					err := s.Log.store.GetLog(index, &entry)
+					seen = append(seen, fmt.Sprint(first, last, entry.Index, entry.Term, entry.Type, wire.Checksum(0, entry.Data), err))
+				}
+				switch cut := first + random.Uint64N(last-first+1); {
+				case cut > first && random.IntN(4) == 0:
+					must(t, s.Log.DeleteRange(max(cut, s.Snapshots.Latest().Index+1), last))
+				case cut > max(first, s.Snapshots.Latest().Index) && random.IntN(3) == 0:
+					takeSnapshot(t, s, cut)
+					must(t, s.Log.DeleteRange(first, cut-1))
+				default:
+					data := bytes.Repeat([]byte{byte(cut)}, random.IntN(1<<random.IntN(20)))
+					must(t, s.Log.StoreLog(&raft.Log{Index: last + 1, Term: 1, Type: raft.LogType(cut % 4), Data: data}))
+					appendEntries(t, s, last+2, last+2+random.Uint64N(5))
+				}
+			}
+		}))
+		return seen
+	}
+	walPath, boltPath := t.TempDir(), t.TempDir()
+	for seed := range uint64(15) {
+		if ours, theirs := history(walPath, WAL, seed), history(boltPath, Bolt, seed); !slices.Equal(ours, theirs) {
+			t.Fatalf("seed %d: wal has\n%q\nand bolt\n%q", seed, ours, theirs)
+		}
 	}
 }

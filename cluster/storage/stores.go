@@ -3,20 +3,16 @@ package storage
 import (
 	"errors"
 	"fmt"
-	"io/fs"
+	"io"
+	"math"
 	"os"
 
 	"github.com/hashicorp/go-hclog"
 	"github.com/hashicorp/raft"
-	raftboltdb "github.com/hashicorp/raft-boltdb/v2"
-	"go.etcd.io/bbolt"
 
 	"github.com/latchkey-kv/latchkey/cluster/identity"
+	"github.com/latchkey-kv/latchkey/cluster/storage/wal"
 )
-
-// mapBytes is the address space that bolt maps from the start. Each time that it
-// has to map more, appends wait for all reads to end.
-const mapBytes = 1 << 30
 
 // currentTermKey is where hashicorp/raft keeps the term in a stable store.
 const currentTermKey = "CurrentTerm"
@@ -24,16 +20,20 @@ const currentTermKey = "CurrentTerm"
 // Stores is what Raft keeps in a directory.
 type Stores struct {
 	Log       *Log
-	Stable    raft.StableStore
+	Stable    *Stable
 	Snapshots *Snapshots
 
-	bolt *raftboltdb.BoltStore
+	files []io.Closer
 }
 
 // Found creates the log, with the members as its first entry if there are any, and
 // then records the identity. A crash in between leaves the directory blank.
 func (d *Dir) Found(id identity.Identity, members raft.Configuration, fatal func(error)) error {
-	if err := os.Remove(d.file(logFile)); err != nil && !errors.Is(err, fs.ErrNotExist) {
+	err := errors.Join(os.RemoveAll(d.file(boltFile)), os.RemoveAll(d.file(walDir)))
+	if err == nil && d.logStore == WAL {
+		err = wal.Create(d.file(walDir))
+	}
+	if err != nil {
 		return err
 	}
 	s, err := d.open(hclog.NewNullLogger(), fatal)
@@ -54,7 +54,7 @@ func (d *Dir) Found(id identity.Identity, members raft.Configuration, fatal func
 // Stores opens and checks the stores of a directory that has been founded. From
 // then on they report damage and failed writes to fatal, which must not return.
 func (d *Dir) Stores(logger hclog.Logger, fatal func(error)) (*Stores, error) {
-	path := d.file(logFile)
+	path := d.file(boltFile)
 	if info, err := os.Stat(path); err != nil || info.Size() == 0 {
 		return nil, &DamageError{path, errors.New("it is missing or empty")}
 	}
@@ -77,56 +77,36 @@ func (d *Dir) Stores(logger hclog.Logger, fatal func(error)) (*Stores, error) {
 }
 
 // Close closes the stores.
-func (s *Stores) Close() error { return s.bolt.Close() }
+func (s *Stores) Close() (err error) {
+	for _, file := range s.files {
+		err = errors.Join(err, file.Close())
+	}
+	return err
+}
 
 func (d *Dir) open(logger hclog.Logger, fatal func(error)) (*Stores, error) {
-	disk := &disk{path: d.file(logFile), fatal: fatal}
-	s := &Stores{}
-	err := disk.survive(func() (err error) {
-		s.bolt, err = raftboltdb.New(raftboltdb.Options{
-			Path: disk.path,
-			BoltOptions: &bbolt.Options{
-				NoFreelistSync:  true,
-				FreelistType:    bbolt.FreelistMapType,
-				InitialMmapSize: mapBytes,
-			},
-			MsgpackUseNewTimeFormat: true,
-		})
-		return err
-	})
+	boltDisk := disk{d.file(boltFile), fatal, new(writer)}
+	bolt, err := openBolt(boltDisk.path)
 	if err != nil {
-		return nil, openError(disk.path, err)
+		return nil, err
 	}
-	s.Log, s.Stable = newLog(s.bolt, disk), &stable{s.bolt, disk}
+	s := &Stores{
+		Log:    &Log{store: sealedLog{bolt}, disk: boltDisk, deleteChunk: deleteChunk},
+		Stable: &Stable{bolt, boltDisk},
+		files:  []io.Closer{bolt},
+	}
+	if d.logStore == WAL {
+		walDisk := disk{d.file(walDir), fatal, boltDisk.writer}
+		segments, err := wal.Open(walDisk.path)
+		if err != nil {
+			return nil, errors.Join(openError(walDisk.path, err), s.Close())
+		}
+		s.Log, s.files = &Log{store: segments, disk: walDisk, deleteChunk: math.MaxUint64}, append(s.files, segments)
+	}
 	if s.Snapshots, err = openSnapshots(d.path, logger, fatal); err != nil {
 		return nil, errors.Join(err, s.Close())
 	}
 	return s, nil
-}
-
-// walkPages meets a damaged page where its panic can be caught. Opened for writing,
-// bolt looks for its free pages in a goroutine of its own, where it cannot.
-func walkPages(path string) error {
-	return openError(path, new(disk).survive(func() error {
-		db, err := bbolt.Open(path, 0o600, &bbolt.Options{ReadOnly: true})
-		if err != nil {
-			return err
-		}
-		defer db.Close()
-		return db.View(func(tx *bbolt.Tx) error {
-			return tx.ForEach(func(_ []byte, bucket *bbolt.Bucket) error {
-				return bucket.ForEach(func(_, _ []byte) error { return nil })
-			})
-		})
-	}))
-}
-
-// openError takes any failure for damage, but for the system's refusal of the file.
-func openError(path string, err error) error {
-	if refusal := new(os.PathError); err == nil || errors.As(err, &refusal) {
-		return err
-	}
-	return &DamageError{path, err}
 }
 
 // check makes sure that the snapshot and the log add up to a whole history.
@@ -150,7 +130,7 @@ func (s *Stores) check(mayBeEmpty bool) error {
 		superseded = superseded || (index == snapshot.Index && entry.Term != snapshot.Term)
 	}
 	if term, _ := s.Stable.GetUint64([]byte(currentTermKey)); term < max(entry.Term, snapshot.Term) {
-		return &DamageError{s.Log.disk.path, errors.New("the current term is lost")}
+		return &DamageError{s.Stable.disk.path, errors.New("the current term is lost")}
 	}
 	if superseded { // the node stopped between installing a snapshot and erasing its old log
 		return s.Log.DeleteRange(first, last)

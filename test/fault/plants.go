@@ -34,7 +34,7 @@ var Plants = []Plant{
 	},
 	{
 		Name:    "no-sync",
-		Patches: []rig.Patch{{File: "cluster/storage/stores.go", Old: "MsgpackUseNewTimeFormat: ", New: "NoSync: true, MsgpackUseNewTimeFormat: "}},
+		Patches: []rig.Patch{{File: "cluster/storage/wal/sector.go", Old: "w.segment.syncData()", New: "nil"}},
 		Faults:  []string{"power-all"}, Workloads: []string{"hashes"}, Checkers: []string{"exits", "hashes"},
 	},
 	{

@@ -41,6 +41,7 @@ func Main(version string, environment cluster.Environment) {
 	config := cluster.Config{
 		ID:              f.ID,
 		Dir:             f.Dir,
+		LogStore:        f.LogStore,
 		ElectionTimeout: f.ElectionTimeout,
 		RequestTimeout:  f.RequestTimeout,
 		SnapshotBytes:   f.SnapshotBytes,

@@ -11,6 +11,7 @@ import (
 	"github.com/hashicorp/go-hclog"
 
 	"github.com/latchkey-kv/latchkey/cluster"
+	"github.com/latchkey-kv/latchkey/cluster/storage"
 	"github.com/latchkey-kv/latchkey/internal/names"
 )
 
@@ -30,8 +31,9 @@ func options(version string) []kong.Option {
 type flags struct {
 	EnvFile envFile `env:"-" placeholder:"FILE" help:"A file of NAME=value lines, with the variables below."`
 
-	ID  string `default:"n1" help:"This node's name."`
-	Dir string `default:"latchkey-data" help:"The data directory."`
+	ID       string           `default:"n1" help:"This node's name."`
+	Dir      string           `default:"latchkey-data" help:"The data directory."`
+	LogStore storage.LogStore `placeholder:"wal|bolt" help:"How a new data directory keeps its log: wal, the default, or bolt, which is slower."`
 
 	Listen        address `default:"127.0.0.1:6379" help:"The address for clients."`
 	Advertise     address `placeholder:"HOST:PORT" help:"The address at which clients reach this node, if not --listen."`
@@ -57,11 +59,14 @@ type flags struct {
 // Validate is called by kong once the flags are read.
 func (f *flags) Validate() error {
 	f.ID = strings.TrimSpace(f.ID)
+	f.LogStore = storage.LogStore(strings.ToLower(strings.TrimSpace(string(f.LogStore))))
 	switch {
 	case names.CheckNode(f.ID) != nil:
 		return fmt.Errorf("--id: %w", names.CheckNode(f.ID))
 	case f.Join != "" && f.PeerListen == "" && f.Peers[f.ID] == "":
 		return errors.New("--join needs --peer-listen, where the other nodes will reach this one")
+	case f.LogStore != "" && f.LogStore != storage.WAL && f.LogStore != storage.Bolt:
+		return fmt.Errorf("--log-store %q is neither wal nor bolt", f.LogStore)
 	case f.Listen == "":
 		return errors.New("--listen must not be empty")
 	case f.ElectionTimeout < shortestTimeout || f.RequestTimeout < shortestTimeout:

@@ -24,7 +24,7 @@ func TestAFlippedBitStopsTheNodeAndNamesTheFile(t *testing.T) {
 	node.Do("SET", "b", "in the log")
 	node.Stop()
 	intact := node.Dir
-	for pattern, text := range map[string]string{"raft.db": "in the log", "snapshots/*/state.bin": "in the snapshot"} {
+	for pattern, text := range map[string]string{"wal/*.wal": "in the log", "snapshots/*/state.bin": "in the snapshot"} {
 		node.Dir = copyDir(t, intact)
 		paths, _ := filepath.Glob(filepath.Join(node.Dir, pattern))
 		content, err := os.ReadFile(paths[0])

@@ -1,0 +1,97 @@
+package storage
+
+import (
+	"bytes"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"os"
+
+	"github.com/hashicorp/raft"
+	raftboltdb "github.com/hashicorp/raft-boltdb/v2"
+	"go.etcd.io/bbolt"
+
+	"github.com/latchkey-kv/latchkey/internal/wire"
+)
+
+const (
+	// mapBytes is the address space that bolt maps from the start. Each time that it
+	// has to map more, appends wait for all reads to end.
+	mapBytes = 1 << 30
+	// deleteChunk is how many old entries one transaction deletes. Appends wait for
+	// each transaction, and get their turn between two.
+	deleteChunk = 512
+)
+
+func openBolt(path string) (store *raftboltdb.BoltStore, _ error) {
+	err := survive(func() (err error) {
+		store, err = raftboltdb.New(raftboltdb.Options{
+			Path: path,
+			BoltOptions: &bbolt.Options{
+				NoFreelistSync:  true,
+				FreelistType:    bbolt.FreelistMapType,
+				InitialMmapSize: mapBytes,
+			},
+			MsgpackUseNewTimeFormat: true,
+		})
+		return err
+	})
+	return store, openError(path, err)
+}
+
+// walkPages meets a damaged page where its panic can be caught. Opened for writing,
+// bolt looks for its free pages in a goroutine of its own, where it cannot.
+func walkPages(path string) error {
+	return openError(path, survive(func() error {
+		db, err := bbolt.Open(path, 0o600, &bbolt.Options{ReadOnly: true})
+		if err != nil {
+			return err
+		}
+		defer db.Close()
+		return db.View(func(tx *bbolt.Tx) error {
+			return tx.ForEach(func(_ []byte, bucket *bbolt.Bucket) error {
+				return bucket.ForEach(func(_, _ []byte) error { return nil })
+			})
+		})
+	}))
+}
+
+// openError takes any failure for damage, but for the system's refusal of the file.
+func openError(path string, err error) error {
+	if refusal := new(os.PathError); err == nil || errors.As(err, &refusal) && !errors.Is(err, os.ErrNotExist) {
+		return err
+	}
+	return damaged(path, err)
+}
+
+// sealedLog adds a checksum to each entry in bolt, which has none.
+type sealedLog struct{ raft.LogStore }
+
+func (l sealedLog) GetLog(index uint64, entry *raft.Log) error {
+	*entry = raft.Log{} // the decoder would write into the slices of the old one
+	err := l.LogStore.GetLog(index, entry)
+	if err == nil && (entry.Index != index || !bytes.Equal(entry.Extensions, seal(entry))) {
+		err = fmt.Errorf("entry %d: %w", index, wire.ErrChecksum)
+	}
+	entry.Extensions = nil
+	return err
+}
+
+func (l sealedLog) StoreLog(entry *raft.Log) error { return l.StoreLogs([]*raft.Log{entry}) }
+
+func (l sealedLog) StoreLogs(entries []*raft.Log) error {
+	sealed := make([]*raft.Log, len(entries))
+	for i, e := range entries {
+		sealed[i] = &raft.Log{Index: e.Index, Term: e.Term, Type: e.Type, Data: e.Data, Extensions: seal(e)}
+	}
+	return l.LogStore.StoreLogs(sealed)
+}
+
+// seal returns the checksum that is stored as an entry's Extensions.
+func seal(entry *raft.Log) []byte {
+	header := make([]byte, 0, 17)
+	header = binary.LittleEndian.AppendUint64(header, entry.Index)
+	header = binary.LittleEndian.AppendUint64(header, entry.Term)
+	header = append(header, byte(entry.Type))
+	return binary.LittleEndian.AppendUint32(header[:0], wire.Checksum(wire.Checksum(0, header), entry.Data))
+}

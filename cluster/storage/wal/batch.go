@@ -1,0 +1,84 @@
+package wal
+
+import (
+	"errors"
+	"slices"
+
+	"github.com/hashicorp/raft"
+)
+
+const (
+	headerBytes      = 8 + 8 + 8
+	entryHeaderBytes = 8 + 1 + 4
+)
+
+// header begins a batch, and says what the batch makes of the log.
+type header struct {
+	// The log keeps its entries from first up to next, which is the index of the
+	// batch's first entry. So one shape serves to append, and to delete at either end.
+	first, next uint64
+	// size counts the batch's bytes, with these.
+	size int64
+}
+
+func (h header) appendTo(b []byte) []byte {
+	return order.AppendUint64(order.AppendUint64(order.AppendUint64(b, h.first), h.next), uint64(h.size))
+}
+
+func decodeHeader(b []byte) (header, error) {
+	h := header{order.Uint64(b), order.Uint64(b[8:]), int64(order.Uint64(b[16:]))}
+	if h.first > h.next || h.next >= 1<<62 || h.size < headerBytes || h.size >= 1<<40 {
+		return h, errors.New("a batch's header makes no sense")
+	}
+	return h, nil
+}
+
+func appendEntryHeader(b []byte, entry *raft.Log) []byte {
+	return order.AppendUint32(append(order.AppendUint64(b, entry.Term), byte(entry.Type)), uint32(len(entry.Data)))
+}
+
+func decodeEntry(index uint64, b []byte) raft.Log {
+	return raft.Log{Index: index, Term: order.Uint64(b), Type: raft.LogType(b[8]), Data: slices.Clip(b[entryHeaderBytes:])}
+}
+
+// place is where an entry lies in the content of a segment.
+type place struct {
+	segment  uint64
+	from, to int64
+}
+
+// placesIn finds the entries in a batch that begins at a sector.
+func placesIn(batch []byte, segment uint64, begin int64) (places []place, _ error) {
+	for at := headerBytes; at < len(batch); {
+		end := at + entryHeaderBytes
+		if end <= len(batch) {
+			end += int(order.Uint32(batch[end-4:]))
+		}
+		if end > len(batch) {
+			return nil, errors.New("an entry is longer than its batch")
+		}
+		places = append(places, place{segment, begin*contentBytes + int64(at), begin*contentBytes + int64(end)})
+		at = end
+	}
+	return places, nil
+}
+
+// directory has the place of each entry in the log.
+type directory struct {
+	first  uint64
+	places []place
+}
+
+func (d *directory) next() uint64 { return d.first + uint64(len(d.places)) }
+
+// apply follows a batch. In a replay, d.first may for a time be past h.first,
+// since the segments that a later batch made needless are gone.
+func (d *directory) apply(h header, places []place) {
+	if h.next < d.first || h.next > d.next() {
+		*d = directory{first: h.next}
+	}
+	d.places = append(d.places[:h.next-d.first], places...)
+	if h.first > d.first {
+		d.first, d.places = h.first, d.places[h.first-d.first:]
+	}
+}

@@ -1,0 +1,5 @@
+//go:build !linux
+
+package wal
+
+func (f systemFile) syncData() error { return f.Sync() }
