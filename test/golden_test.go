@@ -18,7 +18,7 @@ import (
 
 // A directory that a release has written must open in every later one, so a golden
 // one is never rewritten once it is released. A new format adds another.
-var writeGolden = flag.Bool("write-golden", false, "write the golden data directory of this release's format")
+var writeGolden = flag.Bool("write-golden", false, "write the golden data directories of this release's format")
 
 // goldenData is what a golden directory was given, and how it must show. Each @ is
 // "snap" in the part that the snapshot holds, and "log" in the part after it.
@@ -56,32 +56,38 @@ func goldenCall(node *harness.Node, line, part string) resp.Value {
 func TestGoldenDataDirectoriesOpenWhole(t *testing.T) {
 	t.Parallel()
 	for version := 1; version <= storage.Version; version++ {
-		path := filepath.Join("testdata", fmt.Sprintf("data-v%d.zip", version))
-		if *writeGolden && version == storage.Version {
-			writeGoldenDirectory(t, path)
+		for _, store := range []storage.LogStore{storage.WAL, storage.Bolt} {
+			path := filepath.Join("testdata", fmt.Sprintf("data-v%d-%s.zip", version, store))
+			if *writeGolden && version == storage.Version {
+				writeGoldenDirectory(t, path, store)
+			}
+			checkGoldenDirectory(t, path)
 		}
-		archive, err := zip.OpenReader(path)
-		if err != nil {
-			t.Fatal(err)
-		}
-		cluster := harness.New(t, 1)
-		node := cluster.Nodes[0]
-		if err := errors.Join(os.CopyFS(node.Dir, archive), archive.Close()); err != nil {
-			t.Fatal(err)
-		}
-		cluster.Start()
-		for _, part := range goldenParts {
-			for _, item := range goldenData {
-				if got := goldenCall(node, item.read, part).String(); got != item.want {
-					t.Errorf("%s, %s: %s gives %s, want %s", path, part, item.read, got, item.want)
-				}
+	}
+}
+
+func checkGoldenDirectory(t *testing.T, path string) {
+	archive, err := zip.OpenReader(path)
+	if err != nil {
+		t.Fatal(err)
+	}
+	cluster := harness.New(t, 1)
+	node := cluster.Nodes[0]
+	if err := errors.Join(os.CopyFS(node.Dir, archive), archive.Close()); err != nil {
+		t.Fatal(err)
+	}
+	cluster.Start()
+	for _, part := range goldenParts {
+		for _, item := range goldenData {
+			if got := goldenCall(node, item.read, part).String(); got != item.want {
+				t.Errorf("%s, %s: %s gives %s, want %s", path, part, item.read, got, item.want)
 			}
 		}
 	}
 }
 
-func writeGoldenDirectory(t *testing.T, path string) {
-	node := harness.Start(t, 1).Nodes[0]
+func writeGoldenDirectory(t *testing.T, path string, store storage.LogStore) {
+	node := harness.Start(t, 1, "--log-store", string(store)).Nodes[0]
 	for i, part := range goldenParts {
 		for _, item := range goldenData {
 			goldenCall(node, item.write, part)
