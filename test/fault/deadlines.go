@@ -50,7 +50,8 @@ func (d *deadlines) start() {
 // watch follows a deadline that lies between two times, since it was set at some
 // moment between a command and its reply.
 func (d *deadlines) watch(look []string, earliest, latest time.Duration, watchers []*conn, random *rand.Rand) {
-	const looksAfterEnd = 3
+	// What has ended can come back only until the next write, so some watch on and write nothing.
+	looksAfterEnd := oneOf(random, 3, 30)
 	var lateness time.Duration
 	for gone := 0; gone <= looksAfterEnd; {
 		// Looks crowd round the deadline, where a small error would show.

@@ -11,6 +11,7 @@
 //	transfers.go     WATCH transactions keep a sum
 //	queue.go         BLMOVE loses and doubles nothing
 //	digests.go       replicas agree
+//	backups.go       a backup restores to one moment, or leaves no file
 //
 // The seed fixes the schedule and each client's choices. It does not fix how the
 // system interleaves real processes, so a replay is likely, not certain.

@@ -20,7 +20,8 @@ type fault struct {
 var faults = []fault{
 	{"kill", 3, func(i injection) string { return i.kill(i.some()) }},
 	{"kill-all", 1, func(i injection) string { return i.kill(i.Nodes) }},
-	{"restart", 2, injection.restart},
+	{"restart", 2, func(i injection) string { return i.restart(i.victims()[:1]) }},
+	{"restart-all", 1, func(i injection) string { return i.restart(i.Nodes) }},
 	{"stop", 1, injection.stop},
 	{"pause", 3, func(i injection) string { return i.pause(i.some()) }},
 	{"pause-all", 1, func(i injection) string { return i.pause(i.Nodes) }},
@@ -41,6 +42,7 @@ var faults = []fault{
 	{"snapshot", 2, injection.snapshot},
 	{"transfer", 2, injection.transfer},
 	{"replace", 1, injection.replace},
+	{"backup", 3, injection.backup},
 }
 
 // Names returns what Round.Faults can name.
@@ -96,11 +98,12 @@ func (i injection) kill(nodes []*harness.Node) string {
 	return ids(nodes)
 }
 
-func (i injection) restart() string {
-	node := i.victims()[0]
-	i.kill([]*harness.Node{node})
-	i.launch(node)
-	return node.ID
+func (i injection) restart(nodes []*harness.Node) string {
+	i.kill(nodes)
+	for _, node := range nodes {
+		i.launch(node)
+	}
+	return ids(nodes)
 }
 
 func (i injection) stop() string {

@@ -23,6 +23,14 @@ func (i injection) transfer() string {
 	return leader.ID + " to " + to.ID
 }
 
+// backup goes on through the faults that follow. Its workload checks the file.
+func (i injection) backup() string {
+	if i.round.backups == nil {
+		return ""
+	}
+	return "to " + i.round.backups.begin().file
+}
+
 // replace gives a member's seat to a blank node. The operator's part overlaps no
 // other fault, but the newcomer's joining does.
 func (i injection) replace() string {

@@ -66,7 +66,7 @@ var Plants = []Plant{
 			{File: "internal/logical/logical.go", Old: "i.Premature = true", New: ""},
 			{File: "cluster/leadership.go", Old: "duties.Go(l.runTicks)", New: ""},
 		},
-		Faults: []string{"kill-all"}, Workloads: []string{"deadlines"}, Checkers: []string{"revived"},
+		Faults: []string{"restart-all"}, Workloads: []string{"deadlines"}, Checkers: []string{"revived"},
 	},
 	{
 		Name:    "no-fencing",
@@ -82,6 +82,11 @@ var Plants = []Plant{
 		Name:    "slow-redial",
 		Patches: []rig.Patch{{File: "cluster/peer/link.go", Old: `m.Logger.Info("disconnected from`, New: `time.Sleep(9 * time.Second); m.Logger.Info("disconnected from`}},
 		Faults:  []string{"cut"}, Workloads: []string{"counters"}, Checkers: []string{"recovery"},
+	},
+	{
+		Name:    "stale-backups",
+		Patches: []rig.Patch{{File: "server/backup.go", Old: `c.confirm(); err != ""`, New: `command.Error(""); err != ""`}},
+		Faults:  []string{"backup", "partition"}, Workloads: []string{"backups"}, Checkers: []string{"backups"},
 	},
 }
 

@@ -58,6 +58,7 @@ var workloads = []struct {
 	{"transfers", newTransfers},
 	{"queue", newQueue},
 	{"digests", newDigests},
+	{"backups", newBackups},
 }
 
 // WorkloadNames returns what Round.Workloads can name.
@@ -76,6 +77,7 @@ type round struct {
 	cluster *rig.Cluster
 	journal *journal
 	began   time.Time
+	backups *backups // nil unless that workload is chosen
 
 	clients atomic.Int64
 	seeds   *rand.Rand      // of the clients
@@ -133,6 +135,12 @@ func (r *round) run(ctx context.Context) {
 	timeout := oneOf(r.seeds, "700ms", "1500ms", "5s")
 	flags := []string{"--request-timeout", timeout, "--snapshot-bytes", oneOf(r.seeds, "100000", "1000000")}
 	r.cluster = rig.Start(r.trial, r.Nodes, rig.Options{Flags: flags, Disk: true, Patches: r.Patches})
+	chosen := map[string]workload{}
+	for _, w := range workloads {
+		if isChosen(w.name, r.Workloads) {
+			chosen[w.name] = w.make(r) // which may build a program
+		}
+	}
 	r.began = time.Now()
 	r.journal.note(0, "seed %d, %d nodes with %v, at %s", r.Seed, r.Nodes, flags, r.began.Format("15:04:05.000"))
 
@@ -143,11 +151,9 @@ func (r *round) run(ctx context.Context) {
 		r.working.Wait()
 	}
 	defer finishClients()
-	started := map[string]workload{}
-	for _, w := range workloads {
-		if isChosen(w.name, r.Workloads) {
-			started[w.name] = w.make(r)
-			started[w.name].start()
+	for _, name := range WorkloadNames() {
+		if w := chosen[name]; w != nil {
+			w.start()
 		}
 	}
 
@@ -159,7 +165,7 @@ func (r *round) run(ctx context.Context) {
 	finishClients()
 	cutShort := r.trial.Failed()
 	for _, name := range WorkloadNames() {
-		if w := started[name]; w != nil {
+		if w := chosen[name]; w != nil {
 			if r.report.Checked[name] = w.check(); r.report.Checked[name] == 0 && !cutShort {
 				r.violated(name, "the clients got nothing done, so nothing was checked")
 			}

@@ -44,8 +44,13 @@ func (t *trial) add(v Violation) {
 	t.violations = append(t.violations, v)
 }
 
-func (t *trial) Helper()          {}
-func (t *trial) Cleanup(f func()) { t.cleanups = append(t.cleanups, f) }
+func (t *trial) Helper() {}
+
+func (t *trial) Cleanup(f func()) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.cleanups = append(t.cleanups, f)
+}
 
 // Logf drops the harness's excerpts of the nodes' logs, which are kept whole.
 func (t *trial) Logf(string, ...any) {}
