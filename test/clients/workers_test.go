@@ -102,7 +102,7 @@ func TestWorkerPoolTakesEachJobOnce(t *testing.T) {
 }
 
 func TestWorkersOfADeadNodeAreGivenNoJob(t *testing.T) {
-	const workers = 20
+	const workers = 100
 	s := newSite(t)
 	for range workers {
 		s.doomed.Dial(t).Send("BLPOP", "jobs", "0")
