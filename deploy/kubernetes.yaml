@@ -56,7 +56,12 @@ spec:
     spec:
       # The variables that Kubernetes would add for the services start with LATCHKEY_ too.
       enableServiceLinks: false
-      securityContext: {runAsNonRoot: true, fsGroup: 65532, fsGroupChangePolicy: OnRootMismatch}
+      automountServiceAccountToken: false
+      securityContext:
+        runAsNonRoot: true
+        fsGroup: 65532
+        fsGroupChangePolicy: OnRootMismatch
+        seccompProfile: {type: RuntimeDefault}
       affinity:
         podAntiAffinity:
           requiredDuringSchedulingIgnoredDuringExecution:
@@ -66,6 +71,10 @@ spec:
       containers:
         - name: latchkey
           image: latchkey:latest
+          securityContext:
+            allowPrivilegeEscalation: false
+            readOnlyRootFilesystem: true
+            capabilities: {drop: [ALL]}
           env:
             - name: LATCHKEY_ID
               valueFrom:
