@@ -140,7 +140,7 @@ func (p *planner) settle(args []string, queued bool) move {
 		return move{{"OBJECT", "ENCODING", args[1]}, args}
 	case witnesses[name] != nil:
 		return move{slices.Insert(slices.Clone(witnesses[name]), 1, args[1]), args}
-	case strings.Contains(name, "lex") || hasKeyword(args, "BYLEX"):
+	case strings.Contains(name, "lex") || (strings.HasPrefix(name, "zrange") && hasKeyword(args, "BYLEX")):
 		// A range of names is defined only where all the scores are equal.
 		keys := row.Keys.Positions(args)
 		key := args[keys[len(keys)-1]]
