@@ -14,8 +14,9 @@ import (
 // They come from outside, so it fails the call unless they make a value that
 // commands could have made.
 type builder struct {
-	c     *Call
-	value keyspace.Value
+	c      *Call
+	value  keyspace.Value
+	scores scoreFiller
 }
 
 // building returns the object that the builder is filling, which must be of a kind.
@@ -54,8 +55,7 @@ func (b *builder) HashField(field, value string) {
 
 func (b *builder) ScoredMember(member string, score float64) {
 	b.require(!math.IsNaN(score))
-	added, _ := building(b, keyspace.SortedSet).Set(member, score)
-	b.require(added)
+	b.require(b.scores.add(building(b, keyspace.SortedSet), scored{Member: member, Score: score}))
 }
 
 func (b *builder) StreamEntry(id contents.ID, pairs []string) {

@@ -103,10 +103,10 @@ func zrangestore(c *Call) {
 
 // storeMembers makes a key a new sorted set, and replies with its size.
 func (c *Call) storeMembers(key string, items iter.Seq[scored], event keyspace.Event) {
-	set := keyspace.SortedSet.New(&c.Keys)
+	set, filler := keyspace.SortedSet.New(&c.Keys), scoreFiller{}
 	for item := range items {
 		c.spend(insertSteps + len(item.Member)/bytesAStep)
-		set.Set(item.Member, item.Score)
+		filler.add(set, item)
 	}
 	c.Keys.Put(key, keyspace.SortedSet.Value(set), event)
 	c.Reply.Count(set.Len())

@@ -34,3 +34,22 @@ func TestOneSortedSetNamedOverAndOverCostsLittle(t *testing.T) {
 		}
 	}
 }
+
+func TestALargeStoredSetKeepsEveryNegativeZero(t *testing.T) {
+	const members = 200
+	cluster := fsmtest.New(t, fsm.NoObserver{})
+	for i := range members {
+		cluster.Do("ZADD", "zeros", "0", "m"+strconv.Itoa(i))
+	}
+	cluster.Do("ZUNIONSTORE", "union", "1", "zeros", "WEIGHTS", "-1")
+	cluster.Do("ZRANGESTORE", "range", "union", "0", "-1")
+	dump, _ := cluster.Do("DUMP", "union")
+	_, payload, _ := strings.Cut(strings.TrimSuffix(dump, "\r\n"), "\r\n")
+	cluster.Do("RESTORE", "restored", "0", payload)
+	for _, key := range []string{"union", "range", "restored"} {
+		reply, _ := cluster.Do("ZRANGE", key, "0", "-1", "WITHSCORES")
+		if got := strings.Count(reply, "\n-0\r"); got != members {
+			t.Errorf("%s has %d scores of -0, want %d", key, got, members)
+		}
+	}
+}
