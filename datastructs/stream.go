@@ -69,10 +69,14 @@ func (s *Stream) SetCounters(counters StreamCounters) {
 
 // Append adds an entry, whose ID must be greater than LastID. Fields and their
 // values alternate in pairs, and there is at least one of each.
-func (s *Stream) Append(id StreamID, pairs []string) {
+func (s *Stream) Append(id StreamID, pairs []string) { s.AppendWithin(StreamBlockLen, id, pairs) }
+
+// AppendWithin is Append, but it begins a new block if the last has had blockLen
+// entries. That is at most StreamBlockLen.
+func (s *Stream) AppendWithin(blockLen int32, id StreamID, pairs []string) {
 	e := StreamEntry{ID: id, names: joinTexts(pairs), values: joinTexts(pairs[1:])}
 	block, found := s.blocks.Last()
-	if found && !block.hasRoom(e) {
+	if found && !block.hasRoom(e, blockLen) {
 		block.data = strings.Clone(block.data) // gives up the room to spare
 		s.blocks.Put(block)
 		block, s.tail = streamBlock{}, nil
@@ -163,7 +167,7 @@ func (s *Stream) Ascend(low, high StreamID) iter.Seq[StreamEntry] {
 // Descend is Ascend in reverse.
 func (s *Stream) Descend(low, high StreamID) iter.Seq[StreamEntry] {
 	return func(yield func(StreamEntry) bool) {
-		entries := make([]StreamEntry, 0, streamBlockLen)
+		entries := make([]StreamEntry, 0, StreamBlockLen)
 		for block := range s.blocks.Descend(s.blockFor(high)) {
 			entries = entries[:0]
 			for e := range block.entries() {

@@ -8,10 +8,10 @@ import (
 	"github.com/latchkey-kv/latchkey/internal/wire"
 )
 
-// A block takes entries until it has had streamBlockLen of them, or would reach
+// A block takes entries until it has had StreamBlockLen of them, or would reach
 // streamBlockBytes. Approximate trimming drops whole blocks, so users see these.
 const (
-	streamBlockLen   = 100
+	StreamBlockLen   = 100
 	streamBlockBytes = 4096
 
 	// streamBlockOverhead is what a block costs beyond its data.
@@ -66,8 +66,8 @@ func compareStreamBlocks(a, b streamBlock) int { return a.base.Compare(b.base) }
 
 func (b streamBlock) bytes() int64 { return int64(len(b.data)) + streamBlockOverhead }
 
-func (b streamBlock) hasRoom(e StreamEntry) bool {
-	return b.taken < streamBlockLen && len(b.data)+e.Bytes() < streamBlockBytes
+func (b streamBlock) hasRoom(e StreamEntry, blockLen int32) bool {
+	return b.taken < blockLen && len(b.data)+e.Bytes() < streamBlockBytes
 }
 
 // entries yields each entry, with the part of data that holds it.
@@ -110,7 +110,7 @@ func (b streamBlock) with(e StreamEntry, data *strings.Builder) streamBlock {
 // without returns the block less some entries, which may leave it with none.
 func (b streamBlock) without(doomed func(StreamID) bool) streamBlock {
 	_, rest := cutText(b.data)
-	kept := append(make([]string, 0, streamBlockLen+1), b.data[:len(b.data)-len(rest)])
+	kept := append(make([]string, 0, StreamBlockLen+1), b.data[:len(b.data)-len(rest)])
 	for e, packed := range b.entries() {
 		if !doomed(e.ID) {
 			kept = append(kept, packed)
@@ -131,7 +131,7 @@ func (b streamBlock) encode(e *wire.Encoder) {
 
 func decodeStreamBlock(d *wire.Decoder) streamBlock {
 	b := streamBlock{base: decodeStreamID(d), last: decodeStreamID(d), data: strings.Clone(d.Text())}
-	b.taken = int32(d.Below(streamBlockLen + 1))
+	b.taken = int32(d.Below(StreamBlockLen + 1))
 	for range b.entries() {
 		b.live++
 	}

@@ -23,7 +23,8 @@ type Settings struct {
 	// SlowLogLen is how many slow commands a node remembers.
 	SlowLogLen int64
 
-	maxSparseBytes int64 // of a HyperLogLog
+	maxSparseBytes    int64 // of a HyperLogLog
+	streamNodeEntries int64 // see streamBlockLen
 
 	// texts holds every value, in the order of settingTable; the fields above are
 	// parsed from it. Snapshots share it, so it is cloned to be changed.

@@ -6,6 +6,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/latchkey-kv/latchkey/datastructs"
 	"github.com/latchkey-kv/latchkey/internal/limits"
 )
 
@@ -47,6 +48,8 @@ var settingTable = slices.Concat(
 			"How many entries each node's `SLOWLOG` keeps."),
 		working("hll-sparse-max-bytes", 3000, anySize, func(s *Settings) *int64 { return &s.maxSparseBytes },
 			"The size past which a HyperLogLog changes to its dense form, of 12 KiB."),
+		working("stream-node-max-entries", datastructs.StreamBlockLen, anyCount, func(s *Settings) *int64 { return &s.streamNodeEntries },
+			"How many entries go in a block of a stream, which is what trimming with `~` removes. 0, or more than the default, acts as the default."),
 		{names: []string{notifySetting}, form: notifyForm,
 			about: "The keyspace events to publish, in Redis's letters. `m` is refused: a read publishes nothing."},
 	},
@@ -71,7 +74,7 @@ var settingTable = slices.Concat(
 	knobs(noEffect, "5", anyCount, "maxmemory-samples", "repl-diskless-sync-delay"),
 	knobs(noEffect, "10", anyCount, "hz", "lfu-log-factor", "maxmemory-eviction-tenacity", "repl-ping-replica-period repl-ping-slave-period"),
 	knobs(noEffect, "60", anyCount, "repl-timeout"),
-	knobs(noEffect, "100", anyCount, "auto-aof-rewrite-percentage", "stream-node-max-entries"),
+	knobs(noEffect, "100", anyCount, "auto-aof-rewrite-percentage"),
 	knobs(noEffect, "300", anyCount, "tcp-keepalive"),
 	knobs(noEffect, "5000", anyCount, "busy-reply-threshold lua-time-limit"),
 	knobs(noEffect, "4096", anySize, "stream-node-max-bytes"),

@@ -11,8 +11,8 @@ import (
 const (
 	streamGroup = "stream"
 
-	// usualTrimLimit bounds an approximate trim that states no LIMIT.
-	usualTrimLimit = 10_000
+	// usualTrimBlocks bounds an approximate trim that states no LIMIT.
+	usualTrimBlocks = 100
 )
 
 type streamEntry = datastructs.StreamEntry
@@ -36,6 +36,14 @@ func init() {
 		{Name: "xrevrange", Arity: -4, Keys: oneKey, Run: xrevrange,
 			Syntax: "key (+ | id) (- | id) [COUNT count]", Summary: "Lists the entries between two IDs, newest first."},
 	})
+}
+
+// streamBlockLen returns how many entries a block of a stream may take.
+func (s *Settings) streamBlockLen() int32 {
+	if s.streamNodeEntries == 0 {
+		return datastructs.StreamBlockLen
+	}
+	return int32(min(s.streamNodeEntries, datastructs.StreamBlockLen))
 }
 
 // trimOptions are the options that XADD and XTRIM share.
@@ -85,7 +93,7 @@ func (t *trimOptions) finish(c *Call, needsRule bool) {
 	case t.hasLimit && !t.WholeBlocks:
 		c.Fail("ERR syntax error, LIMIT cannot be used without the special ~ option")
 	case t.WholeBlocks && !t.hasLimit:
-		t.Limit = usualTrimLimit
+		t.Limit = usualTrimBlocks * int64(c.State.Settings.streamBlockLen())
 	}
 }
 
@@ -115,7 +123,7 @@ func xadd(c *Call) {
 	}
 	stream := edit(c, keyspace.Stream, key, "xadd")
 	id := wanted.after(c, stream.Counters().LastID)
-	stream.Append(id, opts.rest)
+	stream.AppendWithin(c.State.Settings.streamBlockLen(), id, opts.rest)
 	if trim.hasRule {
 		edit(c, keyspace.Stream, key, "xtrim").Trim(trim.StreamTrim)
 	}
