@@ -36,6 +36,8 @@ type Step struct {
 
 	// Blocked is set when the step has run, if it left no reply.
 	Blocked *command.Block
+	// Lookups is set when the step has run.
+	Lookups command.Lookups
 }
 
 // IsLogged reports whether the step goes into the log.
@@ -152,7 +154,7 @@ func (r *runner) begin(request *Request, step *Step) (replyStart int) {
 }
 
 func (r *runner) finish(request *Request, step *Step, replyStart int) {
-	step.Blocked, r.afterPart = r.call.Blocked, nil
+	step.Blocked, step.Lookups, r.afterPart = r.call.Blocked, r.call.Lookups, nil
 	if request.AfterStep != nil {
 		request.AfterStep(step, replyStart)
 	}

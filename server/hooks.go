@@ -37,6 +37,7 @@ func (c *conn) afterStep(step *fsm.Step, replyStart int) {
 		}
 	}
 	c.boundReplies(replyStart)
+	c.server.stats.LookedUp(step.Lookups.Hits, step.Lookups.Misses)
 	switch reply := c.reply.Bytes()[replyStart:]; {
 	case step.Blocked != nil:
 		c.run.wait = c.server.waits.add(c, step)
@@ -53,6 +54,7 @@ func (c *conn) afterPart(part *command.Call, replyStart int) {
 	} else if c.tracking != nil {
 		c.track(part.Spec, part.Args)
 	}
+	c.server.stats.LookedUp(part.Lookups.Hits, part.Lookups.Misses)
 	var reply []byte
 	if part.Reply != nil {
 		reply = part.Reply.Bytes()[replyStart:]

@@ -148,6 +148,8 @@ func (s *Server) statsSection(r *report) {
 	r.number("rejected_connections", s.stats.RejectedConnections.Load())
 	r.number("expired_keys", s.stats.ExpiredKeys.Load())
 	r.number("evicted_keys", 0)
+	r.number("keyspace_hits", s.stats.KeyHits.Load())
+	r.number("keyspace_misses", s.stats.KeyMisses.Load())
 	r.count("pubsub_channels", s.hub.CountNames(push.Channel))
 	r.count("pubsub_patterns", s.hub.CountNames(push.Pattern))
 	r.count("pubsubshard_channels", s.hub.CountNames(push.Shard))

@@ -2,9 +2,28 @@ package command
 
 import "github.com/latchkey-kv/latchkey/fsm/keyspace"
 
+// Lookups counts the keys that a read has found, and those that it has not.
+type Lookups struct{ Hits, Misses int32 }
+
+// find returns the value at key, of any kind. A handler may ask for one key
+// several times in a row, and that counts once.
+func (c *Call) find(key string) keyspace.Value {
+	value := c.Keys.Get(key)
+	switch {
+	case c.Spec.Has(Write), c.Lookups != Lookups{} && key == c.lastSought:
+		return value
+	case value.Exists():
+		c.Lookups.Hits++
+	default:
+		c.Lookups.Misses++
+	}
+	c.lastSought = key
+	return value
+}
+
 // lookup returns the value at key, which must be missing or of the kind.
 func (c *Call) lookup(key string, kind *keyspace.Kind) keyspace.Value {
-	value := c.Keys.Get(key)
+	value := c.find(key)
 	if value.Exists() && value.Kind != kind {
 		c.Fail(ErrWrongType)
 	}

@@ -32,14 +32,17 @@ type Call struct {
 	Blocked *Block
 	// Denied is set if the user lacked a right, and the handler was not run.
 	Denied *acl.Denial
+	// Lookups is zero for a write.
+	Lookups Lookups
 	// AfterPart, if set, is shown each call that has run as part of this one, at
 	// any depth, and where its reply starts. It is set on one replica only.
 	AfterPart func(part *Call, replyStart int)
 
-	parent   *Call // the transaction, script or guard that this call is part of
-	random   rand.PCG
-	children uint64
-	steps    int // see spend
+	parent     *Call // the transaction, script or guard that this call is part of
+	random     rand.PCG
+	children   uint64
+	steps      int    // see spend
+	lastSought string // see find
 }
 
 // Block says what a command that has not replied is waiting for.

@@ -21,7 +21,7 @@ func init() {
 const errBadData Error = "ERR Bad data format"
 
 func dump(c *Call) {
-	value := c.Keys.Get(c.Args[1])
+	value := c.find(c.Args[1])
 	if !value.Exists() {
 		c.Reply.Null()
 		return

@@ -130,7 +130,7 @@ func (c *Call) persist(key string) bool {
 // report answers with a key's deadline, to the nearest unit.
 func (f timeForm) report(c *Call) {
 	const missing, persistent = -2, -1
-	switch value := c.Keys.Get(c.Args[1]); {
+	switch value := c.find(c.Args[1]); {
 	case !value.Exists():
 		c.Reply.Int(missing)
 	case value.Deadline == logical.Never:

@@ -63,7 +63,7 @@ func del(c *Call) {
 func exists(c *Call) {
 	found := 0
 	for _, key := range c.Args[1:] {
-		if c.Keys.Get(key).Exists() {
+		if c.find(key).Exists() {
 			found++
 		}
 	}
@@ -71,7 +71,7 @@ func exists(c *Call) {
 }
 
 func typeOfKey(c *Call) {
-	if value := c.Keys.Get(c.Args[1]); value.Exists() {
+	if value := c.find(c.Args[1]); value.Exists() {
 		c.Reply.Status(value.Kind.Name)
 	} else {
 		c.Reply.Status("none")

@@ -27,7 +27,7 @@ type commonRun struct{ aStart, bStart, length int }
 func lcs(c *Call) {
 	var texts [2]string
 	for i := range texts {
-		value := c.Keys.Get(c.Args[1+i])
+		value := c.find(c.Args[1+i])
 		if value.Exists() && value.Kind != keyspace.String.Kind {
 			c.Fail("ERR The specified keys must contain string values")
 		}

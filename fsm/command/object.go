@@ -48,7 +48,7 @@ const (
 // describing returns a handler that answers a missing key with a null.
 func describing(describe func(*Call, keyspace.Value)) func(*Call) {
 	return func(c *Call) {
-		if value := c.Keys.Get(c.Args[2]); value.Exists() {
+		if value := c.find(c.Args[2]); value.Exists() {
 			describe(c, value)
 		} else {
 			c.Reply.Null()

@@ -87,7 +87,7 @@ func parseSort(c *Call) *sorter {
 
 func sortElements(c *Call) {
 	s := parseSort(c)
-	elements := s.ordered(c.Keys.Get(c.Args[1]))
+	elements := s.ordered(c.find(c.Args[1]))
 	// A first pass measures the result, which can be far larger than the data.
 	before, size := s.work, 0
 	for text := range s.results(elements) {

@@ -111,7 +111,7 @@ func (q *combination) parse(c *Call, position int, other func(*options) bool) {
 }
 
 func (c *Call) scoredSet(key string) scoredSet {
-	if set, isPlain := c.Keys.Get(key).Object.(*datastructs.Set); isPlain {
+	if set, isPlain := c.find(key).Object.(*datastructs.Set); isPlain {
 		return unitScores{set}
 	}
 	return read(c, keyspace.SortedSet, key)

@@ -61,7 +61,7 @@ func get(c *Call) { c.Reply.BulkOrNull(c.text(c.Args[1])) }
 func mget(c *Call) {
 	c.Reply.Array(len(c.Args) - 1)
 	for _, key := range c.Args[1:] {
-		value := c.Keys.Get(key)
+		value := c.find(key)
 		c.Reply.BulkOrNull(value.Text(), value.Kind == keyspace.String.Kind)
 	}
 }

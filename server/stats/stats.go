@@ -32,6 +32,7 @@ type Stats struct {
 	Connections, RejectedConnections atomic.Int64
 	InputBytes, OutputBytes          atomic.Int64
 	ExpiredKeys                      atomic.Int64
+	KeyHits, KeyMisses               atomic.Int64
 	ErrorReplies                     atomic.Int64
 
 	mu     sync.Mutex
@@ -56,6 +57,16 @@ func (s *Stats) Ran(name string, took time.Duration, reply []byte) {
 		if failed {
 			c.Failed.Add(1)
 		}
+	}
+}
+
+// LookedUp counts the keys that a read has found, and those that it has not.
+func (s *Stats) LookedUp(hits, misses int32) {
+	if hits > 0 {
+		s.KeyHits.Add(int64(hits))
+	}
+	if misses > 0 {
+		s.KeyMisses.Add(int64(misses))
 	}
 }
 
@@ -106,7 +117,10 @@ func (s *Stats) Calls() (total int64) {
 
 // Reset sets everything to zero.
 func (s *Stats) Reset() {
-	counters := []*atomic.Int64{&s.Connections, &s.RejectedConnections, &s.InputBytes, &s.OutputBytes, &s.ExpiredKeys, &s.ErrorReplies}
+	counters := []*atomic.Int64{
+		&s.Connections, &s.RejectedConnections, &s.InputBytes, &s.OutputBytes,
+		&s.ExpiredKeys, &s.KeyHits, &s.KeyMisses, &s.ErrorReplies,
+	}
 	for _, c := range s.Commands {
 		counters = append(counters, &c.Calls, &c.Failed, &c.Rejected, &c.Nanos)
 	}

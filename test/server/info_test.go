@@ -43,6 +43,16 @@ func TestInfo(t *testing.T) {
 			calls("eval", 2, 0, 0), calls("get", 1, 0, 0), calls("lpop", 1, 0, 1), "total_error_replies:3")
 	})
 
+	th.both("reads count the keys that they find and miss", func(s stage) {
+		c := s.client(0)
+		c.do("CONFIG RESETSTAT; SET k v; XADD log 1-1 f v; GET k; GET none", "OK", "OK", `"1-1"`, `"v"`, "(nil)")
+		c.wantInfo("keyspace_hits:1", "keyspace_misses:1")
+		c.do("EXISTS k none log; TTL k; XRANGE log - +", integer(2), integer(-1), "[…]")
+		c.wantInfo("keyspace_hits:5", "keyspace_misses:2")
+		c.do(`EVAL "return redis.call('GET','none')" 0; MULTI; MGET k none; EXEC`, "(nil)", "OK", "QUEUED", "[…]")
+		c.wantInfo("keyspace_hits:6", "keyspace_misses:4")
+	})
+
 	th.both("a blocked command counts once", func(s stage) {
 		c, admin := s.client(0), s.client(0)
 		admin.do("CONFIG RESETSTAT", "OK")
