@@ -23,7 +23,7 @@ dist:
 test:
 	scripts/quick.sh go test -vet=off -p 3 ./...
 
-# Needs redis-server and redis-benchmark. `make bench ARGS=--help` lists the options.
+# Needs redis-server and redis-benchmark, and builds etcd. `make bench ARGS=--help` lists the options.
 bench:
 	go run ./test/bench $(ARGS)
 

@@ -11,7 +11,7 @@ import (
 
 func measureFailover(r *run, opts options) {
 	fmt.Printf("\nFailover: one client increments a counter on a node that survives. A pause is its slowest call.\n\n")
-	cluster := startCluster(r, opts)
+	cluster := startCluster(r, opts, direct)
 	client := startProbe(r, cluster.Nodes[0], 0)
 	rows := []string{"the leader is\ttimes\tincrements\terrors\tdoubled\tlost\tmedian pause ms\tworst pause ms"}
 	measure := func(how string, times int, end func(*harness.Node)) {

@@ -43,7 +43,7 @@ func (p *probe) count(ctx context.Context, client *redis.Client, key string, res
 	var last, failedSince int64
 	for ; ctx.Err() == nil; time.Sleep(rest) {
 		sent := time.Now()
-		value, err := client.Incr(ctx, key).Result()
+		counter, err := client.Incr(ctx, key).Result()
 		took := time.Since(sent)
 		p.mu.Lock()
 		p.tally.longest = max(p.tally.longest, took)
@@ -52,12 +52,12 @@ func (p *probe) count(ctx context.Context, client *redis.Client, key string, res
 			failedSince++
 		} else {
 			p.tally.replies++
-			if value > last+1+failedSince {
+			if counter > last+1+failedSince {
 				p.tally.doubled++
-			} else if value <= last {
+			} else if counter <= last {
 				p.tally.lost++
 			}
-			last, failedSince = value, 0
+			last, failedSince = counter, 0
 		}
 		p.mu.Unlock()
 	}

@@ -11,14 +11,15 @@ import (
 // run stands where the harness expects a test.
 type run struct {
 	dir      string
+	chart    *chart
 	cleanups []func()
 	failed   atomic.Bool
 }
 
 // perform runs one part of the benchmark, cleans up, and reports whether it ran
 // without error.
-func perform(dir string, part func(*run)) bool {
-	r := &run{dir: dir}
+func perform(dir string, headlines *chart, part func(*run)) bool {
+	r := &run{dir: dir, chart: headlines}
 	done := make(chan struct{})
 	go func() { // Fatalf ends this goroutine
 		defer close(done)
@@ -31,6 +32,14 @@ func perform(dir string, part func(*run)) bool {
 	}()
 	<-done
 	return !r.Failed()
+}
+
+// apart runs a piece whose servers are gone before the next piece begins.
+func (r *run) apart(piece func(*run)) {
+	if !perform(r.dir, r.chart, piece) {
+		r.failed.Store(true)
+		runtime.Goexit()
+	}
 }
 
 func (r *run) Helper() {}
