@@ -54,51 +54,69 @@ on() { # HOST COMMANDS
 		chroot "/run/hosts/$1/root" bash -euc "cd /rehearsal; $2"
 }
 
-readonly DEPLOY='Deploy on three hosts'
+readonly DEPLOY='Deploy on three hosts' MEMBERS='Add and remove nodes'
 exports=$(block "$DEPLOY" 4 | grep ^export)
 operator() { on own "$exports"$'\n'"$1"; }
 redis() { operator "REDISCLI_AUTH=\$(cat password) redis-cli -e --tls --cacert certs/ca.crt -h $1"; }
 
-await_voters() { # COUNT
+hand_files_to() { # HOST
+	(cd /run/hosts/own/root/rehearsal && cp --parents password certs/{ca.crt,10.0.0."${1#n}".{crt,key}} "/run/hosts/$1/root/rehearsal")
+}
+
+await() { # COMMAND...
 	for _ in {1..120}; do
-		(($(operator 'latchkey status' 2>&1 | grep -cE '(leader|follower) +yes') == $1)) && return
+		"$@" && return
 		sleep 0.5
 	done
+	echo "gave up waiting for: $*" >&2
 	return 1
 }
+
+voters() { (($(operator 'latchkey status' 2>&1 | grep -cE '(leader|follower) +yes') == $1)); }
+logged() { grep "$2" "/run/hosts/$1/root/run/latchkey.log"; }
 
 trap '(($? == 0)) || tail -n 20 /run/hosts/n?/root/run/latchkey.log' EXIT
 ip link add switch up type bridge
 make_host own 10.0.0.100
-for n in 1 2 3; do make_host "n$n" "10.0.0.$n"; done
+for n in 1 2 3 4; do make_host "n$n" "10.0.0.$n"; done
 
-for host in own n1 n2 n3; do on "$host" "$(block "$DEPLOY" 1)"; done
+for host in own n1 n2 n3 n4; do on "$host" "$(block "$DEPLOY" 1)"; done
 on own "$(block "$DEPLOY" 2)"
-for n in 1 2 3; do
-	(cd /run/hosts/own/root/rehearsal && cp --parents password certs/{ca.crt,10.0.0.$n.{crt,key}} "/run/hosts/n$n/root/rehearsal")
-	on "n$n" "$(block "$DEPLOY" 3)"
+for host in n1 n2 n3; do
+	hand_files_to "$host"
+	on "$host" "$(block "$DEPLOY" 3)"
 done
-await_voters 3
+await voters 3
 on own "$(block "$DEPLOY" 4)"
 redis '10.0.0.2 SET greeting hello'
-on own '! redis-cli -e --tls --cacert certs/ca.crt -h 10.0.0.1 GET greeting'
-on own '! redis-cli -e -h 10.0.0.1 PING'
+on own 'redis-cli --tls --cacert certs/ca.crt -h 10.0.0.1 GET greeting | grep NOAUTH'
+on own 'redis-cli -h 10.0.0.1 PING | grep "needs TLS"'
 on own 'curl -fsS --cacert certs/ca.crt https://10.0.0.1:26379/readyz'
 
 for host in n1 n2 n3; do
 	on "$host" "$(block "$DEPLOY" 1; block Upgrade 1)"
-	await_voters 3
+	await voters 3
 done
 
+operator "$(block "$MEMBERS" 1)"
+hand_files_to n4
+on n4 "$(block "$DEPLOY" 3 | sed "s/^LATCHKEY_PEERS=.*/$(block "$MEMBERS" 2)/")"
+await voters 4
+operator "$(block "$MEMBERS" 3)"
+await logged n4 'has been removed'
+
+on n3 'systemctl stop latchkey; rm -r /var/lib/latchkey/*; systemctl start latchkey'
+await logged n3 'may not rejoin'
 operator "$(block 'A node has lost its data' 1)"
 on n3 "$(block 'A node has lost its data' 2)"
-await_voters 3
+await voters 3
 operator 'latchkey backup before.backup && latchkey verify'
 
 for host in n2 n3; do on "$host" 'systemctl stop latchkey'; done
+redis '10.0.0.1 INFO raft | grep raft_commit_index'
 on n1 "$(block 'The majority is lost for good' 1)"
 for host in n2 n3; do on "$host" "$(block 'The majority is lost for good' 2)"; done
-await_voters 3
+await voters 3
 redis '10.0.0.3 GET greeting | grep -x hello'
 redis '10.0.0.3 FLUSHALL'
 operator 'latchkey restore before.backup'
