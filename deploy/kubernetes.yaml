@@ -92,6 +92,11 @@ spec:
             - {name: redis, containerPort: 6379}
             - {name: peer, containerPort: 16379}
             - {name: http, containerPort: 26379}
+          # A node answers only once it has loaded its snapshot.
+          startupProbe:
+            httpGet: {path: /healthz, port: http, scheme: HTTPS}
+            periodSeconds: 2
+            failureThreshold: 900
           livenessProbe:
             httpGet: {path: /healthz, port: http, scheme: HTTPS}
           readinessProbe:
