@@ -26,3 +26,14 @@ func startCluster(r *run, opts options, via route) *harness.Cluster {
 	cluster.Start()
 	return cluster
 }
+
+// nodeIn returns a node that has one of the roles of --via.
+func nodeIn(cluster *harness.Cluster, role string) *harness.Node {
+	if role == "leader" {
+		return cluster.Leader()
+	}
+	return cluster.Followers()[0]
+}
+
+// term rises by one with each election.
+func term(cluster *harness.Cluster) int64 { return cluster.Leader().InfoInt("raft_term") }

@@ -100,12 +100,9 @@ func startLatchkey(r *run, opts options, via route, preload bool) (nodes []conte
 	if preload {
 		fill(r, cluster.Leader().Addr, plainStrings, keys)
 	}
-	addresses := map[string]func() string{
-		"leader":   func() string { return cluster.Leader().Addr },
-		"follower": func() string { return cluster.Followers()[0].Addr },
-	}
 	for _, role := range opts.Via {
-		nodes = append(nodes, contender{role, func(w workload) driver { return respDriver(r, opts, w, addresses[role]) }})
+		address := func() string { return nodeIn(cluster, role).Addr }
+		nodes = append(nodes, contender{role, func(w workload) driver { return respDriver(r, opts, w, address) }})
 	}
 	return nodes
 }

@@ -3,6 +3,7 @@ package main
 import (
 	"fmt"
 	"strconv"
+	"time"
 
 	"golang.org/x/sync/errgroup"
 )
@@ -20,6 +21,16 @@ func plainStrings(from, to int) []command {
 		mset = append(mset, keyName(i), value)
 	}
 	return []command{mset}
+}
+
+func expiringStrings(deadline time.Time) dataset {
+	at := strconv.FormatInt(deadline.UnixMilli(), 10)
+	return func(from, to int) (commands []command) {
+		for i := from; i < to; i++ {
+			commands = append(commands, command{"SET", keyName(i), value, "PXAT", at})
+		}
+		return commands
+	}
 }
 
 func smallHashes(from, to int) (commands []command) {

@@ -61,8 +61,12 @@ func repeat(ctx context.Context, clients []step) (result, error) {
 		})
 	}
 	running.Wait()
-	elapsed, all := time.Since(start), slices.Concat(took...)
-	slices.Sort(all)
-	n := len(all)
-	return result{float64(n) / elapsed.Seconds(), all[n/2], all[n*99/100], all[n-1]}, cmp.Or(errs...)
+	elapsed := time.Since(start)
+	return summarize(slices.Concat(took...), elapsed), cmp.Or(errs...)
+}
+
+func summarize(took []time.Duration, elapsed time.Duration) result {
+	slices.Sort(took)
+	n := len(took)
+	return result{float64(n) / elapsed.Seconds(), took[n/2], took[n*99/100], took[n-1]}
 }

@@ -1,7 +1,7 @@
 // Bench measures a three-node cluster on this machine: its throughput, locks and
-// memory beside one Redis that syncs every write and three nodes of etcd, the cost
-// of a large delete, and the pause at a failover. Run it with `make bench`, on a
-// machine that is otherwise idle.
+// memory beside one Redis that syncs every write and three nodes of etcd, how it
+// bears much data, large events and many connections, and the pause at a failover.
+// Run it with `make bench`, on a machine that is otherwise idle.
 package main
 
 import (
@@ -10,6 +10,7 @@ import (
 	"os"
 	"runtime"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/alecthomas/kong"
@@ -28,8 +29,14 @@ type options struct {
 	Etcd      string        `env:"ETCD_SERVER" placeholder:"PROGRAM" help:"The etcd to compare with, if not one built from the version in test/bench/etcd/go.mod."`
 	Delay     time.Duration `default:"1ms" help:"The delay between members, each way, in the part delay."`
 
-	Size  int           `default:"1000000" help:"Keys or members in the parts memory and delete."`
-	Watch time.Duration `default:"10s" help:"How long a cluster is watched after a load or a delete."`
+	Size  int           `default:"1000000" help:"Keys or members in the parts memory, delete, stalls and idle."`
+	Sizes []int         `default:"1000000,10000000" help:"The numbers of keys that the parts recovery and scale compare."`
+	Watch time.Duration `default:"10s" help:"How long a cluster is watched in the parts memory, delete, idle and scale. Stalls and connections take half."`
+
+	Events      []string `default:"${events}" enum:"${events}" help:"What happens in the part stalls, of ${events}."`
+	ValueMiB    int      `name:"value-mib" default:"64" help:"The size of the request in the event value."`
+	Overwrites  int      `default:"5000000" help:"How many values the part disk writes."`
+	Connections int      `default:"10000" help:"How many the part connections opens."`
 
 	Kills int `default:"100" help:"How many leaders are killed."`
 	Stops int `default:"20" help:"How many leaders are stopped gracefully."`
@@ -40,7 +47,8 @@ type options struct {
 
 // Validate is called by kong.
 func (o options) Validate() error {
-	if min(o.Rounds, o.Size) < 1 || min(o.RunTime, o.Watch, o.Delay) <= 0 || min(o.Kills, o.Stops) < 0 {
+	if len(o.Sizes) == 0 || min(o.Rounds, o.Size, slices.Min(o.Sizes), o.ValueMiB, o.Overwrites, o.Connections) < 1 ||
+		min(o.RunTime, o.Watch, o.Delay) <= 0 || min(o.Kills, o.Stops) < 0 {
 		return errors.New("counts and times must be positive, though --kills or --stops may be 0")
 	}
 	known := slices.Concat(throughputWorkloads, lockWorkloads)
@@ -53,30 +61,52 @@ func (o options) Validate() error {
 }
 
 // partNames is in the order of a whole run.
-const partNames = "throughput,locks,delay,memory,delete,failover"
+const partNames = "throughput,locks,delay,memory,delete,recovery,scale,disk,stalls,connections,idle,failover"
 
 var parts = map[string]func(*run, options){
-	"throughput": measureThroughput,
-	"locks":      measureLocks,
-	"delay":      measureDelay,
-	"memory":     measureMemory,
-	"delete":     measureDelete,
-	"failover":   measureFailover,
+	"throughput":  measureThroughput,
+	"locks":       measureLocks,
+	"delay":       measureDelay,
+	"memory":      measureMemory,
+	"delete":      measureDelete,
+	"recovery":    measureGrowth,
+	"scale":       measureGrowthOnce,
+	"disk":        measureDisk,
+	"stalls":      measureStalls,
+	"connections": measureConnections,
+	"idle":        measureIdle,
+	"failover":    measureFailover,
 }
 
 func main() {
-	var opts options
-	cli := kong.Parse(&opts, kong.Name("bench"), kong.Description("Measure a three-node cluster on this machine."),
-		kong.Vars{"parts": partNames})
+	if !measure(parseOptions(os.Args[1:])) {
+		os.Exit(1)
+	}
+}
+
+func parseOptions(args []string) (opts options) {
+	cli := kong.Must(&opts, kong.Name("bench"), kong.Description("Measure a three-node cluster on this machine."),
+		kong.Vars{"parts": partNames, "events": eventNames})
+	_, err := cli.Parse(args)
+	cli.FatalIfErrorf(err)
+	return opts
+}
+
+// measure reports whether every part ran without error. One that fails does not
+// keep the others from running.
+func measure(opts options) bool {
 	fmt.Printf("%s/%s, %d cores shared by all servers and clients, %s, loopback\n",
 		runtime.GOOS, runtime.GOARCH, runtime.NumCPU(), runtime.Version())
 	var headlines chart
+	var failed []string
 	for _, name := range opts.Parts {
 		if !perform(opts.Dir, &headlines, func(r *run) { parts[name](r, opts) }) {
-			os.Exit(1)
+			failed = append(failed, name)
 		}
 	}
-	if opts.Chart != "" {
-		cli.FatalIfErrorf(headlines.write(opts.Chart))
+	if len(failed) > 0 {
+		fmt.Fprintf(os.Stderr, "bench: these parts failed: %s\n", strings.Join(failed, ", "))
+		return false
 	}
+	return opts.Chart == "" || perform(opts.Dir, &headlines, func(r *run) { r.must(headlines.write(opts.Chart)) })
 }

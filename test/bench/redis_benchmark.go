@@ -6,7 +6,6 @@ import (
 	"net"
 	"os/exec"
 	"slices"
-	"strconv"
 	"strings"
 	"time"
 
@@ -35,11 +34,7 @@ func runRedisBenchmark(r *run, args string) result {
 	if status != 0 || err != nil || len(records) != 2 {
 		r.Fatalf("redis-benchmark %s: status %d:\n%s", args, status, out)
 	}
-	column := func(name string) float64 {
-		figure, err := strconv.ParseFloat(records[1][slices.Index(records[0], name)], 64)
-		r.must(err)
-		return figure
-	}
+	column := func(name string) float64 { return r.number(records[1][slices.Index(records[0], name)]) }
 	latency := func(name string) time.Duration {
 		return time.Duration(column(name+"_latency_ms") * float64(time.Millisecond))
 	}

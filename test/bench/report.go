@@ -17,6 +17,13 @@ func (s samples) median() float64 {
 	return (sorted[(len(s)-1)/2] + sorted[len(s)/2]) / 2
 }
 
+func (s samples) mean() (mean float64) {
+	for _, sample := range s {
+		mean += sample / float64(len(s))
+	}
+	return mean
+}
+
 // spread shows the median, and the lowest and highest in brackets.
 func (s samples) spread(decimals int) string {
 	return fmt.Sprintf("%.*f (%.*f-%.*f)", decimals, s.median(), decimals, slices.Min(s), decimals, slices.Max(s))

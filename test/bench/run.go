@@ -5,6 +5,7 @@ import (
 	"os"
 	"runtime"
 	"slices"
+	"strconv"
 	"sync/atomic"
 )
 
@@ -72,4 +73,11 @@ func (r *run) must(err error) {
 	if err != nil {
 		r.Fatalf("%v", err)
 	}
+}
+
+// number reads a figure that another program has printed.
+func (r *run) number(text string) float64 {
+	figure, err := strconv.ParseFloat(text, 64)
+	r.must(err)
+	return figure
 }
