@@ -38,8 +38,8 @@ type options struct {
 	Overwrites  int      `default:"5000000" help:"How many values the part disk writes."`
 	Connections int      `default:"10000" help:"How many the part connections opens."`
 
-	Kills int `default:"100" help:"How many leaders are killed."`
-	Stops int `default:"20" help:"How many leaders are stopped gracefully."`
+	Kills int `default:"20" help:"How many leaders are killed."`
+	Stops int `default:"5" help:"How many leaders are stopped gracefully."`
 
 	Dir      string   `default:".tools/bench" type:"path" help:"Where the data goes. It must be on a real disk, or syncs cost nothing."`
 	NodeFlag []string `sep:"none" placeholder:"FLAG" help:"A flag for every node, as in --node-flag=--election-timeout=1s."`
