@@ -6,6 +6,7 @@ import (
 	"github.com/latchkey-kv/latchkey/fsm"
 	"github.com/latchkey-kv/latchkey/fsm/command"
 	"github.com/latchkey-kv/latchkey/internal/limits"
+	"github.com/latchkey-kv/latchkey/internal/logical"
 	"github.com/latchkey-kv/latchkey/internal/ticket"
 	"github.com/latchkey-kv/latchkey/resp"
 )
@@ -73,6 +74,10 @@ func (c *conn) enqueue(spec *command.Spec, own *row, args []string) {
 		c.reject(spec, command.Errorf("ERR the transaction exceeds the limit of %d bytes or %d arguments", limit, limits.RequestArgs))
 		return
 	}
+	if spec.Has(command.Grows) && c.isOutOfMemory() {
+		c.reject(spec, command.ErrOOM)
+		return
+	}
 	_, selects := command.SelectedDB(spec, args)
 	local := own != nil || (spec.Has(command.Stateless) && !selects)
 	if local || selects {
@@ -82,6 +87,18 @@ func (c *conn) enqueue(spec *command.Spec, own *row, args []string) {
 		t.Add(spec, args)
 	}
 	c.answer(func(w *resp.Writer) { w.Status("QUEUED") })
+}
+
+// isOutOfMemory may miss that the keys have just outgrown maxmemory, since EXEC
+// looks again. It must not miss that room has been made.
+func (c *conn) isOutOfMemory() bool {
+	s := c.server
+	return s.settings.Load().MaxMemory > 0 && s.seemsOutOfMemory() && c.confirm() == "" && s.seemsOutOfMemory()
+}
+
+func (s *Server) seemsOutOfMemory() (full bool) {
+	s.node.Inspect(func(m *fsm.Machine, _ logical.Time) { full = m.State().IsOutOfMemory() })
+	return full
 }
 
 func exec(c *conn, _ []string) command.Error {

@@ -103,6 +103,15 @@ func TestMaxmemory(t *testing.T) {
 		s.client(2).do("CONFIG SET maxmemory 0; SET new v", "OK", "OK")
 	})
 
+	th.both("a transaction that grows is refused as it is queued, or else at EXEC", func(s stage) {
+		early, late := s.client(0), s.client(1)
+		early.do("SET k v; MULTI; DEL k; SET new v", "OK", "OK", "QUEUED", "QUEUED")
+		late.do("CONFIG SET maxmemory 1", "OK")
+		early.do("EXEC", "(error) EXECABORT … OOM …")
+		late.do("MULTI; SET new v; EXEC", "OK", oom, "(error) EXECABORT … previous errors.")
+		late.do("CONFIG SET maxmemory 0; MULTI; SET new v; EXEC", "OK", "OK", "QUEUED", "[OK]")
+	})
+
 	th.ours("all nodes draw the line at the same write", func(s stage) {
 		clients := []client{s.client(0), s.client(1), s.client(2)}
 		clients[0].do("CONFIG SET maxmemory 20000", "OK")
@@ -117,8 +126,7 @@ func TestMaxmemory(t *testing.T) {
 			c.do("SET one more; DBSIZE", oom, integer(stored))
 			c.wantInfo("used_memory_dataset:"+size, "maxmemory:20000")
 		}
-		clients[0].do("MULTI; DEL key-0; SET one more; EXEC", "OK", "QUEUED", "QUEUED", "(error) EXECABORT … OOM …")
 		clients[1].do("LOCK.ACQUIRE job me 60000; LOCK.RENEW job me 60000; LOCK.RELEASE job me", "(integer) …", "(integer) …", integer(1))
-		clients[2].do("DEL key-0 key-1; SET one more", integer(2), "OK")
+		clients[2].do("MULTI; DEL key-0 key-1; EXEC; MULTI; SET one more; EXEC", "OK", "QUEUED", "[(integer) 2]", "OK", "QUEUED", "[OK]")
 	})
 }
