@@ -2,6 +2,7 @@ package command
 
 import (
 	"fmt"
+	"strings"
 
 	"github.com/latchkey-kv/latchkey/internal/limits"
 )
@@ -10,8 +11,10 @@ import (
 // these texts, so those that Redis has too are Redis's to the letter.
 type Error string
 
-// Errorf formats an Error.
-func Errorf(format string, args ...any) Error { return Error(fmt.Sprintf(format, args...)) }
+// Errorf formats an Error. Like Redis, it drops the line ends that it would end in.
+func Errorf(format string, args ...any) Error {
+	return Error(strings.TrimRight(fmt.Sprintf(format, args...), "\r\n"))
+}
 
 // The errors that many commands give.
 const (
