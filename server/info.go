@@ -123,7 +123,14 @@ func (s *Server) memorySection(r *report) {
 	reclaimed := s.node.Status().Reclaim
 	r.size("used_memory", process.HeapBytes())
 	r.size("used_memory_rss", process.ResidentBytes())
-	s.node.Inspect(func(m *fsm.Machine, _ logical.Time) { r.number("used_memory_dataset", m.State().Keys.Bytes()) })
+	s.node.Inspect(func(m *fsm.Machine, _ logical.Time) {
+		state := m.State()
+		libraries, functions := state.Libraries.Len()
+		r.number("used_memory_dataset", state.Keys.Bytes())
+		r.count("number_of_cached_scripts", state.Scripts.Len())
+		r.count("number_of_functions", functions)
+		r.count("number_of_libraries", libraries)
+	})
 	r.size("maxmemory", s.settings.Load().MaxMemory)
 	r.text("maxmemory_policy", "noeviction")
 	r.text("mem_allocator", "go")

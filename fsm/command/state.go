@@ -56,7 +56,9 @@ func NewState(seed datastructs.Seed, founded logical.Unix, table *Table, observe
 
 // IsOutOfMemory reports whether the keys have outgrown maxmemory.
 func (s *State) IsOutOfMemory() bool {
-	return s.Settings.MaxMemory > 0 && s.Keys.Bytes() > s.Settings.MaxMemory
+	// Programs test their handling of OOM with a limit of 1, often with no keys.
+	const emptyBytes = 2
+	return s.Settings.MaxMemory > 0 && max(s.Keys.Bytes(), emptyBytes) > s.Settings.MaxMemory
 }
 
 // NextDeadline returns the first deadline that Advance will have to act on, or

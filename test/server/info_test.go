@@ -53,6 +53,13 @@ func TestInfo(t *testing.T) {
 		c.wantInfo("keyspace_hits:6", "keyspace_misses:4")
 	})
 
+	th.both("scripts and functions are counted", func(s stage) {
+		c := s.client(0)
+		c.do(`SCRIPT FLUSH; EVAL "return 1" 0; EVAL "return 2" 0; EVAL "return 3" 0`, "OK", integer(1), integer(2), integer(3))
+		c.do(`FUNCTION LOAD "#!lua name=pair\nredis.register_function('a', function() end) redis.register_function('b', function() end)"`, `"pair"`)
+		c.wantInfo("number_of_cached_scripts:3", "number_of_functions:2", "number_of_libraries:1")
+	})
+
 	th.both("a blocked command counts once", func(s stage) {
 		c, admin := s.client(0), s.client(0)
 		admin.do("CONFIG RESETSTAT", "OK")
@@ -101,6 +108,10 @@ func TestMaxmemory(t *testing.T) {
 		}
 		s.client(1).do(`EVAL "return redis.call('SET','new','v')" 0`, "(error) OOM …")
 		s.client(2).do("CONFIG SET maxmemory 0; SET new v", "OK", "OK")
+	})
+
+	th.both("a limit of 1 is passed even with no keys", func(s stage) {
+		s.client(0).do("CONFIG SET maxmemory 1; SET k v", "OK", oom)
 	})
 
 	th.both("a transaction that grows is refused as it is queued, or else at EXEC", func(s stage) {
