@@ -122,10 +122,6 @@ var differences = []difference{
 	{
 		what: "`SORT` does not fail because an earlier command was given a number that is out of range.",
 		why:  "Redis can then say that it cannot convert scores that are sound.",
-		rows: []string{"sort", "sort_ro"},
-		allows: func(x exchange) bool {
-			return x.ours.Type != '-' && strings.HasPrefix(x.theirs.Text, "ERR One or more scores")
-		},
 	},
 	{
 		what: "`XADD` and `XTRIM` with `~` may stop at another entry if the entries are long. `STOREDIST` may differ in its last bit.",
@@ -136,6 +132,10 @@ var differences = []difference{
 		why:    "Values are written in the format's plainest forms.",
 		rows:   []string{"dump", "function|dump"},
 		allows: func(x exchange) bool { return x.ours.Type == '$' && sameShape(x.ours, x.theirs) },
+	},
+	{
+		what: "The groups of a stream that is restored from Redis 6 or older start with no `entries-read`.",
+		why:  "Such a dump holds none. Redis estimates it at once, and Latchkey when the group next reads.",
 	},
 	{
 		what: "`COMMAND` and the `HELP` subcommands have their own text. `COMMAND` gives no tips, and gives each key " +

@@ -93,13 +93,22 @@ func transaction(random *rand.Rand, next func(queued bool) move) move {
 	return append(commands, []string{"EXEC"})
 }
 
-// inScript has a script run a move, if that is one command whose reply is exact.
+// inScript has a script run a move, if that is one command whose reply is exact,
+// and which cannot use up the script's budget.
 func inScript(random *rand.Rand, m move) move {
-	if len(m) != 1 || !isExact(m[0]) {
+	const manyKeys = 100
+	if len(m) != 1 || !isExact(m[0]) || countKeys(m[0]) > manyKeys {
 		return m
 	}
 	script := fmt.Sprintf("redis.setresp(%d) return redis.%s(unpack(ARGV))", 2+random.IntN(2), []string{"call", "pcall"}[random.IntN(2)])
 	return move{append([]string{"EVAL", script, "0"}, m[0]...)}
+}
+
+func countKeys(args []string) int {
+	if row, err := table.Lookup(args); err == "" {
+		return len(row.Keys.Positions(args))
+	}
+	return 0
 }
 
 // settle returns the move for one generated command.
@@ -128,9 +137,10 @@ func (p *planner) settle(args []string, queued bool) move {
 	case name == "set" && hasPastDeadline(args):
 		// Each server removes a dead key when it gets round to it, unless a write meets it.
 		return move{args, {"GET", args[1]}, {"DEL", args[1]}}
-	case strings.HasPrefix(name, "sort") && hasKeyword(args, "BY"):
-		m := move{{"TYPE", args[1]}, args}
-		if keys := row.Keys.Positions(args); len(keys) > 1 && hasKeyword(args, "ALPHA") {
+	case strings.HasPrefix(name, "sort"):
+		// Parsing a sound score makes Redis forget one that was out of range.
+		m := move{{"ZADD", "spare", "XX", "0.5", "m"}, {"TYPE", args[1]}, args}
+		if keys := row.Keys.Positions(args); len(keys) > 1 && hasKeyword(args, "BY") && hasKeyword(args, "ALPHA") {
 			m = append(m, []string{"DEL", args[keys[1]]}) // ties are stored in any order
 		}
 		return m
