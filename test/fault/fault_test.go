@@ -4,6 +4,7 @@ import (
 	"math/rand/v2"
 	"os"
 	"path/filepath"
+	"strings"
 	"testing"
 	"time"
 
@@ -23,6 +24,17 @@ func TestLongPromisesHoldUnderFaults(t *testing.T) {
 		t.Log(report)
 		if len(report.Violations) > 0 {
 			t.Error(report.Details())
+		}
+	}
+}
+
+func TestThePlantsStillFitTheSource(t *testing.T) {
+	for _, plant := range Plants {
+		for _, patch := range plant.Patches {
+			source, err := os.ReadFile(filepath.Join(harness.Root(t), patch.File))
+			if err != nil || strings.Count(string(source), patch.Old) != 1 {
+				t.Errorf("%s needs %q once in %s (error: %v)", plant.Name, patch.Old, patch.File, err)
+			}
 		}
 	}
 }

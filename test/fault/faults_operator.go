@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/latchkey-kv/latchkey/test/fault/disk"
 	"github.com/latchkey-kv/latchkey/test/harness"
@@ -28,7 +29,16 @@ func (i injection) backup() string {
 	if i.round.backups == nil {
 		return ""
 	}
-	return "to " + i.round.backups.begin().file
+	how := ""
+	if leader := i.leader(); leader != nil && i.random.IntN(2) == 0 {
+		// The tool reads from the first follower, which a longer delay would make a candidate.
+		const lag = 250 * time.Millisecond
+		source := only(i.Nodes, func(n *harness.Node) bool { return n != leader })[0]
+		i.Delay(leader, source, lag)
+		time.Sleep(lag)
+		how = ", while " + source.ID + " lags"
+	}
+	return "to " + i.round.backups.begin().file + how
 }
 
 // replace gives a member's seat to a blank node. The operator's part overlaps no

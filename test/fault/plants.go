@@ -84,9 +84,13 @@ var Plants = []Plant{
 		Faults:  []string{"cut"}, Workloads: []string{"counters"}, Checkers: []string{"recovery"},
 	},
 	{
-		Name:    "stale-backups",
-		Patches: []rig.Patch{{File: "server/backup.go", Old: `c.confirm(); err != ""`, New: `command.Error(""); err != ""`}},
-		Faults:  []string{"backup", "partition"}, Workloads: []string{"backups"}, Checkers: []string{"backups"},
+		Name: "stale-backups",
+		Patches: []rig.Patch{
+			{File: "server/backup.go", Old: `c.confirm(); err != ""`, New: `command.Error(""); err != ""`},
+			// Checking the user's rights brings the node up to date as well.
+			{File: "server/permission.go", Old: "if (isOperation(own) ||", New: "if false && (isOperation(own) ||"},
+		},
+		Faults: []string{"backup"}, Workloads: []string{"backups"}, Checkers: []string{"backups"},
 	},
 }
 
