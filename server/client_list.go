@@ -56,7 +56,7 @@ func (c *conn) showProfile() {
 		name: c.name, library: c.library, libraryVersion: c.libraryVersion, user: c.userName(), confirmed: c.login.confirmed,
 		last: c.run.last, active: c.active, db: c.db, queued: -1, buffered: c.parser.Buffered(),
 		protocol: c.reply.Protocol, redirection: c.tracking.redirection(),
-		broadcast: c.tracking != nil && c.tracking.broadcast, staleReads: c.staleReads, noEvict: c.noEvict, noTouch: c.noTouch,
+		broadcast: c.tracking != nil && c.tracking.Broadcast, staleReads: c.staleReads, noEvict: c.noEvict, noTouch: c.noTouch,
 	}
 	if c.transaction != nil {
 		p.queued, p.queuedBytes = c.transaction.count, c.transaction.bytes

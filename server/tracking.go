@@ -27,8 +27,8 @@ func init() {
 // tracking is how a connection has asked for invalidations.
 type tracking struct {
 	push.Cache
-	broadcast, optIn, optOut bool
-	prefixes                 []string
+	optIn, optOut bool
+	prefixes      []string
 	// caching makes an exception of the next command, under optIn or optOut.
 	caching bool
 }
@@ -36,7 +36,7 @@ type tracking struct {
 // track notes the keys that a command has read.
 func (c *conn) track(spec *command.Spec, args []string) {
 	t := c.tracking
-	if spec.Has(command.Write) || spec.Group == "scripting" || t.broadcast || (t.optIn && !t.caching) || (t.optOut && t.caching) {
+	if spec.Has(command.Write) || spec.Group == "scripting" || t.Broadcast || (t.optIn && !t.caching) || (t.optOut && t.caching) {
 		return
 	}
 	for _, position := range spec.Keys.Positions(args) {
@@ -79,7 +79,7 @@ func (c *conn) trackingOptions(rest []string) (*tracking, command.Error) {
 	for ; len(rest) > 0; rest = rest[1:] {
 		switch option := rest[0]; {
 		case is(option, "BCAST"):
-			t.broadcast = true
+			t.Broadcast = true
 		case is(option, "OPTIN"):
 			t.optIn = true
 		case is(option, "OPTOUT"):
@@ -120,11 +120,11 @@ func (c *conn) redirect(t *tracking, arg string) command.Error {
 // succeed checks new options, and takes over the prefixes of the old, if any.
 func (t *tracking) succeed(old *tracking) command.Error {
 	switch {
-	case !t.broadcast && len(t.prefixes) > 0:
+	case !t.Broadcast && len(t.prefixes) > 0:
 		return "ERR PREFIX option requires BCAST mode to be enabled"
-	case old != nil && old.broadcast != t.broadcast:
+	case old != nil && old.Broadcast != t.Broadcast:
 		return "ERR You can't switch BCAST mode on/off before disabling tracking for this client, and then re-enabling it with a different mode."
-	case t.broadcast && (t.optIn || t.optOut):
+	case t.Broadcast && (t.optIn || t.optOut):
 		return "ERR OPTIN and OPTOUT are not compatible with BCAST"
 	case t.optIn && t.optOut:
 		return "ERR You can't specify both OPTIN mode and OPTOUT mode"
@@ -148,7 +148,7 @@ func (t *tracking) succeed(old *tracking) command.Error {
 			return command.Errorf(overlap, prefix, "another provided", t.prefixes[i+1+j])
 		}
 	}
-	if t.broadcast && len(t.prefixes) == 0 {
+	if t.Broadcast && len(t.prefixes) == 0 {
 		t.prefixes = []string{""}
 	}
 	t.prefixes = slices.Compact(slices.Sorted(slices.Values(slices.Concat(existing, t.prefixes))))
@@ -188,7 +188,7 @@ func clientTrackingInfo(c *conn, _ []string) command.Error {
 	if t := c.tracking; t != nil {
 		prefixes = t.prefixes
 		flags = raised(
-			flag{true, "on"}, flag{t.broadcast, "bcast"},
+			flag{true, "on"}, flag{t.Broadcast, "bcast"},
 			flag{t.optIn, "optin"}, flag{t.optIn && t.caching, "caching-yes"},
 			flag{t.optOut, "optout"}, flag{t.optOut && t.caching, "caching-no"},
 			flag{t.NoLoop, "noloop"}, flag{t.Target.IsClosed(), "broken_redirect"},

@@ -18,6 +18,8 @@ type Cache struct {
 	TargetID      int64
 	// NoLoop leaves out the changes that the owner makes.
 	NoLoop bool
+	// Broadcast follows prefixes, and not the keys that the owner has read.
+	Broadcast bool
 }
 
 // Tracker knows which caches may hold which keys. The zero Tracker is empty.
@@ -180,7 +182,7 @@ func (t *Tracker) invalidate(key string, writer *Mailbox) {
 	}
 	m := invalidation([]string{key})
 	for _, owner := range owners {
-		if !t.ignores(owner, writer) {
+		if !t.ignores(owner, writer) && !t.caches[owner].Broadcast {
 			t.tell(owner, m)
 		}
 		delete(t.reads, read{owner, key})

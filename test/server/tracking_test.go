@@ -92,6 +92,14 @@ func TestTracking(t *testing.T) {
 		c.quiet()
 	})
 
+	th.both("BCAST leaves behind the keys that were read before it", func(s stage) {
+		track(s, "") // the node forgets all reads when its last client stops tracking
+		c, writer := track(s, "")
+		c.do("GET old; CLIENT TRACKING OFF; CLIENT TRACKING ON BCAST PREFIX user:", "(nil)", "OK", "OK")
+		writer.do("SET old x", "OK")
+		c.quiet()
+	})
+
 	th.both("REDIRECT, and its target's end", func(s stage) {
 		target := s.client(0)
 		id := target.ask("CLIENT ID").Text
