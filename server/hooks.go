@@ -1,6 +1,7 @@
 package server
 
 import (
+	"bytes"
 	"time"
 
 	"github.com/latchkey-kv/latchkey/fsm"
@@ -61,6 +62,9 @@ func (c *conn) afterPart(part *command.Call, replyStart int) {
 	}
 	if !part.IsQueued() {
 		c.server.stats.Ran(part.Spec.Name, 0, reply) // the time is its script's
+		if bytes.HasPrefix(reply, []byte("-")) {
+			c.run.partError = bytes.Clone(bytes.TrimSuffix(reply, []byte("\r\n")))
+		}
 		return
 	}
 	c.account(part.Spec, part.Args, c.lap(), reply)
@@ -95,7 +99,12 @@ func (c *conn) lap() (took time.Duration) {
 // waiting, which here includes the wait for a majority.
 func (c *conn) account(spec *command.Spec, args []string, took time.Duration, reply []byte) {
 	s := c.server
-	s.stats.Ran(spec.Name, took, reply)
+	if c.run.partError != nil && bytes.HasPrefix(reply, c.run.partError) {
+		s.stats.Called(spec.Name, took, true) // the error that it passes on has been counted
+	} else {
+		s.stats.Ran(spec.Name, took, reply)
+	}
+	c.run.partError = nil
 	settings := s.settings.Load()
 	if settings.SlowLogMicros >= 0 && took.Microseconds() >= settings.SlowLogMicros && !rowOf(spec).has(joinsRun) {
 		if spec.Name == "acl|setuser" { // even a hash helps a guess

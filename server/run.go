@@ -43,6 +43,8 @@ type run struct {
 	timeout time.Time
 	// began is when the step, or the part of it, that is running now began.
 	began time.Duration
+	// partError is the last error that the running script has had from a command.
+	partError []byte
 
 	done     chan error
 	onResult func(error)

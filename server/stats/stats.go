@@ -50,7 +50,11 @@ func New(names []string) *Stats {
 
 // Ran counts a call, by its reply in RESP.
 func (s *Stats) Ran(name string, took time.Duration, reply []byte) {
-	failed := s.Replied(reply)
+	s.Called(name, took, s.Replied(reply))
+}
+
+// Called counts a call, but not its reply.
+func (s *Stats) Called(name string, took time.Duration, failed bool) {
 	if c := s.Commands[name]; c != nil {
 		c.Calls.Add(1)
 		c.Nanos.Add(int64(took))

@@ -43,6 +43,12 @@ func TestInfo(t *testing.T) {
 			calls("eval", 2, 0, 0), calls("get", 1, 0, 0), calls("lpop", 1, 0, 1), "total_error_replies:3")
 	})
 
+	th.both("an error that a script passes on counts once", func(s stage) {
+		c := s.client(0)
+		c.do(`CONFIG RESETSTAT; SET k v; EVAL "redis.call('LPOP','k')" 0; LPOP k`, "OK", "OK", wrongType, wrongType)
+		c.wantInfo(calls("eval", 1, 0, 1), calls("lpop", 2, 0, 2), "errorstat_WRONGTYPE:count=2", "total_error_replies:2")
+	})
+
 	th.both("reads count the keys that they find and miss", func(s stage) {
 		c := s.client(0)
 		c.do("CONFIG RESETSTAT; SET k v; XADD log 1-1 f v; GET k; GET none", "OK", "OK", `"1-1"`, `"v"`, "(nil)")
