@@ -87,8 +87,8 @@ var differences = []difference{
 			const quoted = 128
 			ours, theirs := withoutNULs(x.ours.Text), x.theirs.Text
 			isClipped := len(ours) > quoted && len(theirs) > len(ours) && ours[:quoted] == theirs[:quoted]
-			head, place, inScript := strings.Cut(ours, " script: ")
-			isCut := inScript && strings.Count(head, "'")%2 == 1 && strings.HasPrefix(theirs, head+"'") && strings.HasSuffix(theirs, place)
+			head, place, _ := strings.Cut(ours, " script: ")
+			isCut := x.name() == "eval" && strings.Count(head, "'")%2 == 1 && strings.HasPrefix(theirs, head+"'") && strings.HasSuffix(theirs, place)
 			return x.ours.Type == '-' && x.theirs.Type == '-' && (ours == theirs || isClipped || isCut)
 		},
 	},
@@ -142,6 +142,15 @@ var differences = []difference{
 			"the flags of the most that the command does to any.",
 		why:     "They describe this server. Arities, key positions and ACL categories are Redis's.",
 		leftOut: []string{"command", "command|count", "command|docs", "command|info", "command|list", "command|getkeysandflags"},
+	},
+	{
+		what: "`COMMAND GETKEYS` names the destination of a `PFMERGE` with no source, and of a sorted set's `STORE` command whose count of keys is wrong.",
+		why:  "It names the keys that access rules are checked on. Redis refuses to name any.",
+		rows: []string{"command|getkeys"},
+		allows: func(x exchange) bool {
+			return x.theirs.Text == "ERR Invalid arguments specified for command" && len(x.ours.Items) == 1 &&
+				hasKeyword([]string{"PFMERGE", "ZUNIONSTORE", "ZINTERSTORE", "ZDIFFSTORE"}, x.args[2])
+		},
 	},
 	{
 		what: "`INFO`, `ROLE`, `HELLO`, `SLOWLOG`, `CLIENT` and `PUBSUB` know only the node that answers, and " +
