@@ -162,6 +162,7 @@ func (l *leadership) successor(named string) (string, error) {
 	}
 	switch {
 	case best != nil:
+		best.showInterest()
 		return best.id, nil
 	case named != "":
 		return "", fmt.Errorf("node %q is not answering the leader", named)

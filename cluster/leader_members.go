@@ -30,11 +30,16 @@ func (l *leadership) seatFollowers() {
 		}
 		f := l.follower(s.id)
 		if f.nonce != s.nonce {
-			f = &follower{}
+			f = &follower{appends: appends{hurry: newSignal()}}
 		}
 		f.seat, f.link = s, l.node.link(s.id)
 		if followers = append(followers, f); s.voter {
 			voters++
+		}
+	}
+	for _, f := range l.followers {
+		if !slices.Contains(followers, f) {
+			f.abandon()
 		}
 	}
 	l.followers, l.quorum = followers, voters/2+1

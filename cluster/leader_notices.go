@@ -22,7 +22,14 @@ const (
 func (l *leadership) expectInterest(id string) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	l.follower(id).interestAt = time.Now()
+	l.follower(id).showInterest()
+}
+
+func (f *follower) showInterest() {
+	if f.interestAt = time.Now(); f.spare {
+		f.spare = false
+		f.hurry.raise()
+	}
 }
 
 // replicated records an append that a follower has accepted.
@@ -49,11 +56,14 @@ func (l *leadership) noticeCommits() {
 func (l *leadership) noticeCommit(f *follower) {
 	// From l.first on, what a follower has from this leader is of this term.
 	index := min(fsm.Index(l.core.CommitIndex()), f.matched)
-	interested := f.ack.Listening || time.Since(f.interestAt) < interestLife
-	if interested && index > f.told && index >= l.first && l.core.leadsIn(l.term) {
+	if f.isInterested() && index > f.told && index >= l.first && l.core.leadsIn(l.term) {
 		f.told = index
 		f.link.Channel().Send(peer.CommitNotice{Term: l.term, Index: index})
 	}
+}
+
+func (f *follower) isInterested() bool {
+	return f.ack.Listening || time.Since(f.interestAt) < interestLife
 }
 
 func (f *follower) isLive() bool {

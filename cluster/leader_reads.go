@@ -47,7 +47,7 @@ func (l *leadership) confirm(request peer.ReadRequest, from *peer.Channel) {
 	}
 	if from != nil {
 		f := l.follower(from.Node)
-		f.interestAt = time.Now()
+		f.showInterest()
 		l.noticeCommit(f)
 	}
 	missing := l.missing(c)

@@ -63,6 +63,8 @@ type follower struct {
 	// matched is the last entry that it is known to have, and told the last that
 	// it has been told is committed.
 	matched, told fsm.Index
+
+	appends
 }
 
 // leading returns this node's leadership, if it has one that is ready.
@@ -122,6 +124,7 @@ func newLeadership(n *Node, c *core, term fsm.Term) *leadership {
 }
 
 func (l *leadership) run() {
+	defer l.abandonAppends()
 	for l.begin() != nil {
 		if !sleep(l.ctx, pulse) {
 			return

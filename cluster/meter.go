@@ -3,10 +3,7 @@ package cluster
 import (
 	"time"
 
-	"github.com/hashicorp/raft"
-
 	"github.com/latchkey-kv/latchkey/cluster/peer"
-	"github.com/latchkey-kv/latchkey/cluster/storage"
 )
 
 // Meter is told how long things take, on any goroutine. It must not wait.
@@ -24,18 +21,6 @@ type noMeter struct{}
 func (noMeter) Synced(time.Duration)              {}
 func (noMeter) Committed(int, int, time.Duration) {}
 func (noMeter) Confirmed(time.Duration)           {}
-
-type meteredLog struct {
-	*storage.Log
-	meter Meter
-}
-
-func (l meteredLog) StoreLogs(entries []*raft.Log) error {
-	began := time.Now()
-	err := l.Log.StoreLogs(entries)
-	l.meter.Synced(time.Since(began))
-	return err
-}
 
 // Follower is what the leader knows of a member.
 type Follower = peer.Follower

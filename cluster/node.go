@@ -112,7 +112,7 @@ func (n *Node) run() error {
 	c := &core{stores: stores}
 	c.transport, c.compactor = newTransport(n), newCompactor(n, c)
 	n.replica.core = c
-	if c.Raft, err = raft.NewRaft(n.raftConfig(), n.replica, meteredLog{stores.Log, n.config.Meter}, stores.Stable, stores.Snapshots, c.transport); err != nil {
+	if c.Raft, err = raft.NewRaft(n.raftConfig(), n.replica, nodeLog{stores.Log, n}, stores.Stable, stores.Snapshots, c.transport); err != nil {
 		return fmt.Errorf("starting Raft: %w", err)
 	}
 	n.core.Store(c)

@@ -30,6 +30,7 @@ type proposer struct {
 	mu          sync.Mutex
 	queue       []submission
 	flight      *flight
+	linger      linger
 	nonce       uint64
 	incarnation ticket.Incarnation // 0 until the hello with this nonce is applied
 	sequence    uint64
@@ -57,14 +58,15 @@ func (n *Node) Insist(command fsm.Command) {
 
 func (p *proposer) enqueue(s submission) {
 	p.mu.Lock()
-	closed, idle := p.closed, p.flight == nil && len(p.queue) == 0
+	closed := p.closed
 	if !closed {
 		p.queue = append(p.queue, s)
 	}
+	isNews := p.flight == nil && (len(p.queue) == 1 || len(p.queue) == p.linger.wanted)
 	p.mu.Unlock()
 	if closed {
 		s.fail(false)
-	} else if idle {
+	} else if isNews {
 		p.wake.raise()
 	}
 }
@@ -108,7 +110,7 @@ func (p *proposer) pack() *flight {
 		hello := fsm.Hello{Node: p.node.config.ID, Nonce: p.nonce, Address: p.node.config.ClientAddress, Release: p.node.config.Release}
 		return &flight{proposal: fsm.Propose(hello)}
 	}
-	if len(p.queue) == 0 {
+	if len(p.queue) == 0 || p.linger.holds(len(p.queue), time.Now(), p.wake) {
 		return nil
 	}
 	p.sequence++
@@ -144,7 +146,11 @@ func (p *proposer) claim(id fsm.BatchID) *flight {
 }
 
 func (p *proposer) landed(f *flight) {
-	p.node.config.Meter.Committed(f.commands, len(f.proposal), time.Since(f.packedAt))
+	now := time.Now()
+	p.node.config.Meter.Committed(f.commands, len(f.proposal), now.Sub(f.packedAt))
+	p.mu.Lock()
+	p.linger.landed(len(f.submissions), len(p.queue), now)
+	p.mu.Unlock()
 	for _, s := range f.submissions {
 		if s.done != nil {
 			s.done(nil)

@@ -13,6 +13,8 @@ import (
 // commit. It is also how often an idle leader sends an empty append.
 const commitTimeout = 100 * time.Millisecond
 
+const maxAppendEntries = 2 * maxUncommitted
+
 func (n *Node) raftConfig() *raft.Config {
 	config := raft.DefaultConfig()
 	config.LocalID = raft.ServerID(n.config.ID)
@@ -23,7 +25,7 @@ func (n *Node) raftConfig() *raft.Config {
 	config.CommitTimeout = commitTimeout
 	config.BatchApplyCh = true
 	config.ShutdownOnRemove = false
-	config.MaxAppendEntries = 2 * maxUncommitted
+	config.MaxAppendEntries = maxAppendEntries
 	config.SnapshotThreshold = math.MaxUint64 // the compactor decides
 	config.NoLegacyTelemetry = true
 	return config

@@ -88,26 +88,46 @@ func (t *transport) AppendEntries(id raft.ServerID, _ raft.ServerAddress, reques
 	if isHeartbeat(request) {
 		return t.send(c, id, request, result)
 	}
-	for part, rest := *request, request.Entries; ; {
-		part.Entries, rest = cutEntries(rest)
-		matched := part.PrevLogEntry + uint64(len(part.Entries))
-		// Raft's follower would commit up to its own last entry, matched or not.
-		part.LeaderCommitIndex = min(request.LeaderCommitIndex, matched)
-		err := t.send(c, id, &part, result)
-		for err != nil && t.waitToRetry(c, id, request.Term) {
-			err = t.send(c, id, &part, result)
-		}
-		if err != nil || !result.Success {
+	var ahead *earlyAppend
+	l := t.node.leadership.Load()
+	isCurrent := l != nil && l.term == fsm.Term(request.Term)
+	if isCurrent && len(request.Entries) > 0 {
+		var f *follower
+		f, ahead = l.beginAppend(string(id), request)
+		defer l.endAppend(f)
+	}
+	for rest := *request; ; ahead = nil {
+		part := firstPart(rest)
+		if ahead.collect(&rest, result) {
+			part = ahead.request
+		} else if err := t.insist(c, id, &part, result); err != nil {
 			return err
 		}
-		if l := t.node.leadership.Load(); l != nil && l.term == fsm.Term(request.Term) {
-			l.replicated(string(id), fsm.Index(matched), fsm.Index(part.LeaderCommitIndex))
-		}
-		if len(rest) == 0 {
+		if !result.Success {
 			return nil
 		}
-		part.PrevLogEntry, part.PrevLogTerm = matched, part.Entries[len(part.Entries)-1].Term
+		count := len(part.Entries)
+		matched := part.PrevLogEntry + uint64(count)
+		if isCurrent {
+			l.replicated(string(id), fsm.Index(matched), fsm.Index(part.LeaderCommitIndex))
+		}
+		if count == len(rest.Entries) {
+			return nil
+		}
+		rest.PrevLogEntry, rest.PrevLogTerm, rest.Entries = matched, rest.Entries[count-1].Term, rest.Entries[count:]
 	}
+}
+
+func (t *transport) insist(c *core, id raft.ServerID, request *raft.AppendEntriesRequest, result *raft.AppendEntriesResponse) error {
+	for {
+		if err := t.send(c, id, request, result); err == nil || !t.waitToRetry(c, id, request.Term) {
+			return err
+		}
+	}
+}
+
+func headerOf(node string) raft.RPCHeader {
+	return raft.RPCHeader{ProtocolVersion: raft.ProtocolVersionMax, ID: []byte(node), Addr: []byte(node)}
 }
 
 func (t *transport) send(c *core, id raft.ServerID, request *raft.AppendEntriesRequest, result *raft.AppendEntriesResponse) error {
@@ -129,13 +149,16 @@ func isHeartbeat(request *raft.AppendEntriesRequest) bool {
 	return request.PrevLogEntry == 0 && len(request.Entries) == 0
 }
 
-// cutEntries takes the entries for one call.
-func cutEntries(entries []*raft.Log) (first, rest []*raft.Log) {
+// firstPart returns as much of a request as goes in one call.
+func firstPart(request raft.AppendEntriesRequest) raft.AppendEntriesRequest {
 	size := 0
-	for i, entry := range entries {
+	for i, entry := range request.Entries {
 		if size += len(entry.Data); size > appendBytes && i > 0 {
-			return entries[:i], entries[i:]
+			request.Entries = request.Entries[:i]
+			break
 		}
 	}
-	return entries, nil
+	// Raft's follower would commit up to its own last entry, matched or not.
+	request.LeaderCommitIndex = min(request.LeaderCommitIndex, request.PrevLogEntry+uint64(len(request.Entries)))
+	return request
 }

@@ -49,7 +49,7 @@ func (t *transport) noticeCommit(c *core, leader string, notice peer.CommitNotic
 		return
 	}
 	t.offer(&raft.AppendEntriesRequest{
-		RPCHeader:         raft.RPCHeader{ProtocolVersion: raft.ProtocolVersionMax, ID: []byte(leader), Addr: []byte(leader)},
+		RPCHeader:         headerOf(leader),
 		Term:              uint64(notice.Term),
 		PrevLogEntry:      uint64(notice.Index),
 		PrevLogTerm:       uint64(notice.Term),

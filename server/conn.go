@@ -11,6 +11,7 @@ import (
 	"github.com/latchkey-kv/latchkey/fsm/acl"
 	"github.com/latchkey-kv/latchkey/internal/limits"
 	"github.com/latchkey-kv/latchkey/internal/outbox"
+	"github.com/latchkey-kv/latchkey/internal/rawio"
 	"github.com/latchkey-kv/latchkey/resp"
 	"github.com/latchkey-kv/latchkey/server/push"
 )
@@ -43,6 +44,7 @@ type conn struct {
 	// active is when the client last sent anything, by Server.now.
 	active time.Duration
 
+	in       *rawio.Socket
 	parser   resp.Parser
 	deadline time.Time // of reads, as this goroutine last set it
 	reply    resp.Writer
@@ -70,7 +72,7 @@ type conn struct {
 
 func newConn(s *Server, socket net.Conn) *conn {
 	c := &conn{server: s, socket: socket, born: time.Now(), active: s.now(), out: outbox.New(socket), alarm: make(chan struct{}, 1)}
-	c.reply.Protocol = resp.RESP2
+	c.in, c.reply.Protocol = rawio.New(socket), resp.RESP2
 	c.mailbox = push.NewMailbox(c)
 	c.run.init(c)
 	c.showProfile()
@@ -132,7 +134,7 @@ func (c *conn) receive(deadline time.Time) (timedOut bool) {
 		return false
 	}
 	before := c.parser.Buffered()
-	switch err := c.parser.Fill(c.socket); {
+	switch err := c.parser.Fill(c.in); {
 	case err == nil:
 		c.active = c.server.now()
 		c.server.stats.InputBytes.Add(int64(c.parser.Buffered() - before))

@@ -75,34 +75,70 @@ func (m *Mesh) Call(node string, request, result any, snapshot io.Reader) error 
 	if err != nil {
 		return err
 	}
-	payload, err := exchange(c, encodeRequest(request), snapshot)
-	if err != nil {
-		c.close()
-		m.closeIdle(where.Nonce) // whatever broke this one has most likely broken those
+	call := &Pending{mesh: m, conn: c, nonce: where.Nonce}
+	if err := call.send(encodeRequest(request), snapshot); err != nil {
+		return call.fail(err)
+	}
+	return call.Wait(result)
+}
+
+// Pending is a call whose request has been sent. Wait or Abandon must end it.
+type Pending struct {
+	mesh      *Mesh
+	conn      *conn
+	nonce     string
+	sentBytes int64
+	isLast    bool // on its connection
+}
+
+// Begin starts a call without ever waiting. It returns nil if it would have to dial.
+func (m *Mesh) Begin(nonce string, request *raft.AppendEntriesRequest) *Pending {
+	c := m.takeIdle(nonce)
+	if c == nil {
+		return nil
+	}
+	frame := encodeAppend(request)
+	c.patience = callPatience
+	_ = c.socket.SetWriteDeadline(c.deadline()) // Wait sees any failure
+	c.outbox.Share(frame)
+	return &Pending{mesh: m, conn: c, nonce: nonce, sentBytes: int64(len(frame))}
+}
+
+func (p *Pending) send(request []byte, snapshot io.Reader) (err error) {
+	p.conn.patience = callPatience
+	if _, err := p.conn.Write(request); err != nil {
 		return err
 	}
-	if snapshot != nil {
-		c.close()
-	} else {
-		m.returnConn(where.Nonce, c)
+	if p.isLast = snapshot != nil; p.isLast {
+		p.conn.patience *= 5 // a second try starts from the beginning
+		p.sentBytes, err = io.Copy(p.conn, snapshot)
+	}
+	p.sentBytes += int64(len(request))
+	return err
+}
+
+// Wait waits for the result.
+func (p *Pending) Wait(result any) error {
+	p.conn.patience += time.Duration(p.sentBytes) * (time.Second / slowestBytesPerSecond)
+	payload, err := wire.ReadFrame(p.conn.reader, maxFrameBytes)
+	switch {
+	case err != nil:
+		return p.fail(err)
+	case p.isLast:
+		p.conn.close()
+	default:
+		p.mesh.returnConn(p.nonce, p.conn)
 	}
 	return decodeResult(payload, result)
 }
 
-func exchange(c *conn, request []byte, snapshot io.Reader) (result []byte, err error) {
-	c.patience = callPatience
-	if _, err := c.Write(request); err != nil {
-		return nil, err
-	}
-	var snapshotBytes int64
-	if snapshot != nil {
-		c.patience *= 5 // a second try starts from the beginning
-		if snapshotBytes, err = io.Copy(c, snapshot); err != nil {
-			return nil, err
-		}
-	}
-	c.patience += time.Duration(int64(len(request))+snapshotBytes) * (time.Second / slowestBytesPerSecond)
-	return wire.ReadFrame(c.reader, maxFrameBytes)
+// Abandon ends a call whose result is not wanted.
+func (p *Pending) Abandon() { p.conn.close() }
+
+func (p *Pending) fail(err error) error {
+	p.conn.close()
+	p.mesh.closeIdle(p.nonce) // whatever broke this one has most likely broken those
+	return err
 }
 
 func (m *Mesh) serveCalls(c *conn) {
@@ -148,14 +184,21 @@ func (r *sizedReader) Read(p []byte) (n int, _ error) {
 }
 
 func (m *Mesh) takeConn(node string, where Location) (*conn, error) {
-	m.mu.Lock()
-	if idle := m.idle[where.Nonce]; len(idle) > 0 {
-		defer m.mu.Unlock()
-		m.idle[where.Nonce] = idle[:len(idle)-1]
-		return idle[len(idle)-1], nil
+	if c := m.takeIdle(where.Nonce); c != nil {
+		return c, nil
 	}
-	m.mu.Unlock()
 	return m.dial(node, where, forCalls)
+}
+
+func (m *Mesh) takeIdle(nonce string) *conn {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	idle := m.idle[nonce]
+	if len(idle) == 0 {
+		return nil
+	}
+	m.idle[nonce] = idle[:len(idle)-1]
+	return idle[len(idle)-1]
 }
 
 func (m *Mesh) returnConn(nonce string, c *conn) {

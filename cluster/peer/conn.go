@@ -9,6 +9,8 @@ import (
 	"time"
 
 	"github.com/latchkey-kv/latchkey/internal/limits"
+	"github.com/latchkey-kv/latchkey/internal/outbox"
+	"github.com/latchkey-kv/latchkey/internal/rawio"
 	"github.com/latchkey-kv/latchkey/internal/wire"
 )
 
@@ -17,8 +19,11 @@ const maxFrameBytes = 2 * limits.RequestBytes
 
 // conn is a connection that is closed with its Mesh, if not before.
 type conn struct {
-	socket net.Conn
-	reader *bufio.Reader
+	socket  net.Conn
+	in, out *rawio.Socket
+	reader  *bufio.Reader
+	// outbox is for writes that must not wait.
+	outbox *outbox.Outbox
 	forget func() bool
 	// patience is how long a read or a write may make no progress. Zero is for ever.
 	patience time.Duration
@@ -28,7 +33,7 @@ type conn struct {
 const progressBytes = 256 << 10
 
 func (m *Mesh) newConn(socket net.Conn) *conn {
-	c := &conn{socket: socket, patience: handshakeTimeout}
+	c := &conn{socket: socket, in: rawio.New(socket), out: rawio.New(socket), outbox: outbox.New(socket), patience: handshakeTimeout}
 	c.reader = bufio.NewReaderSize(c, 64<<10)
 	c.forget = context.AfterFunc(m.ctx, func() { _ = socket.Close() })
 	return c
@@ -48,15 +53,18 @@ func (c *conn) deadline() time.Time {
 
 func (c *conn) Read(p []byte) (int, error) {
 	_ = c.socket.SetReadDeadline(c.deadline()) // if this fails, so does the read
-	return c.socket.Read(p)
+	return c.in.Read(p)
 }
 
 func (c *conn) Write(p []byte) (written int, err error) {
 	for written < len(p) && err == nil {
 		_ = c.socket.SetWriteDeadline(c.deadline())
-		var n int
-		n, err = c.socket.Write(p[written:min(len(p), written+progressBytes)])
-		written += n
+		piece := p[written:min(len(p), written+progressBytes)]
+		rest, n := c.out.TryWrite(piece), 0
+		if len(rest) > 0 {
+			n, err = c.socket.Write(rest)
+		}
+		written += len(piece) - len(rest) + n
 	}
 	return written, err
 }

@@ -9,7 +9,6 @@ import (
 	"github.com/hashicorp/raft"
 
 	"github.com/latchkey-kv/latchkey/cluster/identity"
-	"github.com/latchkey-kv/latchkey/internal/outbox"
 	"github.com/latchkey-kv/latchkey/internal/wire"
 )
 
@@ -48,24 +47,23 @@ type Channel struct {
 	identity.Identity
 
 	conn    *conn
-	outbox  *outbox.Outbox
 	handler Handler
 }
 
 func (m *Mesh) newChannel(c *conn, other identity.Identity) *Channel {
 	c.patience = linkPatience
 	_ = c.socket.SetWriteDeadline(time.Time{})
-	return &Channel{Identity: other, conn: c, outbox: outbox.New(c.socket), handler: m.Handler}
+	return &Channel{Identity: other, conn: c, handler: m.Handler}
 }
 
 // Send sends a message without waiting. On a nil Channel it is lost.
 func (c *Channel) Send(message Message) {
-	if c == nil || c.outbox.Pending() > backlogBytes {
+	if c == nil || c.conn.outbox.Pending() > backlogBytes {
 		return
 	}
 	frame := wire.NewFrame(48)
 	message.encode(frame)
-	_, _ = c.outbox.Write(frame.Frame()) // receive sees the failure too
+	_, _ = c.conn.outbox.Write(frame.Frame()) // receive sees the failure too
 }
 
 func (c *Channel) receive() error {

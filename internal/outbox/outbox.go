@@ -5,7 +5,8 @@ import (
 	"net"
 	"slices"
 	"sync"
-	"syscall"
+
+	"github.com/latchkey-kv/latchkey/internal/rawio"
 )
 
 // chunkBytes is the unit in which bytes are queued, and released once written.
@@ -19,33 +20,19 @@ const chunkBytes = 64 << 10
 // WaitBelow, and ends the goroutine by closing the connection.
 type Outbox struct {
 	conn net.Conn
-	raw  syscall.RawConn // nil if conn is not a bare socket
+	raw  *rawio.Socket
 
 	mu      sync.Mutex
 	drained sync.Cond
 	queue   [][]byte
 	pending int // bytes queued or being written
 	err     error
-
-	// The state of a direct write, kept here so that it allocates nothing.
-	unsent   []byte
-	writeRaw func(fd uintptr) bool
 }
 
 // New returns the Outbox of a connection that nothing else writes to.
 func New(conn net.Conn) *Outbox {
-	o := &Outbox{conn: conn}
+	o := &Outbox{conn: conn, raw: rawio.New(conn)}
 	o.drained.L = &o.mu
-	if socket, ok := conn.(syscall.Conn); ok {
-		o.raw, _ = socket.SyscallConn()
-	}
-	o.writeRaw = func(fd uintptr) bool {
-		// Any error but a full socket will come up again when the rest is sent.
-		if n, err := syscall.Write(int(fd), o.unsent); err == nil {
-			o.unsent = o.unsent[n:]
-		}
-		return true
-	}
 	return o
 }
 
@@ -59,14 +46,12 @@ func (o *Outbox) Share(p []byte) { _, _ = o.send(p, slices.Clip) }
 func (o *Outbox) send(p []byte, keep func([]byte) []byte) (int, error) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	rest, idle := p, o.pending == 0
-	if o.err == nil && idle && o.raw != nil && len(p) > 0 {
-		o.unsent = p
-		o.err = o.raw.Write(o.writeRaw)
-		rest, o.unsent = o.unsent, nil
-	}
 	if o.err != nil {
 		return 0, o.err
+	}
+	rest, idle := p, o.pending == 0
+	if idle {
+		rest = o.raw.TryWrite(p)
 	}
 	if len(rest) == 0 {
 		return len(p), nil

@@ -1,0 +1,156 @@
+package cluster
+
+import (
+	"time"
+
+	"github.com/hashicorp/raft"
+
+	"github.com/latchkey-kv/latchkey/cluster/peer"
+	"github.com/latchkey-kv/latchkey/fsm"
+	"github.com/latchkey-kv/latchkey/internal/limits"
+)
+
+// Raft syncs an entry on the leader, and only then sends it: two syncs in a row.
+// So the leader sends it ahead, just before its own sync, and when Raft comes to
+// send it there is only the answer to collect. Raft still counts no copy before
+// it is synced. If the leader dies with its own unsynced, a follower has an entry
+// that the leader lacks, as after any change of leader. The leader never leads
+// that term again, so it cannot put another in its place.
+//
+// A follower that neither the majority nor a client is waiting for is a spare. It
+// gets its entries a little later, many to one sync.
+
+const (
+	// gatherDelay is how long an append to a spare waits for more. It is also the
+	// most that a write loses when a spare has to stand in for a stalled follower.
+	gatherDelay = 10 * time.Millisecond
+	// smallAppendBytes is the most that is sent ahead, or that waits.
+	smallAppendBytes = 256 * limits.KiB
+)
+
+// appends is how entries are going to one follower.
+type appends struct {
+	ahead *earlyAppend
+	// sentAt is when the append in flight left, or zero. pace is how long they take of late.
+	sentAt time.Time
+	pace   time.Duration
+
+	// busy is set while Raft has an append under way.
+	busy, spare bool
+	// hurry ends a spare's wait.
+	hurry signal
+}
+
+// earlyAppend is on its way before Raft has asked.
+type earlyAppend struct {
+	request raft.AppendEntriesRequest
+	call    *peer.Pending
+}
+
+// sendAhead is called with new entries of this term's, before they are stored.
+func (l *leadership) sendAhead(entries []*raft.Log) {
+	if dataBytes(entries) > smallAppendBytes {
+		return
+	}
+	request := raft.AppendEntriesRequest{
+		RPCHeader:         headerOf(l.node.config.ID),
+		Term:              uint64(l.term),
+		PrevLogEntry:      entries[0].Index - 1,
+		PrevLogTerm:       uint64(l.term),
+		Entries:           entries,
+		LeaderCommitIndex: l.core.CommitIndex(),
+	}
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	for _, f := range l.followers {
+		if f.busy || f.matched != fsm.Index(request.PrevLogEntry) || l.ctx.Err() != nil || l.decideSpare(f) {
+			continue
+		}
+		if call := l.node.mesh.Begin(f.nonce, &request); call != nil {
+			f.ahead, f.sentAt = &earlyAppend{request, call}, time.Now()
+		}
+	}
+}
+
+// decideSpare makes a follower a spare if enough others, which are not, keep up
+// and are at least half as quick. It must be called with l.mu held.
+func (l *leadership) decideSpare(f *follower) bool {
+	needed := l.quorum - 1
+	for _, other := range l.followers {
+		if other != f && other.voter && !other.spare && other.matched >= f.matched && other.slowness() < 2*f.pace {
+			needed--
+		}
+	}
+	f.spare = needed <= 0 && !f.isInterested()
+	return f.spare
+}
+
+func (a *appends) slowness() time.Duration {
+	if a.sentAt.IsZero() {
+		return a.pace
+	}
+	return max(a.pace, time.Since(a.sentAt))
+}
+
+// beginAppend is called when Raft has entries for a follower, and endAppend must
+// follow. It returns what has gone ahead, if anything has.
+func (l *leadership) beginAppend(id string, request *raft.AppendEntriesRequest) (_ *follower, ahead *earlyAppend) {
+	isSmall := len(request.Entries) < maxAppendEntries && dataBytes(request.Entries) <= smallAppendBytes
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	f := l.follower(id)
+	if ahead, f.ahead, f.busy = f.ahead, nil, true; ahead != nil {
+		return f, ahead
+	}
+	if l.decideSpare(f) && isSmall && f.matched == fsm.Index(request.PrevLogEntry) {
+		l.mu.Unlock()
+		select {
+		case <-time.After(gatherDelay):
+		case <-f.hurry:
+		}
+		l.mu.Lock()
+	}
+	f.sentAt = time.Now()
+	return f, nil
+}
+
+func (l *leadership) endAppend(f *follower) {
+	const memory = 16 // appends
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	f.pace += (min(time.Since(f.sentAt), time.Second) - f.pace) / memory
+	f.busy, f.sentAt = false, time.Time{}
+}
+
+// collect waits for the result of the first part of Raft's request, if that is
+// what went ahead.
+func (e *earlyAppend) collect(request *raft.AppendEntriesRequest, result *raft.AppendEntriesResponse) bool {
+	if e != nil && (e.request.PrevLogEntry != request.PrevLogEntry || len(e.request.Entries) > len(request.Entries)) {
+		e.call.Abandon()
+		return false
+	}
+	return e != nil && e.call.Wait(result) == nil
+}
+
+// abandon must be called with l.mu held, once Raft will collect nothing more.
+func (a *appends) abandon() {
+	if a.ahead != nil {
+		a.ahead.call.Abandon()
+		a.ahead = nil
+	}
+}
+
+func (l *leadership) abandonAppends() {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	for _, f := range l.followers {
+		f.abandon()
+	}
+}
+
+func dataBytes(entries []*raft.Log) (size int) {
+	for _, entry := range entries {
+		size += len(entry.Data)
+	}
+	return size
+}
