@@ -120,7 +120,7 @@ func (l *leadership) awaitWall(patience time.Duration) wallTime {
 // the next pulse.
 func (l *leadership) runUpkeep() {
 	drifting := 0
-	for sleep(l.ctx, pulse) {
+	for nextPulse(l.ctx) {
 		clock := l.node.replica.progress().Clock
 		wall, now := l.wall(), l.clock.now()
 		if drifting++; !wall.agreed || (clock.Verified && !wall.isOff(now, clock.Offset)) {
@@ -174,18 +174,24 @@ func (l *leadership) runTicks() {
 	const longestSleep = 60_000 // keeps a deadline centuries away from overflowing a Duration
 	for l.ctx.Err() == nil {
 		var deadline logical.Time
-		var backlog bool
+		var backlog, onlyKeys bool
 		l.node.Inspect(func(m *fsm.Machine, _ logical.Time) {
 			deadline = m.State().NextDeadline()
 			backlog = deadline < m.Progress().Time
+			lease := m.State().Locks.NextDeadline()
+			onlyKeys = lease == logical.Never || lease > l.clock.now()
 			l.ticker.awaited.Store(int64(deadline))
 		})
 		wait := min(deadline.Add(1+tickGrace)-l.clock.now(), longestSleep)
 		if deadline == logical.Never {
 			wait = longestSleep
 		} else if backlog || wait <= 0 {
+			began := time.Now()
 			if _, err := l.commit(fsm.Tick{}); err != nil {
 				sleep(l.ctx, pulse)
+			} else if backlog && onlyKeys {
+				// Commits do not wait for followers to apply, and they must not fall behind.
+				sleep(l.ctx, min(time.Since(began), pulse/5))
 			}
 			continue
 		}

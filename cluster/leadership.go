@@ -138,7 +138,7 @@ func (l *leadership) run() {
 	duties.Go(l.runTicks)
 	duties.Go(l.runUpkeep)
 	duties.Go(l.runMembership)
-	for running := true; running; running = sleep(l.ctx, pulse) {
+	for running := true; running; running = nextPulse(l.ctx) {
 		l.probeAll()
 		l.node.takeReading(reading{leader: l.node.config.ID, term: l.term, time: l.clock.now(), at: time.Now()})
 	}

@@ -86,6 +86,9 @@ func (t *transport) AppendEntries(id raft.ServerID, _ raft.ServerAddress, reques
 		return errStarting
 	}
 	if isHeartbeat(request) {
+		if t.node.config.ElectionTimeout >= 6*pulse { // else there is no time to spare
+			nextPulse(t.node.ctx)
+		}
 		return t.send(c, id, request, result)
 	}
 	var ahead *earlyAppend

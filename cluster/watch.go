@@ -19,11 +19,14 @@ const (
 // watch is the node's timer: it ends the waits that have gone on too long.
 func (n *Node) watch() {
 	var leaderless time.Duration
-	for {
-		// Followers that found the leader missing in step would split their votes.
-		interval := pulse/2 + rand.N(pulse)
-		if !sleep(n.ctx, interval) {
-			return
+	for n.ctx.Err() == nil {
+		interval := pulse
+		if n.leading() != nil {
+			nextPulse(n.ctx)
+		} else {
+			// Followers that found the leader missing in step would split their votes.
+			interval = pulse/2 + rand.N(pulse)
+			sleep(n.ctx, interval)
 		}
 		now := time.Now()
 		n.proposer.expire(now)

@@ -83,8 +83,7 @@ func (m *Machine) Apply(index Index, term Term, entry Entry, own []*Request) {
 	}
 	m.progress.Term = term
 	m.progress.Time = max(m.progress.Time, entry.Stamp.Time)
-	m.state.Advance(m.instant(m.progress.Time))
-	entry.Body.apply(m, index, entry.Stamp, own)
+	m.state.Advance(m.instant(0), func() { entry.Body.apply(m, index, entry.Stamp, own) })
 }
 
 // Skip passes over an entry that is Raft's own.
@@ -95,6 +94,6 @@ func (m *Machine) instant(now logical.Time) *logical.Instant {
 	return &logical.Instant{Now: max(now, p.Time), Committed: p.Time, Offset: p.Clock.Offset}
 }
 
-func (Tick) apply(*Machine, Index, Stamp, []*Request) {}
+func (Tick) apply(m *Machine, _ Index, _ Stamp, _ []*Request) { m.state.Tick(m.instant(0)) }
 
 func (c Clock) apply(m *Machine, _ Index, _ Stamp, _ []*Request) { m.progress.Clock = c }

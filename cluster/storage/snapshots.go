@@ -41,18 +41,29 @@ func (s *Snapshots) Create(
 	if err := syncPath(filepath.Join(s.dir, files.ID()+".tmp")); err != nil {
 		return nil, errors.Join(err, files.Cancel())
 	}
-	return sink{files, s}, nil
+	return &sink{SnapshotSink: files, store: s}, nil
 }
 
 // sink is a snapshot that is being written.
 type sink struct {
 	raft.SnapshotSink
-	store *Snapshots
+	store    *Snapshots
+	unsynced int
+}
+
+// Write syncs as it goes, so that the log's syncs never wait behind much of it.
+func (s *sink) Write(p []byte) (int, error) {
+	const syncBytes = 1 << 20
+	n, err := s.SnapshotSink.Write(p)
+	if s.unsynced += n; err == nil && s.unsynced >= syncBytes {
+		s.unsynced, err = 0, syncPath(s.store.Path(s.ID()+".tmp"))
+	}
+	return n, err
 }
 
 // Close stops the node if it fails when the snapshot is already in place: that one
 // would be taken for the latest, though it is neither safe nor known to Raft.
-func (s sink) Close() error {
+func (s *sink) Close() error {
 	err := s.SnapshotSink.Close()
 	if err != nil && s.store.Latest().ID == s.ID() {
 		s.store.fatal(fmt.Errorf("cannot write to %s: %w", s.store.dir, err))

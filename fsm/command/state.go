@@ -11,11 +11,12 @@ import (
 	"github.com/latchkey-kv/latchkey/internal/wire"
 )
 
-// These bound the due keys, and the due leases and waits, that one entry removes,
-// to a few milliseconds of work.
+// These bound what one entry removes of the due keys, and of the due leases and
+// waits. Nothing waits for a key to be swept, so clients' entries do little of that.
 const (
-	sweepKeys   = 1000
-	sweepClaims = 1000
+	sweepKeys       = 16
+	sweepKeysAtTick = 128
+	sweepClaims     = 1000
 )
 
 // State is everything that commands can change.
@@ -67,13 +68,19 @@ func (s *State) NextDeadline() logical.Time {
 	return logical.Earliest(s.restores.nextDeadline(), logical.Earliest(s.Locks.NextDeadline(), s.Keys.NextDeadline()))
 }
 
-// Advance acts on a bounded number of the deadlines that have passed. It is the
-// first thing that every entry does.
-func (s *State) Advance(at *logical.Instant) {
+// Advance acts on a bounded number of the deadlines that have passed, and then has
+// an entry do its work. However fast that gives keys TTLs, the sweep keeps up.
+func (s *State) Advance(at *logical.Instant, work func()) {
 	s.Locks.Sweep(at, sweepClaims)
 	s.Keys.Sweep(at, sweepKeys)
 	s.dropAbandonedRestores(at)
+	before := s.Keys.Timers()
+	work()
+	s.Keys.Sweep(at, s.Keys.Timers()-before)
 }
+
+// Tick is the work of an entry that is there only to sweep.
+func (s *State) Tick(at *logical.Instant) { s.Keys.Sweep(at, sweepKeysAtTick) }
 
 // HasTickets reports whether anything is held for the clients of an incarnation.
 func (s *State) HasTickets(incarnation ticket.Incarnation) bool {

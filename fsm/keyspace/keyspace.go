@@ -49,6 +49,14 @@ func (s *Keyspace) Bytes() (total int64) {
 	return total
 }
 
+// Timers counts the keys that have a deadline, whether or not it has passed.
+func (s *Keyspace) Timers() (count int) {
+	for _, db := range s.dbs {
+		count += db.ttls.Len()
+	}
+	return count
+}
+
 // NextDeadline returns when a key is next due, or logical.Never.
 func (s *Keyspace) NextDeadline() logical.Time {
 	_, _, deadline := s.firstDue()

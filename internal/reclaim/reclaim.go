@@ -8,6 +8,7 @@ package reclaim
 
 import (
 	"context"
+	"math/rand/v2"
 	"runtime/debug"
 	"sync"
 	"time"
@@ -16,6 +17,12 @@ import (
 const (
 	// gather lets the deleting command be answered, and others like it arrive.
 	gather = 100 * time.Millisecond
+	// stagger is the most that is added to that. Every node sees the same deletion,
+	// and if a majority collected in step, all clients would wait.
+	stagger = time.Second
+	// quiet is how long a node that has grown goes without a write before it gives
+	// back the room that it needed to grow in.
+	quiet = 2 * time.Second
 
 	// A collection costs in proportion to what is still live. One that frees a
 	// worthwhile part of that may take a fifth of the time, and others a fiftieth.
@@ -24,7 +31,7 @@ const (
 	longRest           = 49
 
 	// shrinkBytes is the least that many small deletions must add up to before
-	// they are treated like one large one.
+	// they are treated like one large one, and the least that counts as growth.
 	shrinkBytes = 4 << 20
 )
 
@@ -44,6 +51,10 @@ type Reclaimer struct {
 	size    int64
 	peak    int64 // the largest size since then
 	holds   int
+	// base is the size when the last collection began. If the data has grown well
+	// past that, writtenAt is when the last write was.
+	base      int64
+	writtenAt time.Time
 }
 
 // New returns a Reclaimer that does nothing until it is Run.
@@ -58,13 +69,19 @@ func (r *Reclaimer) Discarded(values int, bytes int64) {
 	r.signal()
 }
 
-// Resized reports the size of the data, so that a mass expiry is noticed too.
+// Resized reports the size of the data, so that a mass expiry or a bulk load is noticed too.
 func (r *Reclaimer) Resized(bytes int64) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.size, r.peak = bytes, max(r.peak, bytes)
 	if shrunk := r.peak - r.size; shrunk > max(shrinkBytes, r.size/2) {
 		r.garbage, r.peak = max(r.garbage, shrunk), r.size
+		r.signal()
+	}
+	if !r.writtenAt.IsZero() {
+		r.writtenAt = time.Now()
+	} else if r.size-r.base > max(shrinkBytes, r.base/worthwhileFraction) {
+		r.writtenAt = time.Now()
 		r.signal()
 	}
 }
@@ -101,7 +118,7 @@ func (r *Reclaimer) Run(ctx context.Context) {
 			return
 		case <-r.wake:
 			if again == nil {
-				again = time.After(gather)
+				again = time.After(gather + rand.N(stagger))
 			}
 		case <-again:
 			again = nil
@@ -112,7 +129,7 @@ func (r *Reclaimer) Run(ctx context.Context) {
 				ended, took = time.Now(), time.Since(start)
 				r.finish(values)
 			} else if wanted {
-				again = time.After(gather)
+				again = time.After(gather + rand.N(stagger))
 			}
 		}
 	}
@@ -123,17 +140,19 @@ func (r *Reclaimer) Run(ctx context.Context) {
 func (r *Reclaimer) begin(rested, lastTook time.Duration) (values int64, due, wanted bool) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if r.garbage == 0 || r.holds > 0 {
+	hasGrown := !r.writtenAt.IsZero()
+	if r.garbage == 0 && !hasGrown || r.holds > 0 {
 		return 0, false, false
 	}
+	isQuiet := hasGrown && time.Since(r.writtenAt) > quiet
 	rest := longRest * lastTook
-	if r.garbage >= r.size/worthwhileFraction {
+	if isQuiet || r.garbage >= r.size/worthwhileFraction {
 		rest = shortRest * lastTook
 	}
-	if rested < rest {
+	if rested < rest || r.garbage == 0 && !isQuiet {
 		return 0, false, true
 	}
-	r.garbage, r.peak = 0, r.size
+	r.garbage, r.peak, r.base, r.writtenAt = 0, r.size, r.size, time.Time{}
 	return r.stats.Pending, true, true
 }
 

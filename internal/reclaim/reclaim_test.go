@@ -44,6 +44,7 @@ func TestALargeValueIsFreedOnceNoSnapshotHoldsIt(t *testing.T) {
 func TestManySmallDeletionsCountOnceTheyAddUp(t *testing.T) {
 	running(t, func(r *Reclaimer, collects func() uint64) {
 		r.Resized(100 << 20)
+		collects()
 		r.Resized(95 << 20)
 		if n := collects(); n != 0 {
 			t.Errorf("%d collections for a twentieth", n)
@@ -53,4 +54,32 @@ func TestManySmallDeletionsCountOnceTheyAddUp(t *testing.T) {
 			t.Errorf("%d collections for four fifths", n)
 		}
 	})
+}
+
+func TestGrowthIsCollectedOnceAndOnlyWhenWritesPause(t *testing.T) {
+	running(t, func(r *Reclaimer, collects func() uint64) {
+		before := collections()
+		for range 60 {
+			r.Resized(100 << 20)
+			time.Sleep(time.Second)
+		}
+		if n := collections() - before; n != 0 {
+			t.Errorf("%d collections among the writes", n)
+		}
+		if n := collects(); n != 1 {
+			t.Errorf("%d collections after them", n)
+		}
+		r.Resized(101 << 20)
+		if n := collects(); n != 0 {
+			t.Errorf("%d collections for a hundredth more", n)
+		}
+	})
+}
+
+func TestHeadroomShrinksToAQuarterAsTheHeapGrows(t *testing.T) {
+	for live, want := range map[uint64]int{0: 400, 4 << 20: 400, 32 << 20: 100, 60 << 20: 50, 128 << 20: 25, 1 << 40: 25} {
+		if got := percentFor(live); got != want {
+			t.Errorf("%d%% for %d bytes, want %d%%", got, live, want)
+		}
+	}
 }

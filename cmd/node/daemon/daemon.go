@@ -20,12 +20,14 @@ import (
 	"github.com/latchkey-kv/latchkey/fsm"
 	"github.com/latchkey-kv/latchkey/fsm/command"
 	"github.com/latchkey-kv/latchkey/internal/password"
+	"github.com/latchkey-kv/latchkey/internal/reclaim"
 	"github.com/latchkey-kv/latchkey/server"
 )
 
 // Main runs a node, as its flags say, until it is told to stop.
 func Main(version string, environment cluster.Environment) {
 	syscall.Umask(0o077) // Raft would let every user read its snapshots
+	reclaim.LimitHeadroom()
 	if len(os.Args) > 1 && os.Args[1] == "recover" {
 		recoverCluster(os.Args[2:], environment)
 		return
