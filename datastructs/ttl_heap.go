@@ -6,15 +6,23 @@ import "github.com/latchkey-kv/latchkey/internal/logical"
 // have to be copied whole, which at ten million keys is a visible pause.
 const heapPageLen = 1024
 
-// Timer is a key's handle on its place in a TTLHeap.
+// Timer is a key's deadline, and its handle on its place in a TTLHeap.
 type Timer struct {
-	// Key may be replaced by an equal string, to let go of the old one's memory.
-	Key   string
-	index int
+	key      string
+	deadline logical.Time
+	index    int
+}
+
+// Deadline never changes, so it may be read while the heap does. A nil Timer's is Never.
+func (t *Timer) Deadline() logical.Time {
+	if t == nil {
+		return logical.Never
+	}
+	return t.deadline
 }
 
 type heapSlot struct {
-	deadline logical.Time
+	deadline logical.Time // the timer's, without a cache miss
 	timer    *Timer
 }
 
@@ -22,7 +30,7 @@ func (a heapSlot) before(b heapSlot) bool {
 	if a.deadline != b.deadline {
 		return a.deadline < b.deadline
 	}
-	return a.timer.Key < b.timer.Key
+	return a.timer.key < b.timer.key
 }
 
 // TTLHeap is an indexed min-heap of keys, ordered by (deadline, key). That order
@@ -37,24 +45,28 @@ type TTLHeap struct {
 // Len returns the number of keys.
 func (h *TTLHeap) Len() int { return h.size }
 
-// Add puts in a key that is not there yet.
-func (h *TTLHeap) Add(key string, deadline logical.Time) *Timer {
-	if h.size == len(h.pages)*heapPageLen {
+// Set gives a key a deadline, or with Never takes it out. It takes the key's
+// Timer and returns its new one: either is nil for no deadline.
+func (h *TTLHeap) Set(old *Timer, key string, deadline logical.Time) *Timer {
+	if deadline == logical.Never {
+		h.Remove(old)
+		return nil
+	}
+	timer := &Timer{key: key, deadline: deadline, index: h.size}
+	if old != nil {
+		timer.index = old.index
+	} else if h.size++; h.size > len(h.pages)*heapPageLen {
 		h.pages = append(h.pages, new([heapPageLen]heapSlot))
 	}
-	timer := &Timer{Key: key, index: h.size}
-	h.size++
-	h.Move(timer, deadline)
+	h.settle(timer.index, heapSlot{deadline, timer})
 	return timer
 }
 
-// Move gives a key another deadline.
-func (h *TTLHeap) Move(timer *Timer, deadline logical.Time) {
-	h.settle(timer.index, heapSlot{deadline, timer})
-}
-
-// Remove takes a key out.
+// Remove takes a key out, if it has a Timer.
 func (h *TTLHeap) Remove(timer *Timer) {
+	if timer == nil {
+		return
+	}
 	h.size--
 	last := *h.slot(h.size)
 	*h.slot(h.size) = heapSlot{}
@@ -72,7 +84,7 @@ func (h *TTLHeap) First() (key string, deadline logical.Time) {
 	if h.size == 0 {
 		return "", logical.Never
 	}
-	return h.slot(0).timer.Key, h.slot(0).deadline
+	return h.slot(0).timer.key, h.slot(0).deadline
 }
 
 // CountDue counts the deadlines that are over, in time proportional to the

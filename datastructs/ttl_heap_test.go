@@ -47,11 +47,8 @@ func TestTTLHeapAgreesWithAMap(t *testing.T) {
 			"set": func(t *rapid.T) {
 				stride := rapid.IntRange(0, lastDeadline).Draw(t, "stride")
 				eachKey(t, func(i int, key string) {
-					if model[key] = logical.Time(1 + (i+1)*stride%lastDeadline); timers[key] == nil {
-						timers[key] = h.Add(key, model[key])
-					} else {
-						h.Move(timers[key], model[key])
-					}
+					model[key] = logical.Time(1 + (i+1)*stride%lastDeadline)
+					timers[key] = h.Set(timers[key], key, model[key])
 				})
 			},
 			"remove": func(t *rapid.T) { eachKey(t, remove) },

@@ -1,9 +1,6 @@
 package keyspace
 
-import (
-	"github.com/latchkey-kv/latchkey/datastructs"
-	"github.com/latchkey-kv/latchkey/internal/logical"
-)
+import "github.com/latchkey-kv/latchkey/datastructs"
 
 // database keeps one table of keys, its TTL heap and its size in step. It pays
 // no heed to the time, and tells nobody of a change.
@@ -26,21 +23,11 @@ func (db *database) get(key string) Value {
 
 func (db *database) put(key string, value Value) (old Value) {
 	stored, previous, replaced := db.keys.Put(key, value.text, detailsOf(value))
-	var timer *datastructs.Timer
 	if replaced {
 		old = valueOf(previous)
-		if old.Deadline != logical.Never {
-			timer = previous.Value.timer
-		}
 	}
-	switch {
-	case value.Deadline == logical.Never && timer != nil:
-		db.ttls.Remove(timer)
-	case timer != nil:
-		timer.Key, stored.Value.timer = stored.Key(), timer
-		db.ttls.Move(timer, value.Deadline)
-	case value.Deadline != logical.Never:
-		stored.Value.timer = db.ttls.Add(stored.Key(), value.Deadline)
+	if timer := db.ttls.Set(timerOf(previous), stored.Key(), value.Deadline); timer != nil {
+		stored.Value.timer = timer
 	}
 	db.bytes += value.Bytes(key) - old.Bytes(key)
 	return old
@@ -52,9 +39,7 @@ func (db *database) remove(key string) (old Value) {
 		return Value{}
 	}
 	old = valueOf(e)
-	if old.Deadline != logical.Never {
-		db.ttls.Remove(e.Value.timer)
-	}
+	db.ttls.Remove(timerOf(e))
 	db.bytes -= old.Bytes(key)
 	return old
 }

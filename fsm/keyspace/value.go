@@ -92,26 +92,33 @@ type epoch uint32
 // details is all that is stored with a key besides its text. It never changes
 // once stored, as snapshots share it. A short string with no TTL has none.
 type details struct {
-	object   Object
-	deadline logical.Time
-	timer    *datastructs.Timer
-	epoch    epoch
-	tag      tag
+	object Object
+	timer  *datastructs.Timer
+	epoch  epoch
+	tag    tag
 }
 
 type entry = datastructs.Entry[*details]
+
+func timerOf(e entry) *datastructs.Timer {
+	if e.Value == nil {
+		return nil
+	}
+	return e.Value.timer
+}
 
 func valueOf(e entry) Value {
 	d := e.Value
 	if d == nil {
 		return Value{Kind: String.Kind, text: e.Text()}
 	}
-	return Value{Kind: kinds[d.tag], Object: d.object, Deadline: d.deadline, text: e.Text(), epoch: d.epoch}
+	return Value{Kind: kinds[d.tag], Object: d.object, Deadline: d.timer.Deadline(), text: e.Text(), epoch: d.epoch}
 }
 
+// detailsOf leaves the timer for the database to fill in.
 func detailsOf(v Value) *details {
 	if v.Object == nil && v.Deadline == logical.Never {
 		return nil
 	}
-	return &details{object: v.Object, deadline: v.Deadline, epoch: v.epoch, tag: v.Kind.tag}
+	return &details{object: v.Object, epoch: v.epoch, tag: v.Kind.tag}
 }

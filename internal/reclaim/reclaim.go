@@ -32,7 +32,8 @@ const (
 
 	// shrinkBytes is the least that many small deletions must add up to before
 	// they are treated like one large one, and the least that counts as growth.
-	shrinkBytes = 4 << 20
+	shrinkBytes  = 4 << 20
+	fallingBytes = 256 << 10
 )
 
 // Stats counts large values.
@@ -50,6 +51,7 @@ type Reclaimer struct {
 	garbage int64 // bytes discarded since the last collection began
 	size    int64
 	peak    int64 // the largest size since then
+	recent  int64 // the largest since a collection was last considered
 	holds   int
 	// base is the size when the last collection began. If the data has grown well
 	// past that, writtenAt is when the last write was.
@@ -73,7 +75,7 @@ func (r *Reclaimer) Discarded(values int, bytes int64) {
 func (r *Reclaimer) Resized(bytes int64) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	r.size, r.peak = bytes, max(r.peak, bytes)
+	r.size, r.peak, r.recent = bytes, max(r.peak, bytes), max(r.recent, bytes)
 	if shrunk := r.peak - r.size; shrunk > max(shrinkBytes, r.size/2) {
 		r.garbage, r.peak = max(r.garbage, shrunk), r.size
 		r.signal()
@@ -144,12 +146,15 @@ func (r *Reclaimer) begin(rested, lastTook time.Duration) (values int64, due, wa
 	if r.garbage == 0 && !hasGrown || r.holds > 0 {
 		return 0, false, false
 	}
+	// While keys go one by one, a collection would mostly mark what is about to go.
+	isFalling := r.stats.Pending == 0 && r.recent-r.size > fallingBytes
+	r.recent = r.size
 	isQuiet := hasGrown && time.Since(r.writtenAt) > quiet
 	rest := longRest * lastTook
 	if isQuiet || r.garbage >= r.size/worthwhileFraction {
 		rest = shortRest * lastTook
 	}
-	if rested < rest || r.garbage == 0 && !isQuiet {
+	if isFalling || rested < rest || r.garbage == 0 && !isQuiet {
 		return 0, false, true
 	}
 	r.garbage, r.peak, r.base, r.writtenAt = 0, r.size, r.size, time.Time{}

@@ -56,6 +56,21 @@ func TestManySmallDeletionsCountOnceTheyAddUp(t *testing.T) {
 	})
 }
 
+func TestAMassExpiryIsCollectedWhenItIsOver(t *testing.T) {
+	running(t, func(r *Reclaimer, collects func() uint64) {
+		r.Resized(1000 << 20)
+		collects()
+		before := collections()
+		for size := int64(1000 << 20); size > 0; size -= 1 << 20 {
+			r.Resized(size)
+			time.Sleep(20 * time.Millisecond)
+		}
+		if during, after := collections()-before, collects(); during != 0 || after != 1 {
+			t.Errorf("%d collections during it, and %d after", during, after)
+		}
+	})
+}
+
 func TestGrowthIsCollectedOnceAndOnlyWhenWritesPause(t *testing.T) {
 	running(t, func(r *Reclaimer, collects func() uint64) {
 		before := collections()

@@ -20,8 +20,16 @@ func await(r *run, what string, done func() bool) {
 }
 
 // awaitQuiet waits out the snapshots and collections that earlier work has left.
-func awaitQuiet(r *run, cluster *harness.Cluster) {
+func awaitQuiet(r *run, opts options, cluster *harness.Cluster) {
 	const glance, quietPercent = 200 * time.Millisecond, 20
+	// A node collects within about 3 s of the end of a bulk load.
+	glances := 1 + int(min(opts.Watch, 3*time.Second)/glance)
 	cluster.Ready()
-	await(r, "the nodes to rest", func() bool { return slices.Max(cpuPercents(r, cluster, glance)) < quietPercent })
+	quiet := 0
+	await(r, "the nodes to rest", func() bool {
+		if quiet++; slices.Max(cpuPercents(r, cluster, glance)) >= quietPercent {
+			quiet = 0
+		}
+		return quiet == glances
+	})
 }

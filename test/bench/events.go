@@ -37,7 +37,7 @@ type scene struct {
 func (s *scene) load(data dataset) {
 	start := time.Now()
 	fill(s.run, s.cluster.Leader().Addr, data, s.opts.Size)
-	awaitQuiet(s.run, s.cluster)
+	awaitQuiet(s.run, s.opts, s.cluster)
 	s.loadTime = time.Since(start)
 }
 

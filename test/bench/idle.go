@@ -11,7 +11,7 @@ func measureIdle(r *run, opts options) {
 	rows := []string{"keys\tleader\tfollower\tfollower"}
 	for _, size := range []int{0, opts.Size} {
 		fill(r, cluster.Leader().Addr, plainStrings, size)
-		awaitQuiet(r, cluster)
+		awaitQuiet(r, opts, cluster)
 		percents := cpuPercents(r, cluster, opts.Watch)
 		leader := slices.Index(cluster.Nodes, cluster.Leader())
 		rows = append(rows, fmt.Sprintf("%d\t%.2f\t%.2f\t%.2f", size, percents[leader], percents[(leader+1)%3], percents[(leader+2)%3]))

@@ -27,10 +27,10 @@ func timeRecovery(r *run, opts options, cluster *harness.Cluster, size int) reco
 			return err == nil && reply.Text == strconv.Itoa(size)
 		})
 		took := time.Since(launched)
-		awaitQuiet(r, cluster)
+		awaitQuiet(r, opts, cluster)
 		return took
 	}
-	awaitQuiet(r, cluster)
+	awaitQuiet(r, opts, cluster)
 	follower := cluster.Followers()[0]
 	follower.Kill()
 	restart := start(follower)

@@ -20,7 +20,7 @@ func runAtScale(r *run, opts options, cluster *harness.Cluster, size int) (all [
 	leader := func() string { return cluster.Leader().Addr }
 	for _, w := range opts.chosen(scaleWorkloads) {
 		s := &series{workload: w, server: fmt.Sprint(size, " keys"), drive: redisBenchmark(r, opts, w, size, leader)}
-		awaitQuiet(r, cluster)
+		awaitQuiet(r, opts, cluster)
 		interleave([][]*series{{s}}, opts.Rounds)
 		all = append(all, s)
 	}
