@@ -1,6 +1,7 @@
 package cluster
 
 import (
+	"slices"
 	"time"
 
 	"github.com/hashicorp/raft"
@@ -47,9 +48,16 @@ type earlyAppend struct {
 	call    *peer.Pending
 }
 
+// mayGoAhead refuses a change of members. A follower that alone had its own removal
+// would neither stand for election nor vote for the leader, whose log is shorter.
+func mayGoAhead(entries []*raft.Log) bool {
+	changesMembers := func(entry *raft.Log) bool { return entry.Type == raft.LogConfiguration }
+	return dataBytes(entries) <= smallAppendBytes && !slices.ContainsFunc(entries, changesMembers)
+}
+
 // sendAhead is called with new entries of this term's, before they are stored.
 func (l *leadership) sendAhead(entries []*raft.Log) {
-	if dataBytes(entries) > smallAppendBytes {
+	if !mayGoAhead(entries) {
 		return
 	}
 	request := raft.AppendEntriesRequest{
@@ -67,13 +75,15 @@ func (l *leadership) sendAhead(entries []*raft.Log) {
 			continue
 		}
 		if call := l.node.mesh.Begin(f.nonce, &request); call != nil {
+			f.abandon()
 			f.ahead, f.sentAt = &earlyAppend{request, call}, time.Now()
 		}
 	}
 }
 
 // decideSpare makes a follower a spare if enough others, which are not, keep up
-// and are at least half as quick. It must be called with l.mu held.
+// and are at least half as quick. One that is joining must keep up to be promoted.
+// It must be called with l.mu held.
 func (l *leadership) decideSpare(f *follower) bool {
 	needed := l.quorum - 1
 	for _, other := range l.followers {
@@ -81,7 +91,7 @@ func (l *leadership) decideSpare(f *follower) bool {
 			needed--
 		}
 	}
-	f.spare = needed <= 0 && !f.isInterested()
+	f.spare = needed <= 0 && f.voter && !f.isInterested()
 	return f.spare
 }
 
@@ -132,7 +142,7 @@ func (e *earlyAppend) collect(request *raft.AppendEntriesRequest, result *raft.A
 	return e != nil && e.call.Wait(result) == nil
 }
 
-// abandon must be called with l.mu held, once Raft will collect nothing more.
+// abandon gives up what Raft will not collect. It must be called with l.mu held.
 func (a *appends) abandon() {
 	if a.ahead != nil {
 		a.ahead.call.Abandon()

@@ -12,11 +12,12 @@ import (
 )
 
 // These bound what one entry removes of the due keys, and of the due leases and
-// waits. Nothing waits for a key to be swept, so clients' entries do little of that.
+// waits. Clients' entries sweep few keys, unless they need the memory.
 const (
-	sweepKeys       = 16
-	sweepKeysAtTick = 128
-	sweepClaims     = 1000
+	sweepKeys         = 16
+	sweepKeysAtTick   = 128
+	sweepKeysWhenFull = 1000
+	sweepClaims       = 1000
 )
 
 // State is everything that commands can change.
@@ -35,6 +36,8 @@ type State struct {
 
 	seed     datastructs.Seed
 	restores restores
+	// timers is what the TTLs that the current entry adds are counted from.
+	timers int
 }
 
 // NewState returns the state of a cluster that is founded at a Unix time.
@@ -73,10 +76,13 @@ func (s *State) NextDeadline() logical.Time {
 func (s *State) Advance(at *logical.Instant, work func()) {
 	s.Locks.Sweep(at, sweepClaims)
 	s.Keys.Sweep(at, sweepKeys)
+	if s.IsOutOfMemory() {
+		s.Keys.Sweep(at, sweepKeysWhenFull)
+	}
 	s.dropAbandonedRestores(at)
-	before := s.Keys.Timers()
+	s.timers = s.Keys.Timers()
 	work()
-	s.Keys.Sweep(at, s.Keys.Timers()-before)
+	s.Keys.Sweep(at, s.Keys.Timers()-s.timers)
 }
 
 // Tick is the work of an entry that is there only to sweep.

@@ -1,8 +1,8 @@
 // Package wal is a Raft log store that needs one sync for each append.
 //
 // The log is a folder of numbered segments. Each is filled with zeros before it
-// is used, so an append changes no metadata of the file system. Nothing is ever
-// written twice: every change, a deletion too, is a batch that begins on a fresh
+// is used, so an append changes no metadata of the file system. A written sector
+// never changes: every change, a deletion too, is a batch that begins on a fresh
 // sector, and is synced before the next is begun.
 //
 //	sector   504 bytes of a batch, where that batch begins, and a checksum

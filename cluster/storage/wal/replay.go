@@ -42,7 +42,7 @@ func (s *Store) replay() error {
 			return err
 		}
 	}
-	return errors.Join(s.active().blank(s.used, written), s.shelf.sync())
+	return errors.Join(s.active().blank(s.used, written, always), s.shelf.sync())
 }
 
 func (s *Store) missing(number uint64) error {

@@ -48,12 +48,12 @@ func (s shelf) openSegment(number uint64) (_ *segment, size int64, _ error) {
 }
 
 // makeSegment returns a blank segment that will outlive a power cut.
-func (s shelf) makeSegment(number uint64) (*segment, error) {
+func (s shelf) makeSegment(number uint64, isAwaited func() bool) (*segment, error) {
 	made, _, err := s.openSegment(number)
 	if err != nil {
 		return nil, err
 	}
-	if err := errors.Join(made.blank(0, made.capacity), s.sync()); err != nil {
+	if err := errors.Join(made.blank(0, made.capacity, isAwaited), s.sync()); err != nil {
 		return nil, errors.Join(err, made.Close())
 	}
 	return made, nil
@@ -72,11 +72,17 @@ func (s shelf) removeSegments(segments []*segment) (err error) {
 
 var zeros [writeBytes]byte
 
-// blank syncs each piece, so that an append never waits behind more than one.
-func (s *segment) blank(from, to int64) error {
+func always() bool { return true }
+
+// blank syncs each piece, so that appends to another segment never wait behind more
+// than one. Once something is waiting for this segment, the rest is one piece.
+func (s *segment) blank(from, to int64, isAwaited func() bool) error {
 	for at, end := from*sectorBytes, to*sectorBytes; at < end; at += writeBytes {
 		if _, err := s.WriteAt(zeros[:min(writeBytes, end-at)], at); err != nil {
 			return err
+		}
+		if at+writeBytes < end && isAwaited() {
+			continue
 		}
 		if err := s.syncData(); err != nil {
 			return err

@@ -6,6 +6,7 @@ import (
 	"os"
 	"slices"
 	"sync"
+	"sync/atomic"
 
 	"github.com/hashicorp/raft"
 )
@@ -21,8 +22,9 @@ type Store struct {
 	buffer  []byte
 	// These wait for work in the background: the next segment, if it has been
 	// asked for, and the removal of old ones.
-	spare   func() (*segment, error)
-	removal func() error
+	spare       func() (*segment, error)
+	removal     func() error
+	awaitsSpare atomic.Bool
 
 	// A change takes mu only once it is synced, so reads never wait for that.
 	mu        sync.RWMutex
@@ -41,7 +43,7 @@ func Create(path string) error {
 }
 
 func create(on shelf) error {
-	first, err := on.makeSegment(0)
+	first, err := on.makeSegment(0, always)
 	if err != nil {
 		return err
 	}
@@ -205,13 +207,15 @@ func (s *Store) commit(h header, entries []*raft.Log) error {
 func (s *Store) successor(end int64) (*segment, error) {
 	active := s.active()
 	if s.spare == nil && end >= active.capacity/2 {
-		spare := sync.OnceValues(func() (*segment, error) { return s.shelf.makeSegment(active.number + 1) })
+		spare := sync.OnceValues(func() (*segment, error) { return s.shelf.makeSegment(active.number+1, s.awaitsSpare.Load) })
 		go func() { _, _ = spare() }()
 		s.spare = spare
 	}
 	if end < active.capacity {
 		return nil, nil
 	}
+	s.awaitsSpare.Store(true)
+	defer s.awaitsSpare.Store(false)
 	return s.spare()
 }
 
