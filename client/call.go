@@ -3,6 +3,7 @@ package client
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"math/rand/v2"
 	"strings"
@@ -84,7 +85,7 @@ func (t troubles) unavailable() error {
 // persistence says how a call goes from node to node.
 type persistence struct {
 	patience time.Duration
-	// oneRound gives up once every node has failed.
+	// oneRound gives up once every node has failed, unless one is still starting.
 	oneRound bool
 }
 
@@ -126,10 +127,13 @@ func (c *Client) insist(ctx context.Context, p persistence, args ...any) (answer
 				return answer{a, started > 1}, a.Err()
 			}
 			failures[a.node.index] = a.failure()
+			if errors.Is(a.Err(), errNoClusterYet) {
+				p.oneRound = false
+			}
 			if failed++; p.oneRound && failed == len(c.nodes) {
 				return answer{}, failures.unavailable()
 			}
-			if next != nil {
+			if next != nil || !p.oneRound {
 				next = time.After(backoff(failed / len(c.nodes)))
 			}
 		case <-timeout:

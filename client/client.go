@@ -14,6 +14,10 @@ import (
 
 const defaultTimeout = 10 * time.Second
 
+// errNoClusterYet is a node's failure for a moment after its first start, and for
+// as long as another founder is missing.
+var errNoClusterYet = errors.New("it has yet to found or join its cluster")
+
 // Options say how to reach a cluster.
 type Options struct {
 	// Addrs are the nodes, each as HOST:PORT or as a URL such as
@@ -50,7 +54,8 @@ type Client struct {
 }
 
 // Dial returns a Client once one node has answered. It gives ErrUnavailable as
-// soon as every node has refused.
+// soon as every node has refused, but waits for one that has yet to found or join
+// its cluster.
 func Dial(ctx context.Context, options Options) (*Client, error) {
 	endpoints, err := endpoint.ParseAll(options.Addrs, endpoint.Endpoint{Username: options.Username, Password: options.Password, TLS: options.TLSConfig})
 	if err != nil {
@@ -102,13 +107,16 @@ func within(ctx, other context.Context) (context.Context, context.CancelFunc) {
 
 // admit checks that a node is of the client's cluster. A lock that is taken on
 // another one excludes nobody.
-func (c *Client) admit(clusterID string) error {
+func (c *Client) admit(info map[string]string) error {
+	clusterID, isLatchkey := info["raft_cluster_id"]
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.clusterID = cmp.Or(c.clusterID, clusterID)
 	switch {
-	case clusterID == "":
+	case !isLatchkey:
 		return errors.New("it is not a member of a Latchkey cluster")
+	case clusterID == "":
+		return errNoClusterYet
 	case clusterID != c.clusterID:
 		return fmt.Errorf("it belongs to cluster %s, not to %s", clusterID, c.clusterID)
 	}

@@ -154,7 +154,7 @@ func (n *node) dial(ctx context.Context) (*conn, error) {
 		OnConnect: func(ctx context.Context, fresh *redis.Conn) error {
 			info, err := fresh.Info(ctx, "raft").Result()
 			if err == nil {
-				err = n.client.admit(endpoint.ParseInfo(info)["raft_cluster_id"])
+				err = n.client.admit(endpoint.ParseInfo(info))
 			}
 			c.ready.Store(err == nil)
 			return err

@@ -142,3 +142,26 @@ func TestANodeOfAnotherClusterIsRefused(t *testing.T) {
 	_, err = c.TryLock(ctx, t.Name())
 	wantError(t, err, context.DeadlineExceeded)
 }
+
+func TestDialWaitsForAClusterThatIsBeingFounded(t *testing.T) {
+	t.Parallel()
+	c := harness.New(t, 2)
+	c.Nodes[0].Start()
+	_, err := client.Dial(t.Context(), client.Options{Addrs: c.Addrs(), Timeout: time.Second})
+	if !errors.Is(err, client.ErrUnavailable) || !strings.Contains(err.Error(), "has yet to found or join") {
+		t.Fatal(err)
+	}
+
+	dialled := make(chan error, 1)
+	go func() {
+		early, err := client.Dial(t.Context(), client.Options{Addrs: c.Addrs()})
+		if err == nil {
+			early.Close()
+		}
+		dialled <- err
+	}()
+	c.Nodes[1].Start()
+	if err := <-dialled; err != nil {
+		t.Fatal(err)
+	}
+}
