@@ -79,6 +79,7 @@ load_password() {
 	[[ -n ${LATCHKEY_PASSWORD_FILE:-} ]] || return 0
 	[[ -r $LATCHKEY_PASSWORD_FILE ]] || die "cannot read LATCHKEY_PASSWORD_FILE, $LATCHKEY_PASSWORD_FILE"
 	password=$(<"$LATCHKEY_PASSWORD_FILE")
+	password=${password#$'\xef\xbb\xbf'} # a byte order mark
 	password=${password#"${password%%[![:space:]]*}"}
 	password=${password%"${password##*[![:space:]]}"}
 }

@@ -210,7 +210,7 @@ func TestScriptStartedTwiceAtOnceStartsEachNodeOnce(t *testing.T) {
 func TestScriptWorksWithAPassword(t *testing.T) {
 	const password = `pä$$ "word\n' %s`
 	open := newScript(t)
-	open.must(os.WriteFile(filepath.Join(open.from, "password"), []byte(password+"\r\n"), 0o600))
+	open.must(os.WriteFile(filepath.Join(open.from, "password"), []byte("\uFEFF"+password+"\r\n"), 0o600))
 	open.with("LATCHKEY_PASSWORD_FILE=absent").fails(1, "cannot read LATCHKEY_PASSWORD_FILE", "start")
 	s := open.with("LATCHKEY_PASSWORD_FILE=password")
 	s.run("start")
