@@ -1,7 +1,7 @@
 # Three nodes with TLS and a password. Build the Dockerfile, push the image to a
 # registry of yours and name it below. Then:
 #
-#   latchkey certs certs 'latchkey,*.latchkey-peers'
+#   latchkey certs certs latchkey,latchkey-0.latchkey-peers,latchkey-1.latchkey-peers,latchkey-2.latchkey-peers
 #   openssl rand -hex 24 > password
 #   kubectl create secret generic latchkey --from-file=password --from-file=certs/ca.crt \
 #     --from-file=node.crt=certs/latchkey.crt --from-file=node.key=certs/latchkey.key
