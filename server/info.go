@@ -117,6 +117,9 @@ func (s *Server) clientsSection(r *report) {
 	r.count("maxclients", limits.Connections)
 	r.number("blocked_clients", s.waits.count.Load())
 	r.count("tracking_clients", s.tracker.Stats().Clients)
+	keys, onDeletion := s.waits.countKeys()
+	r.count("total_blocking_keys", keys)
+	r.count("total_blocking_keys_on_nokey", onDeletion)
 }
 
 func (s *Server) memorySection(r *report) {

@@ -84,6 +84,10 @@ func (c *conn) addStep(spec *command.Spec, cmd fsm.Command) {
 	if cmd.DB, cmd.User = c.db, c.login.caller(); spec.Cancel != nil && cmd.Ticket == 0 {
 		cmd.Ticket = c.server.newTicket()
 	}
+	// In one entry with a push, a blocking pop would pass those who already wait.
+	if r.writes && spec.Has(command.Blocking) && c.server.waits.anyOn(spec, cmd) {
+		c.execute()
+	}
 	r.Steps, r.bytes = append(r.Steps, fsm.Step{Command: cmd, Spec: spec}), r.bytes+cmd.Bytes()
 	if r.writes = r.writes || isWrite; !isWrite {
 		r.reads++

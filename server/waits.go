@@ -125,6 +125,32 @@ func (ws *waits) isWaiting(c *conn) bool {
 	return ws.byConn[c] != nil
 }
 
+// anyOn reports whether a command is blocked on one of the keys of a request.
+func (ws *waits) anyOn(spec *command.Spec, cmd fsm.Command) bool {
+	if ws.count.Load() == 0 {
+		return false
+	}
+	positions := spec.Keys.Positions(cmd.Args)
+	ws.mu.Lock()
+	defer ws.mu.Unlock()
+	return slices.ContainsFunc(positions, func(i int) bool { return ws.lines[place{cmd.DB, cmd.Args[i]}] != nil })
+}
+
+// countKeys counts the keys that are waited for, and those of them whose deletion would end a wait.
+func (ws *waits) countKeys() (all, onDeletion int) {
+	ws.mu.Lock()
+	defer ws.mu.Unlock()
+	for _, l := range ws.lines {
+		for e := l.watchers.Front(); e != nil; e = e.Next() {
+			if e.Value.(*wait).block.OnAnyChange {
+				onDeletion++
+				break
+			}
+		}
+	}
+	return len(ws.lines), onDeletion
+}
+
 // unblock ends a connection's wait, and reports whether it had one.
 func (ws *waits) unblock(c *conn, err error) bool {
 	ws.mu.Lock()

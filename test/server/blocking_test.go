@@ -57,6 +57,15 @@ func TestBlockingPops(t *testing.T) {
 		producer.do("LRANGE q 0 -1", `["7"]`)
 	})
 
+	th.both("one that is pipelined behind a push waits its turn", func(s stage) {
+		first, pusher := s.client(0), s.client(0)
+		first.block("BLPOP q 0")
+		pusher.do("RPUSH q a; BLPOP q 0", integer(1))
+		first.hear(`["q", "a"]`)
+		first.do("RPUSH q b", integer(1))
+		pusher.hear(`["q", "b"]`)
+	})
+
 	th.both("waiters on all nodes share the elements", func(s stage) {
 		var waiters []client
 		for i := range 6 {

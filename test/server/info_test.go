@@ -76,6 +76,20 @@ func TestInfo(t *testing.T) {
 		admin.wantInfo("blocked_clients:0", calls("blpop", 1, 0, 0))
 	})
 
+	th.both("a key that is waited for counts once", func(s stage) {
+		admin, popper, reader, other := s.client(0), s.client(0), s.client(0), s.client(0)
+		admin.do("XGROUP CREATE s g $ MKSTREAM", "OK")
+		popper.block("BLPOP q r 0")
+		reader.block("XREADGROUP GROUP g ada BLOCK 0 STREAMS s >")
+		other.block("XREAD BLOCK 0 STREAMS s $")
+		admin.wantInfo("total_blocking_keys:3", "total_blocking_keys_on_nokey:1")
+		admin.do("RPUSH q x; XADD s 1-1 f v", integer(1), `"1-1"`)
+		for _, c := range []client{popper, reader, other} {
+			c.hear("[…]")
+		}
+		admin.wantInfo("total_blocking_keys:0", "total_blocking_keys_on_nokey:0")
+	})
+
 	th.both("keys, expiries and clients", func(s stage) {
 		c := s.resp3(0)
 		c.do("CONFIG RESETSTAT; MSET a 1 b 2; EXPIRE a 1000; SELECT 3; SET c 3; SET d 4 PX 1", "OK", "OK", integer(1), "OK", "OK", "OK")
