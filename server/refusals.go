@@ -10,6 +10,8 @@ func init() {
 		persistence = "every write is on disk before it is answered: use 'latchkey backup' for a copy, or RAFT.SNAPSHOT to compact the log"
 		pausing     = "commands wait through a change of leader by themselves: use RAFT.TRANSFER to move it"
 	)
+	// As in Redis, these abort a transaction.
+	traitsOf := map[string]traits{"save": notInTransaction, "shutdown": notInTransaction, "sync": notInTransaction, "psync": notInTransaction}
 	for name, reason := range map[string]string{
 		"replicaof": replication, "slaveof": replication, "replconf": replication, "sync": replication, "psync": replication,
 		"cluster": sharding, "asking": sharding, "restore-asking": sharding,
@@ -28,6 +30,6 @@ func init() {
 	} {
 		spec := command.Spec{Name: name, Arity: -1, Flags: command.Admin, Summary: "Is not supported: " + reason + "."}
 		refusal := command.Errorf("ERR %s is not supported by Latchkey: %s", spec.Title(), reason)
-		register("unsupported", []row{{spec, func(*conn, []string) command.Error { return refusal }, 0}})
+		register("unsupported", []row{{spec, func(*conn, []string) command.Error { return refusal }, traitsOf[name]}})
 	}
 }

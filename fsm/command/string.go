@@ -40,7 +40,7 @@ func init() {
 		{Name: "incrby", Arity: 3, Flags: Write | Grows | Fast, Keys: oneKey, Run: incrby,
 			Syntax: "key increment", Summary: "Adds to an integer, which starts at 0."},
 		{Name: "decrby", Arity: 3, Flags: Write | Grows | Fast, Keys: oneKey, Run: decrby,
-			Syntax: "key increment", Summary: "Takes from an integer, which starts at 0."},
+			Syntax: "key decrement", Summary: "Takes from an integer, which starts at 0."},
 		{Name: "incrbyfloat", Arity: 3, Flags: Write | Grows | Fast, Keys: oneKey, Run: incrbyfloat,
 			Syntax: "key float", Summary: "Adds to a number, which starts at 0."},
 		{Name: "append", Arity: 3, Flags: Write | Grows | Fast, Keys: oneKey, Run: appendText,

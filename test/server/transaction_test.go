@@ -28,6 +28,13 @@ func TestTransactions(t *testing.T) {
 		c.do("MULTI; INCR n; DISCARD; GET n", "OK", "QUEUED", "OK", `"1"`)
 	})
 
+	th.both("what Redis bars from a transaction aborts it", func(s stage) {
+		for _, command := range []string{"SAVE", "SHUTDOWN", "SYNC", "PSYNC ? -1"} {
+			s.client(0).do("MULTI; SET k v; "+command+"; EXEC; GET k",
+				"OK", "QUEUED", "(error) ERR Command not allowed inside a transaction", "(error) EXECABORT …", "(nil)")
+		}
+	})
+
 	th.both("commands about the connection keep their places", func(s stage) {
 		c := s.client(0)
 		c.do("MULTI; PING; SET k 0; SELECT 2; CLIENT SETNAME me; SET k 2; SELECT 99; UNWATCH; CLIENT GETNAME; GET k; ECHO end", "OK")

@@ -78,6 +78,7 @@ var pools = map[string]pool{
 	"stop":      newPool(`-1 -1 0 1 2 3 -2 100 -100`, integerEdges),
 	"offset":    newPool(`0 0 1 2 7 8 9 100 5000`, integerEdges),
 	"increment": newPool(`1 2 -1 -5 100`, integerEdges),
+	"decrement": newPool(`1 2 -1 -5 100`, integerEdges),
 	"float":     floats,
 	"score":     floats,
 	"weight":    floats,

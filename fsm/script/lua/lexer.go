@@ -89,6 +89,8 @@ func (l *lexer) next() token {
 		}
 		open, text := l.rest[:level+2], l.longText(level, "string")
 		return token{kind: tokenString, text: open + text + strings.ReplaceAll(open, "[", "]"), value: Key(text)}
+	case b == 0: // which Lua's errors do not name
+		return token{kind: l.take(1)}
 	case b < ' ' || b == 0x7f:
 		return token{kind: l.take(1), text: fmt.Sprintf("char(%d)", b)}
 	}
