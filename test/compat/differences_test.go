@@ -113,10 +113,16 @@ var differences = []difference{
 		},
 	},
 	{
+		what:   "A script prints every NaN as `-nan`.",
+		why:    "The sign of a NaN depends on the processor.",
+		rows:   []string{"eval", "eval_ro", "evalsha", "evalsha_ro"},
+		allows: func(x exchange) bool { return equalButForSignOf("nan", x.ours, x.theirs) },
+	},
+	{
 		what: "A score of `-0` may read as `0`, or the reverse.",
 		why:  "Both keep the sign only in a large sorted set, but a set does not become large at the same moment.",
 		allows: func(x exchange) bool {
-			return strings.HasPrefix(x.name(), "z") && x.theirs.Type != '-' && equalButForZeros(x.ours, x.theirs)
+			return strings.HasPrefix(x.name(), "z") && x.theirs.Type != '-' && equalButForSignOf("0", x.ours, x.theirs)
 		},
 	},
 	{
@@ -153,11 +159,25 @@ var differences = []difference{
 		},
 	},
 	{
+		what: "`COMMAND GETKEYS` does not look for keys after a `STREAMS` that stands as the value of `COUNT` or `BLOCK`.",
+		why:  "It reads the options as `XREAD` and `XREADGROUP` do, and they refuse such a request.",
+		rows: []string{"command|getkeys"},
+		allows: func(x exchange) bool {
+			isStreams := func(i int) bool { return strings.EqualFold(x.args[i], "STREAMS") }
+			return slices.ContainsFunc(after(x.args, "COUNT", "BLOCK"), isStreams) && hasKeyword([]string{"XREAD", "XREADGROUP"}, x.args[2])
+		},
+	},
+	{
 		what: "`INFO`, `ROLE`, `HELLO`, `SLOWLOG`, `CLIENT` and `PUBSUB` know only the node that answers, and " +
-			"`PUBLISH` counts only its subscribers: in a script, none. `WAIT` and `WAITAOF` answer at once. `READONLY` allows stale reads. `HELLO`, `CLIENT REPLY` and subscriptions are refused inside `MULTI`.",
+			"`PUBLISH` counts only its subscribers: in a script, none. `WAIT` and `WAITAOF` answer at once. `READONLY` allows stale reads.",
 		why:     "Connections belong to one node, and an answered write is already on a majority's disks.",
 		leftOut: []string{"info", "role", "slowlog|get", "slowlog|len", "client|id", "client|info", "client|list", "client|kill", "wait", "waitaof"},
 		rows:    []string{"publish", "spublish"},
+	},
+	{
+		what: "`HELLO`, `CLIENT REPLY` and the `SUBSCRIBE` and `UNSUBSCRIBE` families are refused inside `MULTI`, so `EXEC` aborts.",
+		why: "They change the form of `EXEC`'s reply partway. Redis queues them, and may then switch protocol inside the array, " +
+			"or send more or fewer replies than it has announced.",
 	},
 	{
 		what: "The commands for replication, persistence, clusters, modules and debugging are refused, as are `MEMORY DOCTOR`, " +
@@ -167,9 +187,10 @@ var differences = []difference{
 	},
 }
 
-func equalButForZeros(a, b resp.Value) bool {
-	isZero := func(v resp.Value) bool { return v.Text == "0" || v.Text == "-0" }
-	return a.Type == b.Type && a.Null == b.Null && (a.Text == b.Text || (isZero(a) && isZero(b))) && slices.EqualFunc(a.Items, b.Items, equalButForZeros)
+func equalButForSignOf(number string, a, b resp.Value) bool {
+	isNumber := func(v resp.Value) bool { return strings.TrimPrefix(v.Text, "-") == number }
+	return a.Type == b.Type && a.Null == b.Null && (a.Text == b.Text || (isNumber(a) && isNumber(b))) &&
+		slices.EqualFunc(a.Items, b.Items, func(a, b resp.Value) bool { return equalButForSignOf(number, a, b) })
 }
 
 var afterNUL = regexp.MustCompile("\x00[^']*")

@@ -149,7 +149,8 @@ func (p *planner) settle(args []string, queued bool) move {
 	case name == "smembers" || name == "hgetall" || name == "hkeys" || name == "hvals":
 		return move{{"OBJECT", "ENCODING", args[1]}, args}
 	case witnesses[name] != nil:
-		return move{slices.Insert(slices.Clone(witnesses[name]), 1, args[1]), args}
+		// The witness needs one of its own, or an earlier reply could pass for its encoding.
+		return move{{"OBJECT", "ENCODING", args[1]}, slices.Insert(slices.Clone(witnesses[name]), 1, args[1]), args}
 	case strings.Contains(name, "lex") || (strings.HasPrefix(name, "zrange") && hasKeyword(args, "BYLEX")):
 		// A range of names is defined only where all the scores are equal.
 		keys := row.Keys.Positions(args)
