@@ -81,7 +81,9 @@ func (n *node) try(ctx context.Context, args []any) *attempt {
 		}
 		stop := context.AfterFunc(ctx, c.hangUp)
 		a.Cmd = c.redis.Do(context.WithoutCancel(ctx), args...)
-		a.sent = c.ready.Load()
+		if a.sent = c.ready.Load(); !a.sent {
+			a.SetErr(n.ExplainHandshake(a.Err()))
+		}
 		if stop() && a.isAnswered() {
 			n.put(c)
 		} else {

@@ -123,7 +123,7 @@ func visit(ctx context.Context, e endpoint.Endpoint, patience time.Duration) *no
 	})}
 	info, err := n.redis.Info(ctx).Result()
 	if err != nil {
-		n.err = err
+		n.err = e.ExplainHandshake(err)
 		return n
 	}
 	if n.info = endpoint.ParseInfo(info); n.info["raft_node_id"] == "" {

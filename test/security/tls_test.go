@@ -89,6 +89,11 @@ func TestAClusterWorksOverTLS(t *testing.T) {
 		t.Errorf("latchkey status: %s", out)
 	}
 	expect(t, realredis.Dial(t, "tcp", survivor.Addr), "GET large", "ERR this port needs TLS")
+	for _, command := range []string{"status", "locks"} {
+		if out, _ := tool(t, command, "--addr", survivor.Addr); !strings.Contains(out, "may need TLS") {
+			t.Errorf("latchkey %s with no TLS: %s", command, out)
+		}
+	}
 }
 
 // greet opens the peer protocol, and returns all that the node says.
