@@ -108,7 +108,7 @@ func (n *Node) followLeadership(c *core) {
 		n.routeChanged()
 		select {
 		case <-changes:
-		case <-time.After(4 * pulse):
+		case <-time.After(3*pulse + untilPulse()):
 		case <-n.ctx.Done():
 			return
 		}

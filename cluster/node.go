@@ -158,9 +158,11 @@ func sleep(ctx context.Context, d time.Duration) bool {
 // started is where the pulses are counted from.
 var started = time.Now()
 
-// nextPulse sleeps until a moment that all its callers share. To wake a process
-// costs more than any of them does once awake.
-func nextPulse(ctx context.Context) bool { return sleep(ctx, pulse-time.Since(started)%pulse) }
+// untilPulse returns the time to a moment that all its callers share. To wake a
+// process costs more than any of them does once awake.
+func untilPulse() time.Duration { return pulse - time.Since(started)%pulse }
+
+func nextPulse(ctx context.Context) bool { return sleep(ctx, untilPulse()) }
 
 // signal wakes one goroutine. Signals that it has not seen yet count as one.
 type signal chan struct{}

@@ -11,7 +11,7 @@ import (
 
 // commitTimeout is when a follower that gets no commit notices learns of a
 // commit. It is also how often an idle leader sends an empty append.
-const commitTimeout = 100 * time.Millisecond
+const commitTimeout = 200 * time.Millisecond
 
 const maxAppendEntries = 2 * maxUncommitted
 

@@ -19,9 +19,9 @@ const tableEntryBytes = 48
 // in which they were added.
 type Hash struct {
 	ChangeMark
+	seed   uint32      // half of a Seed, with which a Hash takes 32 bytes and not 48
 	packed packedPairs // until it outgrows that form, and then
 	table  *hashTable
-	seed   Seed
 }
 
 type hashTable struct {
@@ -34,7 +34,7 @@ type hashTable struct {
 type arrival uint64
 
 // NewHash returns an empty Hash.
-func NewHash(seed Seed) *Hash { return &Hash{seed: seed} }
+func NewHash(seed Seed) *Hash { return &Hash{seed: uint32(seed)} }
 
 // Clone returns an independent copy, in constant time.
 func (h *Hash) Clone() *Hash {
@@ -171,7 +171,7 @@ func DecodeHash(d *wire.Decoder, seed Seed) *Hash {
 		h.packed = decodePackedPairs(d)
 		return h
 	}
-	h.table = &hashTable{fields: NewDict[arrival](seed), next: arrival(d.Uint())}
+	h.table = &hashTable{fields: NewDict[arrival](Seed(h.seed)), next: arrival(d.Uint())}
 	for range d.Items() {
 		stored, _, _ := h.table.fields.Put(d.Text(), d.Text(), arrival(d.Uint()))
 		h.table.textBytes += int64(len(stored.data))
@@ -180,7 +180,7 @@ func DecodeHash(d *wire.Decoder, seed Seed) *Hash {
 }
 
 func (h *Hash) unpack() {
-	h.table = &hashTable{fields: NewDict[arrival](h.seed)}
+	h.table = &hashTable{fields: NewDict[arrival](Seed(h.seed))}
 	for field, value := range h.packed.all() {
 		h.table.set(field, value)
 	}
