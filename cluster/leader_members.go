@@ -171,7 +171,7 @@ func (l *leadership) hasCaughtUp(id string) bool {
 // runMembership makes the changes that nobody needs to ask for. One that fails is
 // tried again at the next pulse.
 func (l *leadership) runMembership() {
-	for nextPulse(l.ctx) && nextPulse(l.ctx) {
+	for sleep(l.ctx, pulse+untilPulse()) {
 		// These are read before the roster, so a node that is here and not there is gone.
 		var announced []fsm.Member
 		var level fsm.Level
