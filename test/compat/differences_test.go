@@ -93,6 +93,13 @@ var differences = []difference{
 		},
 	},
 	{
+		what: "`FUNCTION LIST` shows a line break in an unknown argument as spaces.",
+		why:  "Redis repeats it in the error, which breaks the protocol.",
+		avoids: func(name string, args []string) bool {
+			return name == "function|list" && slices.ContainsFunc(args, func(arg string) bool { return strings.ContainsAny(arg, "\r\n") })
+		},
+	},
+	{
 		what: "An index of `LSET` past 32 bits is out of range, and a TTL of `RESTORE` that overflows is refused.",
 		why:  "Redis lets them wrap round, and changes another element or drops the key.",
 		avoids: func(name string, args []string) bool {
