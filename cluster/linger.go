@@ -8,7 +8,7 @@ const (
 	// fewClients are never waited for.
 	fewClients = 8
 	// After a wait in vain, this many batches leave at once.
-	lingerRest = 32
+	lingerRest = 4
 )
 
 // linger decides when a batch is worth sending. Clients that have just been
@@ -26,7 +26,7 @@ type linger struct {
 func (l *linger) landed(answered, waiting int, now time.Time) {
 	l.wanted, l.rest = 0, max(l.rest-1, 0)
 	if clients := answered + waiting; clients > fewClients && l.rest == 0 {
-		l.wanted, l.until = clients*3/4, now.Add(longestLinger)
+		l.wanted, l.until = clients*9/10, now.Add(longestLinger)
 	}
 }
 

@@ -19,8 +19,8 @@ func TestABatchLeavesOnceMostClientsAreBack(t *testing.T) {
 	var l linger
 	now, wake := time.Now(), make(signal, 1)
 	l.landed(30, 10, now)
-	if !l.holds(29, now, wake) || l.holds(30, now, wake) {
-		t.Error("it did not wait for exactly 30 of 40")
+	if !l.holds(35, now, wake) || l.holds(36, now, wake) {
+		t.Error("it did not wait for exactly 36 of 40")
 	}
 }
 
