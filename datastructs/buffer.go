@@ -1,9 +1,9 @@
 package datastructs
 
 import (
-	"slices"
 	"unsafe"
 
+	"github.com/latchkey-kv/latchkey/internal/bulk"
 	"github.com/latchkey-kv/latchkey/internal/wire"
 )
 
@@ -17,7 +17,7 @@ type Buffer struct {
 }
 
 // NewBuffer returns a Buffer with a copy of text.
-func NewBuffer(text string) *Buffer { return &Buffer{data: []byte(text)} }
+func NewBuffer(text string) *Buffer { return &Buffer{data: bulk.Append(nil, text)} }
 
 // Clone returns an independent copy, in constant time.
 func (b *Buffer) Clone() *Buffer {
@@ -42,10 +42,10 @@ func (b *Buffer) View() string {
 func (b *Buffer) Writable(minLen int) []byte {
 	b.MarkChanged()
 	if b.shared {
-		b.data, b.shared = slices.Clone(b.data), false
+		b.data, b.shared = bulk.Append(nil, b.data), false
 	}
 	if missing := minLen - len(b.data); missing > 0 {
-		b.data = append(b.data, make([]byte, missing)...)
+		b.data = bulk.Append(b.data, make([]byte, missing))
 	}
 	return b.data
 }

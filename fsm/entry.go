@@ -4,6 +4,7 @@ import (
 	"fmt"
 
 	"github.com/latchkey-kv/latchkey/fsm/acl"
+	"github.com/latchkey-kv/latchkey/internal/bulk"
 	"github.com/latchkey-kv/latchkey/internal/limits"
 	"github.com/latchkey-kv/latchkey/internal/logical"
 	"github.com/latchkey-kv/latchkey/internal/ticket"
@@ -129,7 +130,7 @@ func (p Proposal) Stamped(stamp Stamp) []byte {
 	e.Uint(uint64(stamp.Term))
 	e.Int(int64(stamp.Time))
 	e.Uint(stamp.Seed)
-	return append(e.Encoded(), p...)
+	return bulk.Append(e.Encoded(), p)
 }
 
 func (Tick) encode(e *wire.Encoder) { e.Uint(uint64(kindTick)) }

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/latchkey-kv/latchkey/internal/bulk"
 	"github.com/latchkey-kv/latchkey/internal/limits"
 )
 
@@ -82,7 +83,7 @@ func (p *Parser) makeRoom() {
 	}
 }
 
-func (p *Parser) moveTo(buf []byte) { p.buf, p.start = append(buf, p.buf[p.start:]...), 0 }
+func (p *Parser) moveTo(buf []byte) { p.buf, p.start = bulk.Append(buf, p.buf[p.start:]), 0 }
 
 // Buffered returns how many bytes have been read but not returned as requests.
 func (p *Parser) Buffered() int { return len(p.buf) - p.start }
@@ -120,7 +121,7 @@ func (p *Parser) Next(args []string, bounds Bounds) ([]string, error) {
 			return args, err
 		}
 	}
-	request := string(p.buf[p.start:][:p.next])
+	request := bulk.String(p.buf[p.start:][:p.next])
 	for _, s := range p.spans {
 		args = append(args, request[s.from:s.to])
 	}

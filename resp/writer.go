@@ -6,6 +6,8 @@ import (
 	"strings"
 
 	"github.com/tidwall/redcon"
+
+	"github.com/latchkey-kv/latchkey/internal/bulk"
 )
 
 // Protocol is a version of RESP.
@@ -83,7 +85,7 @@ func (w *Writer) IsRESP3() bool { return w != nil && w.Protocol == RESP3 }
 // Raw writes bytes that are already RESP.
 func (w *Writer) Raw(s string) {
 	if w.Fits(len(s)) {
-		w.buf = append(w.buf, s...)
+		w.buf = bulk.Append(w.buf, s)
 	}
 }
 
@@ -128,7 +130,9 @@ func (w *Writer) Bool(b bool) {
 // Bulk writes a string of any bytes.
 func (w *Writer) Bulk(s string) {
 	if w.Fits(len(s)) {
-		w.buf = redcon.AppendBulkString(w.buf, s)
+		const framingBytes = 16
+		header := strconv.AppendInt(append(bulk.Grow(w.buf, len(s)+framingBytes), '$'), int64(len(s)), 10)
+		w.buf = append(bulk.Append(append(header, '\r', '\n'), s), '\r', '\n')
 	}
 }
 

@@ -4,6 +4,8 @@ import (
 	"encoding/binary"
 	"io"
 	"math"
+
+	"github.com/latchkey-kv/latchkey/internal/bulk"
 )
 
 // streamFrameBytes is the size at which a stream starts a new frame. A value is
@@ -62,7 +64,7 @@ func (e *Encoder) Float(f float64) {
 
 // Text writes a string of any bytes.
 func (e *Encoder) Text(s string) {
-	e.buf = append(binary.AppendUvarint(e.buf, uint64(len(s))), s...)
+	e.buf = bulk.Append(binary.AppendUvarint(e.buf, uint64(len(s))), s)
 	e.endValue()
 }
 

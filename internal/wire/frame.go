@@ -3,13 +3,14 @@
 package wire
 
 import (
-	"bytes"
 	"encoding/binary"
 	"errors"
 	"fmt"
 	"hash/crc32"
 	"io"
 	"unsafe"
+
+	"github.com/latchkey-kv/latchkey/internal/bulk"
 )
 
 // A frame is
@@ -60,12 +61,12 @@ func ReadFrame(r io.Reader, maxBytes int) ([]byte, error) {
 	if _, err := io.ReadFull(r, payload); err != nil {
 		return nil, err
 	}
-	if size > trustedFrameBytes {
-		grown := bytes.NewBuffer(payload)
-		if _, err := io.CopyN(grown, r, size-trustedFrameBytes); err != nil {
+	for have := len(payload); int64(have) < size; have = len(payload) {
+		more := min(int(size)-have, 7*have)
+		payload = bulk.Grow(payload, more)[:have+more]
+		if _, err := io.ReadFull(r, payload[have:]); err != nil {
 			return nil, err
 		}
-		payload = grown.Bytes()
 	}
 	if Checksum(0, payload) != binary.LittleEndian.Uint32(header[4:]) {
 		return nil, ErrChecksum
