@@ -33,7 +33,7 @@ deb() { # FOLDER ARCH
 for target in "$@"; do
 	os=${target%/*} arch=${target#*/}
 	name=latchkey_${version}_${os}_$arch
-	GOOS=$os GOARCH=$arch make --no-print-directory build VERSION="$version" BIN="$work/$name"
+	GOFLAGS=-trimpath GOOS=$os GOARCH=$arch make --no-print-directory build VERSION="$version" BIN="$work/$name"
 	cp -R LICENSE README.md docs deploy "$work/$name"
 	tar -C "$work" -czf "$dist/$name.tar.gz" "$name"
 	[[ $os != linux ]] || deb "$work/$name" "$arch"
