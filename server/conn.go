@@ -151,7 +151,8 @@ func (c *conn) receive(deadline time.Time) (timedOut bool) {
 func (c *conn) catchUp() {
 	closing, start := c.closing, time.Now()
 	for !c.gone && !c.killed.Load() && c.parser.Buffered() < limits.RequestBytes {
-		if c.receive(time.Now().Add(glance)) || time.Since(start) > longestCatchUp {
+		// On a busy machine the time can run out before the socket has been looked at.
+		if isLate := c.receive(time.Now().Add(glance)) || time.Since(start) > longestCatchUp; isLate && !c.in.HasInput() {
 			break
 		}
 	}

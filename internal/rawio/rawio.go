@@ -7,6 +7,7 @@
 package rawio
 
 import (
+	"crypto/tls"
 	"io"
 	"net"
 	"os"
@@ -58,6 +59,24 @@ func (s *Socket) Read(p []byte) (int, error) {
 		return 0, io.EOF
 	}
 	return s.count, nil
+}
+
+// HasInput reports whether bytes, or the end of them, wait in the system's buffer.
+// A Read whose deadline has passed does not look.
+func (s *Socket) HasInput() (has bool) {
+	conn := s.conn
+	if secure, ok := conn.(*tls.Conn); ok {
+		conn = secure.NetConn()
+	}
+	bare, ok := conn.(syscall.Conn)
+	if !ok {
+		return false
+	}
+	raw, err := bare.SyscallConn()
+	return err == nil && raw.Control(func(fd uintptr) {
+		_, _, err := syscall.Recvfrom(int(fd), make([]byte, 1), syscall.MSG_PEEK)
+		has = err == nil
+	}) == nil && has
 }
 
 // TryWrite writes what it can without waiting, and returns the rest. If the

@@ -55,3 +55,22 @@ func TestAReadEndsAtItsDeadlineOrAReset(t *testing.T) {
 		t.Errorf("after a reset: %v", err)
 	}
 }
+
+func TestInputIsSeenAfterADeadlineAndIsLeftToRead(t *testing.T) {
+	near, far := connect(t)
+	socket := New(far)
+	if socket.HasInput() {
+		t.Fatal("a silent socket has input")
+	}
+	_, _ = near.Write([]byte("ab"))
+	one := make([]byte, 1)
+	_, _ = socket.Read(one)
+	_ = far.SetReadDeadline(time.Unix(1, 0))
+	if _, err := socket.Read(one); !errors.Is(err, os.ErrDeadlineExceeded) || !socket.HasInput() {
+		t.Fatalf("the read gave %v, and input is %v", err, socket.HasInput())
+	}
+	_ = far.SetReadDeadline(time.Time{})
+	if _, err := socket.Read(one); err != nil || one[0] != 'b' || socket.HasInput() {
+		t.Errorf("then it gave %q and %v", one, err)
+	}
+}
