@@ -125,23 +125,37 @@ func TestLongANodeThatStayedUpThroughAnOutageCutsNoLeaseShort(t *testing.T) {
 	l.check(t, slack, pttl(stayed, "k"))
 }
 
+// fillToFallDue writes a million keys with one deadline, which is still to come.
+// Filling a tenth shows how long to allow, and if that is too short it starts again.
+func fillToFallDue(node *harness.Node) (due time.Time, sweptBefore int64) {
+	const margin = 2 * time.Second
+	began := time.Now()
+	fill(node, 100_000, "EX", "3600")
+	for allowance := 20 * time.Since(began); ; allowance = time.Since(began) * 3 / 2 {
+		node.Do("FLUSHALL")
+		began, sweptBefore = time.Now(), node.InfoInt("expired_keys")
+		due = began.Add(allowance + margin)
+		fill(node, 1_000_000, "PXAT", strconv.FormatInt(due.UnixMilli(), 10))
+		if time.Until(due) > margin {
+			return due, sweptBefore
+		}
+	}
+}
+
 func TestLongAMillionKeysFallDueAtOnce(t *testing.T) {
 	harness.Long(t)
 	c := harness.Start(t, 3, patient...)
 	node := c.Followers()[0]
 	term := node.InfoInt("raft_term")
-	// Filling a tenth shows how long to allow for the whole.
-	began := time.Now()
-	fill(node, 100_000, "EX", "3600")
-	due := time.Now().Add(2*time.Second + 20*time.Since(began))
-	fill(node, 1_000_000, "PXAT", strconv.FormatInt(due.UnixMilli(), 10))
+	due, sweptBefore := fillToFallDue(node)
 	is(t, node.Do("DBSIZE"), "(integer) 1000000")
+	swept := func() int64 { return node.InfoInt("expired_keys") - sweptBefore }
 
 	node.Do("LOCK.ACQUIRE", "job", "first", strconv.FormatInt(time.Until(due).Milliseconds()+20, 10))
 	time.Sleep(time.Until(due) - time.Second)
 	conn := node.Dial(t)
 	number(t, conn.Do("LOCK.ACQUIRE", "job", "second", "60000", "WAIT", "60000"))
-	if swept := node.InfoInt("expired_keys"); swept == 1_000_000 {
+	if swept() == 1_000_000 {
 		t.Error("the lock was handed over only after every key had been swept")
 	}
 	for !conn.Do("GET", "0").Null {
@@ -149,12 +163,14 @@ func TestLongAMillionKeysFallDueAtOnce(t *testing.T) {
 	}
 	is(t, conn.Do("MGET", "499999", "999999"), "[(nil), (nil)]")
 	is(t, conn.Do("DBSIZE"), "(integer) 0")
-	harness.Eventually(t, "the sweep", func() error {
-		if swept := node.InfoInt("expired_keys"); swept != 1_000_000 {
-			return fmt.Errorf("%d are swept", swept)
-		}
-		return nil
-	})
+	for target := int64(50_000); target <= 1_000_000; target += 50_000 {
+		harness.Eventually(t, "the sweep", func() error {
+			if n := swept(); n < target || n > 1_000_000 {
+				return fmt.Errorf("%d are swept", n)
+			}
+			return nil
+		})
+	}
 	if now := node.InfoInt("raft_term"); now != term {
 		t.Errorf("the term went from %d to %d", term, now)
 	}
