@@ -85,6 +85,8 @@ type flight struct {
 	claimed     bool
 	commands    int
 	packedAt    time.Time
+	// woken counts this node's waiting clients whom applying it has answered.
+	woken int
 
 	route    route
 	patience time.Duration
@@ -133,6 +135,17 @@ func (f *flight) requests() []*fsm.Request {
 		requests[i] = s.request
 	}
 	return requests
+}
+
+// answered counts the clients that applying the flight has left free to write again.
+func (f *flight) answered() int {
+	count := f.woken
+	for _, s := range f.submissions {
+		if steps := s.request.Steps; s.done != nil && steps[len(steps)-1].Blocked == nil {
+			count++
+		}
+	}
+	return count
 }
 
 // detachLate returns the submissions whose time is up. Stand-ins keep their

@@ -5,28 +5,30 @@ import "time"
 const (
 	// longestLinger is the shortest wait that Go's timers keep to on an idle node.
 	longestLinger = time.Millisecond
-	// fewClients are never waited for.
+	// fewClients can all be back in that time. Of more, half make it worthwhile.
 	fewClients = 8
-	// After a wait in vain, this many batches leave at once.
-	lingerRest = 4
+	// After a wait in vain, some batches leave at once: more, the more often it happens.
+	shortestRest, longestRest = 4, 256
 )
 
 // linger decides when a batch is worth sending. Clients that have just been
 // answered mostly write again at once. A batch that left without them would cost
-// each node a sync for a few commands, and make all the others wait for it.
+// each node a sync for a few commands, and make all the others wait for it. So
+// would a lock's last holder, queueing again just before the next one releases.
 type linger struct {
 	// wanted is how many submissions make the next batch leave before until.
 	wanted int
 	until  time.Time
-	rest   int
 	timer  *time.Timer
+	// resting counts down the batches of a rest, and rest is how long the last one was.
+	resting, rest int
 }
 
 // landed is told how many clients were just answered, and how many are waiting.
 func (l *linger) landed(answered, waiting int, now time.Time) {
-	l.wanted, l.rest = 0, max(l.rest-1, 0)
-	if clients := answered + waiting; clients > fewClients && l.rest == 0 {
-		l.wanted, l.until = clients*9/10, now.Add(longestLinger)
+	l.wanted, l.resting = 0, max(l.resting-1, 0)
+	if clients := answered + waiting; clients > 1 && l.resting == 0 {
+		l.wanted, l.until = clients-clients/10, now.Add(longestLinger)
 	}
 }
 
@@ -41,8 +43,11 @@ func (l *linger) holds(waiting int, now time.Time, wake signal) bool {
 	if l.timer != nil {
 		l.timer.Stop()
 	}
-	if waiting < l.wanted/2 {
-		l.rest = lingerRest
+	if waiting < max(min(l.wanted, fewClients), l.wanted/2) {
+		l.rest = min(max(2*l.rest, shortestRest), longestRest)
+		l.resting = l.rest
+	} else if l.wanted > 0 {
+		l.rest = l.rest * 3 / 4
 	}
 	l.wanted, l.timer = 0, nil
 	return false

@@ -145,11 +145,20 @@ func (p *proposer) claim(id fsm.BatchID) *flight {
 	return p.flight
 }
 
+// woken is told of each waiting client that an entry answers.
+func (p *proposer) woken() {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.flight != nil && p.flight.claimed {
+		p.flight.woken++
+	}
+}
+
 func (p *proposer) landed(f *flight) {
 	now := time.Now()
 	p.node.config.Meter.Committed(f.commands, len(f.proposal), now.Sub(f.packedAt))
 	p.mu.Lock()
-	p.linger.landed(len(f.submissions), len(p.queue), now)
+	p.linger.landed(f.answered(), len(p.queue), now)
 	p.mu.Unlock()
 	for _, s := range f.submissions {
 		if s.done != nil {

@@ -214,6 +214,7 @@ func (e events) Discarded(values int, bytes int64) { e.node.reclaimer.Discarded(
 
 func (e events) Woken(id ticket.ID, token int64) {
 	if id.Incarnation == e.node.proposer.currentIncarnation() {
+		e.node.proposer.woken()
 		e.Observer.Woken(id.Serial, token)
 	}
 }

@@ -1,4 +1,4 @@
-// Package process reports what this process is using.
+// Package process reports what this process is using, and sets how the system treats it.
 package process
 
 import (

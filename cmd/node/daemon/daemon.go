@@ -20,6 +20,7 @@ import (
 	"github.com/latchkey-kv/latchkey/fsm"
 	"github.com/latchkey-kv/latchkey/fsm/command"
 	"github.com/latchkey-kv/latchkey/internal/password"
+	"github.com/latchkey-kv/latchkey/internal/process"
 	"github.com/latchkey-kv/latchkey/internal/reclaim"
 	"github.com/latchkey-kv/latchkey/server"
 )
@@ -28,6 +29,7 @@ import (
 func Main(version string, environment cluster.Environment) {
 	syscall.Umask(0o077) // Raft would let every user read its snapshots
 	reclaim.LimitHeadroom()
+	process.RelaxTimers()
 	if len(os.Args) > 1 && os.Args[1] == "recover" {
 		recoverCluster(os.Args[2:], environment)
 		return
