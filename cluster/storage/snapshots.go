@@ -8,9 +8,13 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"sync"
+	"sync/atomic"
 
 	"github.com/hashicorp/go-hclog"
 	"github.com/hashicorp/raft"
+
+	"github.com/latchkey-kv/latchkey/cluster/storage/trickle"
 )
 
 // Snapshots is Raft's file snapshot store, made to stop at damage. Left to
@@ -20,6 +24,8 @@ type Snapshots struct {
 	*raft.FileSnapshotStore
 	dir   string
 	fatal func(error)
+	// readers counts the snapshots that are open.
+	readers atomic.Int32
 }
 
 func openSnapshots(base string, logger hclog.Logger, fatal func(error)) (*Snapshots, error) {
@@ -41,29 +47,40 @@ func (s *Snapshots) Create(
 	if err := syncPath(filepath.Join(s.dir, files.ID()+".tmp")); err != nil {
 		return nil, errors.Join(err, files.Cancel())
 	}
-	return &sink{SnapshotSink: files, store: s}, nil
+	content, err := os.Open(s.Path(files.ID() + ".tmp"))
+	if err != nil {
+		return nil, errors.Join(err, files.Cancel())
+	}
+	return &sink{SnapshotSink: files, store: s, pacer: trickle.Pacer{File: content}}, nil
 }
 
 // sink is a snapshot that is being written.
 type sink struct {
 	raft.SnapshotSink
-	store    *Snapshots
-	unsynced int
+	store *Snapshots
+	pacer trickle.Pacer
 }
 
-// Write syncs as it goes, so that the log's syncs never wait behind much of it.
 func (s *sink) Write(p []byte) (int, error) {
-	const syncBytes = 1 << 20
 	n, err := s.SnapshotSink.Write(p)
-	if s.unsynced += n; err == nil && s.unsynced >= syncBytes {
-		s.unsynced, err = 0, syncPath(s.store.Path(s.ID()+".tmp"))
+	if err == nil {
+		err = s.pacer.Wrote(n)
 	}
 	return n, err
+}
+
+func (s *sink) Cancel() error {
+	s.pacer.File.Close()
+	return s.SnapshotSink.Cancel()
 }
 
 // Close stops the node if it fails when the snapshot is already in place: that one
 // would be taken for the latest, though it is neither safe nor known to Raft.
 func (s *sink) Close() error {
+	s.pacer.File.Close()
+	if old, err := os.OpenFile(s.store.Path(s.store.Latest().ID), os.O_WRONLY, 0); err == nil {
+		defer s.store.discard(old) // Raft is about to remove it
+	}
 	err := s.SnapshotSink.Close()
 	if err != nil && s.store.Latest().ID == s.ID() {
 		s.store.fatal(fmt.Errorf("cannot write to %s: %w", s.store.dir, err))
@@ -71,13 +88,38 @@ func (s *sink) Close() error {
 	return err
 }
 
+// discard leaves a snapshot whole if it may still be on its way to a follower.
+func (s *Snapshots) discard(old *os.File) {
+	if s.readers.Load() == 0 && syncPath(s.dir) == nil {
+		go trickle.Discard(old)
+	} else {
+		old.Close()
+	}
+}
+
+// source is a snapshot that is being read.
+type source struct {
+	io.ReadCloser
+	closed func()
+}
+
+func (s source) Close() error {
+	defer s.closed()
+	return s.ReadCloser.Close()
+}
+
 // Open implements raft.SnapshotStore.
 func (s *Snapshots) Open(id string) (*raft.SnapshotMeta, io.ReadCloser, error) {
+	s.readers.Add(1)
+	closed := sync.OnceFunc(func() { s.readers.Add(-1) })
 	meta, content, err := s.FileSnapshotStore.Open(id)
-	if err != nil && s.Latest().ID == id { // else a newer one has just replaced it
+	if err == nil {
+		return meta, source{content, closed}, nil
+	}
+	if closed(); s.Latest().ID == id { // else a newer one has just replaced it
 		s.fatal(&DamageError{s.Path(id), err})
 	}
-	return meta, content, err
+	return nil, nil, err
 }
 
 // Latest describes the latest snapshot. It is all zero if there is none.

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
+	"io"
 	"math/rand/v2"
 	"os"
 	"path/filepath"
@@ -179,6 +180,24 @@ func TestAnErasedTailConflictsUntilTheNextAppend(t *testing.T) {
 			}
 		}))
 	})
+}
+
+func TestASnapshotThatIsBeingSentOutlivesItsReplacement(t *testing.T) {
+	must(t, withStores(t.TempDir(), WAL, func(s *Stores) {
+		state := bytes.Repeat([]byte("state"), 1<<20)
+		sink, err := s.Snapshots.Create(1, 2, 1, raft.Configuration{}, 1, nil)
+		must(t, err)
+		_, err = sink.Write(state)
+		must(t, errors.Join(err, sink.Close()))
+		_, source, err := s.Snapshots.Open(sink.ID())
+		must(t, err)
+		defer source.Close()
+		takeSnapshot(t, s, 3)
+		takeSnapshot(t, s, 4) // time for the first to be cut down, if it is to be
+		if sent, err := io.ReadAll(source); err != nil || !bytes.Equal(sent, state) {
+			t.Errorf("%d of %d bytes were read: %v", len(sent), len(state), err)
+		}
+	}))
 }
 
 func TestDeletedEntriesAreGoneFromCacheAndStore(t *testing.T) {

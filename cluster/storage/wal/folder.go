@@ -5,6 +5,8 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+
+	"github.com/latchkey-kv/latchkey/cluster/storage/trickle"
 )
 
 // folder is what the log needs of a file system. Tests have one that loses power.
@@ -23,11 +25,15 @@ type file interface {
 	io.WriterAt
 	io.Closer
 	syncData() error
+	// discard is Close for a file whose removal is synced. It does not wait.
+	discard()
 }
 
 type systemFolder string
 
 type systemFile struct{ *os.File }
+
+func (f systemFile) discard() { go trickle.Discard(f.File) }
 
 func (f systemFolder) path(name string) string { return filepath.Join(string(f), name) }
 

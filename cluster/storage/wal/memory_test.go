@@ -135,3 +135,5 @@ func (f *memoryFile) syncData() error {
 }
 
 func (f *memoryFile) Close() error { return nil }
+
+func (f *memoryFile) discard() {}

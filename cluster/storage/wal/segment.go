@@ -63,8 +63,13 @@ func (s shelf) makeSegment(number uint64, isAwaited func() bool) (*segment, erro
 func (s shelf) removeSegments(segments []*segment) (err error) {
 	for _, old := range segments {
 		old.reading.Wait()
-		if err = errors.Join(err, old.Close()); err == nil {
+		if err == nil {
 			err = errors.Join(s.remove(nameOf(old.number)), s.sync())
+		}
+		if err == nil {
+			old.discard()
+		} else {
+			old.Close()
 		}
 	}
 	return err
