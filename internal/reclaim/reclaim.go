@@ -9,7 +9,6 @@ package reclaim
 import (
 	"context"
 	"math/rand/v2"
-	"runtime/debug"
 	"sync"
 	"time"
 )
@@ -127,7 +126,7 @@ func (r *Reclaimer) Run(ctx context.Context) {
 			values, due, wanted := r.begin(time.Since(ended), took)
 			if due {
 				start := time.Now()
-				debug.FreeOSMemory()
+				collect()
 				ended, took = time.Now(), time.Since(start)
 				r.finish(values)
 			} else if wanted {
