@@ -24,6 +24,9 @@ type Entry[V any] struct {
 // Key returns the entry's key.
 func (e Entry[V]) Key() string { return e.data[:e.keyLen] }
 
+// Hash returns the hash by which the entry is ordered.
+func (e Entry[V]) Hash() uint32 { return e.hash }
+
 // Text returns the text stored with the key.
 func (e Entry[V]) Text() string { return e.data[e.keyLen:] }
 

@@ -2,9 +2,13 @@ package datastructs
 
 import "github.com/latchkey-kv/latchkey/internal/logical"
 
-// heapPageLen is the unit in which a TTLHeap grows and shrinks. One array would
-// have to be copied whole, which at ten million keys is a visible pause.
-const heapPageLen = 1024
+const (
+	// heapPageLen is the unit in which a TTLHeap grows and shrinks. One array would
+	// have to be copied whole, which at ten million keys is a visible pause.
+	heapPageLen = 1024
+	// heapFanout halves the levels of a binary heap, each of which costs cache misses.
+	heapFanout = 4
+)
 
 // Timer is a key's deadline, and its handle on its place in a TTLHeap.
 type Timer struct {
@@ -23,6 +27,7 @@ func (t *Timer) Deadline() logical.Time {
 
 type heapSlot struct {
 	deadline logical.Time // the timer's, without a cache miss
+	hash     uint32
 	timer    *Timer
 }
 
@@ -30,10 +35,14 @@ func (a heapSlot) before(b heapSlot) bool {
 	if a.deadline != b.deadline {
 		return a.deadline < b.deadline
 	}
+	if a.hash != b.hash {
+		return a.hash < b.hash
+	}
 	return a.timer.key < b.timer.key
 }
 
-// TTLHeap is an indexed min-heap of keys, ordered by (deadline, key). That order
+// TTLHeap is an indexed min-heap of keys, ordered by (deadline, hash, key). With the
+// hashes of their Dict, keys that fall due together leave it leaf by leaf. That order
 // is total, so a heap rebuilt from the keys' deadlines gives them up in the same
 // sequence, and snapshots leave it out: it needs no Clone. It keeps the strings
 // that it is given. The zero TTLHeap is empty.
@@ -47,7 +56,7 @@ func (h *TTLHeap) Len() int { return h.size }
 
 // Set gives a key a deadline, or with Never takes it out. It takes the key's
 // Timer and returns its new one: either is nil for no deadline.
-func (h *TTLHeap) Set(old *Timer, key string, deadline logical.Time) *Timer {
+func (h *TTLHeap) Set(old *Timer, key string, hash uint32, deadline logical.Time) *Timer {
 	if deadline == logical.Never {
 		h.Remove(old)
 		return nil
@@ -58,7 +67,7 @@ func (h *TTLHeap) Set(old *Timer, key string, deadline logical.Time) *Timer {
 	} else if h.size++; h.size > len(h.pages)*heapPageLen {
 		h.pages = append(h.pages, new([heapPageLen]heapSlot))
 	}
-	h.settle(timer.index, heapSlot{deadline, timer})
+	h.settle(timer.index, heapSlot{deadline, hash, timer})
 	return timer
 }
 
@@ -97,20 +106,27 @@ func (h *TTLHeap) countDueBelow(i int, passed func(logical.Time) bool) int {
 	if i >= h.size || !passed(h.slot(i).deadline) {
 		return 0
 	}
-	return 1 + h.countDueBelow(2*i+1, passed) + h.countDueBelow(2*i+2, passed)
+	count := 1
+	for child := range heapFanout {
+		count += h.countDueBelow(heapFanout*i+1+child, passed)
+	}
+	return count
 }
 
 func (h *TTLHeap) slot(i int) *heapSlot { return &h.pages[i/heapPageLen][i%heapPageLen] }
 
 // settle treats position i as a hole, and moves it to where s belongs.
 func (h *TTLHeap) settle(i int, s heapSlot) {
-	for parent := (i - 1) / 2; i > 0 && s.before(*h.slot(parent)); parent = (i - 1) / 2 {
+	for parent := (i - 1) / heapFanout; i > 0 && s.before(*h.slot(parent)); parent = (i - 1) / heapFanout {
 		h.place(i, *h.slot(parent))
 		i = parent
 	}
-	for child := 2*i + 1; child < h.size; child = 2*i + 1 {
-		if child+1 < h.size && h.slot(child+1).before(*h.slot(child)) {
-			child++
+	for first := heapFanout*i + 1; first < h.size; first = heapFanout*i + 1 {
+		child := first
+		for other := first + 1; other < min(first+heapFanout, h.size); other++ {
+			if h.slot(other).before(*h.slot(child)) {
+				child = other
+			}
 		}
 		if !h.slot(child).before(s) {
 			break

@@ -14,6 +14,7 @@ import (
 
 func TestTTLHeapAgreesWithAMap(t *testing.T) {
 	const lastDeadline = 50
+	hash := func(key string) uint32 { return uint32(key[len(key)-1]) }
 	rapid.Check(t, func(t *rapid.T) {
 		var h TTLHeap
 		timers, model := map[string]*Timer{}, map[string]logical.Time{}
@@ -35,7 +36,9 @@ func TestTTLHeapAgreesWithAMap(t *testing.T) {
 			if got := h.CountDue(func(deadline logical.Time) bool { return deadline < now }); got != len(due) {
 				t.Fatalf("%d are due, want %d", got, len(due))
 			}
-			slices.SortFunc(due, func(a, b string) int { return cmp.Or(cmp.Compare(model[a], model[b]), cmp.Compare(a, b)) })
+			slices.SortFunc(due, func(a, b string) int {
+				return cmp.Or(cmp.Compare(model[a], model[b]), cmp.Compare(hash(a), hash(b)), cmp.Compare(a, b))
+			})
 			for i, want := range due {
 				if key, deadline := h.First(); key != want || deadline != model[want] {
 					t.Fatalf("the first is %q at %d, want %q at %d", key, deadline, want, model[want])
@@ -48,7 +51,7 @@ func TestTTLHeapAgreesWithAMap(t *testing.T) {
 				stride := rapid.IntRange(0, lastDeadline).Draw(t, "stride")
 				eachKey(t, func(i int, key string) {
 					model[key] = logical.Time(1 + (i+1)*stride%lastDeadline)
-					timers[key] = h.Set(timers[key], key, model[key])
+					timers[key] = h.Set(timers[key], key, hash(key), model[key])
 				})
 			},
 			"remove": func(t *rapid.T) { eachKey(t, remove) },

@@ -5,6 +5,7 @@ import (
 	"testing"
 
 	"github.com/latchkey-kv/latchkey/fsm"
+	"github.com/latchkey-kv/latchkey/internal/logical"
 )
 
 const briefKeys = 3000
@@ -16,7 +17,11 @@ func withBriefKeys(t *testing.T) *restoring {
 	return c
 }
 
-func unswept(c *restoring) int { return c.Machine().State().Keys.Timers() }
+func unswept(c *restoring) int {
+	view := c.Machine().State().Keys.View(0, &logical.Instant{}) // when nothing was due
+	_, timers := view.Len()
+	return timers
+}
 
 func TestAnEntrySweepsAsManyKeysAsItGivesTTLs(t *testing.T) {
 	c := withBriefKeys(t)

@@ -92,7 +92,6 @@ func (c *Call) swapIn(s *staging) {
 		return
 	}
 	c.State.Keys.Replace(s.keys)
-	c.State.timers = c.State.Keys.Timers() // these may be millions, and are left to the ticks
 	c.State.Scripts, c.State.Libraries = s.scripts, s.libraries
 	// The backup's own last token counts too, in case this cluster's clock is behind.
 	const tokensPerMilli = 1000

@@ -15,7 +15,7 @@ import (
 // waits. Clients' entries sweep few keys, unless they need the memory.
 const (
 	sweepKeys         = 16
-	sweepKeysAtTick   = 128
+	sweepKeysAtTick   = 512
 	sweepKeysWhenFull = 1000
 	sweepClaims       = 1000
 )
@@ -36,8 +36,6 @@ type State struct {
 
 	seed     datastructs.Seed
 	restores restores
-	// timers is what the TTLs that the current entry adds are counted from.
-	timers int
 }
 
 // NewState returns the state of a cluster that is founded at a Unix time.
@@ -80,9 +78,9 @@ func (s *State) Advance(at *logical.Instant, work func()) {
 		s.Keys.Sweep(at, sweepKeysWhenFull)
 	}
 	s.dropAbandonedRestores(at)
-	s.timers = s.Keys.Timers()
+	started := s.Keys.TimersStarted()
 	work()
-	s.Keys.Sweep(at, s.Keys.Timers()-s.timers)
+	s.Keys.Sweep(at, s.Keys.TimersStarted()-started)
 }
 
 // Tick is the work of an entry that is there only to sweep.

@@ -26,7 +26,7 @@ func (db *database) put(key string, value Value) (old Value) {
 	if replaced {
 		old = valueOf(previous)
 	}
-	if timer := db.ttls.Set(timerOf(previous), stored.Key(), value.Deadline); timer != nil {
+	if timer := db.ttls.Set(timerOf(previous), stored.Key(), stored.Hash(), value.Deadline); timer != nil {
 		stored.Value.timer = timer
 	}
 	db.bytes += value.Bytes(key) - old.Bytes(key)

@@ -30,6 +30,8 @@ type Keyspace struct {
 	seed     datastructs.Seed
 	epoch    epoch
 	observer Observer
+
+	timersStarted int
 }
 
 // New returns an empty Keyspace.
@@ -49,13 +51,9 @@ func (s *Keyspace) Bytes() (total int64) {
 	return total
 }
 
-// Timers counts the keys that have a deadline, whether or not it has passed.
-func (s *Keyspace) Timers() (count int) {
-	for _, db := range s.dbs {
-		count += db.ttls.Len()
-	}
-	return count
-}
+// TimersStarted rises whenever a key that had no deadline is given one. It is not
+// in snapshots: only the difference between two calls means anything.
+func (s *Keyspace) TimersStarted() int { return s.timersStarted }
 
 // NextDeadline returns when a key is next due, or logical.Never.
 func (s *Keyspace) NextDeadline() logical.Time {

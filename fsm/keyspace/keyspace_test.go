@@ -128,10 +128,15 @@ func (w *world) sleep(t *rapid.T) {
 	}
 }
 
+func hashOf(key string) uint32 {
+	entry, _, _ := datastructs.NewDict[bool](seed).Put(key, "", false)
+	return entry.Hash()
+}
+
 func (w *world) sweep(t *rapid.T) {
 	limit := rapid.IntRange(0, 3).Draw(t, "limit")
 	oldestFirst := slices.SortedFunc(maps.Keys(w.due), func(a, b place) int {
-		return cmp.Or(cmp.Compare(w.due[a].deadline, w.due[b].deadline), cmp.Compare(a.db, b.db), cmp.Compare(a.key, b.key))
+		return cmp.Or(cmp.Compare(w.due[a].deadline, w.due[b].deadline), cmp.Compare(a.db, b.db), cmp.Compare(hashOf(a.key), hashOf(b.key)))
 	})
 	w.space.Sweep(&w.at, limit)
 	w.expect(t, oldestFirst[:min(limit, len(oldestFirst))]...)

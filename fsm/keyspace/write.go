@@ -20,6 +20,9 @@ func (v *View) Put(key string, value Value, event Event) {
 		v.getForWrite(key) // only then can this key be due
 	}
 	old := v.db().put(key, value)
+	if old.Deadline == logical.Never && value.Deadline != logical.Never {
+		v.space.timersStarted++
+	}
 	if !old.Exists() {
 		v.space.publish(v.DB, key, ClassNew, created)
 	} else if old.Object != value.Object {
