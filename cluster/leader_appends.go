@@ -68,13 +68,14 @@ func (l *leadership) sendAhead(entries []*raft.Log) {
 		Entries:           entries,
 		LeaderCommitIndex: l.core.CommitIndex(),
 	}
+	encoded := peer.NewAppend(&request)
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	for _, f := range l.followers {
 		if f.busy || f.matched != fsm.Index(request.PrevLogEntry) || l.ctx.Err() != nil || l.decideSpare(f) {
 			continue
 		}
-		if call := l.node.mesh.Begin(f.nonce, &request); call != nil {
+		if call := l.node.mesh.Begin(f.nonce, encoded); call != nil {
 			f.abandon()
 			f.ahead, f.sentAt = &earlyAppend{request, call}, time.Now()
 		}

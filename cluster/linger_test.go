@@ -4,14 +4,45 @@ import (
 	"testing"
 	"testing/synctest"
 	"time"
+
+	"github.com/latchkey-kv/latchkey/fsm"
+	"github.com/latchkey-kv/latchkey/fsm/command"
 )
 
-func TestAFewClientsAreNeverWaitedFor(t *testing.T) {
+func TestALoneClientIsNeverWaitedFor(t *testing.T) {
 	var l linger
 	now := time.Now()
-	l.landed(fewClients, 0, now)
+	l.landed(1, 0, now)
 	if l.holds(1, now, make(signal, 1)) {
 		t.Error("the batch waits")
+	}
+}
+
+func TestALocksLastHolderAndItsNextShareABatch(t *testing.T) {
+	client := func(blocked *command.Block) submission {
+		return submission{request: &fsm.Request{Steps: []fsm.Step{{Blocked: blocked}}}, done: func(error) {}}
+	}
+	releasing, queueing := client(nil), client(&command.Block{Queued: true})
+	handOver := flight{submissions: []submission{releasing, queueing}, woken: 1}
+	var l linger
+	now, wake := time.Now(), make(signal, 1)
+	l.landed(handOver.answered(), 0, now)
+	if !l.holds(1, now, wake) || l.holds(2, now, wake) {
+		t.Error("it did not wait for exactly two")
+	}
+}
+
+func TestClientsThatStayAwayAreWaitedForEverLess(t *testing.T) {
+	var l linger
+	now, wake, waits := time.Now(), make(signal, 1), 0
+	for range 10 * longestRest {
+		if l.landed(2, 0, now); l.holds(1, now, wake) {
+			waits++
+			l.holds(1, now.Add(time.Second), wake)
+		}
+	}
+	if waits < 10 || waits > 20 {
+		t.Errorf("%d of %d batches waited", waits, 10*longestRest)
 	}
 }
 
@@ -35,9 +66,9 @@ func TestAWaitInVainEndsByItselfAndIsNotRepeatedAtOnce(t *testing.T) {
 		if waited := time.Since(began); waited != longestLinger {
 			t.Errorf("it waited for %v", waited)
 		}
-		for batch := 1; batch <= lingerRest; batch++ {
+		for batch := 1; batch <= shortestRest; batch++ {
 			l.landed(40, 0, time.Now())
-			if held := l.holds(1, time.Now(), wake); held != (batch == lingerRest) {
+			if held := l.holds(1, time.Now(), wake); held != (batch == shortestRest) {
 				t.Errorf("batch %d is held: %v", batch, held)
 			}
 		}

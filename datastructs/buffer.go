@@ -45,7 +45,7 @@ func (b *Buffer) Writable(minLen int) []byte {
 		b.data, b.shared = bulk.Append(nil, b.data), false
 	}
 	if missing := minLen - len(b.data); missing > 0 {
-		b.data = bulk.Append(b.data, make([]byte, missing))
+		b.data = bulk.Extend(b.data, missing)
 	}
 	return b.data
 }

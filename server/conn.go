@@ -24,7 +24,8 @@ const (
 	shrinkAfter = time.Second
 	// glance is long enough to read what has already arrived.
 	glance = 2 * time.Millisecond
-	// longestCatchUp bounds that reading, for a client that never pauses.
+	// After longestCatchUp that reading no longer waits for a pause, and ends as soon as
+	// the socket is empty. If it never is, the limit on a request's bytes ends it.
 	longestCatchUp = 250 * time.Millisecond
 )
 

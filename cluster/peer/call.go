@@ -91,17 +91,22 @@ type Pending struct {
 	isLast    bool // on its connection
 }
 
+// Append is a request that is encoded once, for any number of calls.
+type Append struct{ frame []byte }
+
+// NewAppend encodes a request for Begin.
+func NewAppend(request *raft.AppendEntriesRequest) Append { return Append{encodeAppend(request)} }
+
 // Begin starts a call without ever waiting. It returns nil if it would have to dial.
-func (m *Mesh) Begin(nonce string, request *raft.AppendEntriesRequest) *Pending {
+func (m *Mesh) Begin(nonce string, request Append) *Pending {
 	c := m.takeIdle(nonce)
 	if c == nil {
 		return nil
 	}
-	frame := encodeAppend(request)
 	c.patience = callPatience
 	_ = c.socket.SetWriteDeadline(c.deadline()) // Wait sees any failure
-	c.outbox.Share(frame)
-	return &Pending{mesh: m, conn: c, nonce: nonce, sentBytes: int64(len(frame))}
+	c.outbox.Share(request.frame)
+	return &Pending{mesh: m, conn: c, nonce: nonce, sentBytes: int64(len(request.frame))}
 }
 
 func (p *Pending) send(request []byte, snapshot io.Reader) (err error) {

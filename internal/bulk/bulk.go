@@ -31,6 +31,14 @@ func Grow(b []byte, n int) []byte {
 	return slices.Grow(b, n)
 }
 
+// Extend lengthens b by n zeros.
+func Extend(b []byte, n int) []byte {
+	if size := len(b) + n; size > cap(b) && size > pieceBytes {
+		return Grow(b, n)[:size] // fresh memory is zero
+	}
+	return append(b, make([]byte, n)...)
+}
+
 // String is the conversion to a string.
 func String(b []byte) string {
 	if len(b) <= pieceBytes {

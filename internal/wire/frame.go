@@ -62,8 +62,7 @@ func ReadFrame(r io.Reader, maxBytes int) ([]byte, error) {
 		return nil, err
 	}
 	for have := len(payload); int64(have) < size; have = len(payload) {
-		more := min(int(size)-have, 7*have)
-		payload = bulk.Grow(payload, more)[:have+more]
+		payload = bulk.Extend(payload, min(int(size)-have, 7*have))
 		if _, err := io.ReadFull(r, payload[have:]); err != nil {
 			return nil, err
 		}

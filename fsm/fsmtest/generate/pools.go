@@ -52,6 +52,7 @@ var (
 	anything     = newPool(`0 1 2 3 -1 -2 10 a b 1.5 ""`, integerEdges+floatEdges+textEdges)
 	members      = newPool(`a b c d e aa 1 2`, textEdges+longText)
 	indexes      = newPool(`0 0 1 2 3 -1 -1 -2 -3 5 100 -100`, integerEdges)
+	increments   = newPool(`1 2 -1 -5 100`, integerEdges)
 	floats       = newPool(`0 1 1 2 3 -1 -2 1.5 0.1 -2.25 10`, floatEdges)
 	distances    = newPool(`0 1 50 100 200 200.5 1000 5000 30000 1000000`, floatEdges+`-1`)
 	channels     = newPool(`a b news`, textEdges)
@@ -77,8 +78,8 @@ var pools = map[string]pool{
 	"start":     newPool(`0 0 0 1 2 -2 -3 -100 5`, integerEdges),
 	"stop":      newPool(`-1 -1 0 1 2 3 -2 100 -100`, integerEdges),
 	"offset":    newPool(`0 0 1 2 7 8 9 100 5000`, integerEdges),
-	"increment": newPool(`1 2 -1 -5 100`, integerEdges),
-	"decrement": newPool(`1 2 -1 -5 100`, integerEdges),
+	"increment": increments,
+	"decrement": increments,
 	"float":     floats,
 	"score":     floats,
 	"weight":    floats,
