@@ -16,49 +16,75 @@ const (
 	headroomBytes = 32 << 20
 )
 
-// headroom guards the collector's one setting.
-var headroom struct {
-	sync.Mutex
-	isLimited bool
+// headroom is how far the heap may grow before Go collects it.
+type headroom struct {
+	mu                  sync.Mutex
+	isLimited, isLifted bool
+	// size is that of the data, and shrunk how far it has fallen since the last collection.
+	size, collectedSize, shrunk int64
+
+	lifting sync.Mutex
 }
+
+// A process has one heap, however many nodes it runs.
+var heap headroom
 
 // LimitHeadroom sets how far the heap may grow past what is live, now and after
 // each collection for the life of the process. GOGC, if set, decides instead.
 func LimitHeadroom() {
 	if os.Getenv("GOGC") == "" {
-		adjustHeadroom(struct{}{})
+		heap.collected()
 	}
 }
 
-func adjustHeadroom(struct{}) {
-	headroom.Lock()
-	defer headroom.Unlock()
-	headroom.isLimited = true
-	debug.SetGCPercent(percentFor(liveBytes()))
-	runtime.AddCleanup(new(*byte), adjustHeadroom, struct{}{})
+func (h *headroom) collected() {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	h.isLimited, h.collectedSize, h.shrunk = true, h.size, 0
+	h.set()
+	runtime.AddCleanup(new(*byte), (*headroom).collected, h)
+}
+
+// resized adds to the headroom what the data has lost. Otherwise all nodes would
+// collect in the middle of a mass expiry, and mostly mark what is about to go.
+func (h *headroom) resized(bytes int64) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	if h.size = bytes; h.collectedSize-bytes > h.shrunk+shrinkBytes {
+		h.shrunk = h.collectedSize - bytes
+		h.set()
+	}
 }
 
 // collect frees the garbage, and gives its pages back. It lifts the limit meanwhile:
 // Go makes goroutines that allocate finish a collection's work before the headroom is
 // used up, and if little is left alive, one client's request would do all of it.
-func collect() {
-	headroom.Lock()
-	defer headroom.Unlock()
-	percent := debug.SetGCPercent(-1)
+func (h *headroom) collect() {
+	h.lifting.Lock()
+	defer h.lifting.Unlock()
+	h.lift(true)
+	defer h.lift(false)
+	defer debug.SetGCPercent(debug.SetGCPercent(-1))
 	debug.FreeOSMemory()
-	if headroom.isLimited {
-		percent = percentFor(liveBytes())
+}
+
+func (h *headroom) lift(isLifted bool) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	h.isLifted = isLifted
+	h.set()
+}
+
+// set must be called with h.mu held.
+func (h *headroom) set() {
+	if h.isLimited && !h.isLifted {
+		live := []metrics.Sample{{Name: "/gc/heap/live:bytes"}}
+		metrics.Read(live)
+		debug.SetGCPercent(percentFor(int64(live[0].Value.Uint64()), h.shrunk))
 	}
-	debug.SetGCPercent(percent)
 }
 
-func liveBytes() uint64 {
-	live := []metrics.Sample{{Name: "/gc/heap/live:bytes"}}
-	metrics.Read(live)
-	return live[0].Value.Uint64()
-}
-
-func percentFor(liveBytes uint64) int {
-	percent := min(100*headroomBytes/max(liveBytes, 1), mostPercent)
-	return max(int(percent)/leastPercent, 1) * leastPercent
+func percentFor(liveBytes, shrunkBytes int64) int {
+	liveBytes = max(liveBytes, 1)
+	return int(min(max(100*headroomBytes/liveBytes, leastPercent)+100*shrunkBytes/liveBytes, mostPercent))
 }

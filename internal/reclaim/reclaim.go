@@ -72,6 +72,7 @@ func (r *Reclaimer) Discarded(values int, bytes int64) {
 
 // Resized reports the size of the data, so that a mass expiry or a bulk load is noticed too.
 func (r *Reclaimer) Resized(bytes int64) {
+	heap.resized(bytes)
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.size, r.peak, r.recent = bytes, max(r.peak, bytes), max(r.recent, bytes)
@@ -126,7 +127,7 @@ func (r *Reclaimer) Run(ctx context.Context) {
 			values, due, wanted := r.begin(time.Since(ended), took)
 			if due {
 				start := time.Now()
-				collect()
+				heap.collect()
 				ended, took = time.Now(), time.Since(start)
 				r.finish(values)
 			} else if wanted {

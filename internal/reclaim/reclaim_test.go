@@ -1,6 +1,8 @@
 package reclaim
 
 import (
+	"runtime"
+	"runtime/debug"
 	"runtime/metrics"
 	"testing"
 	"testing/synctest"
@@ -92,9 +94,32 @@ func TestGrowthIsCollectedOnceAndOnlyWhenWritesPause(t *testing.T) {
 }
 
 func TestHeadroomShrinksToAQuarterAsTheHeapGrows(t *testing.T) {
-	for live, want := range map[uint64]int{0: 400, 4 << 20: 400, 32 << 20: 100, 60 << 20: 50, 128 << 20: 25, 1 << 40: 25} {
-		if got := percentFor(live); got != want {
+	for live, want := range map[int64]int{0: 400, 4 << 20: 400, 32 << 20: 100, 64 << 20: 50, 128 << 20: 25, 1 << 40: 25} {
+		if got := percentFor(live, 0); got != want {
 			t.Errorf("%d%% for %d bytes, want %d%%", got, live, want)
 		}
 	}
+}
+
+func TestWhatTheDataLosesIsAddedToTheHeadroom(t *testing.T) {
+	const ballastBytes = 200 << 20
+	ballast := make([]byte, ballastBytes)
+	defer debug.SetGCPercent(debug.SetGCPercent(100))
+	h := headroom{isLimited: true, size: ballastBytes, collectedSize: ballastBytes}
+	for _, step := range []struct {
+		do       func()
+		from, to uint64
+	}{
+		{h.collect, 25, 25},
+		{func() { h.resized(ballastBytes - shrinkBytes) }, 25, 25},
+		{func() { h.resized(ballastBytes / 2) }, 70, 75},
+	} {
+		step.do()
+		percent := []metrics.Sample{{Name: "/gc/gogc:percent"}}
+		metrics.Read(percent)
+		if got := percent[0].Value.Uint64(); got < step.from || got > step.to {
+			t.Errorf("at a size of %d it is %d%%, want %d to %d", h.size, got, step.from, step.to)
+		}
+	}
+	runtime.KeepAlive(ballast)
 }
