@@ -33,6 +33,7 @@ type options struct {
 	Sizes []int         `default:"1000000,10000000" help:"The numbers of keys that the parts recovery and scale compare."`
 	Watch time.Duration `default:"10s" help:"How long a cluster is watched in the parts memory, delete, idle and scale. Stalls and connections take half."`
 
+	Repeats     int      `default:"3" help:"How often each event happens in the part stalls."`
 	Events      []string `default:"${events}" enum:"${events}" help:"What happens in the part stalls, of ${events}."`
 	ValueMiB    int      `name:"value-mib" default:"64" help:"The size of the request in the event value."`
 	Overwrites  int      `default:"5000000" help:"How many values the part disk writes."`
@@ -47,7 +48,7 @@ type options struct {
 
 // Validate is called by kong.
 func (o options) Validate() error {
-	if len(o.Sizes) == 0 || min(o.Rounds, o.Size, slices.Min(o.Sizes), o.ValueMiB, o.Overwrites, o.Connections) < 1 ||
+	if len(o.Sizes) == 0 || min(o.Rounds, o.Repeats, o.Size, slices.Min(o.Sizes), o.ValueMiB, o.Overwrites, o.Connections) < 1 ||
 		min(o.RunTime, o.Watch, o.Delay) <= 0 || min(o.Kills, o.Stops) < 0 {
 		return errors.New("counts and times must be positive, though --kills or --stops may be 0")
 	}
