@@ -110,6 +110,9 @@ func (c *compactor) isDue() bool {
 	return c.bytes.Load() >= threshold
 }
 
+// isOverdue reports whether the log has gone on growing so far that a snapshot must hurry.
+func (c *compactor) isOverdue() bool { return c.bytes.Load() >= c.threshold.Load()*5/4 }
+
 func (c *compactor) run() {
 	for {
 		select {

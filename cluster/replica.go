@@ -171,39 +171,6 @@ func (r *replica) Restore(content io.ReadCloser) error {
 	return nil
 }
 
-// frozen is a snapshot on its way to the disk.
-type frozen struct {
-	snapshot *fsm.Snapshot
-	release  func()
-	node     *Node
-}
-
-func (f *frozen) Persist(sink raft.SnapshotSink) error {
-	err := f.snapshot.Encode(interruptible{sink, f.node})
-	if l := f.node.leading(); l != nil && err == nil {
-		l.awaitFollowers(f.snapshot.Progress.Index) // compaction comes next
-	}
-	return err
-}
-
-func (f *frozen) Release() { f.release() }
-
-// interruptible keeps a long snapshot from holding up the node's exit, or an install.
-type interruptible struct {
-	io.Writer
-	node *Node
-}
-
-func (w interruptible) Write(p []byte) (int, error) {
-	if err := w.node.ctx.Err(); err != nil {
-		return 0, err
-	}
-	if w.node.replica.core.compactor.arriving.Load() > 0 {
-		return 0, errors.New("a newer snapshot is arriving from the leader")
-	}
-	return w.Writer.Write(p)
-}
-
 // events passes on to the server what the state machine does for this node.
 type events struct {
 	Observer
