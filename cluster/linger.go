@@ -3,10 +3,10 @@ package cluster
 import "time"
 
 const (
-	// longestLinger is the shortest wait that Go's timers keep to on an idle node.
-	longestLinger = time.Millisecond
-	// fewClients can all be back in that time. Of more, half make it worthwhile.
-	fewClients = 8
+	// A wait lasts shortestLinger, which is the least that Go's timers keep to on an
+	// idle node, and the time that it takes to answer each client and hear from it.
+	shortestLinger, longestLinger = time.Millisecond, 3 * time.Millisecond
+	turnaround                    = 40 * time.Microsecond
 	// After a wait in vain, some batches leave at once: more, the more often it happens.
 	shortestRest, longestRest = 4, 256
 )
@@ -28,7 +28,8 @@ type linger struct {
 func (l *linger) landed(answered, waiting int, now time.Time) {
 	l.wanted, l.resting = 0, max(l.resting-1, 0)
 	if clients := answered + waiting; clients > 1 && l.resting == 0 {
-		l.wanted, l.until = clients-clients/10, now.Add(longestLinger)
+		l.wanted = clients - clients/20
+		l.until = now.Add(min(shortestLinger+time.Duration(clients)*turnaround, longestLinger))
 	}
 }
 
@@ -43,7 +44,7 @@ func (l *linger) holds(waiting int, now time.Time, wake signal) bool {
 	if l.timer != nil {
 		l.timer.Stop()
 	}
-	if waiting < max(min(l.wanted, fewClients), l.wanted/2) {
+	if waiting < l.wanted {
 		l.rest = min(max(2*l.rest, shortestRest), longestRest)
 		l.resting = l.rest
 	} else if l.wanted > 0 {

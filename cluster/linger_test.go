@@ -50,8 +50,8 @@ func TestABatchLeavesOnceMostClientsAreBack(t *testing.T) {
 	var l linger
 	now, wake := time.Now(), make(signal, 1)
 	l.landed(30, 10, now)
-	if !l.holds(35, now, wake) || l.holds(36, now, wake) {
-		t.Error("it did not wait for exactly 36 of 40")
+	if !l.holds(37, now, wake) || l.holds(38, now, wake) {
+		t.Error("it did not wait for exactly 38 of 40")
 	}
 }
 
@@ -59,7 +59,7 @@ func TestAWaitInVainEndsByItselfAndIsNotRepeatedAtOnce(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		var l linger
 		began, wake := time.Now(), make(signal, 1)
-		l.landed(40, 0, began)
+		l.landed(100, 0, began)
 		for l.holds(1, time.Now(), wake) {
 			<-wake
 		}
