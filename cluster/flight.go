@@ -83,6 +83,7 @@ type flight struct {
 	proposal    fsm.Proposal
 	submissions []submission
 	claimed     bool
+	isFull      bool
 	commands    int
 	packedAt    time.Time
 	// woken counts this node's waiting clients whom applying it has answered.
@@ -108,7 +109,10 @@ func newFlight(id fsm.BatchID, queue []submission) *flight {
 			break
 		}
 	}
-	return &flight{id: id, proposal: fsm.Propose(batch), submissions: slices.Clone(queue[:count]), commands: len(batch.Commands), packedAt: time.Now()}
+	return &flight{
+		id: id, proposal: fsm.Propose(batch), submissions: slices.Clone(queue[:count]),
+		isFull: size > batchBytes, commands: len(batch.Commands), packedAt: time.Now(),
+	}
 }
 
 // depart reports whether the flight is to be sent by a route now.

@@ -39,6 +39,8 @@ type yielding struct {
 	io.Writer
 	node    *Node
 	resumed time.Time
+	// owed is rest not yet taken. It is negative after a sleep that overran.
+	owed time.Duration
 	// applied is the last index that it has seen, and appliedAt when that was new.
 	applied   uint64
 	appliedAt time.Time
@@ -56,7 +58,10 @@ func (w *yielding) Write(p []byte) (int, error) {
 		w.applied, w.appliedAt = applied, time.Now()
 	}
 	if time.Since(w.appliedAt) < pulse && !compactor.isOverdue() {
-		time.Sleep(min(snapshotRest*time.Since(w.resumed), longestSnapshotRest))
+		paused := time.Now()
+		w.owed += min(snapshotRest*paused.Sub(w.resumed), longestSnapshotRest)
+		time.Sleep(w.owed)
+		w.owed -= min(time.Since(paused), longestSnapshotRest)
 	}
 	w.resumed = time.Now()
 	return w.Writer.Write(p)

@@ -3,10 +3,10 @@ package cluster
 import "time"
 
 const (
-	// A wait lasts shortestLinger, which is the least that Go's timers keep to on an
-	// idle node, and the time that it takes to answer each client and hear from it.
-	shortestLinger, longestLinger = time.Millisecond, 3 * time.Millisecond
-	turnaround                    = 40 * time.Microsecond
+	// A wait is worth as long as a batch takes to commit, and beyond that the time that
+	// it takes to answer each client and hear from it again.
+	turnaround    = 40 * time.Microsecond
+	longestLinger = 5 * time.Millisecond
 	// After a wait in vain, some batches leave at once: more, the more often it happens.
 	shortestRest, longestRest = 4, 256
 )
@@ -24,12 +24,13 @@ type linger struct {
 	resting, rest int
 }
 
-// landed is told how many clients were just answered, and how many are waiting.
-func (l *linger) landed(answered, waiting int, now time.Time) {
+// landed is told how many clients were just answered, after how long a commit, and
+// how many are waiting.
+func (l *linger) landed(answered, waiting int, took time.Duration, now time.Time) {
 	l.wanted, l.resting = 0, max(l.resting-1, 0)
 	if clients := answered + waiting; clients > 1 && l.resting == 0 {
 		l.wanted = clients - clients/20
-		l.until = now.Add(min(shortestLinger+time.Duration(clients)*turnaround, longestLinger))
+		l.until = now.Add(min(took+time.Duration(clients)*turnaround, longestLinger))
 	}
 }
 
@@ -44,7 +45,8 @@ func (l *linger) holds(waiting int, now time.Time, wake signal) bool {
 	if l.timer != nil {
 		l.timer.Stop()
 	}
-	if waiting < l.wanted {
+	// Go's timers may be a millisecond late, and clients that come by then are too.
+	if l.wanted > 0 && !now.Before(l.until) {
 		l.rest = min(max(2*l.rest, shortestRest), longestRest)
 		l.resting = l.rest
 	} else if l.wanted > 0 {

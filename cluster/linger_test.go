@@ -12,7 +12,7 @@ import (
 func TestALoneClientIsNeverWaitedFor(t *testing.T) {
 	var l linger
 	now := time.Now()
-	l.landed(1, 0, now)
+	l.landed(1, 0, time.Millisecond, now)
 	if l.holds(1, now, make(signal, 1)) {
 		t.Error("the batch waits")
 	}
@@ -23,10 +23,14 @@ func TestALocksLastHolderAndItsNextShareABatch(t *testing.T) {
 		return submission{request: &fsm.Request{Steps: []fsm.Step{{Blocked: blocked}}}, done: func(error) {}}
 	}
 	releasing, queueing := client(nil), client(&command.Block{Queued: true})
-	handOver := flight{submissions: []submission{releasing, queueing}, woken: 1}
+	handOver := &flight{id: fsm.BatchID{Sequence: 1}, submissions: []submission{releasing, queueing}}
+	p := proposer{flight: handOver}
+	p.woken() // by another node's entry
+	p.claim(handOver.id)
+	p.woken()
 	var l linger
 	now, wake := time.Now(), make(signal, 1)
-	l.landed(handOver.answered(), 0, now)
+	l.landed(handOver.answered(), 0, time.Millisecond, now)
 	if !l.holds(1, now, wake) || l.holds(2, now, wake) {
 		t.Error("it did not wait for exactly two")
 	}
@@ -36,7 +40,7 @@ func TestClientsThatStayAwayAreWaitedForEverLess(t *testing.T) {
 	var l linger
 	now, wake, waits := time.Now(), make(signal, 1), 0
 	for range 10 * longestRest {
-		if l.landed(2, 0, now); l.holds(1, now, wake) {
+		if l.landed(2, 0, time.Millisecond, now); l.holds(1, now, wake) {
 			waits++
 			l.holds(1, now.Add(time.Second), wake)
 		}
@@ -46,10 +50,24 @@ func TestClientsThatStayAwayAreWaitedForEverLess(t *testing.T) {
 	}
 }
 
+func TestAQuickClientIsNotKeptToASlowOnesPace(t *testing.T) {
+	const commit = 300 * time.Microsecond
+	for pause, waitsAgain := range map[time.Duration]bool{commit / 2: true, 2 * commit: false} {
+		var l linger
+		now, wake := time.Now(), make(signal, 1)
+		l.landed(2, 0, commit, now)
+		l.holds(1, now, wake)
+		l.holds(2, now.Add(pause), wake)
+		if l.landed(2, 0, commit, now); l.holds(1, now, wake) != waitsAgain {
+			t.Errorf("after a pause of %v it waits again: %v", pause, !waitsAgain)
+		}
+	}
+}
+
 func TestABatchLeavesOnceMostClientsAreBack(t *testing.T) {
 	var l linger
 	now, wake := time.Now(), make(signal, 1)
-	l.landed(30, 10, now)
+	l.landed(30, 10, time.Millisecond, now)
 	if !l.holds(37, now, wake) || l.holds(38, now, wake) {
 		t.Error("it did not wait for exactly 38 of 40")
 	}
@@ -59,7 +77,7 @@ func TestAWaitInVainEndsByItselfAndIsNotRepeatedAtOnce(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		var l linger
 		began, wake := time.Now(), make(signal, 1)
-		l.landed(100, 0, began)
+		l.landed(100, 0, time.Millisecond, began)
 		for l.holds(1, time.Now(), wake) {
 			<-wake
 		}
@@ -67,7 +85,7 @@ func TestAWaitInVainEndsByItselfAndIsNotRepeatedAtOnce(t *testing.T) {
 			t.Errorf("it waited for %v", waited)
 		}
 		for batch := 1; batch <= shortestRest; batch++ {
-			l.landed(40, 0, time.Now())
+			l.landed(40, 0, time.Millisecond, time.Now())
 			if held := l.holds(1, time.Now(), wake); held != (batch == shortestRest) {
 				t.Errorf("batch %d is held: %v", batch, held)
 			}

@@ -158,7 +158,9 @@ func (p *proposer) landed(f *flight) {
 	now := time.Now()
 	p.node.config.Meter.Committed(f.commands, len(f.proposal), now.Sub(f.packedAt))
 	p.mu.Lock()
-	p.linger.landed(f.answered(), len(p.queue), now)
+	if !f.isFull { // else the next may well be full already
+		p.linger.landed(f.answered(), len(p.queue), now.Sub(f.packedAt), now)
+	}
 	p.mu.Unlock()
 	for _, s := range f.submissions {
 		if s.done != nil {

@@ -24,13 +24,20 @@ func unswept(c *restoring) int {
 }
 
 func TestAnEntrySweepsAsManyKeysAsItGivesTTLs(t *testing.T) {
-	c := withBriefKeys(t)
-	c.Sleep(2000)
-	c.Append(fsm.Tick{})
-	before := unswept(c)
-	c.expect("(nil)", "EVAL", `for i = 1, 1000 do redis.call('SET', 'new' .. i, 'v', 'PX', 1000) end`, "0")
-	if after := unswept(c); before < briefKeys/2 || after > before {
-		t.Errorf("%d timers after a tick, and %d after adding 1,000", before, after)
+	for _, call := range []string{
+		`'SET', 'new' .. i, 'v', 'PX', 1000`,
+		`'COPY', 'lasting', 'new' .. i`,
+		`'RESTORE', 'new' .. i, 1000, redis.call('DUMP', 'lasting')`,
+	} {
+		c := withBriefKeys(t)
+		c.expect("OK", "SET lasting v EX 1000")
+		c.Sleep(2000)
+		c.Append(fsm.Tick{})
+		before := unswept(c)
+		c.expect("(nil)", "EVAL", "for i = 1, 1000 do redis.call("+call+") end", "0")
+		if after := unswept(c); before < briefKeys/2 || after > before {
+			t.Errorf("%d timers after a tick, and %d after 1,000 of %s", before, after, call)
+		}
 	}
 }
 

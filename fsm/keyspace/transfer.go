@@ -34,6 +34,6 @@ func (v *View) transfer(key string, db int, newKey string, left, arrived Event) 
 func (v *View) recreate(db int, key string, value Value) {
 	target := v.space.View(db, v.at)
 	target.getForWrite(key)
-	v.space.discard(target.db().put(key, value))
+	v.space.discard(target.store(key, value))
 	v.space.publish(db, key, ClassNew, created)
 }

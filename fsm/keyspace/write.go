@@ -19,16 +19,21 @@ func (v *View) Put(key string, value Value, event Event) {
 	if _, deadline := v.db().ttls.First(); v.at.Passed(deadline) {
 		v.getForWrite(key) // only then can this key be due
 	}
-	old := v.db().put(key, value)
-	if old.Deadline == logical.Never && value.Deadline != logical.Never {
-		v.space.timersStarted++
-	}
+	old := v.store(key, value)
 	if !old.Exists() {
 		v.space.publish(v.DB, key, ClassNew, created)
 	} else if old.Object != value.Object {
 		v.space.discard(old)
 	}
 	v.space.changed(v.DB, key, classOf(event, value.Kind), event)
+}
+
+// store is the one way by which a command gives a key a deadline.
+func (v *View) store(key string, value Value) (old Value) {
+	if old = v.db().put(key, value); old.Deadline == logical.Never && value.Deadline != logical.Never {
+		v.space.timersStarted++
+	}
+	return old
 }
 
 // Delete removes a key in constant time, and reports whether it was there.

@@ -18,12 +18,10 @@ const (
 
 // headroom is how far the heap may grow before Go collects it.
 type headroom struct {
-	mu                  sync.Mutex
-	isLimited, isLifted bool
+	mu        sync.Mutex
+	isLimited bool
 	// size is that of the data, and shrunk how far it has fallen since the last collection.
 	size, collectedSize, shrunk int64
-
-	lifting sync.Mutex
 }
 
 // A process has one heap, however many nodes it runs.
@@ -41,7 +39,7 @@ func (h *headroom) collected() {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	h.isLimited, h.collectedSize, h.shrunk = true, h.size, 0
-	h.set()
+	h.set(liveBytes())
 	runtime.AddCleanup(new(*byte), (*headroom).collected, h)
 }
 
@@ -52,36 +50,31 @@ func (h *headroom) resized(bytes int64) {
 	defer h.mu.Unlock()
 	if h.size = bytes; h.collectedSize-bytes > h.shrunk+shrinkBytes {
 		h.shrunk = h.collectedSize - bytes
-		h.set()
+		h.set(liveBytes())
 	}
 }
 
-// collect frees the garbage, and gives its pages back. It lifts the limit meanwhile:
-// Go makes goroutines that allocate finish a collection's work before the headroom is
-// used up, and if little is left alive, one client's request would do all of it.
+// collect frees the garbage, and gives its pages back. It sets the headroom for what
+// will be left beforehand. Go has goroutines that allocate finish a collection's work
+// before that is used up, and if it is tiny, one client's request does all of it.
 func (h *headroom) collect() {
-	h.lifting.Lock()
-	defer h.lifting.Unlock()
-	h.lift(true)
-	defer h.lift(false)
-	defer debug.SetGCPercent(debug.SetGCPercent(-1))
+	h.mu.Lock()
+	h.set(h.size)
+	h.mu.Unlock()
 	debug.FreeOSMemory()
 }
 
-func (h *headroom) lift(isLifted bool) {
-	h.mu.Lock()
-	defer h.mu.Unlock()
-	h.isLifted = isLifted
-	h.set()
+// set must be called with h.mu held.
+func (h *headroom) set(liveBytes int64) {
+	if h.isLimited {
+		debug.SetGCPercent(percentFor(liveBytes, h.shrunk))
+	}
 }
 
-// set must be called with h.mu held.
-func (h *headroom) set() {
-	if h.isLimited && !h.isLifted {
-		live := []metrics.Sample{{Name: "/gc/heap/live:bytes"}}
-		metrics.Read(live)
-		debug.SetGCPercent(percentFor(int64(live[0].Value.Uint64()), h.shrunk))
-	}
+func liveBytes() int64 {
+	live := []metrics.Sample{{Name: "/gc/heap/live:bytes"}}
+	metrics.Read(live)
+	return int64(live[0].Value.Uint64())
 }
 
 func percentFor(liveBytes, shrunkBytes int64) int {

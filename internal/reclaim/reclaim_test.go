@@ -113,6 +113,9 @@ func TestWhatTheDataLosesIsAddedToTheHeadroom(t *testing.T) {
 		{h.collect, 25, 25},
 		{func() { h.resized(ballastBytes - shrinkBytes) }, 25, 25},
 		{func() { h.resized(ballastBytes / 2) }, 70, 75},
+		{func() { h.resized(0) }, 120, 125},
+		{h.collect, mostPercent, mostPercent},
+		{func() { h.isLimited = false; debug.SetGCPercent(33); h.collect() }, 33, 33},
 	} {
 		step.do()
 		percent := []metrics.Sample{{Name: "/gc/gogc:percent"}}

@@ -15,6 +15,8 @@ const (
 	discardBytes = 1 << 20
 	// discardRest is how many times as long as a piece took the disk is then left alone.
 	discardRest = 3
+	// discardPatience keeps files that go faster than that from filling the disk.
+	discardPatience = 10 * time.Second
 )
 
 // Pacer keeps what is written to a file from piling up in the system's cache.
@@ -45,14 +47,14 @@ func Discard(file *os.File) {
 	if err != nil || info.Sys().(*syscall.Stat_t).Nlink > 0 {
 		return
 	}
+	giveUp := time.Now().Add(discardPatience)
 	discarding.Lock()
 	defer discarding.Unlock()
-	for size := info.Size() - discardBytes; size > 0; size -= discardBytes {
+	for size := info.Size() - discardBytes; size > 0 && time.Now().Before(giveUp); size -= discardBytes {
 		began := time.Now()
 		if file.Truncate(size) != nil {
 			return
 		}
-		// A slow disk must not fall ever further behind.
-		time.Sleep(min(discardRest*time.Since(began), 5*time.Millisecond))
+		time.Sleep(discardRest * time.Since(began))
 	}
 }

@@ -136,4 +136,10 @@ func (f *memoryFile) syncData() error {
 
 func (f *memoryFile) Close() error { return nil }
 
-func (f *memoryFile) discard() {}
+// discard empties the file for good, whether or not its removal is synced.
+func (f *memoryFile) discard() {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	f.now, f.safe = nil, nil
+	f.changed()
+}
