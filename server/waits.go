@@ -225,7 +225,8 @@ func (ws *waits) serve(m *fsm.Machine) {
 
 func (l *line) satisfiedBy(value keyspace.Value) (ready []*wait) {
 	for e := l.takers.Front(); e != nil && value.Object != nil && len(ready) < value.Object.Len(); e = e.Next() {
-		if w := e.Value.(*wait); w.block.Kind == value.Kind {
+		// A client that was killed takes nothing, though it may not have left the line yet.
+		if w := e.Value.(*wait); w.block.Kind == value.Kind && !w.conn.killed.Load() {
 			ready = append(ready, w)
 		}
 	}
@@ -249,7 +250,9 @@ func (ws *waits) retryAll() {
 			}
 		}
 		for _, w := range all {
-			ws.try(w)
+			if !w.conn.killed.Load() {
+				ws.try(w)
+			}
 		}
 	}
 }
