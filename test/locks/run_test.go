@@ -100,11 +100,13 @@ func TestRunWithNoNodeIsNeverSilent(t *testing.T) {
 
 func TestTheCommandGetsEachSignalOnce(t *testing.T) {
 	t.Parallel()
+	// The shell rests in wait: read would sleep through a signal that came just before it.
 	r := start(t, `exec `+run+`-- sh -c '
+		trap "" HUP INT QUIT USR1 USR2; sleep 600 >/dev/null 2>&1 &
 		for s in HUP INT QUIT USR1 USR2; do trap "echo $s" $s; done
-		trap "exit 7" TERM
-		mkfifo never; echo ready
-		while :; do read x <>never; done'`)
+		trap "kill $! 2>/dev/null; exit 7" TERM
+		echo ready
+		while :; do wait; done'`)
 	r.expect("ready")
 	for name, s := range map[string]syscall.Signal{"HUP": syscall.SIGHUP, "INT": syscall.SIGINT, "QUIT": syscall.SIGQUIT, "USR1": syscall.SIGUSR1} {
 		for _, send := range []func(syscall.Signal){r.signal, r.signalGroup} {

@@ -31,6 +31,9 @@ type Job struct {
 	orders   *json.Encoder
 	witness  *witness
 	done     chan Outcome
+	// witnessed has the signals to the group that this process has yet to catch: two
+	// that come close together can reach it in either order.
+	witnessed map[syscall.Signal]bool
 	// interrupted means that the whole group has had SIGINT.
 	interrupted bool
 }
@@ -45,7 +48,7 @@ func Start(c Command) (*Job, error) {
 	if err := adoptOrphans(); err != nil {
 		return nil, err
 	}
-	j := &Job{deadline: c.Deadline, grace: c.Grace, witness: summon(), done: make(chan Outcome, 1)}
+	j := &Job{deadline: c.Deadline, grace: c.Grace, witness: summon(), witnessed: map[syscall.Signal]bool{}, done: make(chan Outcome, 1)}
 	// The far end is inherited under its own number. ExtraFiles would put it in
 	// the place of a descriptor that the command is meant to get, as with 3<file.
 	ends, err := unix.Socketpair(unix.AF_UNIX, unix.SOCK_STREAM, 0)
@@ -107,9 +110,10 @@ func (j *Job) Relay(s syscall.Signal) {
 	seen := j.witness.dismiss()
 	j.witness = summon()
 	j.interrupted = j.interrupted || seen == syscall.SIGINT
-	if seen != s {
+	if j.witnessed[seen] = true; !j.witnessed[s] {
 		j.order(order{Signal: s})
 	}
+	delete(j.witnessed, s)
 }
 
 // Close follows Done. It reports whether the whole process group has had SIGINT,
