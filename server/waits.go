@@ -250,16 +250,14 @@ func (ws *waits) retryAll() {
 			}
 		}
 		for _, w := range all {
-			if !w.conn.killed.Load() {
-				ws.try(w)
-			}
+			ws.try(w)
 		}
 	}
 }
 
 func (ws *waits) try(w *wait) {
 	switch {
-	case w.trying || w.outcome != nil:
+	case w.trying || w.outcome != nil || w.conn.killed.Load():
 		return
 	case !w.step.Spec.Has(command.Write):
 		ws.settle(w, outcome{readAgain: true})
