@@ -25,19 +25,21 @@ func Append[T ~string | ~[]byte](to []byte, from T) []byte {
 
 // Grow is slices.Grow.
 func Grow(b []byte, n int) []byte {
-	if size := len(b) + n; size > cap(b) && size > pieceBytes {
-		return Append(make([]byte, 0, max(size, len(b)+len(b)/4)), b)
+	if needsLargeMove(b, n) {
+		return Append(make([]byte, 0, len(b)+max(n, len(b)/4)), b)
 	}
 	return slices.Grow(b, n)
 }
 
 // Extend lengthens b by n zeros.
 func Extend(b []byte, n int) []byte {
-	if size := len(b) + n; size > cap(b) && size > pieceBytes {
-		return Grow(b, n)[:size] // fresh memory is zero
+	if needsLargeMove(b, n) {
+		return Grow(b, n)[:len(b)+n] // fresh memory is zero
 	}
 	return append(b, make([]byte, n)...)
 }
+
+func needsLargeMove(b []byte, n int) bool { return len(b)+n > max(cap(b), pieceBytes) }
 
 // String is the conversion to a string.
 func String(b []byte) string {

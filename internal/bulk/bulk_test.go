@@ -22,6 +22,17 @@ func TestCopiesAreWholeAndTheirOwn(t *testing.T) {
 	}
 }
 
+func TestExtendAddsOnlyZeros(t *testing.T) {
+	for _, capacity := range []int{8, 2 * pieceBytes} {
+		for _, n := range []int{0, 1, 8, pieceBytes, 3 * pieceBytes} {
+			used := bytes.Repeat([]byte("x"), capacity)
+			if want := append([]byte("xxx"), make([]byte, n)...); !bytes.Equal(Extend(used[:3], n), want) {
+				t.Errorf("%d more bytes in room for %d came out wrong", n, capacity)
+			}
+		}
+	}
+}
+
 func TestALargeSliceGrowsSeldom(t *testing.T) {
 	b, moves := make([]byte, pieceBytes), 0
 	for range 3 * pieceBytes {

@@ -10,6 +10,9 @@ import (
 // HeapBytes returns the size of the objects that have not been collected.
 func HeapBytes() int64 { return metric("/memory/classes/heap/objects:bytes") }
 
+// LiveBytes returns the size of the objects that the last collection kept.
+func LiveBytes() int64 { return metric("/gc/heap/live:bytes") }
+
 // CPUTime returns the time spent running the program, and the kernel for it.
 func CPUTime() (user, system time.Duration) {
 	var usage syscall.Rusage

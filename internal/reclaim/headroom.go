@@ -4,8 +4,9 @@ import (
 	"os"
 	"runtime"
 	"runtime/debug"
-	"runtime/metrics"
 	"sync"
+
+	"github.com/latchkey-kv/latchkey/internal/process"
 )
 
 const (
@@ -39,7 +40,7 @@ func (h *headroom) collected() {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	h.isLimited, h.collectedSize, h.shrunk = true, h.size, 0
-	h.set(liveBytes())
+	h.set(process.LiveBytes())
 	runtime.AddCleanup(new(*byte), (*headroom).collected, h)
 }
 
@@ -50,7 +51,7 @@ func (h *headroom) resized(bytes int64) {
 	defer h.mu.Unlock()
 	if h.size = bytes; h.collectedSize-bytes > h.shrunk+shrinkBytes {
 		h.shrunk = h.collectedSize - bytes
-		h.set(liveBytes())
+		h.set(process.LiveBytes())
 	}
 }
 
@@ -69,12 +70,6 @@ func (h *headroom) set(liveBytes int64) {
 	if h.isLimited {
 		debug.SetGCPercent(percentFor(liveBytes, h.shrunk))
 	}
-}
-
-func liveBytes() int64 {
-	live := []metrics.Sample{{Name: "/gc/heap/live:bytes"}}
-	metrics.Read(live)
-	return int64(live[0].Value.Uint64())
 }
 
 func percentFor(liveBytes, shrunkBytes int64) int {

@@ -69,7 +69,7 @@ func (s shelf) removeSegments(segments []*segment) (err error) {
 		if err == nil {
 			old.discard()
 		} else {
-			old.Close()
+			err = errors.Join(err, old.Close())
 		}
 	}
 	return err
