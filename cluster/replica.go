@@ -163,7 +163,7 @@ func (r *replica) Restore(content io.ReadCloser) error {
 	r.mu.Unlock()
 
 	if n.core.Load() != nil { // it came from the leader, not from this node's disk
-		r.core.stores.Log.Superseded(meta.Index, meta.Term)
+		r.core.stores.Log.Superseded(meta.Index)
 	}
 	r.core.compactor.restored(meta)
 	n.proposer.reconcile(machine.Members())

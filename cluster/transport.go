@@ -3,6 +3,7 @@ package cluster
 import (
 	"errors"
 	"io"
+	"sync"
 
 	"github.com/hashicorp/raft"
 
@@ -24,6 +25,9 @@ var (
 type transport struct {
 	node  *Node
 	calls chan raft.RPC
+	// installing keeps the leader's snapshot from overtaking an append that has
+	// been cut to follow an earlier one.
+	installing sync.Mutex
 }
 
 var _ interface {

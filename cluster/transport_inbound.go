@@ -18,8 +18,15 @@ func (t *transport) serve(c *core, request any, snapshot io.Reader) raft.RPCResp
 			t.offer(r)
 			return raft.RPCResponse{Response: &raft.AppendEntriesResponse{Term: r.Term, Success: true}}
 		}
+		t.installing.Lock()
+		defer t.installing.Unlock()
+		if snapshot := c.compactor.index.Load(); r.PrevLogEntry <= snapshot {
+			request = afterSnapshot(*r, snapshot)
+		}
 	case *raft.InstallSnapshotRequest:
 		defer c.compactor.holdForInstall()()
+		t.installing.Lock()
+		defer t.installing.Unlock()
 		// An install erases the log, with any later entries that this node has
 		// acknowledged. So one that it does not need must not take place.
 		if r.Term == c.CurrentTerm() && c.hasEntry(r.LastLogIndex, r.LastLogTerm) {
@@ -39,6 +46,16 @@ func (t *transport) serve(c *core, request any, snapshot io.Reader) raft.RPCResp
 	case <-t.node.ctx.Done():
 		return raft.RPCResponse{Error: raft.ErrRaftShutdown}
 	}
+}
+
+// afterSnapshot returns the rest of an append that begins within the snapshot, with
+// no previous entry to check: what is committed is the same on every leader. Raft
+// would look for that entry in the log, or take an erased one's term for its own,
+// and refuse the append again after each snapshot that the refusal brings.
+func afterSnapshot(r raft.AppendEntriesRequest, snapshot uint64) *raft.AppendEntriesRequest {
+	r.Entries = r.Entries[min(snapshot-r.PrevLogEntry, uint64(len(r.Entries))):]
+	r.PrevLogEntry, r.PrevLogTerm = 0, 0
+	return &r
 }
 
 // noticeCommit passes a commit notice to Raft, as an append of no entries. It

@@ -35,7 +35,7 @@ type Log struct {
 // until the next append, those entries read as conflicting ones, and it
 // truncates them in the usual way.
 type ghostTail struct {
-	snapshotIndex, snapshotTerm, lastIndex uint64
+	snapshotIndex, lastIndex uint64
 }
 
 // Overdue returns how much longer than it should the write under way has taken.
@@ -47,9 +47,9 @@ func (l *Log) IsMonotonic() bool { return true }
 
 // Superseded is to be called when a snapshot that the log does not lead up to
 // has been installed, just before Raft erases the log.
-func (l *Log) Superseded(snapshotIndex, snapshotTerm uint64) {
+func (l *Log) Superseded(snapshotIndex uint64) {
 	if last, _ := l.LastIndex(); last > snapshotIndex {
-		l.ghost.Store(&ghostTail{snapshotIndex, snapshotTerm, last})
+		l.ghost.Store(&ghostTail{snapshotIndex, last})
 	}
 }
 
@@ -79,11 +79,8 @@ func (l *Log) GetLog(index uint64, entry *raft.Log) (missing error) {
 		}
 		return err
 	})
-	if g := l.ghost.Load(); missing != nil && g != nil && g.snapshotIndex <= index && index <= g.lastIndex {
+	if g := l.ghost.Load(); missing != nil && g != nil && g.snapshotIndex < index && index <= g.lastIndex {
 		*entry = raft.Log{Index: index, Type: raft.LogNoop}
-		if index == g.snapshotIndex {
-			entry.Term = g.snapshotTerm
-		}
 		return nil
 	}
 	return missing

@@ -167,12 +167,11 @@ func TestAnErasedTailConflictsUntilTheNextAppend(t *testing.T) {
 	onEachStore(t, func(t *testing.T, store LogStore) {
 		must(t, withStores(t.TempDir(), store, func(s *Stores) {
 			appendEntries(t, s, 2, 20)
-			s.Log.Superseded(10, 7)
+			s.Log.Superseded(10)
 			must(t, s.Log.DeleteRange(1, 20))
-			var at, after raft.Log
-			must(t, errors.Join(s.Log.GetLog(10, &at), s.Log.GetLog(11, &after)))
-			if at.Term != 7 || after.Term != 0 {
-				t.Errorf("the terms are %d and %d, want 7 and 0", at.Term, after.Term)
+			var after raft.Log
+			if must(t, s.Log.GetLog(11, &after)); after.Term != 0 {
+				t.Errorf("the term is %d, want 0", after.Term)
 			}
 			appendEntries(t, s, 11, 11)
 			if err := s.Log.GetLog(12, &after); !errors.Is(err, raft.ErrLogNotFound) {
