@@ -7,6 +7,7 @@ import (
 
 	"github.com/hashicorp/raft"
 
+	"github.com/latchkey-kv/latchkey/cluster/identity"
 	"github.com/latchkey-kv/latchkey/cluster/peer"
 	"github.com/latchkey-kv/latchkey/fsm"
 	"github.com/latchkey-kv/latchkey/internal/limits"
@@ -46,7 +47,7 @@ func (l *leadership) seatFollowers() {
 }
 
 // isMember reports whether a channel comes from the directory that holds its seat.
-func (l *leadership) isMember(from *peer.Channel) bool {
+func (l *leadership) isMember(from identity.Identity) bool {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	return l.follower(from.Node).nonce == from.Nonce

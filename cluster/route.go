@@ -6,6 +6,7 @@ import (
 
 	"github.com/hashicorp/raft"
 
+	"github.com/latchkey-kv/latchkey/cluster/identity"
 	"github.com/latchkey-kv/latchkey/cluster/peer"
 	"github.com/latchkey-kv/latchkey/fsm"
 	"github.com/latchkey-kv/latchkey/internal/logical"
@@ -74,12 +75,9 @@ func (n inbound) Receive(from *peer.Channel, message peer.Message) {
 			l.acknowledged(from, m)
 		}
 	case peer.Proposal:
-		if l := n.leading(); l != nil && l.isMember(from) {
-			l.expectInterest(from.Node)
-			l.append(fsm.Proposal(m))
-		}
+		n.proposed(from.Identity, m)
 	case peer.ReadRequest:
-		if l := n.leading(); l != nil && l.isMember(from) {
+		if l := n.leading(); l != nil && l.isMember(from.Identity) {
 			l.confirm(m, from)
 		}
 	case peer.ReadPoint:
@@ -90,16 +88,21 @@ func (n inbound) Receive(from *peer.Channel, message peer.Message) {
 	}
 }
 
-func (n inbound) Call(request any, snapshot io.Reader) raft.RPCResponse {
+func (n inbound) proposed(by identity.Identity, proposal peer.Proposal) {
+	if l := n.leading(); l != nil && l.isMember(by) {
+		l.expectInterest(by.Node)
+		l.append(fsm.Proposal(proposal))
+	}
+}
+
+func (n inbound) Call(from identity.Identity, request any, snapshot io.Reader) raft.RPCResponse {
 	c := n.core.Load()
 	if c == nil {
 		return raft.RPCResponse{Error: errStarting}
 	}
 	switch r := request.(type) {
 	case *peer.ProposeRequest:
-		if l := n.leading(); l != nil {
-			l.append(fsm.Proposal(r.Proposal))
-		}
+		n.proposed(from, r.Proposal)
 		return raft.RPCResponse{Response: &peer.Done{}}
 	case *peer.ChangeRequest:
 		l := n.leading()

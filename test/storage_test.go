@@ -5,6 +5,7 @@ import (
 	"strconv"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/latchkey-kv/latchkey/test/harness"
 )
@@ -68,6 +69,22 @@ func TestDigestIsTheSameWhereverSnapshotsFall(t *testing.T) {
 	cluster.Start()
 	cluster.Converge()
 	expect(t, eager.Dial(t), "(integer) 100", "DBSIZE")
+}
+
+// A node sends a batch again if it is not told that it is committed.
+func TestALargeWriteOnAFollowerIsLoggedOnce(t *testing.T) {
+	t.Parallel()
+	const writes = 20
+	cluster := harness.Start(t, 3)
+	leader, conn := cluster.Leader(), cluster.Followers()[0].Dial(t)
+	time.Sleep(1200 * time.Millisecond) // until the leader takes the follower to be idle
+	before := leader.InfoInt("raft_commit_index")
+	for range writes {
+		expect(t, conn, "OK", "SET", "k", strings.Repeat("v", 300<<10))
+	}
+	if entries := leader.InfoInt("raft_commit_index") - before; entries > writes*3/2 { // a stall may have a few sent again
+		t.Errorf("%d writes made %d entries", writes, entries)
+	}
 }
 
 func TestOneNodeIsADurableCluster(t *testing.T) {

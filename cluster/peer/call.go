@@ -7,6 +7,7 @@ import (
 
 	"github.com/hashicorp/raft"
 
+	"github.com/latchkey-kv/latchkey/cluster/identity"
 	"github.com/latchkey-kv/latchkey/fsm"
 	"github.com/latchkey-kv/latchkey/internal/wire"
 )
@@ -146,7 +147,7 @@ func (p *Pending) fail(err error) error {
 	return err
 }
 
-func (m *Mesh) serveCalls(c *conn) {
+func (m *Mesh) serveCalls(c *conn, from identity.Identity) {
 	for {
 		c.patience = 0
 		if _, err := c.reader.Peek(1); err != nil {
@@ -165,7 +166,7 @@ func (m *Mesh) serveCalls(c *conn) {
 		if install, ok := request.(*raft.InstallSnapshotRequest); ok {
 			snapshot = &sizedReader{rest: io.LimitedReader{R: c.reader, N: install.Size}}
 		}
-		if _, err := c.Write(encodeResult(m.Handler.Call(request, snapshot))); err != nil || snapshot != nil {
+		if _, err := c.Write(encodeResult(m.Handler.Call(from, request, snapshot))); err != nil || snapshot != nil {
 			return
 		}
 	}

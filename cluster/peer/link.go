@@ -28,7 +28,7 @@ type Handler interface {
 	Receive(from *Channel, message Message)
 	// Call carries out a call. It returns a pointer, of the type that the
 	// request's sender expects.
-	Call(request any, snapshot io.Reader) raft.RPCResponse
+	Call(from identity.Identity, request any, snapshot io.Reader) raft.RPCResponse
 
 	// Join gives a blank node a seat, and returns an index by which it had it.
 	Join(newcomer identity.Identity, address string, onlyIfReserved bool) (uint64, error)

@@ -102,7 +102,7 @@ func (m *Mesh) serve(c *conn) {
 	}
 	switch hello.Purpose {
 	case forCalls:
-		m.serveCalls(c)
+		m.serveCalls(c, hello.From)
 	case forLink:
 		_ = m.newChannel(c, hello.From).receive() // the side that dialled reports the end
 	}
