@@ -128,12 +128,21 @@ func (c *compactor) run() {
 	}
 }
 
+// leastTrailing is minTrailing, or fewer entries if they have been so large that
+// a snapshot is less to keep and to send.
+func (c *compactor) leastTrailing(entries, bytes int64) uint64 {
+	room := max(c.threshold.Load(), DefaultSnapshotBytes)
+	return uint64(min(minTrailing, room/max(bytes/max(entries, 1), 1)))
+}
+
 // snapshot takes one, and then deletes the log but for its last entries.
 func (c *compactor) snapshot(trailing uint64) error {
 	c.taking.Lock()
 	defer c.taking.Unlock()
 	entries, bytes := c.entries.Load(), c.bytes.Load()
-	c.core.tune(func(config *raft.ReloadableConfig) { config.TrailingLogs = max(trailing, minTrailing) })
+	c.core.tune(func(config *raft.ReloadableConfig) {
+		config.TrailingLogs = max(trailing, c.leastTrailing(entries, bytes))
+	})
 	if err := await(c.node.ctx, c.core.Snapshot()); err != nil && !errors.Is(err, raft.ErrNothingNewToSnapshot) {
 		return err
 	}

@@ -22,8 +22,8 @@ import (
 // gets its entries a little later, many to one sync.
 
 const (
-	// gatherDelay is how long an append to a spare waits for more. It is also the
-	// most that a write loses when a spare has to stand in for a stalled follower.
+	// gatherDelay is how long an append to a spare waits for more. A write loses
+	// at most two of them when a spare has to stand in for a stalled follower.
 	gatherDelay = 10 * time.Millisecond
 	// smallAppendBytes is the most that is sent ahead, or that waits.
 	smallAppendBytes = 256 * limits.KiB
