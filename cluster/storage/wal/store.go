@@ -7,6 +7,7 @@ import (
 	"slices"
 	"sync"
 	"sync/atomic"
+	"syscall"
 
 	"github.com/hashicorp/raft"
 )
@@ -206,8 +207,9 @@ func (s *Store) commit(h header, entries []*raft.Log) error {
 // active one. It is there before that batch is, so a full last segment means a lost one.
 func (s *Store) successor(end int64) (*segment, error) {
 	active := s.active()
+	makeNext := func() (*segment, error) { return s.shelf.makeSegment(active.number+1, s.awaitsSpare.Load) }
 	if s.spare == nil && end >= active.capacity/2 {
-		spare := sync.OnceValues(func() (*segment, error) { return s.shelf.makeSegment(active.number+1, s.awaitsSpare.Load) })
+		spare := sync.OnceValues(makeNext)
 		go func() { _, _ = spare() }()
 		s.spare = spare
 	}
@@ -216,6 +218,9 @@ func (s *Store) successor(end int64) (*segment, error) {
 	}
 	s.awaitsSpare.Store(true)
 	defer s.awaitsSpare.Store(false)
+	if _, err := s.spare(); errors.Is(err, syscall.ENOSPC) { // which may be long past
+		s.spare = sync.OnceValues(makeNext)
+	}
 	return s.spare()
 }
 

@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"slices"
+	"sync/atomic"
+	"syscall"
 	"testing"
 
 	"github.com/hashicorp/raft"
@@ -230,4 +232,38 @@ func FuzzReplay(f *testing.F) {
 			}
 		}
 	})
+}
+
+// fullFolder has no room for a new file while it is told so.
+type fullFolder struct {
+	folder
+	isFull *atomic.Bool
+}
+
+func (f fullFolder) open(name string) (file, int64, error) {
+	if f.isFull.Load() {
+		return nil, 0, syscall.ENOSPC
+	}
+	return f.folder.open(name)
+}
+
+func TestAFullDiskMattersOnlyOnceTheNextSegmentIsNeeded(t *testing.T) {
+	const sectors = 64 // and each entry takes one
+	for _, isFreed := range []bool{true, false} {
+		disk := fullFolder{newMemory(), new(atomic.Bool)}
+		must(t, create(shelf{disk, sectors}))
+		s, err := open(shelf{disk, sectors})
+		must(t, err)
+		disk.isFull.Store(true)
+		for index := range uint64(sectors - 1) {
+			must(t, s.StoreLog(&raft.Log{Index: index + 1}))
+		}
+		if _, err := s.spare(); err == nil {
+			t.Fatal("the next segment was made on a full disk")
+		}
+		disk.isFull.Store(!isFreed)
+		if err := s.StoreLog(&raft.Log{Index: sectors}); (err == nil) != isFreed {
+			t.Errorf("with room again: %t, the append that fills the segment gives %v", isFreed, err)
+		}
+	}
 }
