@@ -7,6 +7,7 @@ import (
 	"os"
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 	"testing"
 
@@ -56,7 +57,7 @@ var differences = []difference{
 	},
 	{
 		what: "`CONFIG` knows fewer [settings](settings.md), says why it refuses one, and shows `n` beside `A` in " +
-			"`notify-keyspace-events`. It refuses an empty size, which Redis takes for 0. `CONFIG REWRITE` is refused.",
+			"`notify-keyspace-events`. It refuses an empty size, which Redis takes for 0. `CONFIG REWRITE` answers `OK`, and does nothing.",
 		why:     "Settings are replicated state, and there is no configuration file.",
 		leftOut: []string{"config|rewrite"},
 		avoids: func(name string, args []string) bool {
@@ -68,6 +69,11 @@ var differences = []difference{
 		allows: func(x exchange) bool {
 			return x.ours.Type == '-' && strings.HasSuffix(x.theirs.Text, "can't set immutable config")
 		},
+	},
+	{
+		what: "`ACL LOAD` is an unknown subcommand. `ACL SAVE` answers `OK` and does nothing, where a Redis with no ACL file gives an error. " +
+			"[Security](security.md) has the rules for the `default` user and for logins.",
+		why: "Users are replicated state, and there is no ACL file.",
 	},
 	{
 		what: "`HRANDFIELD`, `SRANDMEMBER` and `ZRANDMEMBER` refuse a negative count whose reply would pass 256 MiB.",
@@ -131,6 +137,31 @@ var differences = []difference{
 		allows: func(x exchange) bool {
 			return strings.HasPrefix(x.name(), "z") && x.theirs.Type != '-' && equalButForSignOf("0", x.ours, x.theirs)
 		},
+	},
+	{
+		what:   "`ZSCAN` spells a score as `ZSCORE` does: `0.1`, and never `0.10000000000000001`.",
+		why:    "Redis gives 17 digits of the same number once a sorted set is large.",
+		rows:   []string{"zscan"},
+		allows: sameButForSpelling,
+	},
+	{
+		what: "`SORT ... ALPHA` compares every byte.",
+		why:  "Every replica must find the same order. Without `STORE`, Redis goes by its locale and stops at a NUL, so `a` ties with `a\\x00b`.",
+		rows: []string{"sort", "sort_ro"},
+		allows: func(x exchange) bool {
+			return hasKeyword(x.args, "ALPHA") && x.ours.Type == '*' && sameShape(x.ours, x.theirs) &&
+				slices.EqualFunc(x.ours.Items, x.theirs.Items, equalUpToNUL)
+		},
+	},
+	{
+		what:   "`GEOSEARCH` and the `GEORADIUS` family with `COUNT` may pick others of the members that are equally far, or order them otherwise.",
+		why:    "Redis promises no order for ties.",
+		allows: func(x exchange) bool { return listsSomePlaces(x.args) && samePlaces(x) },
+	},
+	{
+		// The planner follows such a command with one that aborts it on both servers.
+		what: "A `BITFIELD` that creates its key aborts a transaction that watches the key, even if `OVERFLOW FAIL` stops all its writes.",
+		why:  "The key did not exist, and now does. Redis lets the transaction run.",
 	},
 	{
 		what: "`SORT` does not fail because an earlier command was given a number that is out of range.",
@@ -198,6 +229,64 @@ func equalButForSignOf(number string, a, b resp.Value) bool {
 	isNumber := func(v resp.Value) bool { return strings.TrimPrefix(v.Text, "-") == number }
 	return a.Type == b.Type && a.Null == b.Null && (a.Text == b.Text || (isNumber(a) && isNumber(b))) &&
 		slices.EqualFunc(a.Items, b.Items, func(a, b resp.Value) bool { return equalButForSignOf(number, a, b) })
+}
+
+// sameButForSpelling compares pages of ZSCAN, with Redis's scores spelt as in the witness.
+func sameButForSpelling(x exchange) bool {
+	if x.ours.Type != '*' || len(x.theirs.Items) != 2 {
+		return false
+	}
+	scores, page := witnessedScores(x), slices.Clone(x.theirs.Items[1].Items)
+	for pair := range slices.Chunk(page, 2) {
+		if score, found := scores[pair[0].Text]; found && scoreOf(score) == scoreOf(pair[1].Text) {
+			pair[1].Text = score
+		}
+	}
+	x.theirs.Items = []resp.Value{x.theirs.Items[0], {Type: '*', Items: page}}
+	return scannedFrom(2)(x)
+}
+
+// samePlaces wants the replies to a search to be equal but for their members,
+// which must be at the same points, and not repeated.
+func samePlaces(x exchange) bool {
+	if x.ours.Type != '*' || !sameShape(x.ours, x.theirs) {
+		return false
+	}
+	scores, seen := witnessedScores(x), map[string]bool{}
+	// The whole part of a score is the point.
+	point := func(member resp.Value) float64 { return math.Trunc(scoreOf(scores[member.Text])) }
+	for i, match := range x.ours.Items {
+		ours, theirs := leaves(match), leaves(x.theirs.Items[i])
+		if seen[ours[0].Text] || point(ours[0]) != point(theirs[0]) || !slices.EqualFunc(ours[1:], theirs[1:], equalValues) {
+			return false
+		}
+		seen[ours[0].Text] = true
+	}
+	return true
+}
+
+// witnessedScores reads a witness that is a whole sorted set.
+func witnessedScores(x exchange) map[string]string {
+	scores := map[string]string{}
+	for pair := range slices.Chunk(leaves(x.witness), 2) {
+		scores[pair[0].Text] = pair[len(pair)-1].Text
+	}
+	return scores
+}
+
+// scoreOf returns NaN, which equals nothing, for a text that is no number.
+func scoreOf(text string) float64 {
+	n, err := strconv.ParseFloat(text, 64)
+	if err != nil {
+		return math.NaN()
+	}
+	return n
+}
+
+func equalUpToNUL(a, b resp.Value) bool {
+	x, _, _ := strings.Cut(a.Text, "\x00")
+	y, _, _ := strings.Cut(b.Text, "\x00")
+	return x == y
 }
 
 var afterNUL = regexp.MustCompile("\x00[^']*")

@@ -144,6 +144,11 @@ func (p *planner) settle(args []string, queued bool) move {
 			m = append(m, []string{"DEL", args[keys[1]]}) // ties are stored in any order
 		}
 		return m
+	case name == "bitfield" && hasKeyword(args, "FAIL"):
+		// Redis may create the key without disturbing a WATCH, so both servers are made to.
+		return move{args, {"APPEND", args[1], ""}}
+	case listsSomePlaces(args):
+		return move{{"ZRANGE", args[1], "0", "-1", "WITHSCORES"}, args}
 	case name == "scan" || name == "randomkey":
 		return move{{"KEYS", "*"}, args}
 	case name == "smembers" || name == "hgetall" || name == "hkeys" || name == "hvals":
@@ -165,6 +170,13 @@ var witnesses = map[string][]string{
 	"srandmember": {"SMEMBERS"}, "sscan": {"SMEMBERS"},
 	"hrandfield": {"HGETALL"}, "hscan": {"HGETALL"},
 	"zrandmember": {"ZRANGE", "0", "-1", "WITHSCORES"}, "zscan": {"ZRANGE", "0", "-1", "WITHSCORES"},
+}
+
+// listsSomePlaces reports whether a command lists only the nearest or the farthest members of an area.
+func listsSomePlaces(args []string) bool {
+	name := exchange{args: args}.name()
+	return (name == "geosearch" || strings.HasPrefix(name, "georadius")) && hasKeyword(args, "COUNT") &&
+		!hasKeyword(args, "ANY") && !hasKeyword(args, "STORE") && !hasKeyword(args, "STOREDIST")
 }
 
 func hasKeyword(args []string, word string) bool {
