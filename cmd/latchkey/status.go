@@ -6,6 +6,8 @@ import (
 	"errors"
 	"fmt"
 	"time"
+
+	"github.com/redis/go-redis/v9"
 )
 
 func init() {
@@ -89,7 +91,7 @@ func hasMajority(ctx context.Context, members []member, patience time.Duration) 
 	defer cancel()
 	confirmed := make(chan bool, len(members))
 	for _, m := range members {
-		go func() { confirmed <- m.err == nil && m.redis.Do(ctx, "LOCK.CHECK", "status", 0).Err() == nil }()
+		go func() { confirmed <- m.err == nil && m.confirmsRead(ctx) }()
 	}
 	for range members {
 		if <-confirmed {
@@ -97,6 +99,13 @@ func hasMajority(ctx context.Context, members []member, patience time.Duration) 
 		}
 	}
 	return false
+}
+
+// confirmsRead needs no right to the command that it sends: a node says NOPERM only
+// once a confirmed read has shown that it has the latest users.
+func (n *node) confirmsRead(ctx context.Context) bool {
+	err := n.redis.Do(ctx, "LOCK.CHECK", "status", 0).Err()
+	return err == nil || redis.HasErrorPrefix(err, "NOPERM")
 }
 
 func (s clusterStatus) print() error {

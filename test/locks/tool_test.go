@@ -94,6 +94,27 @@ func TestStatusFindsEveryMemberAndNeedsAMajority(t *testing.T) {
 	status("--timeout 2s").ends(1, "LAG", "unreachable", "n3: ", "no majority")
 }
 
+func TestStatusNeedsNoRightToLocks(t *testing.T) {
+	t.Parallel()
+	cluster := harness.Start(t, 3)
+	node := cluster.Leader()
+	want(t, node.Do("ACL", "SETUSER", "shop", "on", ">secret", "~shop:*", "+@all", "-@admin"), "OK")
+	want(t, node.Do("ACL", "SETUSER", "default", "-@lock"), "OK")
+	for _, addr := range []string{"redis://shop:secret@" + node.Addr, node.Addr} {
+		harness.Eventually(t, "a majority", func() error {
+			if output, exit := launch(t, shell(t, "latchkey status", addr)).end(); exit != 0 {
+				return fmt.Errorf("status %d and output %s", exit, output)
+			}
+			return nil
+		})
+	}
+	// Only the default user can log in with no leader.
+	for _, other := range cluster.Others(node) {
+		other.Kill()
+	}
+	launch(t, shell(t, "latchkey status --timeout 2s", node.Addr)).ends(1, "LAG", "no majority")
+}
+
 func TestPasswordsAndTLS(t *testing.T) {
 	t.Parallel()
 	cluster := harness.New(t, 1)
