@@ -19,7 +19,7 @@ Variables:
   BASE_PORT    Its first client port (7001). Peer ports are $PEER_OFFSET higher, HTTP ports $HTTP_OFFSET
   CLUSTER_DIR  Holds nodeN/pid, nodeN/log and nodeN/data (.cluster in the checkout)
   NODE_BINARY  A latchkey-node to run, in place of building one
-  LATCHKEY_*   Passed on to the nodes, as in LATCHKEY_LOG_LEVEL=debug
+  LATCHKEY_*   Passed on to the nodes, as in LATCHKEY_LOG_LEVEL=debug. They cannot have TLS
 USAGE
 }
 
@@ -211,6 +211,11 @@ start() {
 	take_turn
 	load_layout
 	load_password
+	# It is set for the tool, and a node would want a certificate with it.
+	if [[ -n ${LATCHKEY_TLS_CA:-} ]]; then
+		echo "These nodes have no TLS: unset LATCHKEY_TLS_CA before you point latchkey at them." >&2
+		unset LATCHKEY_TLS_CA
+	fi
 	for ((n = 1; n <= nodes; n++)); do
 		if pids[n]=$(running_pid "$n"); then continue; fi
 		down+=("$n")
