@@ -111,7 +111,7 @@ func TestTheRedisCLIRecipe(t *testing.T) {
 
 func TestTheShellRecipes(t *testing.T) {
 	t.Parallel()
-	script := recipes(t, "sh")
+	script := regexp.MustCompile(`--addr \S+`).ReplaceAllString(recipes(t, "sh"), "--addr "+shared.Addr)
 	setUp, printed := "set -e; hostname() { echo here; }; echo stale >report.99\n", ""
 	for _, job := range regexp.MustCompile(`\./(\w+)\.sh`).FindAllStringSubmatch(script, -1) {
 		setUp += fmt.Sprintf("echo 'echo %s' >%s; chmod +x %[2]s\n", job[1], job[0])
@@ -126,9 +126,9 @@ func TestTheSQLRecipeRefusesAPausedHolder(t *testing.T) {
 	python := need(t, []string{"python3", "/usr/bin/python3"}, "-c", "import sqlite3")
 	output, _ := harness.Run(t, exec.Command(python, "-c", `
 import sqlite3, sys
-claim, read, write = sys.argv[1].splitlines()
+column, claim, read, write = sys.argv[1].splitlines()
 db = sqlite3.connect(":memory:")
-db.executescript("CREATE TABLE accounts (id, balance, fence); INSERT INTO accounts VALUES (1, 0, 0)")
+db.executescript("CREATE TABLE accounts (id, balance); INSERT INTO accounts VALUES (1, 0);" + column)
 for statement, token in (claim, 33), (claim, 34), (write, 33), (write, 34), (write, 33), (claim, 33):
     print(db.execute(statement, {"token": token, "balance": token}).rowcount, end=" ")
 print(db.execute(read).fetchone()[0])`, recipes(t, "sql")))
