@@ -160,6 +160,12 @@ func TestScriptNamesANodeThatDiesAndLeavesTheOthersUp(t *testing.T) {
 	expect(t, s.dial(1), "OK", "SET", "k", "v")
 }
 
+func TestScriptKeepsTheToolsAuthorityFromTheNodes(t *testing.T) {
+	s := newScript(t, "NODES=1", "LATCHKEY_TLS_CA=absent")
+	s.run("start")
+	expect(t, s.dial(1), "OK", "SET", "k", "v")
+}
+
 func TestLongScriptGivesUpOnASilentNode(t *testing.T) {
 	harness.Long(t)
 	s := newScript(t)
