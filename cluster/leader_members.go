@@ -170,9 +170,9 @@ func (l *leadership) hasCaughtUp(id string) bool {
 }
 
 // runMembership makes the changes that nobody needs to ask for. One that fails is
-// tried again at the next pulse.
+// tried again at the next beat.
 func (l *leadership) runMembership() {
-	for sleep(l.ctx, pulse+untilPulse()) {
+	for nextBeat(l.ctx) {
 		// These are read before the roster, so a node that is here and not there is gone.
 		var announced []fsm.Member
 		var level fsm.Level

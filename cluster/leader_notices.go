@@ -16,7 +16,7 @@ const (
 	// interestLife is how long after a read or a write a follower gets notices.
 	interestLife = time.Second
 	// liveWithin is how recently a follower must have answered to count as up.
-	liveWithin = 6 * pulse
+	liveWithin = 3 * beat
 )
 
 func (l *leadership) expectInterest(id string) {

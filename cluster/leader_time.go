@@ -18,14 +18,14 @@ const (
 	// A peer's wall clock counts if its answer took less than slowestWallSample,
 	// and for wallSampleLife after that.
 	slowestWallSample = 200 * time.Millisecond
-	wallSampleLife    = 4 * pulse
+	wallSampleLife    = 3 * beat
 
-	// The offset is corrected once it has been off for driftPulses in a row, by
+	// The offset is corrected once it has been off for driftBeats in a row, by
 	// more than the error of measuring it, in milliseconds. A peer's clock is
 	// read less exactly than this node's.
 	ownWallTolerance  = 25
 	peerWallTolerance = 200
-	driftPulses       = 3
+	driftBeats        = 3
 
 	// tickGrace is how long after a deadline the leader waits for a batch to pass
 	// it, before it spends an entry on that alone.
@@ -117,15 +117,15 @@ func (l *leadership) awaitWall(patience time.Duration) wallTime {
 
 // runUpkeep logs what only the leader can see: that Unix time has moved away
 // from the offset, or that a node has gone silent. A failure is met again at
-// the next pulse.
+// the next beat.
 func (l *leadership) runUpkeep() {
 	drifting := 0
-	for nextPulse(l.ctx) {
+	for nextBeat(l.ctx) {
 		clock := l.node.replica.progress().Clock
 		wall, now := l.wall(), l.clock.now()
 		if drifting++; !wall.agreed || (clock.Verified && !wall.isOff(now, clock.Offset)) {
 			drifting = 0
-		} else if drifting >= driftPulses {
+		} else if drifting >= driftBeats {
 			_, _ = l.commit(fsm.Clock{Offset: wall.offset(now), Verified: true})
 		}
 		for _, silence := range l.silences() {

@@ -108,7 +108,7 @@ func (n *Node) followLeadership(c *core) {
 		n.routeChanged()
 		select {
 		case <-changes:
-		case <-time.After(3*pulse + untilPulse()):
+		case <-time.After(beat + untilBeat()):
 		case <-n.ctx.Done():
 			return
 		}
@@ -138,7 +138,7 @@ func (l *leadership) run() {
 	duties.Go(l.runTicks)
 	duties.Go(l.runUpkeep)
 	duties.Go(l.runMembership)
-	for running := true; running; running = nextPulse(l.ctx) {
+	for running := true; running; running = nextBeat(l.ctx) {
 		l.probeAll()
 		l.node.takeReading(reading{leader: l.node.config.ID, term: l.term, time: l.clock.now(), at: time.Now()})
 	}

@@ -15,8 +15,12 @@ import (
 	"github.com/latchkey-kv/latchkey/internal/reclaim"
 )
 
-// pulse is how often the leader sends a reading, and every node looks at its timeouts.
-const pulse = 50 * time.Millisecond
+const (
+	// pulse is how often a follower looks at its timeouts, and how soon most things are tried again.
+	pulse = 50 * time.Millisecond
+	// beat is how often the leader sends a reading, and does its other routine work.
+	beat = 2 * pulse
+)
 
 // Node is one member of a cluster.
 type Node struct {
@@ -155,14 +159,14 @@ func sleep(ctx context.Context, d time.Duration) bool {
 	}
 }
 
-// started is where the pulses are counted from.
+// started is where the beats are counted from.
 var started = time.Now()
 
-// untilPulse returns the time to a moment that all its callers share. To wake a
+// untilBeat returns the time to a moment that all its callers share. To wake a
 // process costs more than any of them does once awake.
-func untilPulse() time.Duration { return pulse - time.Since(started)%pulse }
+func untilBeat() time.Duration { return beat - time.Since(started)%beat }
 
-func nextPulse(ctx context.Context) bool { return sleep(ctx, untilPulse()) }
+func nextBeat(ctx context.Context) bool { return sleep(ctx, untilBeat()) }
 
 // signal wakes one goroutine. Signals that it has not seen yet count as one.
 type signal chan struct{}

@@ -90,8 +90,8 @@ func (t *transport) AppendEntries(id raft.ServerID, _ raft.ServerAddress, reques
 		return errStarting
 	}
 	if isHeartbeat(request) {
-		if t.node.config.ElectionTimeout >= 6*pulse { // else there is no time to spare
-			nextPulse(t.node.ctx)
+		if wait := untilBeat(); wait <= t.node.config.ElectionTimeout/4 { // else there is no time to spare
+			sleep(t.node.ctx, wait)
 		}
 		return t.send(c, id, request, result)
 	}

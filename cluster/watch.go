@@ -20,9 +20,9 @@ const (
 func (n *Node) watch() {
 	var leaderless time.Duration
 	for n.ctx.Err() == nil {
-		interval := pulse
+		interval := beat
 		if n.leading() != nil {
-			nextPulse(n.ctx)
+			nextBeat(n.ctx)
 		} else {
 			// Followers that found the leader missing in step would split their votes.
 			interval = pulse/2 + rand.N(pulse)
