@@ -46,7 +46,7 @@ func (l *leadership) seatFollowers() {
 	l.followers, l.quorum = followers, voters/2+1
 }
 
-// isMember reports whether a channel comes from the directory that holds its seat.
+// isMember reports whether a sender runs on the directory that holds its seat.
 func (l *leadership) isMember(from identity.Identity) bool {
 	l.mu.Lock()
 	defer l.mu.Unlock()
