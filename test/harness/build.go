@@ -1,7 +1,9 @@
 package harness
 
 import (
+	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"os"
 	"os/exec"
@@ -44,12 +46,18 @@ func Long(t testing.TB) {
 // NodeBinary returns the path of latchkey-node, built from this checkout.
 func NodeBinary(t T) string {
 	t.Helper()
+	if isTestingRelease() {
+		return binary(t, buildReleasedNode)
+	}
 	return binary(t, buildNode)
 }
 
 // ToolBinary returns the path of latchkey, built from this checkout.
 func ToolBinary(t T) string {
 	t.Helper()
+	if isTestingRelease() {
+		return binary(t, buildReleasedTool)
+	}
 	return binary(t, buildTool)
 }
 
@@ -89,24 +97,32 @@ func build(name, pkg string, extra ...string) (string, error) {
 		variant, flags, cgo = "race", append(flags, "-race"), "CGO_ENABLED=1"
 	}
 	path := filepath.Join(root, ".tools", "test", variant, name)
-	if err := os.MkdirAll(filepath.Dir(path), 0o755); err != nil {
-		return "", err
-	}
-	// Packages are tested in parallel, and must not write the file at once.
-	lock, err := os.Create(path + ".lock")
+	lock, err := lockFor(path)
 	if err != nil {
 		return "", err
 	}
 	defer lock.Close()
-	if err := syscall.Flock(int(lock.Fd()), syscall.LOCK_EX); err != nil {
-		return "", err
-	}
 	cmd := exec.Command("go", slices.Concat([]string{"build", "-o", path}, flags, extra, []string{pkg})...)
 	cmd.Dir, cmd.Env = root, append(os.Environ(), cgo)
 	if out, err := cmd.CombinedOutput(); err != nil {
 		return "", fmt.Errorf("building %s: %w\n%s", pkg, err, out)
 	}
 	return path, nil
+}
+
+// lockFor keeps packages that are tested in parallel from writing a file at once.
+func lockFor(path string) (io.Closer, error) {
+	if err := os.MkdirAll(filepath.Dir(path), 0o755); err != nil {
+		return nil, err
+	}
+	lock, err := os.Create(path + ".lock")
+	if err != nil {
+		return nil, err
+	}
+	if err := syscall.Flock(int(lock.Fd()), syscall.LOCK_EX); err != nil {
+		return nil, errors.Join(err, lock.Close())
+	}
+	return lock, nil
 }
 
 // dependOnSources opens every source folder. go test reuses a result until
