@@ -10,7 +10,7 @@ import (
 
 	"github.com/latchkey-kv/latchkey/cluster/peer"
 	"github.com/latchkey-kv/latchkey/fsm"
-	"github.com/latchkey-kv/latchkey/internal/logical"
+	"github.com/latchkey-kv/latchkey/fsm/level"
 	"github.com/latchkey-kv/latchkey/internal/reclaim"
 )
 
@@ -24,7 +24,7 @@ type Status struct {
 
 	Term, CommitIndex, AppliedIndex, SnapshotIndex uint64
 
-	Level   fsm.Level
+	Level   level.Level
 	Members []Member
 	Reclaim reclaim.Stats
 }
@@ -47,10 +47,10 @@ func (n *Node) Status() Status {
 		NodeID:       id.Node,
 		Role:         "follower",
 		AppliedIndex: n.replica.applied.Load(),
+		Level:        n.Level(),
 		Members:      n.members(),
 		Reclaim:      n.reclaimer.Stats(),
 	}
-	n.Inspect(func(m *fsm.Machine, _ logical.Time) { s.Level = m.Level() })
 	c := n.core.Load()
 	if c == nil {
 		return s

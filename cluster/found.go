@@ -23,7 +23,7 @@ func (n *Node) loadIdentity() error {
 		}
 	}
 	n.identity.Store(&id)
-	return nil
+	return n.checkLevel(id.Level())
 }
 
 // notYet is a failure to found or join a cluster that may pass.
@@ -59,6 +59,7 @@ func (n *Node) found() error {
 func (n *Node) tryFounding() (identity.Identity, error) {
 	blank := *n.identity.Load()
 	var answers []identity.Identity
+	agreed := n.config.Release.Level
 	var silent error
 	for _, node := range blank.Founders {
 		if node == n.config.ID {
@@ -70,10 +71,10 @@ func (n *Node) tryFounding() (identity.Identity, error) {
 		} else if err != nil {
 			silent = errors.Join(silent, fmt.Errorf("%s: %w", node, err))
 		} else {
-			answers = append(answers, answer)
+			answers, agreed = append(answers, answer.Identity), min(agreed, answer.MaxLevel)
 		}
 	}
-	id, err := blank.Found(answers)
+	id, err := blank.Found(answers, agreed)
 	if i := slices.IndexFunc(answers, func(a identity.Identity) bool { return !a.IsBlank() }); err != nil && i >= 0 {
 		// It is no founder of the cluster that is there, but may be expected.
 		joined, joinErr := n.tryJoining(n.config.Peers[answers[i].Node], true)
@@ -100,6 +101,9 @@ func (n *Node) tryJoining(address string, onlyIfReserved bool) (identity.Identit
 // settle records that the directory is in a cluster. A founder's log begins with
 // the roster, and a joiner's is empty.
 func (n *Node) settle(id identity.Identity) error {
+	if err := n.checkLevel(id.Level()); err != nil {
+		return err
+	}
 	var founders roster
 	for _, node := range id.Founders {
 		address, given := n.config.Peers[node]

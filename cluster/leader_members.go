@@ -1,6 +1,7 @@
 package cluster
 
 import (
+	"cmp"
 	"errors"
 	"slices"
 	"time"
@@ -81,7 +82,7 @@ func (l *leadership) plan(request peer.ChangeRequest, members roster) (raft.Inde
 	case request.Kind == peer.Add && seated && s.nonce == wanted.nonce:
 		return nil, nil
 	case request.Kind == peer.Add:
-		if err := members.checkNewcomer(wanted); err != nil {
+		if err := cmp.Or(members.checkNewcomer(wanted), l.node.checkNewcomerLevel(request)); err != nil {
 			return nil, err
 		}
 		return l.core.AddNonvoter(id, wanted.label(), 0, 0), nil
@@ -175,17 +176,13 @@ func (l *leadership) runMembership() {
 	for nextBeat(l.ctx) {
 		// These are read before the roster, so a node that is here and not there is gone.
 		var announced []fsm.Member
-		var level fsm.Level
-		l.node.Inspect(func(m *fsm.Machine, _ logical.Time) { announced, level = slices.Clone(m.Members()), m.Level() })
+		l.node.Inspect(func(m *fsm.Machine, _ logical.Time) { announced = slices.Clone(m.Members()) })
 		members := l.node.roster()
-		supported := l.node.config.Release.Level
 		for _, s := range members {
 			i := slices.IndexFunc(announced, func(m fsm.Member) bool { return m.Node == s.id })
 			if i < 0 {
-				supported = level
 				continue
 			}
-			supported = min(supported, announced[i].Release.Level)
 			announced = slices.Delete(announced, i, i+1)
 			// Its hello shows that it has applied its snapshot and knows its own seat.
 			if !s.voter && l.hasCaughtUp(s.id) {
@@ -196,9 +193,7 @@ func (l *leadership) runMembership() {
 		for _, gone := range announced {
 			_, _ = l.commit(fsm.Farewell{Incarnation: gone.Incarnation})
 		}
-		if supported > level {
-			_, _ = l.commit(fsm.Upgrade{Level: supported})
-		}
+		l.raiseLevel()
 	}
 }
 

@@ -56,8 +56,10 @@ func (l *leadership) begin() error {
 		clock.Offset = wall.offset(now)
 	}
 	var err error
-	l.first, err = l.commit(clock)
-	return err
+	if l.first, err = l.commit(clock); err != nil {
+		return err
+	}
+	return l.logFoundingLevel()
 }
 
 // wallTime is what the voters' wall clocks say. Unless they have agreed, it is

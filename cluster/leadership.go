@@ -147,6 +147,9 @@ func (l *leadership) run() {
 // append stamps a proposal and appends it, without waiting. If it is lost on the
 // way, for whatever reason, its proposer will send it again.
 func (l *leadership) append(proposal fsm.Proposal) raft.ApplyFuture {
+	if proposal.Level() > l.node.Level() { // some member may be unable to read it
+		return nil
+	}
 	l.appending.Lock()
 	defer l.appending.Unlock()
 	if l.ready.Load() && l.core.LastIndex() >= l.core.CommitIndex()+maxUncommitted {

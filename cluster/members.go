@@ -6,7 +6,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/latchkey-kv/latchkey/cluster/identity"
 	"github.com/latchkey-kv/latchkey/cluster/peer"
 	"github.com/latchkey-kv/latchkey/fsm"
 	"github.com/latchkey-kv/latchkey/internal/logical"
@@ -94,7 +93,7 @@ func (l *leadership) answerChange(request peer.ChangeRequest) (peer.ChangeResult
 }
 
 // Join seats a blank node that has dialled this one.
-func (n inbound) Join(newcomer identity.Identity, address string, onlyIfReserved bool) (uint64, error) {
+func (n inbound) Join(newcomer peer.Remote, address string, onlyIfReserved bool) (uint64, error) {
 	members, wanted := n.roster(), seat{id: newcomer.Node, nonce: newcomer.Nonce, address: address}
 	// What can be refused with no leader is: a wiped node may be why there is none.
 	switch s, seated := members.find(wanted.id); {
@@ -108,6 +107,6 @@ func (n inbound) Join(newcomer identity.Identity, address string, onlyIfReserved
 			return 0, err
 		}
 	}
-	index, err := n.change(peer.ChangeRequest{Kind: peer.Add, Node: wanted.id, Nonce: wanted.nonce, Address: address})
+	index, err := n.change(peer.ChangeRequest{Kind: peer.Add, Node: wanted.id, Nonce: wanted.nonce, Address: address, MaxLevel: newcomer.MaxLevel})
 	return uint64(index), err
 }

@@ -16,6 +16,7 @@ import (
 	"github.com/latchkey-kv/latchkey/fsm"
 	"github.com/latchkey-kv/latchkey/internal/logical"
 	"github.com/latchkey-kv/latchkey/internal/ticket"
+	"github.com/latchkey-kv/latchkey/internal/wire"
 )
 
 // replica is the state machine as Raft sees it, and the lock around it.
@@ -101,19 +102,11 @@ func (r *replica) apply(log *raft.Log) {
 	r.marks.entryApplied(r.machine)
 	r.node.config.Observer.Applied(r.machine)
 	r.mu.Unlock()
-	r.checkLevel(r.machine)
+	r.node.recordLevel(r.machine.Level())
 	if own != nil {
 		r.node.proposer.landed(own)
 	} else if _, ok := entry.Body.(fsm.Hello); ok {
 		r.node.proposer.reconcile(r.machine.Members())
-	}
-}
-
-// checkLevel stops a release that would go on to give other results than the rest.
-func (r *replica) checkLevel(m *fsm.Machine) {
-	if release := r.node.config.Release; m.Level() > release.Level {
-		r.node.config.Fatal(fmt.Errorf("the cluster is at level %d, and release %s follows levels up to %d: run a newer latchkey-node",
-			m.Level(), release.Version, release.Level))
 	}
 }
 
@@ -146,12 +139,12 @@ func (r *replica) Restore(content io.ReadCloser) error {
 	n, meta := r.node, r.core.stores.Snapshots.Latest()
 	machine, err := fsm.Restore(content, events{n.config.Observer, n})
 	if err != nil {
-		if newer := new(fsm.VersionError); !errors.As(err, &newer) {
+		if !errors.Is(err, wire.ErrTooNew) {
 			err = &storage.DamageError{Path: r.core.stores.Snapshots.Path(meta.ID), Cause: err}
 		}
 		n.config.Fatal(err)
 	}
-	r.checkLevel(machine)
+	n.recordLevel(machine.Level())
 	n.rosterCommitted(meta.Configuration, fsm.Index(meta.Index))
 	r.mu.Lock()
 	if old := r.machine; old.Progress().Index > 0 {

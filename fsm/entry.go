@@ -1,9 +1,10 @@
 package fsm
 
 import (
-	"fmt"
+	"slices"
 
 	"github.com/latchkey-kv/latchkey/fsm/acl"
+	"github.com/latchkey-kv/latchkey/fsm/level"
 	"github.com/latchkey-kv/latchkey/internal/bulk"
 	"github.com/latchkey-kv/latchkey/internal/limits"
 	"github.com/latchkey-kv/latchkey/internal/logical"
@@ -11,8 +12,7 @@ import (
 	"github.com/latchkey-kv/latchkey/internal/wire"
 )
 
-// EntryVersion is the format of log entries that this release writes. In the
-// encoding of package wire, an entry is
+// kind says what follows an entry's stamp. In the encoding of package wire, an entry is
 //
 //	version, term, time, seed, kind, and then by kind:
 //	tick      nothing
@@ -24,8 +24,6 @@ import (
 //	farewell  incarnation
 //	upgrade   level
 //	recovered Unix time
-const EntryVersion = 1
-
 type kind int
 
 const (
@@ -37,8 +35,12 @@ const (
 	kindFarewell
 	kindUpgrade
 	kindRecovered
-	kindCount
 )
+
+// lastKinds has the last kind of entry that each level knows. An entry's version is
+// the level that brought its kind, and a kind's encoding never changes. So an entry
+// needs no newer release than it must, and new content needs a new kind.
+var lastKinds = [level.Latest + 1]kind{1: kindRecovered, 2: kindRecovered}
 
 // Index is a position in the log.
 type Index uint64
@@ -123,10 +125,20 @@ func Propose(body Body) Proposal {
 	return e.Encoded()
 }
 
+// Level returns the first level at which the proposal may be logged.
+func (p Proposal) Level() level.Level {
+	proposed := kind(wire.NewDecoder(p).Uint())
+	i := slices.IndexFunc(lastKinds[level.First:], func(last kind) bool { return proposed <= last })
+	if i < 0 {
+		return level.Latest + 1
+	}
+	return level.First + level.Level(i)
+}
+
 // Stamped returns the log entry for a proposal.
 func (p Proposal) Stamped(stamp Stamp) []byte {
 	e := wire.NewEncoder(32 + len(p))
-	e.Uint(EntryVersion)
+	e.Uint(uint64(p.Level()))
 	e.Uint(uint64(stamp.Term))
 	e.Int(int64(stamp.Time))
 	e.Uint(stamp.Seed)
@@ -162,11 +174,9 @@ func (b *Batch) encode(e *wire.Encoder) {
 // DecodeEntry decodes a log entry. The result shares data, which must not change.
 func DecodeEntry(data []byte) (Entry, error) {
 	d := wire.NewDecoder(data)
-	if version := d.Uint(); d.Err() == nil && version != EntryVersion {
-		return Entry{}, &VersionError{What: "log entry", Found: version, Known: EntryVersion}
-	}
+	version := d.Version("the log entry", uint64(level.Latest))
 	entry := Entry{Stamp: Stamp{Term: Term(d.Uint()), Time: logical.Time(d.Int()), Seed: d.Uint()}}
-	switch kind(d.Below(int(kindCount))) {
+	switch kind(d.Below(int(lastKinds[version]) + 1)) {
 	case kindClock:
 		entry.Body = Clock{Offset: logical.Offset(d.Int()), Verified: d.Bool()}
 	case kindHello:
@@ -176,7 +186,7 @@ func DecodeEntry(data []byte) (Entry, error) {
 	case kindFarewell:
 		entry.Body = Farewell{Incarnation: ticket.Incarnation(d.Uint())}
 	case kindUpgrade:
-		entry.Body = Upgrade{Level: Level(d.Uint())}
+		entry.Body = Upgrade{Level: level.Level(d.Uint())}
 	case kindRecovered:
 		entry.Body = Recovered{At: logical.Unix(d.Int())}
 	case kindBatch:
@@ -208,15 +218,4 @@ func decodeBatch(d *wire.Decoder) *Batch {
 		}
 	}
 	return b
-}
-
-// VersionError reports data in a format that this release does not know.
-type VersionError struct {
-	What         string
-	Found, Known uint64
-}
-
-func (e *VersionError) Error() string {
-	return fmt.Sprintf("the %s has format version %d, and this release knows version %d: run a newer latchkey-node",
-		e.What, e.Found, e.Known)
 }

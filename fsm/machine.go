@@ -4,6 +4,7 @@ import (
 	"github.com/latchkey-kv/latchkey/datastructs"
 	"github.com/latchkey-kv/latchkey/fsm/command"
 	"github.com/latchkey-kv/latchkey/fsm/keyspace"
+	"github.com/latchkey-kv/latchkey/fsm/level"
 	"github.com/latchkey-kv/latchkey/internal/logical"
 	"github.com/latchkey-kv/latchkey/internal/ticket"
 )
@@ -43,7 +44,7 @@ type Machine struct {
 
 // New returns the Machine that has applied nothing.
 func New(observer Observer) *Machine {
-	return &Machine{state: command.NewState(0, 0, command.NewTable(), observer), observer: observer}
+	return &Machine{state: command.NewState(0, 0, command.TableAt(level.First), observer), observer: observer}
 }
 
 // Progress returns how far the machine has got.

@@ -4,20 +4,17 @@ import (
 	"cmp"
 	"slices"
 
-	"github.com/latchkey-kv/latchkey/fsm/command"
+	"github.com/latchkey-kv/latchkey/fsm/level"
 	"github.com/latchkey-kv/latchkey/internal/logical"
 	"github.com/latchkey-kv/latchkey/internal/ticket"
 	"github.com/latchkey-kv/latchkey/internal/wire"
 )
 
-// Level is the generation of behaviour that the replicas follow.
-type Level = command.Level
-
 // Release is what a node runs.
 type Release struct {
 	Version string
 	// Level is the highest that it can follow.
-	Level Level
+	Level level.Level
 }
 
 // Hello announces a run of a node. The entry's index becomes its incarnation.
@@ -45,7 +42,7 @@ type Silence struct{ Incarnation ticket.Incarnation }
 type Farewell struct{ Incarnation ticket.Incarnation }
 
 // Upgrade raises the level, once every member's release can follow.
-type Upgrade struct{ Level Level }
+type Upgrade struct{ Level level.Level }
 
 // Recovered says that the entries which a lost majority had may be missing here.
 // They may have granted tokens, but none above the time of the recovery.
@@ -56,7 +53,7 @@ type Recovered struct{ At logical.Unix }
 func (m *Machine) Members() []Member { return m.members }
 
 // Level returns the level that the replicas follow.
-func (m *Machine) Level() Level { return m.state.Level }
+func (m *Machine) Level() level.Level { return m.state.Level }
 
 func (m *Machine) member(incarnation ticket.Incarnation) *Member {
 	for i := range m.members {
@@ -97,7 +94,7 @@ func (f Farewell) apply(m *Machine, _ Index, _ Stamp, _ []*Request) {
 // release after the leader looked.
 func (u Upgrade) apply(m *Machine, _ Index, _ Stamp, _ []*Request) {
 	if !slices.ContainsFunc(m.members, func(member Member) bool { return member.Release.Level < u.Level }) {
-		m.state.Level = max(m.state.Level, u.Level)
+		m.state.Upgrade(u.Level)
 	}
 }
 
@@ -120,7 +117,7 @@ func (h Hello) encodeFields(e *wire.Encoder) {
 func decodeHello(d *wire.Decoder) Hello {
 	return Hello{
 		Node: string(d.Bytes()), Nonce: d.Uint(), Address: string(d.Bytes()),
-		Release: Release{Version: string(d.Bytes()), Level: Level(d.Uint())},
+		Release: Release{Version: string(d.Bytes()), Level: level.Level(d.Uint())},
 	}
 }
 

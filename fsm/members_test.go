@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"testing"
 
+	"github.com/latchkey-kv/latchkey/fsm/level"
 	"github.com/latchkey-kv/latchkey/internal/ticket"
 )
 
@@ -17,7 +18,7 @@ func TestTheLevelRisesOnlyOnceEveryMemberCanFollow(t *testing.T) {
 		m.Apply(m.Progress().Index+1, 1, entry, nil)
 		return m.Progress().Index
 	}
-	expect := func(when string, want Level) {
+	expect := func(when string, want level.Level) {
 		t.Helper()
 		if m.Level() != want {
 			t.Fatalf("%s the level is %d, want %d", when, m.Level(), want)

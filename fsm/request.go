@@ -135,7 +135,12 @@ func (r *runner) runUnlogged(request *Request, step *Step) bool {
 	start := r.begin(request, step)
 	r.reads++
 	r.prepare(step.Spec, &step.Command, request.Reply, -r.reads)
-	r.call.Run()
+	if step.Spec.Since <= r.state.Level {
+		r.call.Run()
+	} else { // the server knows the commands of every level
+		_, unknown := r.state.Table.LookupLogged(step.Args)
+		request.Reply.Error(string(unknown))
+	}
 	if r.at.Premature {
 		request.Reply.Truncate(start)
 		return false

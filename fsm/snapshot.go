@@ -7,21 +7,22 @@ import (
 	"slices"
 
 	"github.com/latchkey-kv/latchkey/fsm/command"
-	"github.com/latchkey-kv/latchkey/internal/logical"
-	"github.com/latchkey-kv/latchkey/internal/ticket"
+	"github.com/latchkey-kv/latchkey/fsm/level"
 	"github.com/latchkey-kv/latchkey/internal/wire"
 )
 
-// SnapshotVersion is the format of snapshots that this release writes. A
-// snapshot is a stream of package wire, in checksummed frames:
-//
-//	snapshotMagic, version
-//	index, term, time, offset, verified
-//	count, and for each member: node, nonce, address, version, level, incarnation, sequence
-//	the command.Snapshot
-const SnapshotVersion = 1
+// A snapshot is a stream of package wire, in checksummed frames. It begins with
+// snapshotMagic and the version of its format, and goes on with the sections that its
+// level has, in their order.
+const (
+	// untaggedSnapshot has only the contents of the sections.
+	untaggedSnapshot = 1
+	// taggedSnapshot has each section's name before its content, and ends with an
+	// empty name. A section that is missing is read as empty.
+	taggedSnapshot = 2
 
-const snapshotMagic = "latchkey snapshot"
+	snapshotMagic = "latchkey snapshot"
+)
 
 // Snapshot is a Machine frozen in time. It may be used while writes go on.
 type Snapshot struct {
@@ -35,23 +36,25 @@ func (m *Machine) Snapshot() *Snapshot {
 	return &Snapshot{Progress: m.progress, members: slices.Clone(m.members), state: m.state.Snapshot()}
 }
 
-// Encode writes the snapshot to w. Equal states give equal bytes.
+// Encode writes the snapshot to w, in the format of its level. Equal states give
+// equal bytes, whichever release writes them.
 func (s *Snapshot) Encode(w io.Writer) error {
 	e := wire.NewStreamEncoder(w)
 	e.Text(snapshotMagic)
-	e.Uint(SnapshotVersion)
-	e.Uint(uint64(s.Progress.Index))
-	e.Uint(uint64(s.Progress.Term))
-	e.Int(int64(s.Progress.Time))
-	e.Int(int64(s.Progress.Clock.Offset))
-	e.Bool(s.Progress.Clock.Verified)
-	e.Count(len(s.members))
-	for _, member := range s.members {
-		member.encodeFields(e)
-		e.Uint(uint64(member.Incarnation))
-		e.Uint(member.Sequence)
+	tag := func(string) {}
+	if s.state.Level.Has(level.TaggedSnapshots) {
+		e.Uint(taggedSnapshot)
+		tag = e.Text
+	} else {
+		e.Uint(untaggedSnapshot)
 	}
-	s.state.Encode(e)
+	for _, section := range sections {
+		if section.since <= s.state.Level {
+			tag(section.name)
+			section.encode(s, e)
+		}
+	}
+	tag("")
 	return e.Close()
 }
 
@@ -62,28 +65,45 @@ func (s *Snapshot) Digest() string {
 	return hex.EncodeToString(hash.Sum(nil))
 }
 
-// Restore builds a new Machine from an encoded snapshot.
+// Restore builds a new Machine from an encoded snapshot. The error for one that a later
+// release has written is wire.ErrTooNew.
 func Restore(r io.Reader, observer Observer) (*Machine, error) {
 	d := wire.NewStreamDecoder(r)
 	if d.Text() != snapshotMagic {
 		d.Failf("this is not a snapshot")
 	}
-	if version := d.Uint(); d.Err() == nil && version != SnapshotVersion {
-		return nil, &VersionError{What: "snapshot", Found: version, Known: SnapshotVersion}
+	m := New(observer)
+	switch d.Version("the snapshot", taggedSnapshot) {
+	case untaggedSnapshot:
+		m.decodeUntagged(d)
+	case taggedSnapshot:
+		m.decodeTagged(d)
 	}
-	m := &Machine{observer: observer}
-	m.progress = Progress{
-		Index: Index(d.Uint()),
-		Term:  Term(d.Uint()),
-		Time:  logical.Time(d.Int()),
-		Clock: Clock{Offset: logical.Offset(d.Int()), Verified: d.Bool()},
-	}
-	for range d.Items() {
-		m.members = append(m.members, Member{Hello: decodeHello(d), Incarnation: ticket.Incarnation(d.Uint()), Sequence: d.Uint()})
-	}
-	m.state = command.DecodeState(d, command.NewTable(), observer)
 	if err := d.Close(); err != nil {
 		return nil, err
 	}
 	return m, nil
+}
+
+func (m *Machine) decodeUntagged(d *wire.Decoder) {
+	for _, section := range sections {
+		if section.since <= level.First {
+			section.decode(m, d)
+		}
+	}
+}
+
+func (m *Machine) decodeTagged(d *wire.Decoder) {
+	last := -1
+	for name := d.Text(); name != ""; name = d.Text() {
+		switch i := slices.IndexFunc(sections, func(s section) bool { return s.name == name }); {
+		case i < 0:
+			d.Failf("the snapshot has the section %.64q, which this release does not know: %w", name, wire.ErrTooNew)
+		case i <= last || sections[i].since > m.Level():
+			d.Failf("the section %q is out of place", name)
+		default:
+			sections[i].decode(m, d)
+			last = i
+		}
+	}
 }

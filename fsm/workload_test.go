@@ -9,6 +9,7 @@ import (
 	"github.com/latchkey-kv/latchkey/fsm/command"
 	"github.com/latchkey-kv/latchkey/fsm/fsmtest"
 	"github.com/latchkey-kv/latchkey/fsm/fsmtest/generate"
+	"github.com/latchkey-kv/latchkey/fsm/level"
 	"github.com/latchkey-kv/latchkey/internal/logical"
 	"github.com/latchkey-kv/latchkey/internal/ticket"
 	"github.com/latchkey-kv/latchkey/resp"
@@ -22,6 +23,8 @@ const watchers = 2
 const keepReply = `redis.call('SET', 'replies', redis.sha1hex((redis.call('GET', 'replies') or '') .. cmsgpack.pack(redis.pcall(unpack(ARGV)))))`
 
 var table = command.NewTable()
+
+var latest = fsm.Release{Level: level.Latest}
 
 // proposal is an entry, and the steps of the one client that it serves.
 type proposal struct {
@@ -66,8 +69,9 @@ func (w *workload) opening() []proposal {
 	}
 	return []proposal{
 		w.propose(fsm.Clock{Offset: logical.Offset(fsmtest.Epoch - 1), Verified: true}),
-		w.propose(fsm.Hello{Node: "n1"}),
-		w.propose(fsm.Hello{Node: "n2"}),
+		w.propose(fsm.Hello{Node: "n1", Release: latest}),
+		w.propose(fsm.Hello{Node: "n2", Release: latest}),
+		w.propose(fsm.Upgrade{Level: level.Latest - level.Level(w.random.IntN(4)/3)}), // or else later on
 		w.batch(firstIncarnation, fixture),
 	}
 }
@@ -81,8 +85,10 @@ func (w *workload) next(members []fsm.Member) proposal {
 	case 1:
 		return w.propose(fsm.Silence{Incarnation: member.Incarnation})
 	case 2:
-		return w.propose(fsm.Hello{Node: member.Node, Nonce: w.unique()})
+		return w.propose(fsm.Hello{Node: member.Node, Nonce: w.unique(), Release: latest})
 	case 3:
+		return w.propose(fsm.Upgrade{Level: level.Latest})
+	case 4:
 		return w.propose(fsm.Clock{Offset: logical.Offset(fsmtest.Epoch) + logical.Offset(w.random.IntN(4000)-2000)})
 	}
 	commands := make([]fsm.Command, 1+w.random.IntN(20))

@@ -15,6 +15,8 @@ import (
 	"maps"
 	"slices"
 	"strings"
+
+	"github.com/latchkey-kv/latchkey/fsm/level"
 )
 
 // Identity is what a node stores about itself, and shows to its peers.
@@ -28,6 +30,20 @@ type Identity struct {
 	Roster  map[string]string `json:"roster,omitempty"`
 	// Joined is a log index from which on the node is a member. It is 0 for a founder.
 	Joined uint64 `json:"joined,omitempty"`
+	// RaisedTo is the cluster's level, as far as the node knows. It is left out at level
+	// 1, whose release would take another field for damage.
+	RaisedTo level.Level `json:"level,omitempty"`
+}
+
+// Level returns the level that the cluster is known to have reached.
+func (id Identity) Level() level.Level { return max(id.RaisedTo, level.First) }
+
+// At returns the identity of a node that knows its cluster to have reached a level.
+func (id Identity) At(reached level.Level) Identity {
+	if reached > id.Level() {
+		id.RaisedTo = reached
+	}
+	return id
 }
 
 // New returns the identity of a blank directory.
@@ -62,7 +78,7 @@ func (id Identity) Recognise(other Identity, nonce string) error {
 // member's cluster, by an index.
 func (id Identity) Join(member Identity, index uint64) Identity {
 	id.Cluster, id.Roster, id.Founders, id.Joined = member.Cluster, member.Roster, member.Founders, index
-	return id
+	return id.At(member.Level())
 }
 
 // Alone returns the node's identity as the only founder of a new cluster.
@@ -73,8 +89,9 @@ func (id Identity) Alone() Identity {
 }
 
 // Found returns the identity that a blank node takes on, given the answers of
-// the other founders. It is still blank if some must yet be heard from.
-func (id Identity) Found(answers []Identity) (Identity, error) {
+// the other founders and a level that all can follow. It is still blank if some must
+// yet be heard from.
+func (id Identity) Found(answers []Identity, agreed level.Level) (Identity, error) {
 	roster := map[string]string{id.Node: id.Nonce}
 	for _, other := range answers {
 		if !other.IsBlank() {
@@ -88,6 +105,7 @@ func (id Identity) Found(answers []Identity) (Identity, error) {
 	}
 	if slices.Equal(slices.Sorted(maps.Keys(roster)), id.Founders) {
 		id.Cluster, id.Roster = clusterID(roster), roster
+		return id.At(agreed), nil
 	}
 	return id, nil
 }

@@ -3,6 +3,8 @@ package identity
 import (
 	"strings"
 	"testing"
+
+	"github.com/latchkey-kv/latchkey/fsm/level"
 )
 
 func founders() (a, b, c Identity) {
@@ -16,7 +18,7 @@ func founders() (a, b, c Identity) {
 
 func found(t *testing.T, id Identity, answers ...Identity) Identity {
 	t.Helper()
-	id, err := id.Found(answers)
+	id, err := id.Found(answers, level.First)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -47,7 +49,7 @@ func TestAWipedNodeIsKeptOut(t *testing.T) {
 	a, b, c := founders()
 	a = found(t, a, b, c)
 	_, wipedB, wipedC := founders()
-	_, err := wipedB.Found([]Identity{wipedC, a})
+	_, err := wipedB.Found([]Identity{wipedC, a}, level.First)
 	refuses(t, err, "may not rejoin")
 	wipedB.Cluster = a.Cluster
 	refuses(t, a.Recognise(wipedB, b.Nonce), "does not have the data directory")
@@ -60,6 +62,6 @@ func TestStrangersAreRefusedByName(t *testing.T) {
 	refuses(t, ours.Admit(theirs), theirs.Cluster)
 	refuses(t, ours.Admit(ours), `two nodes have the id "a"`)
 	b.Founders = []string{"a", "b"}
-	_, err := a.Found([]Identity{b, c})
+	_, err := a.Found([]Identity{b, c}, level.First)
 	refuses(t, err, "must be the same on every founder")
 }

@@ -9,6 +9,7 @@ import (
 
 	"github.com/latchkey-kv/latchkey/cluster/identity"
 	"github.com/latchkey-kv/latchkey/fsm"
+	"github.com/latchkey-kv/latchkey/fsm/level"
 	"github.com/latchkey-kv/latchkey/internal/wire"
 )
 
@@ -38,6 +39,8 @@ const (
 type ChangeRequest struct {
 	Kind                 ChangeKind
 	Node, Nonce, Address string
+	// MaxLevel is that of a node to be added. Protocol 1 does not give it.
+	MaxLevel level.Level
 	// Repeated means that an earlier request may have made the change.
 	Repeated bool
 }

@@ -19,6 +19,9 @@ const maxFrameBytes = 2 * limits.RequestBytes
 
 // conn is a connection that is closed with its Mesh, if not before.
 type conn struct {
+	// remote is set by the handshake.
+	remote Remote
+
 	socket  net.Conn
 	in, out *rawio.Socket
 	reader  *bufio.Reader

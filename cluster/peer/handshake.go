@@ -9,9 +9,6 @@ import (
 	"github.com/latchkey-kv/latchkey/cluster/identity"
 )
 
-// Version is the peer protocol that this release speaks.
-const Version = 1
-
 const (
 	handshakeTimeout = time.Second
 	handshakeBytes   = 64 << 10
@@ -31,7 +28,7 @@ const (
 )
 
 type greeting struct {
-	Version int               `json:"version"`
+	abilities
 	Purpose purpose           `json:"purpose"`
 	From    identity.Identity `json:"from"`
 	// Address is where the sender can be reached.
@@ -40,7 +37,10 @@ type greeting struct {
 	To string `json:"to"`
 }
 
+func (g greeting) remote() Remote { return g.abilities.remote(g.From) }
+
 type answer struct {
+	abilities
 	From identity.Identity `json:"from"`
 	// A Refusal is for good, and a Failure may pass.
 	Refusal string `json:"refusal,omitempty"`
@@ -68,12 +68,12 @@ func (e *RefusedError) Error() string {
 }
 
 // Identify asks a node who it is. Even a blank one answers.
-func (m *Mesh) Identify(node string) (identity.Identity, error) {
+func (m *Mesh) Identify(node string) (Remote, error) {
 	c, reply, err := m.greet(m.Locate(node).Addresses[0], node, forIdentity)
 	if err == nil {
 		c.close()
 	}
-	return reply.From, err
+	return reply.remote(reply.From), err
 }
 
 // Join asks the member at an address for a seat, and returns this node's identity
@@ -123,7 +123,7 @@ func (m *Mesh) greet(address, node string, purpose purpose) (_ *conn, reply answ
 	if purpose.isToJoin() {
 		c.patience = joinPatience
 	}
-	if err = c.writeJSON(greeting{Version, purpose, m.Self(), m.Address, node}); err == nil {
+	if err = c.writeJSON(greeting{m.abilities(), purpose, m.Self(), m.Address, node}); err == nil {
 		err = c.readJSON(&reply)
 	}
 	switch {
@@ -133,6 +133,7 @@ func (m *Mesh) greet(address, node string, purpose purpose) (_ *conn, reply answ
 	case reply.Refusal != "":
 		err = &RefusedError{address, reply.Refusal}
 	default:
+		c.remote = reply.remote(reply.From)
 		return c, reply, nil
 	}
 	if c.close(); reply.Removed {
@@ -146,13 +147,14 @@ func (p purpose) isToJoin() bool { return p == forSeat || p == forReservedSeat }
 // welcome returns the answer to a greeting, and why it is no welcome if it is not.
 func (m *Mesh) welcome(hello greeting) (reply answer, err error) {
 	self := m.Self()
-	switch reply.From = self; {
-	case hello.Version != Version:
-		err = Refusalf("node %q speaks peer protocol version %d, and node %q version %d", hello.From.Node, hello.Version, self.Node, Version)
+	switch reply.From, reply.abilities = self, m.abilities(); {
+	case hello.Oldest > LatestVersion:
+		err = Refusalf("node %q needs peer protocol version %d or later, and node %q speaks versions up to %d: upgrade %[3]q",
+			hello.From.Node, hello.Oldest, self.Node, LatestVersion)
 	case hello.Purpose.isToJoin() && hello.From.Nonce == self.Nonce:
 		err = Refusal("--join must name another node than this one")
 	case hello.Purpose.isToJoin():
-		reply.Joined, err = m.Handler.Join(hello.From, hello.Address, hello.Purpose == forReservedSeat)
+		reply.Joined, err = m.Handler.Join(hello.remote(), hello.Address, hello.Purpose == forReservedSeat)
 	case hello.To != self.Node:
 		err = Refusalf("this is node %q, not %q", self.Node, hello.To)
 	case hello.Purpose == forIdentity:

@@ -31,7 +31,7 @@ type Handler interface {
 	Call(from identity.Identity, request any, snapshot io.Reader) raft.RPCResponse
 
 	// Join gives a blank node a seat, and returns an index by which it had it.
-	Join(newcomer identity.Identity, address string, onlyIfReserved bool) (uint64, error)
+	Join(newcomer Remote, address string, onlyIfReserved bool) (uint64, error)
 	// Greeted reports the address that a node of this cluster has announced.
 	Greeted(by identity.Identity, address string)
 	// WasRemoved reports whether a node is known to be a member no more, and
@@ -43,17 +43,17 @@ type Handler interface {
 // Channel is one connection of a link. An answer goes back on the Channel that
 // brought the question, so it can never reach a later run of the node that asked.
 type Channel struct {
-	// Identity is the other end.
-	identity.Identity
+	// Remote is the other end.
+	Remote
 
 	conn    *conn
 	handler Handler
 }
 
-func (m *Mesh) newChannel(c *conn, other identity.Identity) *Channel {
+func (m *Mesh) newChannel(c *conn) *Channel {
 	c.patience = linkPatience
 	_ = c.socket.SetWriteDeadline(time.Time{})
-	return &Channel{Identity: other, conn: c, handler: m.Handler}
+	return &Channel{Remote: c.remote, conn: c, handler: m.Handler}
 }
 
 // Send sends a message without waiting. On a nil Channel it is lost.
@@ -110,7 +110,7 @@ func (m *Mesh) Link(node, nonce string, connected func()) *Link {
 			if err == nil {
 				m.Logger.Info("connected to a peer", "peer", node)
 				reported = time.Time{}
-				err = link.serve(ctx, m.newChannel(c, identity.Identity{Node: node, Nonce: nonce}), connected)
+				err = link.serve(ctx, m.newChannel(c), connected)
 				m.closeIdle(nonce)
 				m.Logger.Info("disconnected from a peer", "peer", node, "reason", err)
 			} else if ctx.Err() == nil && time.Since(reported) > complaintInterval {

@@ -16,6 +16,7 @@ import (
 	"github.com/hashicorp/go-hclog"
 
 	"github.com/latchkey-kv/latchkey/cluster/identity"
+	"github.com/latchkey-kv/latchkey/fsm/level"
 )
 
 const (
@@ -41,10 +42,12 @@ type Config struct {
 	Self func() identity.Identity
 	// Address is where the others can reach the node.
 	Address string
-	Locate  func(node string) Location
-	Dial    DialFunc
-	Handler Handler
-	Logger  hclog.Logger
+	// MaxLevel is the highest level that it will follow.
+	MaxLevel level.Level
+	Locate   func(node string) Location
+	Dial     DialFunc
+	Handler  Handler
+	Logger   hclog.Logger
 }
 
 // Mesh is one node's connections with all the others.
@@ -100,11 +103,12 @@ func (m *Mesh) serve(c *conn) {
 	if c.writeJSON(reply) != nil || err != nil {
 		return
 	}
+	c.remote = hello.remote()
 	switch hello.Purpose {
 	case forCalls:
 		m.serveCalls(c, hello.From)
 	case forLink:
-		_ = m.newChannel(c, hello.From).receive() // the side that dialled reports the end
+		_ = m.newChannel(c).receive() // the side that dialled reports the end
 	}
 }
 

@@ -1,6 +1,6 @@
 // Package storage is a node's data directory:
 //
-//	identity.json  the directory's format version and log store, and its node and cluster
+//	identity.json  the directory's format version and log store, and its node, cluster and level
 //	raft.db        the term and the vote, in raft-boltdb; the log too, if that is its store
 //	wal/           the log's segments otherwise
 //	snapshots/     the latest snapshot
@@ -23,12 +23,13 @@ import (
 
 	"github.com/latchkey-kv/latchkey/cluster/identity"
 	"github.com/latchkey-kv/latchkey/cluster/storage/wal"
-	"github.com/latchkey-kv/latchkey/fsm"
+	"github.com/latchkey-kv/latchkey/fsm/level"
 	"github.com/latchkey-kv/latchkey/internal/wire"
 )
 
-// Version is the format of the data directories that this release writes.
-const Version = 1
+// Version is the latest format of data directories. A directory keeps format 1, which
+// has no level on record, until its cluster leaves level 1.
+const Version = 2
 
 const (
 	identityFile = "identity.json"
@@ -128,7 +129,7 @@ func (d *Dir) loadIdentity(node string) error {
 	err = json.Unmarshal(content, &record)
 	switch {
 	case record.Version > Version:
-		return &fsm.VersionError{What: "data directory " + d.path, Found: record.Version, Known: Version}
+		return wire.TooNew("the data directory "+d.path, record.Version, Version)
 	case err != nil:
 		return &DamageError{path, err}
 	case record.Checksum != record.checksum():
@@ -144,15 +145,18 @@ func (d *Dir) createIdentity(node string) error {
 			return &DamageError{d.file(identityFile), fmt.Errorf("it is missing, though %s is there", name)}
 		}
 	}
-	if err := d.saveIdentity(identity.New(node)); err != nil {
+	if err := d.SaveIdentity(identity.New(node)); err != nil {
 		return err
 	}
 	return syncPath(filepath.Join(d.path, "..")) // the directory itself may be new
 }
 
-// saveIdentity replaces the identity on record, all or nothing.
-func (d *Dir) saveIdentity(id identity.Identity) error {
-	record := identityRecord{Version: Version, LogStore: d.logStore, Identity: id}
+// SaveIdentity replaces the identity on record, all or nothing.
+func (d *Dir) SaveIdentity(id identity.Identity) error {
+	record := identityRecord{Version: 1, LogStore: d.logStore, Identity: id}
+	if id.Level().Has(level.LevelOnRecord) {
+		record.Version = Version
+	}
 	record.Checksum = record.checksum()
 	content, _ := json.MarshalIndent(record, "", "  ") // plain data
 	path := d.file(identityFile)

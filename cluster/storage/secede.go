@@ -44,7 +44,7 @@ func (d *Dir) Secede(id identity.Identity, fatal func(error), compose func(s *St
 	for i, entry := range entries {
 		entry.Index, entry.Term = id.Joined+uint64(i), term+1
 	}
-	if err := d.saveIdentity(id); err != nil {
+	if err := d.SaveIdentity(id); err != nil {
 		return err
 	}
 	return errors.Join(s.Stable.SetUint64([]byte(currentTermKey), term+1), s.Log.StoreLogs(entries))

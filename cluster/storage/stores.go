@@ -48,7 +48,7 @@ func (d *Dir) Found(id identity.Identity, members raft.Configuration, fatal func
 	if err := errors.Join(err, s.Close(), syncPath(d.path)); err != nil {
 		return err
 	}
-	return d.saveIdentity(id)
+	return d.SaveIdentity(id)
 }
 
 // Stores opens and checks the stores of a directory that has been founded. From

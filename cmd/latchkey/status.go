@@ -18,8 +18,9 @@ type statusCommand struct{ jsonFlag }
 
 func (*statusCommand) Help() string {
 	return `LAG is how many committed entries a node has yet to apply. LEVEL is the generation of behaviour
-that it follows, which rises once every member has been upgraded. Exits 0 if a majority confirms a
-read, even with some members down, and 1 if not.`
+that it follows, and MAX-LEVEL the highest that its release and its --max-level allow. The level
+rises to the lowest MAX-LEVEL once all the members are up. Exits 0 if a majority confirms a read,
+even with some members down, and 1 if not.`
 }
 
 type clusterStatus struct {
@@ -33,6 +34,8 @@ type memberStatus struct {
 	Address string `json:"address"`
 	Peer    string `json:"peer"`
 	Voter   bool   `json:"voter"`
+	// MaxLevel is what the member has last announced.
+	MaxLevel int64 `json:"max_level,omitempty"`
 	// Role is the node's own word, or "unreachable" with an Error.
 	Role  string `json:"role"`
 	Error string `json:"error,omitempty"`
@@ -73,7 +76,7 @@ func describe(members []member) clusterStatus {
 		status.ClusterID = cmp.Or(status.ClusterID, m.clusterID())
 	}
 	for _, m := range members {
-		row := memberStatus{ID: m.id, Address: cmp.Or(m.address, m.endpoint.Addr), Peer: m.peer, Voter: m.voter, Role: m.info["raft_role"]}
+		row := memberStatus{ID: m.id, Address: cmp.Or(m.address, m.endpoint.Addr), Peer: m.peer, Voter: m.voter, MaxLevel: m.maxLevel, Role: m.info["raft_role"]}
 		if applied := m.number("raft_applied_index"); m.err == nil {
 			row.progress = &progress{m.number("raft_term"), applied, committed - applied, m.info["latchkey_version"], m.number("raft_level")}
 		} else {
@@ -109,14 +112,14 @@ func (n *node) confirmsRead(ctx context.Context) bool {
 }
 
 func (s clusterStatus) print() error {
-	rows := [][]string{{"ID", "ADDRESS", "ROLE", "VOTER", "TERM", "APPLIED", "LAG", "VERSION", "LEVEL"}}
+	rows := [][]string{{"ID", "ADDRESS", "ROLE", "VOTER", "TERM", "APPLIED", "LAG", "VERSION", "LEVEL", "MAX-LEVEL"}}
 	for _, m := range s.Members {
-		row := []string{m.ID, m.Address, m.Role, "no", "", "", "", "", ""}
+		row := []string{m.ID, m.Address, m.Role, "no", "", "", "", "", "", ""}
 		if m.Voter {
 			row[3] = "yes"
 		}
 		if p := m.progress; p != nil {
-			copy(row[4:], []string{fmt.Sprint(p.Term), fmt.Sprint(p.Applied), fmt.Sprint(p.Lag), p.Version, fmt.Sprint(p.Level)})
+			copy(row[4:], []string{fmt.Sprint(p.Term), fmt.Sprint(p.Applied), fmt.Sprint(p.Lag), p.Version, fmt.Sprint(p.Level), fmt.Sprint(m.MaxLevel)})
 		}
 		rows = append(rows, row)
 	}

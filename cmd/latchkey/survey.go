@@ -36,6 +36,8 @@ type node struct {
 type member struct {
 	id, address, peer string
 	voter             bool
+	// maxLevel is 0 until the member has announced it.
+	maxLevel int64
 	*node
 }
 
@@ -134,7 +136,8 @@ func visit(ctx context.Context, e endpoint.Endpoint, patience time.Duration) *no
 	for _, row := range rows {
 		fields, _ := row.(map[any]any)
 		text := func(name string) string { return fmt.Sprint(cmp.Or(fields[name], any(""))) }
-		n.members = append(n.members, member{id: text("id"), address: text("address"), peer: text("peer"), voter: text("voter") == "1"})
+		maxLevel, _ := fields["level"].(int64)
+		n.members = append(n.members, member{id: text("id"), address: text("address"), peer: text("peer"), voter: text("voter") == "1", maxLevel: maxLevel})
 	}
 	n.err = err
 	return n

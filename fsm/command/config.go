@@ -30,8 +30,8 @@ func configGet(c *Call) {
 			c.Failf("ERR the patterns together exceed the limit of %d bytes", limits.SettingPatternsBytes)
 		}
 		pattern := c.pattern(strings.ToLower(arg))
-		for i := range settingTable {
-			for _, name := range settingTable[i].names {
+		for i, setting := range c.State.Settings.table {
+			for _, name := range setting.names {
 				if seen[name] || !pattern.Match(name) {
 					continue
 				}
@@ -67,29 +67,32 @@ func configSet(c *Call) {
 		if len(text) > limits.SettingBytes {
 			c.refuseSetting(name, string(Errorf("the value exceeds the limit of %d bytes", limits.SettingBytes)))
 		}
-		value, problem := settingTable[i].form(text)
+		value, problem := next.table[i].form(text)
 		if problem != "" {
 			c.refuseSetting(name, problem)
 		}
 		next.store(i, value)
 	}
 	c.State.Settings = next
-	c.State.Keys.Notify = notifyClassesOf(next.texts[findSetting(notifySetting)])
+	c.State.Keys.Notify = notifyClassesOf(next.texts[next.find(notifySetting)])
 	c.Reply.OK()
 }
 
 func (c *Call) settingToChange(arg string) int {
 	name := lowerKeyword(arg)
+	if i := c.State.Settings.find(name); i >= 0 {
+		return i
+	}
 	for _, refused := range refusedSettings {
 		if refused.name == name {
 			c.refuseSetting(arg, "it is not supported: "+refused.reason)
 		}
 	}
-	i := findSetting(name)
-	if i < 0 {
-		c.Failf("ERR Unknown option or number of arguments for CONFIG SET - '%s'", clip(arg, quotedBytes))
+	unknown := Errorf("ERR Unknown option or number of arguments for CONFIG SET - '%s'", clip(arg, quotedBytes))
+	if i := slices.IndexFunc(settingTable, func(s setting) bool { return slices.Contains(s.names, name) }); i >= 0 {
+		c.Failf("%s: it needs level %d, and the cluster is at level %d", unknown, settingTable[i].since, c.State.Level)
 	}
-	return i
+	panic(unknown)
 }
 
 func (c *Call) refuseSetting(name, problem string) {

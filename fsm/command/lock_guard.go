@@ -2,7 +2,8 @@ package command
 
 import (
 	"slices"
-	"sync"
+
+	"github.com/latchkey-kv/latchkey/fsm/level"
 )
 
 // guardedAt is where the command starts among the arguments of LOCK.GUARD.
@@ -42,11 +43,9 @@ func (c *Call) canGuard(spec *Spec) bool {
 	return true
 }
 
-var builtinTable = sync.OnceValue(func() *Table { return NewTable() })
-
 // guardedKeys finds the keys of the command that LOCK.GUARD runs.
 func guardedKeys(args []string) []int {
-	spec, err := builtinTable().Lookup(args[guardedAt:])
+	spec, err := TableAt(level.Latest).Lookup(args[guardedAt:])
 	if err != "" || spec.Name == "lock.guard" {
 		return nil
 	}

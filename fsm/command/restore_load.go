@@ -1,6 +1,7 @@
 package command
 
 import (
+	"errors"
 	"strings"
 
 	"github.com/latchkey-kv/latchkey/fsm/keyspace"
@@ -8,6 +9,7 @@ import (
 	"github.com/latchkey-kv/latchkey/internal/backup"
 	"github.com/latchkey-kv/latchkey/internal/limits"
 	"github.com/latchkey-kv/latchkey/internal/logical"
+	"github.com/latchkey-kv/latchkey/internal/wire"
 )
 
 // add takes a piece, and loads the chunk that it completes unless there is more.
@@ -30,7 +32,9 @@ func (s *staging) add(c *Call, piece string, more bool) {
 	}
 	s.unfinished = nil
 	l := loader{builder: builder{c: c}, staging: s}
-	if err := backup.DecodeChunk(chunk, &l); err != nil {
+	if err := backup.DecodeChunk(chunk, &l); errors.Is(err, wire.ErrTooNew) {
+		c.Failf("ERR %v", err)
+	} else if err != nil {
 		c.Failf("%s: %v", errBadData, err)
 	}
 	l.store()

@@ -4,6 +4,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/latchkey-kv/latchkey/fsm/level"
 	"github.com/latchkey-kv/latchkey/internal/wire"
 	"github.com/latchkey-kv/latchkey/resp"
 )
@@ -26,17 +27,39 @@ type Settings struct {
 	maxSparseBytes    int64 // of a HyperLogLog
 	streamNodeEntries int64 // see streamBlockLen
 
-	// texts holds every value, in the order of settingTable; the fields above are
+	// table has the settings of one level.
+	table []setting
+	// texts holds every value, in the order of table; the fields above are
 	// parsed from it. Snapshots share it, so it is cloned to be changed.
 	texts []string
 }
 
-func defaultSettings() Settings {
-	s := Settings{texts: make([]string, len(settingTable))}
-	for i := range settingTable {
-		s.store(i, settingTable[i].initial)
+func defaultSettings(l level.Level) Settings {
+	s := Settings{table: settingsAt(l, settingTable)}
+	s.texts = make([]string, len(s.table))
+	for i := range s.table {
+		s.store(i, s.table[i].initial)
 	}
 	return s
+}
+
+// upgraded returns the settings of a higher level, with the values that have been changed.
+func (s *Settings) upgraded(to level.Level) Settings {
+	next := defaultSettings(to)
+	for _, i := range s.changed() {
+		next.store(next.find(s.table[i].names[0]), s.texts[i])
+	}
+	return next
+}
+
+// changed returns the places of the settings that differ from their defaults.
+func (s *Settings) changed() (places []int) {
+	for i, text := range s.texts {
+		if text != s.table[i].initial {
+			places = append(places, i)
+		}
+	}
+	return places
 }
 
 // Is reports whether other is a copy of s, with no CONFIG SET in between.
@@ -44,43 +67,38 @@ func (s *Settings) Is(other *Settings) bool { return &s.texts[0] == &other.texts
 
 func (s *Settings) store(i int, text string) {
 	s.texts[i] = strings.Clone(text)
-	if field := settingTable[i].field; field != nil {
+	if field := s.table[i].field; field != nil {
 		*field(s), _ = resp.ParseInt(text)
 	}
 }
 
 // number returns the value of a setting that is an integer.
 func (s *Settings) number(name string) int64 {
-	n, _ := resp.ParseInt(s.texts[findSetting(name)])
+	n, _ := resp.ParseInt(s.texts[s.find(name)])
 	return n
 }
 
-// findSetting returns the place in settingTable of a name or alias, or -1.
-func findSetting(name string) int {
-	return slices.IndexFunc(settingTable, func(s setting) bool { return slices.Contains(s.names, name) })
+// find returns the place in the table of a name or alias, or -1.
+func (s *Settings) find(name string) int {
+	return slices.IndexFunc(s.table, func(row setting) bool { return slices.Contains(row.names, name) })
 }
 
 // encode writes the name and value of each setting that has been changed, so
 // that adding a setting does not change the format.
-func (s Settings) encode(e *wire.Encoder) {
-	var changed []int
-	for i, text := range s.texts {
-		if text != settingTable[i].initial {
-			changed = append(changed, i)
-		}
-	}
+func (s *Settings) encode(e *wire.Encoder) {
+	changed := s.changed()
 	e.Count(len(changed))
 	for _, i := range changed {
-		e.Text(settingTable[i].names[0])
+		e.Text(s.table[i].names[0])
 		e.Text(s.texts[i])
 	}
 }
 
-func decodeSettings(d *wire.Decoder) Settings {
-	s := defaultSettings()
+func decodeSettings(d *wire.Decoder, l level.Level) Settings {
+	s := defaultSettings(l)
 	for range d.Items() {
 		name, text := d.Text(), d.Text()
-		if i := findSetting(name); i >= 0 {
+		if i := s.find(name); i >= 0 {
 			s.store(i, text)
 		} else {
 			d.Failf("the setting %q is unknown", name)

@@ -7,15 +7,23 @@ import (
 	"slices"
 	"strings"
 	"testing"
+
+	"github.com/latchkey-kv/latchkey/fsm/level"
 )
 
 func TestInitialSettingsCanBeSetAgain(t *testing.T) {
-	for i, s := range settingTable {
+	for l := level.First; l <= level.Latest; l++ {
+		checkInitialSettings(t, defaultSettings(l))
+	}
+}
+
+func checkInitialSettings(t *testing.T, settings Settings) {
+	for i, s := range settings.table {
 		if value, problem := s.form(s.initial); value != s.initial || problem != "" {
 			t.Errorf("%s: %q becomes %q: %s", s.names[0], s.initial, value, problem)
 		}
 		for _, name := range s.names {
-			if findSetting(lowerKeyword(name)) != i {
+			if settings.find(lowerKeyword(name)) != i {
 				t.Errorf("%s cannot be found, or is declared twice", name)
 			}
 		}

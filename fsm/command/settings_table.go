@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/latchkey-kv/latchkey/datastructs"
+	"github.com/latchkey-kv/latchkey/fsm/level"
 	"github.com/latchkey-kv/latchkey/internal/limits"
 )
 
@@ -19,6 +20,29 @@ type setting struct {
 	about   string
 	// field, if set, is where the value is kept as a number too.
 	field func(*Settings) *int64
+
+	// since is the first level at which the setting is like this, and earlier is what
+	// it was before, if it was there at all.
+	since   level.Level
+	earlier []setting
+}
+
+// from returns s as a setting that a level brings, in place of an earlier one if given.
+func (s setting) from(since level.Level, earlier ...setting) setting {
+	s.since, s.earlier = since, earlier
+	return s
+}
+
+// settingsAt returns some settings as a level has them.
+func settingsAt(l level.Level, settings []setting) (table []setting) {
+	for _, s := range settings {
+		if s.since <= l {
+			table = append(table, s)
+		} else {
+			table = append(table, settingsAt(l, s.earlier)...)
+		}
+	}
+	return table
 }
 
 type settingEffect int

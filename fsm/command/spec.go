@@ -1,6 +1,10 @@
 package command
 
-import "strings"
+import (
+	"strings"
+
+	"github.com/latchkey-kv/latchkey/fsm/level"
+)
 
 // Spec is one row of the command table.
 type Spec struct {
@@ -10,6 +14,9 @@ type Spec struct {
 	Arity int
 	Flags Flags
 	Keys  KeySpec
+	// Since is the first level that has the command, and is left out in those of level 1.
+	// Below it the state machine does not know the command, or its subcommands.
+	Since level.Level
 	// Syntax describes the arguments after the name. Upper-case words stand for
 	// themselves and lower-case words for values; [x] is optional, (x) is a
 	// group, | parts the choices within either, and a closing "..." repeats it:

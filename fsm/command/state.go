@@ -4,11 +4,11 @@ import (
 	"github.com/latchkey-kv/latchkey/datastructs"
 	"github.com/latchkey-kv/latchkey/fsm/acl"
 	"github.com/latchkey-kv/latchkey/fsm/keyspace"
+	"github.com/latchkey-kv/latchkey/fsm/level"
 	"github.com/latchkey-kv/latchkey/fsm/lock"
 	"github.com/latchkey-kv/latchkey/fsm/script"
 	"github.com/latchkey-kv/latchkey/internal/logical"
 	"github.com/latchkey-kv/latchkey/internal/ticket"
-	"github.com/latchkey-kv/latchkey/internal/wire"
 )
 
 // These bound what one entry removes of the due keys, and of the due leases and
@@ -25,12 +25,12 @@ type State struct {
 	Keys      *keyspace.Keyspace
 	Locks     *lock.Table
 	Settings  Settings
-	Level     Level
+	Level     level.Level
 	Users     *acl.Users
 	Scripts   *script.Store
 	Libraries *script.Libraries
 
-	// Table and Observer belong to this replica, and are not in snapshots.
+	// Table has the commands of Level. Like Observer, it is not in snapshots.
 	Table    *Table
 	Observer Observer
 
@@ -38,21 +38,29 @@ type State struct {
 	restores restores
 }
 
-// NewState returns the state of a cluster that is founded at a Unix time.
+// NewState returns the state of a cluster that is founded at a Unix time. It is at
+// the level of its table.
 func NewState(seed datastructs.Seed, founded logical.Unix, table *Table, observer Observer) *State {
 	locks := lock.New(seed, observer)
 	locks.RaiseTokens(founded)
 	return &State{
 		Keys:      keyspace.New(seed, observer),
 		Locks:     locks,
-		Settings:  defaultSettings(),
-		Level:     FirstLevel,
+		Settings:  defaultSettings(table.level),
+		Level:     table.level,
 		Users:     acl.NewUsers(),
 		Scripts:   script.NewStore(seed),
 		Libraries: script.NewLibraries(seed),
 		Table:     table,
 		Observer:  observer,
 		seed:      seed,
+	}
+}
+
+// Upgrade raises the level, and with it the commands and the settings that there are.
+func (s *State) Upgrade(to level.Level) {
+	if to > s.Level {
+		s.Level, s.Table, s.Settings = to, TableAt(to), s.Settings.upgraded(to)
 	}
 }
 
@@ -97,58 +105,4 @@ func (s *State) DropTickets(incarnation ticket.Incarnation, at *logical.Instant)
 	for _, id := range s.Keys.WatchesOf(incarnation) {
 		s.Keys.Unwatch(id)
 	}
-}
-
-// Snapshot is a State frozen in time. It may be encoded while writes go on.
-type Snapshot struct {
-	seed      datastructs.Seed
-	level     Level
-	settings  Settings
-	users     *acl.Users
-	keys      *keyspace.Snapshot
-	locks     *lock.Snapshot
-	scripts   *script.Store
-	libraries *script.Libraries
-	restores  frozenRestores
-}
-
-// Snapshot freezes the state in constant time. It counts as a write.
-func (s *State) Snapshot() *Snapshot {
-	return &Snapshot{
-		seed:      s.seed,
-		level:     s.Level,
-		settings:  s.Settings,
-		users:     s.Users,
-		keys:      s.Keys.Snapshot(),
-		locks:     s.Locks.Snapshot(),
-		scripts:   s.Scripts.Clone(),
-		libraries: s.Libraries.Clone(),
-		restores:  s.restores.freeze(),
-	}
-}
-
-// Encode writes the snapshot. Equal states give equal bytes.
-func (s *Snapshot) Encode(e *wire.Encoder) {
-	e.Uint(uint64(s.seed))
-	e.Uint(uint64(s.level))
-	s.settings.encode(e)
-	s.users.Encode(e)
-	s.keys.Encode(e)
-	s.locks.Encode(e)
-	s.scripts.Encode(e)
-	s.libraries.Encode(e)
-	s.restores.encode(e)
-}
-
-// DecodeState builds a State from what Snapshot.Encode wrote.
-func DecodeState(d *wire.Decoder, table *Table, observer Observer) *State {
-	s := &State{Table: table, Observer: observer, seed: datastructs.Seed(d.Uint()), Level: Level(d.Uint())}
-	s.Settings = decodeSettings(d)
-	s.Users = acl.Decode(d)
-	s.Keys = keyspace.Decode(d, s.seed, observer)
-	s.Locks = lock.Decode(d, s.seed, observer)
-	s.Scripts = script.DecodeStore(d, s.seed)
-	s.Libraries = script.DecodeLibraries(d, s.seed)
-	s.restores = decodeRestores(d, s.seed)
-	return s
 }

@@ -5,6 +5,9 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"sync"
+
+	"github.com/latchkey-kv/latchkey/fsm/level"
 )
 
 const (
@@ -19,25 +22,48 @@ var builtin []Spec
 
 func register(group string, specs []Spec) { builtin = append(builtin, Family(group, specs)...) }
 
-// Table finds commands by name.
+// Table finds the commands of one level by name.
 type Table struct {
+	level  level.Level
 	byName map[string]*Spec
 	sorted []*Spec
+	// later has the level of each command that is yet to come.
+	later map[string]level.Level
 }
 
-// NewTable returns a table of the commands that the state machine runs, and of
-// any extra rows.
-func NewTable(extra ...Spec) *Table {
-	specs := slices.Concat(builtin, extra)
+// NewTable returns a table of the commands that the state machine runs at the
+// latest level, and of any extra rows.
+func NewTable(extra ...Spec) *Table { return newTable(level.Latest, slices.Concat(builtin, extra)) }
+
+// TableAt returns the commands that the state machine runs at a level. It finds every
+// name there, also for scripts, transactions, guards and the rights of users.
+func TableAt(l level.Level) *Table { return tables()[min(l, level.Latest)] }
+
+var tables = sync.OnceValue(func() (all [level.Latest + 1]*Table) {
+	for l := level.First; l <= level.Latest; l++ {
+		all[l] = newTable(l, slices.Clone(builtin))
+	}
+	return all
+})
+
+func newTable(l level.Level, specs []Spec) *Table {
 	slices.SortFunc(specs, func(a, b Spec) int { return cmp.Compare(a.Name, b.Name) })
-	t := &Table{byName: make(map[string]*Spec, len(specs))}
+	t := &Table{level: l, byName: make(map[string]*Spec, len(specs)), later: map[string]level.Level{}}
 	for i := range specs {
 		spec := &specs[i]
+		parent, _, isSub := strings.Cut(spec.Name, "|")
+		if isSub && t.byName[parent] != nil {
+			spec.Since = max(spec.Since, t.byName[parent].Since)
+		}
+		if since := max(spec.Since, t.later[parent]); since > l {
+			t.later[spec.Name] = since
+			continue
+		}
 		if t.byName[spec.Name] != nil {
 			panic("command: " + spec.Name + " is declared twice")
 		}
 		t.byName[spec.Name] = spec
-		if parent, _, isSub := strings.Cut(spec.Name, "|"); isSub {
+		if isSub {
 			spec.parent = t.byName[parent]
 			spec.parent.Subcommands = append(spec.parent.Subcommands, spec)
 		} else if !spec.Has(Internal) {
@@ -74,12 +100,13 @@ func (t *Table) LookupLogged(args []string) (*Spec, Error) { return t.lookup(arg
 func (t *Table) lookup(args []string, hidden Flags) (*Spec, Error) {
 	spec := t.find("", args[0])
 	if spec == nil || spec.Has(hidden) || strings.Contains(spec.Name, "|") {
-		return nil, unknownCommand(args)
+		return nil, cmp.Or(t.notYet("command", args[0]), unknownCommand(args))
 	}
 	if len(spec.Subcommands) > 0 && len(args) > 1 {
 		parent := spec
 		if spec = t.find(parent.Name+"|", args[1]); spec == nil {
-			return nil, Errorf("ERR unknown subcommand '%s'. Try %s HELP.", clip(args[1], quotedBytes), parent.Title())
+			unknown := Errorf("ERR unknown subcommand '%s'. Try %s HELP.", clip(args[1], quotedBytes), parent.Title())
+			return nil, cmp.Or(t.notYet("subcommand", parent.Name+"|"+clip(args[1], longestName)), unknown)
 		}
 	}
 	if !spec.Accepts(len(args)) {
@@ -101,6 +128,16 @@ func (t *Table) find(prefix, name string) *Spec {
 		lower = append(lower, b)
 	}
 	return t.byName[string(lower)]
+}
+
+// notYet returns the error for a name of a later level, and nothing for any other. It
+// begins as that for an unknown name does, on which clients fall back to older commands.
+func (t *Table) notYet(kind, name string) Error {
+	since, isLater := t.later[strings.ToLower(clip(name, longestName))]
+	if !isLater {
+		return ""
+	}
+	return Errorf("ERR unknown %s '%s': it needs level %d, and the cluster is at level %d", kind, name, since, t.level)
 }
 
 func unknownCommand(args []string) Error {

@@ -10,6 +10,7 @@ import (
 
 	"github.com/latchkey-kv/latchkey/fsm"
 	"github.com/latchkey-kv/latchkey/fsm/command"
+	"github.com/latchkey-kv/latchkey/fsm/level"
 	"github.com/latchkey-kv/latchkey/internal/logical"
 	"github.com/latchkey-kv/latchkey/internal/ticket"
 	"github.com/latchkey-kv/latchkey/resp"
@@ -42,12 +43,16 @@ type Cluster struct {
 	incarnation ticket.Incarnation
 }
 
-// New founds a Cluster. The observer watches the replica that answers.
-func New(t T, observer fsm.Observer) *Cluster {
+// New founds a Cluster at the latest level. The observer watches the replica that answers.
+func New(t T, observer fsm.Observer) *Cluster { return NewAt(t, observer, level.Latest) }
+
+// NewAt is New for any level.
+func NewAt(t T, observer fsm.Observer, l level.Level) *Cluster {
 	c := &Cluster{Protocol: resp.RESP2, t: t, observer: strict{observer, t}, now: 1}
 	c.answering, c.silent = fsm.New(c.observer), fsm.New(strict{fsm.NoObserver{}, t})
 	c.Append(fsm.Clock{Offset: logical.Offset(Epoch - 1), Verified: true})
-	c.Append(fsm.Hello{Node: "n1", Nonce: 1})
+	c.Append(fsm.Upgrade{Level: l})
+	c.Append(fsm.Hello{Node: "n1", Nonce: 1, Release: fsm.Release{Level: level.Latest}})
 	c.incarnation = ticket.Incarnation(c.index)
 	return c
 }

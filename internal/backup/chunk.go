@@ -1,28 +1,17 @@
 package backup
 
 import (
-	"fmt"
-
 	"github.com/latchkey-kv/latchkey/internal/contents"
 	"github.com/latchkey-kv/latchkey/internal/limits"
 	"github.com/latchkey-kv/latchkey/internal/logical"
 	"github.com/latchkey-kv/latchkey/internal/wire"
 )
 
-// VersionError reports a format that this release does not know.
-type VersionError uint64
-
-func (v VersionError) Error() string {
-	return fmt.Sprintf("the backup has format version %d, and this release knows version %d: use a newer Latchkey", uint64(v), Version)
-}
-
 // DecodeChunk shows a chunk's records to a visitor. After an error, what the
 // visitor has seen means nothing. Like rdb.Decode, it checks only the form.
 func DecodeChunk(chunk []byte, v Visitor) error {
 	d := wire.NewDecoder(chunk)
-	if version := d.Uint(); d.Err() == nil && version != Version {
-		return VersionError(version)
-	}
+	d.Version("the backup", Version)
 	const mostRecords = 2 * chunkRecords // each may have a key of its own
 	hasKey, last := false, recordEnd
 	for records := 0; ; records++ {

@@ -16,7 +16,7 @@ import (
 
 const magic = "latchkey backup\n"
 
-// The ways in which a file is refused, besides a VersionError.
+// The ways in which a file is refused, besides wire.ErrTooNew.
 var (
 	ErrNotBackup = errors.New("it is not a Latchkey backup")
 	ErrDamaged   = errors.New("the backup is damaged")
@@ -103,9 +103,7 @@ func readHeader(r io.Reader) (Header, error) {
 		return Header{}, err
 	}
 	d := wire.NewDecoder(frame)
-	if version := d.Uint(); d.Err() == nil && version != Version {
-		return Header{}, VersionError(version)
-	}
+	d.Version("the backup", Version)
 	h := Header{Cluster: d.Text(), Index: d.Uint(), Taken: logical.Unix(d.Int()), Keys: d.Int(), Scripts: d.Int(), Libraries: d.Int()}
 	return h, d.Close()
 }
@@ -128,7 +126,7 @@ func (f *faultFinder) explain(err error) error {
 	switch {
 	case f.failure != nil:
 		return f.failure
-	case errors.Is(err, ErrNotBackup) || errors.As(err, new(VersionError)):
+	case errors.Is(err, ErrNotBackup) || errors.Is(err, wire.ErrTooNew):
 		return err
 	case errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF):
 		return fmt.Errorf("%w: it ends early", ErrDamaged)

@@ -91,7 +91,7 @@ func TestFailureToReadIsNotCalledDamage(t *testing.T) {
 func TestNewerVersionIsNamed(t *testing.T) {
 	header := wire.NewFrame(0)
 	header.Uint(7)
-	if _, _, err := read(strings.NewReader("latchkey backup\n" + string(header.Frame()))); !errors.Is(err, backup.VersionError(7)) {
+	if _, _, err := read(strings.NewReader("latchkey backup\n" + string(header.Frame()))); !errors.Is(err, wire.ErrTooNew) || errors.Is(err, backup.ErrDamaged) {
 		t.Error(err)
 	}
 }

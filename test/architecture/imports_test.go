@@ -24,6 +24,7 @@ var layers = []string{
 	"fsm/script",
 	"fsm/lock",
 	"fsm/keyspace",
+	"fsm/level",
 	"datastructs",
 	"resp",
 	"internal",

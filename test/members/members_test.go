@@ -141,7 +141,7 @@ func TestARollingRestartGivesNoErrorOnTheOtherNodes(t *testing.T) {
 			expect(t, node, other.ID+"-"+strconv.Itoa(round), stops[i]())
 		}
 	}
-	if status := succeeds(t, c.Nodes[0], "status", "--json"); strings.Count(status, `"level": 1`) != 3 {
+	if status := succeeds(t, c.Nodes[0], "status", "--json"); strings.Count(status, `"level": 2`) != 3 {
 		t.Errorf("status does not show each member's level: %s", status)
 	}
 }

@@ -18,7 +18,7 @@ import (
 
 	"github.com/latchkey-kv/latchkey/cluster"
 	"github.com/latchkey-kv/latchkey/fsm"
-	"github.com/latchkey-kv/latchkey/fsm/command"
+	"github.com/latchkey-kv/latchkey/fsm/level"
 	"github.com/latchkey-kv/latchkey/internal/password"
 	"github.com/latchkey-kv/latchkey/internal/process"
 	"github.com/latchkey-kv/latchkey/internal/reclaim"
@@ -50,7 +50,7 @@ func Main(version string, environment cluster.Environment) {
 		RequestTimeout:  f.RequestTimeout,
 		SnapshotBytes:   f.SnapshotBytes,
 		Join:            string(f.Join),
-		Release:         fsm.Release{Version: version, Level: command.LatestLevel},
+		Release:         fsm.Release{Version: version, Level: min(f.MaxLevel, level.Latest)},
 		Logger:          logger,
 		Fatal:           fatal,
 		Environment:     environment,

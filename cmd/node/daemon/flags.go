@@ -12,6 +12,7 @@ import (
 
 	"github.com/latchkey-kv/latchkey/cluster"
 	"github.com/latchkey-kv/latchkey/cluster/storage"
+	"github.com/latchkey-kv/latchkey/fsm/level"
 	"github.com/latchkey-kv/latchkey/internal/names"
 )
 
@@ -24,7 +25,7 @@ func options(version string) []kong.Option {
 		kong.Description("One node of a Latchkey cluster. With no flags it is a cluster of one. " +
 			"For a cluster that has lost its majority, see 'latchkey-node recover --help'."),
 		kong.DefaultEnvars("LATCHKEY"),
-		kong.Vars{"version": version, "snapshotBytes": strconv.Itoa(cluster.DefaultSnapshotBytes)},
+		kong.Vars{"version": version, "snapshotBytes": strconv.Itoa(cluster.DefaultSnapshotBytes), "latestLevel": fmt.Sprint(level.Latest)},
 	}
 }
 
@@ -45,6 +46,8 @@ type flags struct {
 	ElectionTimeout time.Duration `default:"300ms" help:"How long a leader may be silent before it is replaced."`
 	RequestTimeout  time.Duration `default:"5s" help:"How long a command waits for a leader and a majority."`
 	SnapshotBytes   int64         `default:"${snapshotBytes}" help:"The least that the log grows between two snapshots."`
+
+	MaxLevel level.Level `default:"${latestLevel}" help:"The highest level of behaviour that this node lets its cluster reach. A lower one keeps the way back to an older release open."`
 
 	PasswordFile string `placeholder:"FILE" help:"A file with the password that clients must give."`
 	Insecure     bool   `help:"Allow addresses other than loopback without a password or encryption."`
@@ -73,6 +76,8 @@ func (f *flags) Validate() error {
 		return fmt.Errorf("--election-timeout and --request-timeout must be at least %v", shortestTimeout)
 	case f.SnapshotBytes < 1 || f.SnapshotBytes > 1<<40:
 		return errors.New("--snapshot-bytes must be from 1 to 2^40")
+	case f.MaxLevel < level.First:
+		return fmt.Errorf("--max-level must be at least %d", level.First)
 	case hclog.LevelFromString(f.LogLevel) == hclog.NoLevel:
 		return fmt.Errorf("--log-level %q is none of trace, debug, info, warn, error and off", f.LogLevel)
 	case len(f.Peers) > 0 && f.Peers[f.ID] == "" && f.Join == "":

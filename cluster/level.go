@@ -1,0 +1,102 @@
+package cluster
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/latchkey-kv/latchkey/cluster/peer"
+	"github.com/latchkey-kv/latchkey/fsm"
+	"github.com/latchkey-kv/latchkey/fsm/level"
+	"github.com/latchkey-kv/latchkey/internal/logical"
+)
+
+// Level returns the highest level that the cluster is known to have reached, or to
+// be founded at. While the replica replays its log, it may itself be at a lower one.
+func (n *Node) Level() level.Level {
+	if id := n.identity.Load(); !id.IsBlank() {
+		return id.Level()
+	}
+	return n.config.Release.Level
+}
+
+// checkLevel refuses a level at which this node would give other results than the rest.
+func (n *Node) checkLevel(reached level.Level) error {
+	switch release := n.config.Release; {
+	case reached > level.Latest:
+		return fmt.Errorf("the cluster is at level %d, and release %s follows levels up to %d: run a newer latchkey-node",
+			reached, release.Version, level.Latest)
+	case reached > release.Level:
+		return fmt.Errorf("the cluster is at level %d, and --max-level is %d: a level never goes down, so start the node without that setting",
+			reached, release.Level)
+	}
+	return nil
+}
+
+// recordLevel is called with the replica's level. Once that is in the data directory,
+// a release that cannot follow it stops before it takes any part in the cluster.
+func (n *Node) recordLevel(reached level.Level) {
+	if reached <= n.Level() {
+		return
+	}
+	id := n.identity.Load().At(reached)
+	err := n.checkLevel(reached)
+	if err == nil {
+		err = n.dir.SaveIdentity(id)
+	}
+	if err != nil {
+		n.config.Fatal(err)
+	}
+	n.identity.Store(&id)
+	n.config.Logger.Info("the cluster's level has risen", "to", reached)
+}
+
+// logFoundingLevel raises a new log to the level that the founders agreed on. It is
+// called before the leader is ready, so no command runs at a lower one.
+func (l *leadership) logFoundingLevel() (err error) {
+	var logged level.Level
+	l.node.Inspect(func(m *fsm.Machine, _ logical.Time) { logged = m.Level() })
+	if agreed := l.node.Level(); agreed > logged {
+		_, err = l.commit(fsm.Upgrade{Level: agreed})
+	}
+	return err
+}
+
+// raiseLevel logs the highest level that every member can follow.
+func (l *leadership) raiseLevel() {
+	l.changing.Lock() // so that no older release joins meanwhile
+	defer l.changing.Unlock()
+	if supported := l.supportedLevel(); supported > l.node.Level() {
+		_, _ = l.commit(fsm.Upgrade{Level: supported})
+	}
+}
+
+// supportedLevel goes both by what the members have logged and by what they run at
+// this moment. A member that is down may be on its way back to an older release.
+func (l *leadership) supportedLevel() level.Level {
+	var announced []fsm.Member
+	l.node.Inspect(func(m *fsm.Machine, _ logical.Time) { announced = slices.Clone(m.Members()) })
+	supported := l.node.config.Release.Level
+	for _, member := range announced {
+		supported = min(supported, member.Release.Level)
+	}
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	for _, f := range l.followers {
+		channel := f.link.Channel()
+		if channel == nil || !f.isLive() {
+			return level.First
+		}
+		supported = min(supported, channel.MaxLevel)
+	}
+	return supported
+}
+
+// checkNewcomerLevel refuses a node that would stop as soon as it had joined.
+func (n *Node) checkNewcomerLevel(request peer.ChangeRequest) error {
+	isReservation := request.Nonce == ""
+	if highest := max(request.MaxLevel, level.First); !isReservation && highest < n.Level() {
+		return peer.Refusalf("the cluster is at level %d, and node %q follows levels up to %d: run a newer latchkey-node, without --max-level",
+			n.Level(), request.Node, highest)
+	}
+	return nil
+}

@@ -1,0 +1,17 @@
+package level
+
+// Changes to what logged commands do. A test puts each into level 1 in turn, and
+// expects the replicas of a mixed cluster to split.
+const (
+	// BriefHelpInScripts gives a script that calls HELP only the subcommands' names,
+	// so that their descriptions are no longer replicated behaviour.
+	BriefHelpInScripts Change = 2
+)
+
+// Changes to formats, and to what nodes ask of each other.
+const (
+	// TaggedSnapshots writes snapshots in format 2, which names each section.
+	TaggedSnapshots Change = 2
+	// LevelOnRecord writes the data directory in format 2, which holds the level.
+	LevelOnRecord Change = 2
+)

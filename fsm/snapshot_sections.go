@@ -1,0 +1,72 @@
+package fsm
+
+import (
+	"slices"
+
+	"github.com/latchkey-kv/latchkey/fsm/command"
+	"github.com/latchkey-kv/latchkey/fsm/level"
+	"github.com/latchkey-kv/latchkey/internal/logical"
+	"github.com/latchkey-kv/latchkey/internal/ticket"
+	"github.com/latchkey-kv/latchkey/internal/wire"
+)
+
+// section is command.Section for a whole Machine.
+type section struct {
+	name   string
+	since  level.Level
+	encode func(*Snapshot, *wire.Encoder)
+	decode func(*Machine, *wire.Decoder)
+}
+
+// sections is in the order in which they are written. Those that are added here come
+// last, where the level is known.
+var sections = slices.Concat(
+	[]section{
+		{name: "progress", encode: encodeProgress, decode: decodeProgress},
+		{name: "members", encode: encodeMembers, decode: decodeMembers},
+	},
+	stateSections(),
+)
+
+func stateSections() (all []section) {
+	for _, s := range command.Sections {
+		all = append(all, section{
+			name: s.Name, since: s.Since,
+			encode: func(snapshot *Snapshot, e *wire.Encoder) { s.Encode(snapshot.state, e) },
+			decode: func(m *Machine, d *wire.Decoder) { s.Decode(m.state, d) },
+		})
+	}
+	return all
+}
+
+func encodeProgress(s *Snapshot, e *wire.Encoder) {
+	e.Uint(uint64(s.Progress.Index))
+	e.Uint(uint64(s.Progress.Term))
+	e.Int(int64(s.Progress.Time))
+	e.Int(int64(s.Progress.Clock.Offset))
+	e.Bool(s.Progress.Clock.Verified)
+}
+
+func decodeProgress(m *Machine, d *wire.Decoder) {
+	m.progress = Progress{
+		Index: Index(d.Uint()),
+		Term:  Term(d.Uint()),
+		Time:  logical.Time(d.Int()),
+		Clock: Clock{Offset: logical.Offset(d.Int()), Verified: d.Bool()},
+	}
+}
+
+func encodeMembers(s *Snapshot, e *wire.Encoder) {
+	e.Count(len(s.members))
+	for _, member := range s.members {
+		member.encodeFields(e)
+		e.Uint(uint64(member.Incarnation))
+		e.Uint(member.Sequence)
+	}
+}
+
+func decodeMembers(m *Machine, d *wire.Decoder) {
+	for range d.Items() {
+		m.members = append(m.members, Member{Hello: decodeHello(d), Incarnation: ticket.Incarnation(d.Uint()), Sequence: d.Uint()})
+	}
+}
