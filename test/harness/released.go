@@ -1,8 +1,7 @@
 package harness
 
 import (
-	"archive/zip"
-	"bytes"
+	"errors"
 	"fmt"
 	"os"
 	"os/exec"
@@ -74,17 +73,15 @@ func buildReleased(name, pkg string) (string, error) {
 	return path, os.Rename(path+".new", path)
 }
 
+// extractRelease goes through an index of its own, and so leaves the checkout's alone.
 func extractRelease(root, to string) error {
-	zipped, err := exec.Command("git", "-C", root, "archive", "--format=zip", Release).Output()
-	if err != nil {
+	if err := errors.Join(os.RemoveAll(to), os.MkdirAll(to, 0o755)); err != nil {
 		return err
 	}
-	archive, err := zip.NewReader(bytes.NewReader(zipped), int64(len(zipped)))
-	if err != nil {
-		return err
+	cmd := exec.Command("git", "-C", root, "--work-tree", to, "read-tree", "--reset", "-u", Release)
+	cmd.Env = append(os.Environ(), "GIT_INDEX_FILE="+filepath.Join(to, "index"))
+	if out, err := cmd.CombinedOutput(); err != nil {
+		return fmt.Errorf("%w: %s", err, out)
 	}
-	if err := os.RemoveAll(to); err != nil {
-		return err
-	}
-	return os.CopyFS(to, archive)
+	return nil
 }
