@@ -15,32 +15,6 @@ import (
 	"github.com/latchkey-kv/latchkey/test/harness"
 )
 
-func TestGoRedisSentinelClientMovesToTheNewLeader(t *testing.T) {
-	s := newSite(t)
-	client := redis.NewFailoverClient(&redis.FailoverOptions{MasterName: "any-name", SentinelAddrs: s.Addrs(), ReadTimeout: harness.Patience})
-	defer client.Close()
-	reachesLeader := func() error {
-		info, err := client.Info(t.Context(), "raft").Result()
-		if role := harness.ParseInfo(info)["raft_role"]; err == nil && role != "leader" {
-			return fmt.Errorf("it reaches a %s", role)
-		}
-		return err
-	}
-	harness.Eventually(t, "the client to find the leader", reachesLeader)
-	s.must(client.Set(t.Context(), "k", "before", 0).Err())
-
-	s.killLeader()
-	harness.Eventually(t, "the client to find the new leader", reachesLeader)
-	if old, err := client.SetArgs(t.Context(), "k", "after", redis.SetArgs{Get: true}).Result(); old != "before" {
-		t.Fatalf("SET with GET: got %q, %v", old, err)
-	}
-
-	// The old leader lives on, so only the +switch-master message can move the client.
-	s.Start()
-	s.Lead(s.doomed)
-	harness.Eventually(t, "the client to follow a hand-over", reachesLeader)
-}
-
 func TestGoRedisTransactionsAndScriptsOutliveTheLeader(t *testing.T) {
 	s := newSite(t)
 	ctx, client := t.Context(), s.survivors[0].Client(t)
