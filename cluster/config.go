@@ -56,6 +56,8 @@ type Config struct {
 	RequestTimeout time.Duration
 	// SnapshotBytes is the least that the log grows between two snapshots.
 	SnapshotBytes int64
+	// Memory is what this node may use.
+	Memory limits.Memory
 
 	Release  fsm.Release
 	Observer Observer

@@ -10,6 +10,7 @@ import (
 
 	"github.com/latchkey-kv/latchkey/cluster/identity"
 	"github.com/latchkey-kv/latchkey/cluster/peer"
+	"github.com/latchkey-kv/latchkey/internal/limits"
 )
 
 // waitingReportInterval is how often a blank node says what it is waiting for.
@@ -60,6 +61,7 @@ func (n *Node) tryFounding() (identity.Identity, error) {
 	blank := *n.identity.Load()
 	var answers []identity.Identity
 	agreed := n.config.Release.Level
+	n.foundersMemory = map[string]limits.Memory{}
 	var silent error
 	for _, node := range blank.Founders {
 		if node == n.config.ID {
@@ -72,6 +74,7 @@ func (n *Node) tryFounding() (identity.Identity, error) {
 			silent = errors.Join(silent, fmt.Errorf("%s: %w", node, err))
 		} else {
 			answers, agreed = append(answers, answer.Identity), min(agreed, answer.MaxLevel)
+			n.foundersMemory[answer.Nonce] = answer.Memory
 		}
 	}
 	id, err := blank.Found(answers, agreed)

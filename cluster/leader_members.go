@@ -194,6 +194,7 @@ func (l *leadership) runMembership() {
 			_, _ = l.commit(fsm.Farewell{Incarnation: gone.Incarnation})
 		}
 		l.raiseLevel()
+		_ = l.logMemoryLimits()
 	}
 }
 

@@ -59,7 +59,10 @@ func (l *leadership) begin() error {
 	if l.first, err = l.commit(clock); err != nil {
 		return err
 	}
-	return l.logFoundingLevel()
+	if err := l.logFoundingLevel(); err != nil {
+		return err
+	}
+	return l.logMemoryLimits()
 }
 
 // wallTime is what the voters' wall clocks say. Unless they have agreed, it is

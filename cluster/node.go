@@ -12,6 +12,7 @@ import (
 	"github.com/latchkey-kv/latchkey/cluster/identity"
 	"github.com/latchkey-kv/latchkey/cluster/peer"
 	"github.com/latchkey-kv/latchkey/cluster/storage"
+	"github.com/latchkey-kv/latchkey/internal/limits"
 	"github.com/latchkey-kv/latchkey/internal/reclaim"
 )
 
@@ -33,6 +34,10 @@ type Node struct {
 	proposer  *proposer
 	reader    *reader
 	clock     clock
+
+	// foundersMemory has the other founders' limits, by nonce, if this run founded the
+	// cluster. It does not change once Raft has started.
+	foundersMemory map[string]limits.Memory
 
 	// core is nil until the cluster is founded and the snapshot is loaded.
 	core       atomic.Pointer[core]
@@ -76,6 +81,7 @@ func Open(config Config) (*Node, error) {
 		Self:     func() identity.Identity { return *n.identity.Load() },
 		Address:  config.PeerAddress,
 		MaxLevel: config.Release.Level,
+		Memory:   config.Memory,
 		Locate:   n.locate,
 		Dial:     config.Dial,
 		Handler:  inbound{n},

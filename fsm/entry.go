@@ -24,6 +24,7 @@ import (
 //	farewell  incarnation
 //	upgrade   level
 //	recovered Unix time
+//	memory    count, and for each member: node, bytes
 type kind int
 
 const (
@@ -35,12 +36,13 @@ const (
 	kindFarewell
 	kindUpgrade
 	kindRecovered
+	kindMemoryLimits
 )
 
 // lastKinds has the last kind of entry that each level knows. An entry's version is
 // the level that brought its kind, and a kind's encoding never changes. So an entry
 // needs no newer release than it must, and new content needs a new kind.
-var lastKinds = [level.Latest + 1]kind{1: kindRecovered, 2: kindRecovered}
+var lastKinds = [level.Latest + 1]kind{1: kindRecovered, 2: kindMemoryLimits}
 
 // Index is a position in the log.
 type Index uint64
@@ -189,6 +191,8 @@ func DecodeEntry(data []byte) (Entry, error) {
 		entry.Body = Upgrade{Level: level.Level(d.Uint())}
 	case kindRecovered:
 		entry.Body = Recovered{At: logical.Unix(d.Int())}
+	case kindMemoryLimits:
+		entry.Body = decodeMemoryLimits(d)
 	case kindBatch:
 		entry.Body = decodeBatch(d)
 	default:

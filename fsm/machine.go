@@ -40,6 +40,8 @@ type Machine struct {
 	members  []Member // in order of Node
 	state    *command.State
 	observer Observer
+
+	memoryLimits MemoryLimits
 }
 
 // New returns the Machine that has applied nothing.

@@ -29,11 +29,13 @@ type Snapshot struct {
 	Progress Progress
 	members  []Member
 	state    *command.Snapshot
+
+	memoryLimits MemoryLimits
 }
 
 // Snapshot freezes the machine, in the same short time at any size.
 func (m *Machine) Snapshot() *Snapshot {
-	return &Snapshot{Progress: m.progress, members: slices.Clone(m.members), state: m.state.Snapshot()}
+	return &Snapshot{Progress: m.progress, members: slices.Clone(m.members), state: m.state.Snapshot(), memoryLimits: m.memoryLimits}
 }
 
 // Encode writes the snapshot to w, in the format of its level. Equal states give

@@ -26,6 +26,11 @@ var sections = slices.Concat(
 		{name: "members", encode: encodeMembers, decode: decodeMembers},
 	},
 	stateSections(),
+	[]section{
+		{name: "memory", since: level.Level(level.MemoryLimits),
+			encode: func(s *Snapshot, e *wire.Encoder) { s.memoryLimits.encodeFields(e) },
+			decode: func(m *Machine, d *wire.Decoder) { m.setMemoryLimits(decodeMemoryLimits(d)) }},
+	},
 )
 
 func stateSections() (all []section) {

@@ -38,6 +38,7 @@ func (o observer) Applied(m *fsm.Machine) {
 	if settings := &m.State().Settings; !settings.Is(o.s.settings.Load()) {
 		o.s.settings.Store(new(*settings))
 	}
+	o.s.isFull.Store(m.State().IsOutOfMemory())
 	o.s.takeUsers(m.State().Users) // a snapshot may have brought them
 	o.s.tracker.Flush()
 	o.s.waits.serve(m)

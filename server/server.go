@@ -35,7 +35,9 @@ type Config struct {
 	// Password, unless it is empty, is one that the default user has on this node.
 	Password string
 	Version  string
-	Logger   hclog.Logger
+	// Memory is what this node may use.
+	Memory limits.Memory
+	Logger hclog.Logger
 }
 
 // Server is all the client connections of one node.
@@ -51,7 +53,9 @@ type Server struct {
 	stateless *command.State
 	// settings are those of the last entry applied.
 	settings atomic.Pointer[command.Settings]
-	// users are too, and filePassword is the hash of Config.Password, if there is one.
+	// isFull is whether that entry left the keys past maxmemory.
+	isFull atomic.Bool
+	// users are those of that entry too, and filePassword is the hash of Config.Password, if there is one.
 	users        atomic.Pointer[acl.Users]
 	usersChanged chan struct{}
 	filePassword acl.Hash

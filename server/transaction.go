@@ -6,7 +6,6 @@ import (
 	"github.com/latchkey-kv/latchkey/fsm"
 	"github.com/latchkey-kv/latchkey/fsm/command"
 	"github.com/latchkey-kv/latchkey/internal/limits"
-	"github.com/latchkey-kv/latchkey/internal/logical"
 	"github.com/latchkey-kv/latchkey/internal/ticket"
 	"github.com/latchkey-kv/latchkey/resp"
 )
@@ -93,12 +92,7 @@ func (c *conn) enqueue(spec *command.Spec, own *row, args []string) {
 // looks again. It must not miss that room has been made.
 func (c *conn) isOutOfMemory() bool {
 	s := c.server
-	return s.settings.Load().MaxMemory > 0 && s.seemsOutOfMemory() && c.confirm() == "" && s.seemsOutOfMemory()
-}
-
-func (s *Server) seemsOutOfMemory() (full bool) {
-	s.node.Inspect(func(m *fsm.Machine, _ logical.Time) { full = m.State().IsOutOfMemory() })
-	return full
+	return s.isFull.Load() && c.confirm() == "" && s.isFull.Load()
 }
 
 func exec(c *conn, _ []string) command.Error {

@@ -17,6 +17,7 @@ import (
 
 	"github.com/latchkey-kv/latchkey/cluster/identity"
 	"github.com/latchkey-kv/latchkey/fsm/level"
+	"github.com/latchkey-kv/latchkey/internal/limits"
 )
 
 const (
@@ -44,10 +45,12 @@ type Config struct {
 	Address string
 	// MaxLevel is the highest level that it will follow.
 	MaxLevel level.Level
-	Locate   func(node string) Location
-	Dial     DialFunc
-	Handler  Handler
-	Logger   hclog.Logger
+	// Memory is what it may use.
+	Memory  limits.Memory
+	Locate  func(node string) Location
+	Dial    DialFunc
+	Handler Handler
+	Logger  hclog.Logger
 }
 
 // Mesh is one node's connections with all the others.

@@ -42,7 +42,7 @@ func (s *staging) add(c *Call, piece string, more bool) {
 	if s.mode == restoreOneKey {
 		bytes += c.State.Keys.Bytes()
 	}
-	if limit := c.State.Settings.MaxMemory; limit > 0 && bytes > limit {
+	if limit := c.State.MaxMemory(); limit > 0 && bytes > limit {
 		c.Fail("OOM the restored keys would need more than 'maxmemory'")
 	}
 }

@@ -7,6 +7,7 @@ import (
 	"github.com/latchkey-kv/latchkey/fsm/level"
 	"github.com/latchkey-kv/latchkey/fsm/lock"
 	"github.com/latchkey-kv/latchkey/fsm/script"
+	"github.com/latchkey-kv/latchkey/internal/limits"
 	"github.com/latchkey-kv/latchkey/internal/logical"
 	"github.com/latchkey-kv/latchkey/internal/ticket"
 )
@@ -29,6 +30,9 @@ type State struct {
 	Users     *acl.Users
 	Scripts   *script.Store
 	Libraries *script.Libraries
+
+	// Memory is the smallest member's limit, or 0 until the leader has logged one.
+	Memory limits.Memory
 
 	// Table has the commands of Level. Like Observer, it is not in snapshots.
 	Table    *Table
@@ -62,13 +66,6 @@ func (s *State) Upgrade(to level.Level) {
 	if to > s.Level {
 		s.Level, s.Table, s.Settings = to, TableAt(to), s.Settings.upgraded(to)
 	}
-}
-
-// IsOutOfMemory reports whether the keys have outgrown maxmemory.
-func (s *State) IsOutOfMemory() bool {
-	// Programs test their handling of OOM with a limit of 1, often with no keys.
-	const emptyBytes = 2
-	return s.Settings.MaxMemory > 0 && max(s.Keys.Bytes(), emptyBytes) > s.Settings.MaxMemory
 }
 
 // NextDeadline returns the first deadline that Advance will have to act on, or

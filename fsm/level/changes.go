@@ -14,4 +14,7 @@ const (
 	TaggedSnapshots Change = 2
 	// LevelOnRecord writes the data directory in format 2, which holds the level.
 	LevelOnRecord Change = 2
+	// MemoryLimits has the leader log each member's memory limit. The smallest bounds
+	// the state. Until one is logged, only maxmemory does.
+	MemoryLimits Change = 2
 )

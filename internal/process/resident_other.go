@@ -6,3 +6,5 @@ package process
 func ResidentBytes() int64 {
 	return metric("/memory/classes/total:bytes") - metric("/memory/classes/heap/released:bytes")
 }
+
+func reservedBytes() int64 { return 0 }

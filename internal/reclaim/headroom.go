@@ -36,6 +36,15 @@ func LimitHeadroom() {
 	}
 }
 
+// LimitMemory has Go collect as often as it takes to stay within a limit. It leaves a
+// tenth for what Go does not count, such as the program's code and the kernel's
+// buffers. GOMEMLIMIT, if set, decides instead.
+func LimitMemory(bytes int64) {
+	if os.Getenv("GOMEMLIMIT") == "" {
+		debug.SetMemoryLimit(bytes - bytes/10)
+	}
+}
+
 func (h *headroom) collected() {
 	h.mu.Lock()
 	defer h.mu.Unlock()

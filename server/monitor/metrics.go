@@ -92,7 +92,7 @@ func (m *monitor) collectState(s scrape) {
 			all, withTTL := view.Len()
 			keys, expiring = keys+all, expiring+withTTL
 		}
-		held, waiters, bytes, limit = state.Locks.Held(), state.Locks.Waiters(), state.Keys.Bytes(), state.Settings.MaxMemory
+		held, waiters, bytes, limit = state.Locks.Held(), state.Locks.Waiters(), state.Keys.Bytes(), state.MaxMemory()
 		if deadline := state.NextDeadline(); deadline != logical.Never && deadline < now {
 			overdue = time.Duration(now-deadline) * time.Millisecond
 		}
@@ -103,7 +103,7 @@ func (m *monitor) collectState(s scrape) {
 	s.add("locks_held", "Locks that have a holder.", float64(held))
 	s.add("lock_waiters", "Calls that wait for a lock.", float64(waiters))
 	s.add("memory_dataset_bytes", "Size of the keys and values, as maxmemory counts it.", float64(bytes))
-	s.add("memory_max_bytes", "The maxmemory setting, or 0.", float64(limit))
+	s.add("memory_max_bytes", "The size past which writes get OOM: maxmemory, or its default. 0 for none.", float64(limit))
 }
 
 func (m *monitor) collectClients(s scrape) {

@@ -49,6 +49,7 @@ func Main(version string, environment cluster.Environment) {
 		ElectionTimeout: f.ElectionTimeout,
 		RequestTimeout:  f.RequestTimeout,
 		SnapshotBytes:   f.SnapshotBytes,
+		Memory:          f.MemoryLimit.enforce(),
 		Join:            string(f.Join),
 		Release:         fsm.Release{Version: version, Level: min(f.MaxLevel, level.Latest)},
 		Logger:          logger,
@@ -87,7 +88,7 @@ func (f *flags) run(version string, config cluster.Config) (err error) {
 		return err
 	}
 
-	s := server.New(server.Config{Password: secret, Version: version, Logger: config.Logger})
+	s := server.New(server.Config{Password: secret, Version: version, Memory: config.Memory, Logger: config.Logger})
 	config.Observer = s.Observer()
 	node, err := cluster.Open(config)
 	if err != nil {

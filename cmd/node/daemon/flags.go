@@ -47,6 +47,8 @@ type flags struct {
 	RequestTimeout  time.Duration `default:"5s" help:"How long a command waits for a leader and a majority."`
 	SnapshotBytes   int64         `default:"${snapshotBytes}" help:"The least that the log grows between two snapshots."`
 
+	MemoryLimit memoryLimit `placeholder:"SIZE" help:"What this node may use, such as 4GB. By default the least of the host's memory, the cgroup's limit and the process's own limits."`
+
 	MaxLevel level.Level `default:"${latestLevel}" help:"The highest level of behaviour that this node lets its cluster reach. A lower one keeps the way back to an older release open."`
 
 	PasswordFile string `placeholder:"FILE" help:"A file with the password that clients must give."`

@@ -1,0 +1,36 @@
+package limits
+
+// Memory is what a node may use, in bytes. Its methods share that out. What must be the
+// same on every replica is a share of the smallest member's Memory.
+type Memory int64
+
+// LeastMemory is what an empty node needs.
+const LeastMemory Memory = 32 * MiB
+
+// Keys is the default of maxmemory. The collector needs room, and a node that writes or
+// installs a snapshot can hold two copies of the data.
+func (m Memory) Keys() int64 { return int64(m / 3) }
+
+// Overshoot is how far past maxmemory the keys may grow. A transaction or a script is
+// judged by maxmemory only when it starts, and so is a command that builds a value.
+func (m Memory) Overshoot() int64 { return int64(m / 6) }
+
+// Locks bounds the grants and the waiters. They have a share of their own, so that a
+// full keyspace stops no lock.
+func (m Memory) Locks() int64 { return int64(m / 8) }
+
+// Watches bounds the keys that clients WATCH.
+func (m Memory) Watches() int64 { return int64(m / 16) }
+
+// Clients is the default of maxmemory-clients.
+func (m Memory) Clients() int64 { return int64(m / 8) }
+
+// Request bounds one request or transaction. The node that receives it holds several
+// copies on its way into the log.
+func (m Memory) Request() int64 { return min(int64(m/12), RequestBytes) }
+
+// Reply bounds the reply to one read. It is held twice while its buffer grows.
+func (m Memory) Reply() int64 { return min(int64(m/4), ReplyBytes) }
+
+// TrackedKeys bounds what a node remembers of its clients' caches.
+func (m Memory) TrackedKeys() int64 { return min(int64(m/16), TrackedKeyBytes) }

@@ -1,0 +1,32 @@
+package process
+
+import (
+	"math"
+	"syscall"
+
+	"github.com/KimMachineGun/automemlimit/memlimit"
+)
+
+// MemoryLimit returns the least of the host's memory, the cgroup's limit and the
+// process's own limits.
+func MemoryLimit() int64 {
+	// Go reserves much address space that it never fills.
+	least := min(softLimit(syscall.RLIMIT_DATA), softLimit(syscall.RLIMIT_AS)-reservedBytes())
+	for _, source := range []memlimit.Provider{memlimit.FromSystem, memlimit.FromCgroup} {
+		if limit, err := source(); err == nil { // an error means that there is no such limit
+			least = min(least, int64(min(limit, math.MaxInt64)))
+		}
+	}
+	return least
+}
+
+// DescriptorLimit returns how many files and sockets the process may have open now.
+func DescriptorLimit() int { return int(min(softLimit(syscall.RLIMIT_NOFILE), math.MaxInt32)) }
+
+func softLimit(resource int) int64 {
+	var limit syscall.Rlimit
+	if syscall.Getrlimit(resource, &limit) != nil {
+		return math.MaxInt64
+	}
+	return int64(min(limit.Cur, math.MaxInt64))
+}
