@@ -23,7 +23,7 @@ deb() { # FOLDER ARCH
 	install -m 644 deploy/latchkey.env "$root/etc/latchkey"
 	install -m 644 deploy/latchkey.service "$root/lib/systemd/system"
 	install -m 644 LICENSE "$root/usr/share/doc/latchkey/copyright"
-	cp -R README.md docs deploy "$root/usr/share/doc/latchkey"
+	cp -R README.md CHANGELOG.md docs deploy "$root/usr/share/doc/latchkey"
 	install deploy/debian/{postinst,prerm} "$root/DEBIAN"
 	echo /etc/latchkey/latchkey.env >"$root/DEBIAN/conffiles"
 	printf 'Version: %s\nArchitecture: %s\n' "$deb_version" "$2" | cat deploy/debian/control - >"$root/DEBIAN/control"
@@ -34,7 +34,7 @@ for target in "$@"; do
 	os=${target%/*} arch=${target#*/}
 	name=latchkey_${version}_${os}_$arch
 	GOFLAGS=-trimpath GOOS=$os GOARCH=$arch make --no-print-directory build VERSION="$version" BIN="$work/$name"
-	cp -R LICENSE README.md docs deploy "$work/$name"
+	cp -R LICENSE README.md CHANGELOG.md docs deploy "$work/$name"
 	tar -C "$work" -czf "$dist/$name.tar.gz" "$name"
 	[[ $os != linux ]] || deb "$work/$name" "$arch"
 done
