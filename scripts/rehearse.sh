@@ -2,10 +2,12 @@
 # Follows docs/operations.md with a built package, by running the page's own
 # commands. Each host is a network namespace with a throw-away overlay of this
 # machine's files, and a small stand-in for systemd that runs the packaged unit.
-# Needs root, on Debian. Usage: rehearse.sh PACKAGE.deb
+# Given an older package too, it deploys that one and upgrades from it.
+# Needs root, on Debian. Usage: rehearse.sh PACKAGE.deb [OLDER.deb]
 set -euo pipefail
 
-package=$(realpath "${1:?usage: rehearse.sh PACKAGE.deb}")
+package=$(realpath "${1:?usage: rehearse.sh PACKAGE.deb [OLDER.deb]}")
+older=$(realpath "${2:-$1}")
 guide=$(realpath "$(dirname "$0")/../docs/operations.md")
 # In namespaces of its own, every process, mount and link ends with the script.
 (($$ == 1)) || exec unshare --mount --net --pid --fork --kill-child --mount-proc "$0" "$@"
@@ -19,7 +21,9 @@ make_host() { # NAME ADDRESS
 	mount -t proc proc "$root/proc"
 	mount -t tmpfs tmpfs "$root/run"
 	mkdir "$root/rehearsal"
-	cp "$package" "$root/rehearsal"
+	cp "$older" "$root/rehearsal"
+	cp "$older" "$root/rehearsal/older.deb"
+	cp "$package" "$root/rehearsal/newer.deb"
 	install /run/systemctl "$root/usr/local/sbin"
 	ip netns add "$1"
 	ip link add "$1" master switch up type veth peer eth0 netns "$1"
@@ -93,10 +97,20 @@ on own 'redis-cli --tls --cacert certs/ca.crt -h 10.0.0.1 GET greeting | grep NO
 on own 'redis-cli -h 10.0.0.1 PING | grep "needs TLS"'
 on own 'curl -fsS --cacert certs/ca.crt https://10.0.0.1:26379/readyz'
 
-for host in n1 n2 n3; do
-	on "$host" "$(block "$DEPLOY" 1; block Upgrade 1)"
+upgrade() { # HOST STEP PACKAGE
+	on "$1" "PACKAGE=$3.deb; $(block Upgrade "$2")"
 	await voters 3
-done
+	operator "$(block Upgrade 2)"
+}
+
+for host in own n4; do on "$host" 'dpkg -i newer.deb'; done
+if [[ $older != "$package" ]]; then
+	for host in n1 n2 n3; do upgrade "$host" 1 newer; done
+	upgrade n1 4 older
+	upgrade n1 1 newer
+fi
+for host in n1 n2 n3; do upgrade "$host" 3 newer; done
+await operator 'latchkey status --json | grep -c "\"level\": 2" | grep -x 3'
 
 operator "$(block "$MEMBERS" 1)"
 hand_files_to n4
