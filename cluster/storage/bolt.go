@@ -5,7 +5,9 @@ import (
 	"encoding/binary"
 	"errors"
 	"fmt"
+	"io"
 	"os"
+	"syscall"
 
 	"github.com/hashicorp/raft"
 	raftboltdb "github.com/hashicorp/raft-boltdb/v2"
@@ -21,13 +23,16 @@ const (
 	// deleteChunk is how many old entries one transaction deletes. Appends wait for
 	// each transaction, and get their turn between two.
 	deleteChunk = 512
+	// metaBytes covers the two meta pages that begin the file, at the largest size of page.
+	metaBytes = 2 * 64 << 10
 )
 
-func openBolt(path string) (store *raftboltdb.BoltStore, _ error) {
+func openBolt(path string, mode access) (store *raftboltdb.BoltStore, _ error) {
 	err := survive(func() (err error) {
 		store, err = raftboltdb.New(raftboltdb.Options{
 			Path: path,
 			BoltOptions: &bbolt.Options{
+				ReadOnly:        mode == readOnly,
 				NoFreelistSync:  true,
 				FreelistType:    bbolt.FreelistMapType,
 				InitialMmapSize: mapBytes,
@@ -56,9 +61,24 @@ func walkPages(path string) error {
 	}))
 }
 
-// openError takes any failure for damage, but for the system's refusal of the file.
+// rewriteMeta makes bolt's last transaction durable. After a failed sync, Linux goes on
+// showing pages that it has not written and never will, unless they are written again.
+// Bolt syncs a transaction's other pages before it writes the meta page that names them.
+func rewriteMeta(path string) error {
+	file, err := os.OpenFile(path, os.O_RDWR, 0)
+	if err != nil {
+		return err
+	}
+	meta, err := io.ReadAll(io.LimitReader(file, metaBytes))
+	if err == nil {
+		_, err = file.WriteAt(meta, 0)
+	}
+	return errors.Join(err, file.Sync(), file.Close())
+}
+
+// openError takes any failure for damage, but for the system's refusal of a call.
 func openError(path string, err error) error {
-	if refusal := new(os.PathError); err == nil || errors.As(err, &refusal) && !errors.Is(err, os.ErrNotExist) {
+	if err == nil || errors.As(err, new(syscall.Errno)) && !errors.Is(err, os.ErrNotExist) {
 		return err
 	}
 	return damaged(path, err)

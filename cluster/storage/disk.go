@@ -1,10 +1,13 @@
 package storage
 
 import (
+	"errors"
 	"fmt"
+	"io/fs"
 	"runtime/debug"
 	"sync"
 	"sync/atomic"
+	"syscall"
 	"time"
 )
 
@@ -22,19 +25,35 @@ type disk struct {
 type writer struct {
 	writing sync.Mutex
 	due     atomic.Pointer[time.Time] // when the write under way should be done
+	// makeRoom frees the space of what matters less than these writes.
+	makeRoom func()
 }
 
 // write runs a write of about size bytes. After one has failed, nobody knows
-// what is on the disk, so there is no going on.
+// what is on the disk, so there is no going on. The exception is a disk that has
+// refused the bytes for lack of room, as both stores can then start the write again.
 func (d disk) write(size int, do func() error) {
 	d.writing.Lock()
 	defer d.writing.Unlock()
 	due := time.Now().Add(time.Duration(size) * (time.Second / slowestBytesPerSecond))
 	d.due.Store(&due)
 	defer d.due.Store(nil)
-	if err := survive(do); err != nil {
+	err := survive(do)
+	if op := failedOperation(err); errors.Is(err, syscall.ENOSPC) && (op == "write" || op == "open") {
+		d.makeRoom()
+		err = survive(do)
+	}
+	if err != nil {
 		d.fatal(fmt.Errorf("cannot write to %s: %w", d.path, err))
 	}
+}
+
+// failedOperation returns package os's name for the call that gave an error, if any.
+func failedOperation(err error) string {
+	if failure := new(fs.PathError); errors.As(err, &failure) {
+		return failure.Op
+	}
+	return ""
 }
 
 // read runs a read, for which any error is damage.

@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"io/fs"
 	"os"
 	"path/filepath"
 	"strings"
@@ -26,6 +25,8 @@ type Snapshots struct {
 	fatal func(error)
 	// readers counts the snapshots that are open.
 	readers atomic.Int32
+	// writing is the latest snapshot to have been begun.
+	writing atomic.Pointer[sink]
 }
 
 func openSnapshots(base string, logger hclog.Logger, fatal func(error)) (*Snapshots, error) {
@@ -33,59 +34,6 @@ func openSnapshots(base string, logger hclog.Logger, fatal func(error)) (*Snapsh
 	const retain = 1
 	files, err := raft.NewFileSnapshotStoreWithLogger(base, retain, logger)
 	return &Snapshots{FileSnapshotStore: files, dir: filepath.Join(base, snapshotsDir), fatal: fatal}, err
-}
-
-// Create implements raft.SnapshotStore. Raft syncs a snapshot's files and the name
-// of their folder, but not the folder, so a power cut could leave it empty.
-func (s *Snapshots) Create(
-	version raft.SnapshotVersion, index, term uint64, members raft.Configuration, membersIndex uint64, transport raft.Transport,
-) (raft.SnapshotSink, error) {
-	files, err := s.FileSnapshotStore.Create(version, index, term, members, membersIndex, transport)
-	if err != nil {
-		return nil, err
-	}
-	if err := syncPath(filepath.Join(s.dir, files.ID()+".tmp")); err != nil {
-		return nil, errors.Join(err, files.Cancel())
-	}
-	content, err := os.Open(s.Path(files.ID() + ".tmp"))
-	if err != nil {
-		return nil, errors.Join(err, files.Cancel())
-	}
-	return &sink{SnapshotSink: files, store: s, pacer: trickle.Pacer{File: content}}, nil
-}
-
-// sink is a snapshot that is being written.
-type sink struct {
-	raft.SnapshotSink
-	store *Snapshots
-	pacer trickle.Pacer
-}
-
-func (s *sink) Write(p []byte) (int, error) {
-	n, err := s.SnapshotSink.Write(p)
-	if err == nil {
-		err = s.pacer.Wrote(n)
-	}
-	return n, err
-}
-
-func (s *sink) Cancel() error {
-	s.pacer.File.Close()
-	return s.SnapshotSink.Cancel()
-}
-
-// Close stops the node if it fails when the snapshot is already in place: that one
-// would be taken for the latest, though it is neither safe nor known to Raft.
-func (s *sink) Close() error {
-	s.pacer.File.Close()
-	if old, err := os.OpenFile(s.store.Path(s.store.Latest().ID), os.O_WRONLY, 0); err == nil {
-		defer s.store.discard(old) // Raft is about to remove it
-	}
-	err := s.SnapshotSink.Close()
-	if err != nil && s.store.Latest().ID == s.ID() {
-		s.store.fatal(fmt.Errorf("cannot write to %s: %w", s.store.dir, err))
-	}
-	return err
 }
 
 // discard leaves a snapshot whole if it may still be on its way to a follower.
@@ -133,30 +81,33 @@ func (s *Snapshots) Latest() raft.SnapshotMeta {
 // Path returns the file that holds a snapshot's content.
 func (s *Snapshots) Path(id string) string { return filepath.Join(s.dir, id, "state.bin") }
 
-// check clears away what a crash has left, and returns the latest snapshot.
-func (s *Snapshots) check() (raft.SnapshotMeta, error) {
-	latest := s.Latest()
+// placeOf reads the name of a snapshot's folder.
+func placeOf(name string) (last Position, ok bool) {
+	_, err := fmt.Sscanf(name, "%d-%d-", &last.Term, &last.Index)
+	return last, err == nil
+}
+
+func isSnapshot(name string) bool {
+	_, ok := placeOf(name)
+	return ok
+}
+
+// check returns the latest snapshot, and the folders that a crash has left beside it.
+func (s *Snapshots) check() (latest raft.SnapshotMeta, leftovers []string, _ error) {
+	latest = s.Latest()
 	folders, err := os.ReadDir(s.dir)
-	if err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return latest, err
-	}
 	for _, folder := range folders {
 		name, path := folder.Name(), filepath.Join(s.dir, folder.Name())
-		var term, index uint64
-		if _, err := fmt.Sscanf(name, "%d-%d-", &term, &index); err != nil {
-			continue // not ours
-		}
-		switch {
-		case name == latest.ID && term == latest.Term && index == latest.Index:
-		case strings.HasSuffix(name, ".tmp") || s.isIntact(latest) && index <= latest.Index:
-			if err := os.RemoveAll(path); err != nil {
-				return latest, err
-			}
+		switch last, ours := placeOf(name); {
+		case !ours:
+		case name == latest.ID && last == Position{latest.Term, latest.Index}:
+		case strings.HasSuffix(name, partialSuffix) || s.isIntact(latest) && last.Index <= latest.Index:
+			leftovers = append(leftovers, path)
 		default:
-			return latest, &DamageError{filepath.Join(path, "meta.json"), errors.New("it does not describe the snapshot beside it")}
+			return latest, nil, &DamageError{filepath.Join(path, "meta.json"), errors.New("it does not describe the snapshot beside it")}
 		}
 	}
-	return latest, nil
+	return latest, leftovers, err
 }
 
 // isIntact reports whether a snapshot's description agrees with its folder's name.

@@ -17,19 +17,39 @@ import (
 type Stable struct {
 	store raft.StableStore
 	disk  disk
+	// pendingVoteTerm waits for its candidate. Only Raft's main loop votes.
+	pendingVoteTerm []byte
 }
 
 // Set implements raft.StableStore.
 func (s *Stable) Set(key, value []byte) error {
-	sealed := binary.LittleEndian.AppendUint32(slices.Clone(value), wire.Checksum(0, value))
-	s.disk.write(0, func() error { return s.store.Set(key, sealed) })
+	switch string(key) {
+	case voteTermKey:
+		s.pendingVoteTerm = value
+	case voteCandidateKey:
+		s.storeVote(value)
+	default:
+		s.save(string(key), value)
+	}
 	return nil
+}
+
+func (s *Stable) save(key string, value []byte) {
+	sealed := binary.LittleEndian.AppendUint32(slices.Clone(value), wire.Checksum(0, value))
+	s.disk.write(0, func() error { return s.store.Set([]byte(key), sealed) })
 }
 
 // Get passes on the error for a missing key, which Raft knows by its text.
 func (s *Stable) Get(key []byte) (value []byte, missing error) {
+	if string(key) == voteCandidateKey {
+		return s.loadCandidate()
+	}
+	return s.load(string(key))
+}
+
+func (s *Stable) load(key string) (value []byte, missing error) {
 	s.disk.read(func() error {
-		sealed, err := s.store.Get(key)
+		sealed, err := s.store.Get([]byte(key))
 		if errors.Is(err, raftboltdb.ErrKeyNotFound) {
 			missing = err
 			return nil

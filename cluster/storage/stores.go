@@ -17,6 +17,14 @@ import (
 // currentTermKey is where hashicorp/raft keeps the term in a stable store.
 const currentTermKey = "CurrentTerm"
 
+// access is what may be done to the stores.
+type access bool
+
+const (
+	readOnly  access = false
+	readWrite access = true
+)
+
 // Stores is what Raft keeps in a directory.
 type Stores struct {
 	Log       *Log
@@ -36,7 +44,7 @@ func (d *Dir) Found(id identity.Identity, members raft.Configuration, fatal func
 	if err != nil {
 		return err
 	}
-	s, err := d.open(hclog.NewNullLogger(), fatal)
+	s, err := d.open(readWrite, hclog.NewNullLogger(), fatal)
 	if err != nil {
 		return err
 	}
@@ -54,26 +62,37 @@ func (d *Dir) Found(id identity.Identity, members raft.Configuration, fatal func
 // Stores opens and checks the stores of a directory that has been founded. From
 // then on they report damage and failed writes to fatal, which must not return.
 func (d *Dir) Stores(logger hclog.Logger, fatal func(error)) (*Stores, error) {
-	path := d.file(boltFile)
-	if info, err := os.Stat(path); err != nil || info.Size() == 0 {
-		return nil, &DamageError{path, errors.New("it is missing or empty")}
-	}
-	if err := walkPages(path); err != nil {
+	if err := d.checkBolt(); err != nil {
 		return nil, err
 	}
-	s, err := d.open(logger, fatal)
+	// The last run may have written more than it synced. This one would see it, and
+	// vouch for it to the leader. Package wal sees to its own files.
+	if err := rewriteMeta(d.file(boltFile)); err != nil {
+		return nil, err
+	}
+	s, err := d.open(readWrite, logger, fatal)
 	if err != nil {
 		return nil, err
 	}
-	// A run that was killed may have written more than it synced. This one would
-	// see it, and vouch for it to the leader.
-	if err := errors.Join(syncPath(path), syncPath(s.Snapshots.dir), syncPath(d.path)); err != nil {
-		return nil, errors.Join(err, s.Close())
+	found, err := s.check(d.Identity.Joined > 0)
+	if err == nil {
+		err = errors.Join(syncPath(s.Snapshots.dir), syncPath(d.path))
 	}
-	if err := s.check(d.Identity.Joined > 0); err != nil {
+	if err == nil {
+		err = s.tidy(found)
+	}
+	if err != nil {
 		return nil, errors.Join(err, s.Close())
 	}
 	return s, nil
+}
+
+func (d *Dir) checkBolt() error {
+	path := d.file(boltFile)
+	if info, err := os.Stat(path); err != nil || info.Size() == 0 {
+		return &DamageError{path, errors.New("it is missing or empty")}
+	}
+	return walkPages(path)
 }
 
 // Close closes the stores.
@@ -84,56 +103,87 @@ func (s *Stores) Close() (err error) {
 	return err
 }
 
-func (d *Dir) open(logger hclog.Logger, fatal func(error)) (*Stores, error) {
-	boltDisk := disk{d.file(boltFile), fatal, new(writer)}
-	bolt, err := openBolt(boltDisk.path)
+func (d *Dir) open(mode access, logger hclog.Logger, fatal func(error)) (*Stores, error) {
+	snapshots, err := openSnapshots(d.path, logger, fatal)
+	if err != nil {
+		return nil, err
+	}
+	boltDisk := disk{d.file(boltFile), fatal, &writer{makeRoom: snapshots.evict}}
+	bolt, err := openBolt(boltDisk.path, mode)
 	if err != nil {
 		return nil, err
 	}
 	s := &Stores{
-		Log:    &Log{store: sealedLog{bolt}, disk: boltDisk, deleteChunk: deleteChunk},
-		Stable: &Stable{bolt, boltDisk},
-		files:  []io.Closer{bolt},
+		Log:       &Log{store: sealedLog{bolt}, disk: boltDisk, deleteChunk: deleteChunk},
+		Stable:    &Stable{store: bolt, disk: boltDisk},
+		Snapshots: snapshots,
+		files:     []io.Closer{bolt},
 	}
 	if d.logStore == WAL {
-		walDisk := disk{d.file(walDir), fatal, boltDisk.writer}
-		segments, err := wal.Open(walDisk.path)
+		walDisk, openWAL := disk{d.file(walDir), fatal, boltDisk.writer}, wal.Open
+		if mode == readOnly {
+			openWAL = wal.OpenForReading
+		}
+		segments, err := openWAL(walDisk.path)
 		if err != nil {
 			return nil, errors.Join(openError(walDisk.path, err), s.Close())
 		}
 		s.Log, s.files = &Log{store: segments, disk: walDisk, deleteChunk: math.MaxUint64}, append(s.files, segments)
 	}
-	if s.Snapshots, err = openSnapshots(d.path, logger, fatal); err != nil {
-		return nil, errors.Join(err, s.Close())
-	}
 	return s, nil
 }
 
+// findings is what a check learns of stores that are not damaged.
+type findings struct {
+	last Position
+	// leftovers are the folders of snapshots that are partial, or have been replaced.
+	leftovers []string
+	// isSuperseded means that the node stopped between installing a snapshot and
+	// erasing its old log.
+	isSuperseded bool
+}
+
 // check makes sure that the snapshot and the log add up to a whole history.
-func (s *Stores) check(mayBeEmpty bool) error {
-	snapshot, err := s.Snapshots.check()
+func (s *Stores) check(mayBeEmpty bool) (findings, error) {
+	snapshot, leftovers, err := s.Snapshots.check()
 	if err != nil {
-		return err
+		return findings{}, err
 	}
 	first, _ := s.Log.FirstIndex()
 	last, _ := s.Log.LastIndex()
 	if first > snapshot.Index+1 || (max(last, snapshot.Index) == 0 && !mayBeEmpty) {
-		return &DamageError{s.Snapshots.dir, fmt.Errorf("it or %s has lost entries: the snapshot ends at %d, and the log starts at %d",
+		return findings{}, &DamageError{s.Snapshots.dir, fmt.Errorf("it or %s has lost entries: the snapshot ends at %d, and the log starts at %d",
 			s.Log.disk.path, snapshot.Index, first)}
 	}
 	var entry raft.Log
 	superseded := last > 0 && last < snapshot.Index
 	for index := max(first, 1); index <= last; index++ {
 		if err := s.Log.GetLog(index, &entry); err != nil {
-			return &DamageError{s.Log.disk.path, fmt.Errorf("entry %d: %w", index, err)}
+			return findings{}, &DamageError{s.Log.disk.path, fmt.Errorf("entry %d: %w", index, err)}
 		}
 		superseded = superseded || (index == snapshot.Index && entry.Term != snapshot.Term)
 	}
 	if term, _ := s.Stable.GetUint64([]byte(currentTermKey)); term < max(entry.Term, snapshot.Term) {
-		return &DamageError{s.Stable.disk.path, errors.New("the current term is lost")}
+		return findings{}, &DamageError{s.Stable.disk.path, errors.New("the current term is lost")}
 	}
-	if superseded { // the node stopped between installing a snapshot and erasing its old log
-		return s.Log.DeleteRange(first, last)
+	found := findings{last: Position{snapshot.Term, snapshot.Index}, leftovers: leftovers, isSuperseded: superseded}
+	if last > 0 && !superseded {
+		found.last = Position{entry.Term, entry.Index}
 	}
-	return nil
+	return found, nil
+}
+
+// tidy finishes what the last run left undone.
+func (s *Stores) tidy(found findings) error {
+	for _, folder := range found.leftovers {
+		if err := os.RemoveAll(folder); err != nil {
+			return err
+		}
+	}
+	if !found.isSuperseded {
+		return nil
+	}
+	first, _ := s.Log.FirstIndex()
+	last, _ := s.Log.LastIndex()
+	return s.Log.DeleteRange(first, last)
 }

@@ -6,6 +6,7 @@ import (
 	"math/rand/v2"
 	"slices"
 	"sync"
+	"syscall"
 )
 
 // memory is a folder on a disk with a cache, by POSIX's rules.
@@ -14,11 +15,15 @@ type memory struct {
 	cached, synced map[string]*memoryFile
 	// changed is called, with mu held, after every write and before every sync.
 	changed func()
+	// failsSyncs makes the syncs of files fail.
+	failsSyncs bool
 }
 
 type memoryFile struct {
 	*memory
 	now, safe []byte
+	// lost has the offsets of the sectors that a failed sync has marked clean.
+	lost map[int]bool
 }
 
 func newMemory() *memory {
@@ -29,7 +34,7 @@ func newMemory() *memory {
 func (m *memory) tiny() shelf { return shelf{m, 2} }
 
 func (m *memory) put(name string, content []byte) {
-	m.cached[name] = &memoryFile{m, bytes.Clone(content), bytes.Clone(content)}
+	m.cached[name] = &memoryFile{m, bytes.Clone(content), bytes.Clone(content), nil}
 	m.synced[name] = m.cached[name]
 }
 
@@ -39,7 +44,7 @@ func (m *memory) copy() *memory {
 	for to, from := range map[*map[string]*memoryFile]map[string]*memoryFile{&left.cached: m.cached, &left.synced: m.synced} {
 		for name, f := range from {
 			if copies[f] == nil {
-				copies[f] = &memoryFile{left, bytes.Clone(f.now), bytes.Clone(f.safe)}
+				copies[f] = &memoryFile{left, bytes.Clone(f.now), bytes.Clone(f.safe), maps.Clone(f.lost)}
 			}
 			(*to)[name] = copies[f]
 		}
@@ -122,6 +127,7 @@ func (f *memoryFile) WriteAt(p []byte, at int64) (int, error) {
 	defer f.mu.Unlock()
 	f.now = append(f.now, make([]byte, max(int(at)+len(p)-len(f.now), 0))...)
 	copy(f.now[at:], p)
+	maps.DeleteFunc(f.lost, func(sector int, _ bool) bool { return int(at) <= sector && sector < int(at)+len(p) })
 	f.changed()
 	return len(p), nil
 }
@@ -130,7 +136,21 @@ func (f *memoryFile) syncData() error {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	f.changed()
-	f.safe = bytes.Clone(f.now)
+	f.safe = append(f.safe, make([]byte, len(f.now)-len(f.safe))...)
+	if f.failsSyncs {
+		f.lost = map[int]bool{}
+	}
+	for at := 0; at < len(f.now); at += sectorBytes {
+		end := min(at+sectorBytes, len(f.now))
+		if f.failsSyncs {
+			f.lost[at] = true
+		} else if !f.lost[at] {
+			copy(f.safe[at:], f.now[at:end])
+		}
+	}
+	if f.failsSyncs {
+		return syscall.EIO
+	}
 	return nil
 }
 

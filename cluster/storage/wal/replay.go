@@ -9,11 +9,24 @@ import (
 
 var errMissing = errors.New("it is missing")
 
-// replay reads the folder, and readies the end of the log for the next batch.
-func (s *Store) replay() error {
+// tail is the end of the log as a replay finds it, which the last run may not have synced.
+type tail struct {
+	// The last whole batch has a header, lies in a segment from a sector on, and has content.
+	header  header
+	segment *segment
+	begin   int64
+	content []byte
+	// sectors is the size of the active segment's file.
+	sectors int64
+	// spares are the segments that were being made ahead of need.
+	spares []uint64
+}
+
+// replay reads the folder, and changes nothing.
+func (s *Store) replay() (end tail, _ error) {
 	names, err := s.shelf.list()
 	if err != nil {
-		return err
+		return end, err
 	}
 	var numbers []uint64
 	for _, name := range names {
@@ -22,27 +35,48 @@ func (s *Store) replay() error {
 		}
 	}
 	if len(numbers) == 0 {
-		return s.missing(0)
+		return end, s.missing(0)
 	}
-	var latest header
-	var written int64
 	for number := numbers[0]; len(s.segments) == 0 || s.used >= s.active().capacity; number++ {
 		if _, found := slices.BinarySearch(numbers, number); !found {
-			return s.missing(number)
+			return end, s.missing(number)
 		}
-		if written, err = s.replaySegment(number, &latest); err != nil {
+		if err := s.replaySegment(number, &end); err != nil {
+			return end, err
+		}
+	}
+	if end.header.first < s.directory.first || (end.segment == nil && numbers[0] > 0) {
+		return end, s.missing(max(numbers[0], 1) - 1)
+	}
+	end.spares = numbers[len(s.segments):]
+	for _, spare := range end.spares {
+		if err := s.checkSpare(spare); err != nil {
+			return end, err
+		}
+	}
+	return end, nil
+}
+
+// rewrite readies the end of the log for the next batch.
+//
+// A sync alone would not do. When one fails, Linux marks the pages clean: the next run
+// reads them from the cache, and no sync ever sends them to the disk. Every batch is
+// synced before the next is begun, so only the last can be such pages, and the zeros
+// with which an earlier start covered a torn one. Both are written again.
+func (s *Store) rewrite(end tail) error {
+	for _, spare := range end.spares {
+		if err := s.shelf.remove(nameOf(spare)); err != nil {
 			return err
 		}
 	}
-	if latest.first < s.directory.first || (latest == header{} && numbers[0] > 0) {
-		return s.missing(max(numbers[0], 1) - 1)
-	}
-	for _, spare := range numbers[len(s.segments):] {
-		if err := s.discardSpare(spare); err != nil {
+	if end.segment != nil {
+		w := sectorWriter{segment: end.segment, batch: end.begin, next: end.begin, buffer: s.buffer}
+		w.write(end.content)
+		if err := w.finish(); err != nil {
 			return err
 		}
 	}
-	return errors.Join(s.active().blank(s.used, written, always), s.shelf.sync())
+	return errors.Join(s.active().blank(s.used, end.sectors, always), s.shelf.sync())
 }
 
 func (s *Store) missing(number uint64) error {
@@ -51,18 +85,18 @@ func (s *Store) missing(number uint64) error {
 
 // replaySegment makes a segment the active one, and follows its whole batches. What
 // is written after those is a torn one.
-func (s *Store) replaySegment(number uint64, latest *header) (written int64, _ error) {
+func (s *Store) replaySegment(number uint64, end *tail) error {
 	opened, size, err := s.shelf.openSegment(number)
 	if err != nil {
-		return 0, err
+		return err
 	}
-	s.segments = append(s.segments, opened)
-	if size < opened.capacity*sectorBytes {
-		return 0, opened.damaged(errors.New("it has been cut short"))
+	s.segments, end.sectors = append(s.segments, opened), size/sectorBytes
+	if end.sectors < opened.capacity {
+		return opened.damaged(errors.New("it has been cut short"))
 	}
 	sectors, written, err := opened.survey(size)
 	if err != nil {
-		return 0, err
+		return err
 	}
 	for s.used = 0; s.used < written; {
 		h, batch, err := nextBatch(sectors[s.used*sectorBytes:written*sectorBytes], s.used)
@@ -74,13 +108,13 @@ func (s *Store) replaySegment(number uint64, latest *header) (written int64, _ e
 			places, err = placesIn(batch, number, s.used)
 		}
 		if err != nil {
-			return 0, opened.damaged(fmt.Errorf("sector %d: %w", s.used, err))
+			return opened.damaged(fmt.Errorf("sector %d: %w", s.used, err))
 		}
 		s.directory.apply(h, places)
-		*latest, s.used = h, s.used+sectorsFor(h.size)
+		end.header, end.segment, end.begin, end.content = h, opened, s.used, batch
+		s.used += sectorsFor(h.size)
 	}
-	// A run that was killed may have written more than it synced.
-	return written, opened.syncData()
+	return nil
 }
 
 // survey reads a segment, checks every sector, and finds where the blank ones at its end begin.
@@ -126,8 +160,8 @@ func nextBatch(sectors []byte, begin int64) (h header, content []byte, err error
 	return h, nil, errTorn
 }
 
-// discardSpare removes a segment that was being made ahead of need.
-func (s *Store) discardSpare(number uint64) error {
+// checkSpare makes sure that a segment after the active one is blank.
+func (s *Store) checkSpare(number uint64) error {
 	spare, size, err := s.shelf.openSegment(number)
 	if err != nil {
 		return err
@@ -136,8 +170,5 @@ func (s *Store) discardSpare(number uint64) error {
 	if written > 0 {
 		err = s.active().damaged(fmt.Errorf("its end is lost, though the log goes on in %s", nameOf(number)))
 	}
-	if err != nil {
-		return errors.Join(err, spare.Close())
-	}
-	return s.shelf.removeSegments([]*segment{spare})
+	return errors.Join(err, spare.Close())
 }

@@ -54,7 +54,7 @@ func (s shelf) makeSegment(number uint64, isAwaited func() bool) (*segment, erro
 		return nil, err
 	}
 	if err := errors.Join(made.blank(0, made.capacity, isAwaited), s.sync()); err != nil {
-		return nil, errors.Join(err, made.Close())
+		return nil, errors.Join(err, made.Close(), s.remove(nameOf(number))) // a snapshot may need the room
 	}
 	return made, nil
 }

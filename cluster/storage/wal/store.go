@@ -13,7 +13,8 @@ import (
 )
 
 // Store is a raft.LogStore with no gaps. It keeps an entry's index, term, type and
-// data. It is safe for concurrent use, and must not be used after a write has failed.
+// data. It is safe for concurrent use. A change that was refused for lack of room may be
+// tried again, and after any other failure the Store must not be used.
 type Store struct {
 	shelf shelf
 
@@ -51,15 +52,33 @@ func create(on shelf) error {
 	return first.Close()
 }
 
-// Open checks all of a log, drops a torn tail, and syncs the rest.
+// Open checks all of a log, drops a torn tail, and makes the rest durable.
 func Open(path string) (*Store, error) { return open(shelf{systemFolder(path), firstSegmentSectors}) }
 
+// OpenForReading is Open for a Store that must not be changed. It leaves the files as they are.
+func OpenForReading(path string) (*Store, error) {
+	s, _, err := load(shelf{systemFolder(path), firstSegmentSectors})
+	return s, err
+}
+
 func open(on shelf) (*Store, error) {
-	s := &Store{shelf: on, buffer: make([]byte, 0, writeBytes), removal: func() error { return nil }}
-	if err := s.replay(); err != nil {
+	s, end, err := load(on)
+	if err != nil {
+		return nil, err
+	}
+	if err := s.rewrite(end); err != nil {
 		return nil, errors.Join(err, s.Close())
 	}
 	return s, nil
+}
+
+func load(on shelf) (*Store, tail, error) {
+	s := &Store{shelf: on, buffer: make([]byte, 0, writeBytes), removal: func() error { return nil }}
+	end, err := s.replay()
+	if err != nil {
+		return nil, end, errors.Join(err, s.Close())
+	}
+	return s, end, nil
 }
 
 // Close waits for the work in the background.

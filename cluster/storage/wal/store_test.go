@@ -137,6 +137,55 @@ func TestACrashAtEveryWriteLosesNothingThatWasAcknowledged(t *testing.T) {
 	}
 }
 
+func TestWhatAFailedSyncLeftInTheCacheIsWrittenAgain(t *testing.T) {
+	for seed := range uint64(100) {
+		disk, s := newStore(t)
+		random := rand.New(rand.NewPCG(seed, 0))
+		var before model
+		for range seed % 10 {
+			after, do := before.change(random)
+			must(t, do(s))
+			before = after
+		}
+		after, do := before.change(random)
+		disk.mu.Lock()
+		disk.failsSyncs = true
+		disk.mu.Unlock()
+		if do(s) == nil {
+			t.Fatal("the sync did not fail")
+		}
+		_ = s.Close() // a removal may have failed too
+		if err := recovers(disk.copy(), random, before, after); err != nil {
+			t.Fatalf("seed %d: %v", seed, err)
+		}
+	}
+}
+
+func TestATornBatchIsCoveredAgainAfterAFailedSync(t *testing.T) {
+	disk := newMemory()
+	roomy := shelf{disk, 64}
+	must(t, create(roomy))
+	s, err := open(roomy)
+	must(t, err)
+	must(t, s.StoreLog(&raft.Log{Index: 1, Data: make([]byte, 5*sectorBytes)}))
+	segment := disk.cached[nameOf(0)]
+	clear(segment.now[:sectorBytes])
+	clear(segment.safe[:sectorBytes])
+	disk.failsSyncs = true
+	if _, err := open(roomy); err == nil {
+		t.Fatal("the sync did not fail")
+	}
+	disk.failsSyncs = false
+	s, err = open(roomy)
+	must(t, err)
+	log := model{{Index: 1, Data: []byte("short")}}
+	must(t, s.StoreLogs(log))
+	s, err = open(shelf{disk.afterPowerCut(rand.New(rand.NewPCG(0, 0)), 0), 64})
+	if err != nil || !log.isIn(s) {
+		t.Errorf("the entry is lost: %v", err)
+	}
+}
+
 // filled returns a closed log of several segments, whose last batch is one sector.
 func filled(t testing.TB) (*memory, *Store) {
 	disk, s := newStore(t)

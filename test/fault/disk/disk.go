@@ -7,7 +7,8 @@
 // has a record for each file and folder: its bytes, or its list of names.
 //
 // The rules are POSIX's, and no kinder: bytes are safe once their file is synced,
-// and a name once its folder is. It needs Linux.
+// and a name once its folder is. A failed sync loses bytes as Linux does: they stay in
+// the cache, and no later sync saves them. It needs Linux.
 package disk
 
 import (

@@ -92,3 +92,21 @@ func TestFaultsGiveTheirErrors(t *testing.T) {
 		}
 	}
 }
+
+func TestAFailedSyncLosesSectorsUntilTheyAreWrittenAgain(t *testing.T) {
+	a, b := strings.Repeat("a", sectorBytes), strings.Repeat("b", sectorBytes)
+	d := newBench(t)
+	d.must(errors.Join(d.write("log", a+a+a, 0), d.sync("log"), d.write("log", b+b, 0)))
+	d.drive.conditions.Fault.Store(int32(FailingSyncs))
+	if d.sync("log") == nil {
+		t.Fatal("the sync did not fail")
+	}
+	var err error
+	d.drive, err = NewDrive(d.dir, new(Conditions)) // the next process's
+	d.must(errors.Join(err, d.write("log", b+b, sectorBytes), d.sync("log")))
+	file, err := identify(filepath.Join(d.dir, "log"))
+	d.must(err)
+	if synced, _ := d.drive.platter.read(file); string(synced) != a+b+b || d.read("log") != b+b+b {
+		t.Errorf("the disk has %q, and the cache %q", synced, d.read("log"))
+	}
+}

@@ -28,7 +28,9 @@ type Drive struct {
 	// unsynced has the changes to each file that this process has synced before.
 	// Of any other file, every byte may be an earlier process's unsynced write.
 	unsynced map[id][]span
-	buffer   [64 << 10]byte
+	// lost caches the platter's lists of lost sectors.
+	lost   map[id][]int64
+	buffer [64 << 10]byte
 }
 
 type span struct{ offset, length int64 }
@@ -40,7 +42,7 @@ func NewDrive(dir string, conditions *Conditions) (*Drive, error) {
 		return nil, err
 	}
 	dir = filepath.Join(parent, filepath.Base(dir))
-	d := &Drive{dir: dir, platter: platterOf(dir), conditions: conditions, unsynced: map[id][]span{}}
+	d := &Drive{dir: dir, platter: platterOf(dir), conditions: conditions, unsynced: map[id][]span{}, lost: map[id][]int64{}}
 	return d, os.MkdirAll(string(d.platter), 0o700)
 }
 
@@ -116,6 +118,7 @@ func (d *Drive) Write(fd int, p []byte, offset int64, write func([]byte) (int, e
 		must(err)
 		offset = end - int64(n)
 	}
+	d.markWritten(f.id, span{offset, int64(n)})
 	if spans, known := d.unsynced[f.id]; known {
 		d.unsynced[f.id] = append(spans, span{offset, int64(n)})
 	}
@@ -139,11 +142,15 @@ func (d *Drive) Sync(fd int, sync func() error) error {
 		return sync()
 	}
 	time.Sleep(syncTime + time.Duration(d.conditions.SyncDelay.Load()))
-	if fault := d.meet(f); fault == Failing || fault == FailingSyncs {
-		return syscall.EIO
-	}
+	fault := d.meet(f)
 	d.mu.Lock()
 	defer d.mu.Unlock()
+	if fault == Failing || fault == FailingSyncs {
+		if !f.isDir {
+			d.loseUnsynced(f)
+		}
+		return syscall.EIO
+	}
 	if !f.isDir {
 		must(d.syncFile(f))
 	} else if err := d.platter.syncFolder(f.link, f.id); !errors.Is(err, os.ErrNotExist) {
@@ -169,8 +176,7 @@ func (d *Drive) syncFile(f file) error {
 	}
 	defer record.Close()
 	for _, s := range spans {
-		from, to := io.NewSectionReader(cached, s.offset, s.length), io.NewOffsetWriter(record, s.offset)
-		if _, err := io.CopyBuffer(to, from, d.buffer[:]); err != nil {
+		if err := d.copySpan(f.id, cached, record, s); err != nil {
 			return err
 		}
 	}

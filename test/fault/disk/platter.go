@@ -50,10 +50,15 @@ func (p platter) syncFolder(path string, folder id) error {
 		return err
 	}
 	content, _ := json.Marshal(entries) // plain data
-	if err := os.WriteFile(p.record(folder)+".new", content, 0o600); err != nil {
+	return p.replace(folder, content)
+}
+
+// replace writes a record, all or nothing.
+func (p platter) replace(of id, content []byte) error {
+	if err := os.WriteFile(p.record(of)+".new", content, 0o600); err != nil {
 		return err
 	}
-	return os.Rename(p.record(folder)+".new", p.record(folder))
+	return os.Rename(p.record(of)+".new", p.record(of))
 }
 
 // list returns a folder's names as they are now.
