@@ -49,6 +49,8 @@ type Config struct {
 	PeerAddress string
 	// PeerListener accepts the other nodes. A node on its own needs none.
 	PeerListener net.Listener
+	// PeerPasswords is what the other nodes must show that they know. Its Others are replicated.
+	PeerPasswords peer.Passwords
 
 	// ElectionTimeout is how long a leader may be silent before it is replaced.
 	ElectionTimeout time.Duration

@@ -78,14 +78,15 @@ func Open(config Config) (*Node, error) {
 	n.ctx, n.cancel = context.WithCancel(context.Background())
 	n.replica, n.proposer, n.reader = newReplica(n), newProposer(n), &reader{node: n}
 	n.mesh = peer.NewMesh(peer.Config{
-		Self:     func() identity.Identity { return *n.identity.Load() },
-		Address:  config.PeerAddress,
-		MaxLevel: config.Release.Level,
-		Memory:   config.Memory,
-		Locate:   n.locate,
-		Dial:     config.Dial,
-		Handler:  inbound{n},
-		Logger:   config.Logger,
+		Self:      func() identity.Identity { return *n.identity.Load() },
+		Address:   config.PeerAddress,
+		MaxLevel:  config.Release.Level,
+		Memory:    config.Memory,
+		Passwords: n.peerPasswords(),
+		Locate:    n.locate,
+		Dial:      config.Dial,
+		Handler:   inbound{n},
+		Logger:    config.Logger,
 	})
 	if config.PeerListener != nil {
 		n.mesh.Serve(config.PeerListener)

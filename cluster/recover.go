@@ -12,6 +12,26 @@ import (
 	"github.com/latchkey-kv/latchkey/internal/logical"
 )
 
+var errNothingToRecover = errors.New("this node has no data to recover")
+
+// InspectSurvivor checks a stopped node's directory as Recover would, and changes nothing.
+// Of several survivors, the one whose last entry is the latest has every committed entry
+// that any of them has.
+func InspectSurvivor(path string, fatal func(error)) (id identity.Identity, last storage.Position, _ error) {
+	dir, err := storage.OpenFounded(path)
+	if err != nil {
+		return id, last, err
+	}
+	defer dir.Close()
+	err = dir.Inspect(fatal, func(stores *storage.Stores, found storage.Position) error {
+		if last = found; !hasBegun(stores) {
+			return errNothingToRecover
+		}
+		return nil
+	})
+	return dir.Identity, last, err
+}
+
 // Recover makes the node whose directory this is the only member of a new cluster,
 // with all that its log holds. The node must be stopped. The new cluster has
 // another id, so old members that turn up again are refused.
@@ -27,7 +47,7 @@ func Recover(path string, now time.Time, fatal func(error)) (identity.Identity, 
 	id := dir.Identity.Alone()
 	err = dir.Secede(id, fatal, func(stores *storage.Stores, term uint64) ([]*raft.Log, error) {
 		if !hasBegun(stores) {
-			return nil, errors.New("this node has no data to recover")
+			return nil, errNothingToRecover
 		}
 		alone := roster{{id: id.Node, nonce: id.Nonce, address: NoPeerAddress}}
 		recovered := fsm.Propose(fsm.Recovered{At: logical.Unix(now.UnixMilli())})

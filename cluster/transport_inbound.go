@@ -34,6 +34,10 @@ func (t *transport) serve(c *core, request any, snapshot io.Reader) raft.RPCResp
 			_, err := io.Copy(io.Discard, snapshot)
 			return raft.RPCResponse{Response: &raft.InstallSnapshotResponse{Term: r.Term, Success: true}, Error: err}
 		}
+		if err := c.stores.Snapshots.Admit(r.Size); err != nil {
+			t.node.config.Logger.Error("cannot take the leader's snapshot", "reason", err)
+			return raft.RPCResponse{Error: err}
+		}
 	}
 	done := make(chan raft.RPCResponse, 1)
 	select {

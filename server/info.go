@@ -149,6 +149,19 @@ func (s *Server) persistenceSection(r *report) {
 		r.number(name, 0)
 	}
 	r.number("aof_enabled", 1)
+	r.number("snapshot_failures", s.node.SnapshotFailures())
+	if space, err := s.node.DiskSpace(); err == nil {
+		r.size("disk_free_bytes", space.FreeBytes)
+		r.size("disk_total_bytes", space.TotalBytes)
+	}
+}
+
+// DroppedLogLines counts the lines of the node's log that were never written.
+func (s *Server) DroppedLogLines() int64 {
+	if s.config.DroppedLogLines == nil {
+		return 0
+	}
+	return s.config.DroppedLogLines()
 }
 
 func (s *Server) statsSection(r *report) {
@@ -173,6 +186,7 @@ func (s *Server) statsSection(r *report) {
 	r.number("acl_access_denied_cmd", s.denials.Total("command"))
 	r.number("acl_access_denied_key", s.denials.Total("key"))
 	r.number("acl_access_denied_channel", s.denials.Total("channel"))
+	r.number("log_lines_dropped", s.DroppedLogLines())
 }
 
 func (s *Server) replicationSection(r *report) {
@@ -216,6 +230,10 @@ func (s *Server) raftSection(r *report) {
 	r.number("raft_commit_index", int64(status.CommitIndex))
 	r.number("raft_applied_index", int64(status.AppliedIndex))
 	r.number("raft_snapshot_index", int64(status.SnapshotIndex))
+	if last, known := s.node.LastEntry(); known {
+		r.number("raft_last_log_term", int64(last.Term))
+		r.number("raft_last_log_index", int64(last.Index))
+	}
 	r.count("raft_voters", status.Voters())
 	r.number("raft_level", int64(status.Level))
 }

@@ -38,6 +38,8 @@ type Config struct {
 	// Memory is what this node may use.
 	Memory limits.Memory
 	Logger hclog.Logger
+	// DroppedLogLines counts what Logger could not write. It may be nil.
+	DroppedLogLines func() int64
 }
 
 // Server is all the client connections of one node.

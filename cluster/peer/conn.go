@@ -21,6 +21,9 @@ const maxFrameBytes = 2 * limits.RequestBytes
 type conn struct {
 	// remote is set by the handshake.
 	remote Remote
+	// isBarred is set for a remote that has not proved that it knows the password, and
+	// reports whether that is no longer allowed.
+	isBarred func() bool
 
 	socket  net.Conn
 	in, out *rawio.Socket
@@ -56,7 +59,11 @@ func (c *conn) deadline() time.Time {
 
 func (c *conn) Read(p []byte) (int, error) {
 	_ = c.socket.SetReadDeadline(c.deadline()) // if this fails, so does the read
-	return c.in.Read(p)
+	n, err := c.in.Read(p)
+	if c.isBarred != nil && c.isBarred() {
+		return 0, errUnproven
+	}
+	return n, err
 }
 
 func (c *conn) Write(p []byte) (written int, err error) {
@@ -78,6 +85,14 @@ func (c *conn) writeJSON(value any) error {
 	frame.Bytes(content)
 	_, writeErr := c.Write(frame.Frame())
 	return errors.Join(err, writeErr)
+}
+
+// ask sends one message of the handshake, and reads the next.
+func (c *conn) ask(question, reply any) error {
+	if err := c.writeJSON(question); err != nil {
+		return err
+	}
+	return c.readJSON(reply)
 }
 
 func (c *conn) readJSON(value any) error {

@@ -35,6 +35,11 @@ type greeting struct {
 	Address string `json:"address"`
 	// To is empty when asking for a seat, which any member may be asked for.
 	To string `json:"to"`
+	// Challenge asks for a proof of the password.
+	Challenge string `json:"challenge,omitempty"`
+
+	// check is what its receiver has made of the sender's proofs.
+	check passwordCheck
 }
 
 func (g greeting) remote() Remote { return g.abilities.remote(g.From) }
@@ -49,6 +54,9 @@ type answer struct {
 	Removed bool `json:"removed,omitempty"`
 	// Joined is an index by which its seat was committed.
 	Joined uint64 `json:"joined,omitempty"`
+	// Challenge stands alone, and asks for proofs of the password. The real answer follows them.
+	Challenge string `json:"challenge,omitempty"`
+	Proof     []byte `json:"proof,omitempty"`
 }
 
 // Refusal is an error that asking again would not change.
@@ -123,20 +131,25 @@ func (m *Mesh) greet(address, node string, purpose purpose) (_ *conn, reply answ
 	if purpose.isToJoin() {
 		c.patience = joinPatience
 	}
-	if err = c.writeJSON(greeting{m.abilities(), purpose, m.Self(), m.Address, node}); err == nil {
-		err = c.readJSON(&reply)
-	}
+	hello := greeting{abilities: m.abilities(), Purpose: purpose, From: m.Self(), Address: m.Address, To: node, Challenge: m.Passwords.challenge()}
+	reply, check, err := m.exchangeAsDialler(c, hello)
+	remote := reply.remote(reply.From)
+	isStranger := check == failed && m.needsProof(remote, purpose)
 	switch {
 	case err != nil:
 	case reply.Failure != "":
 		err = errors.New(reply.Failure)
+	case isStranger && !purpose.isToJoin(): // not a RefusedError, by which it could stop a founder
+		err = m.noSharedPassword(remote)
 	case reply.Refusal != "":
 		err = &RefusedError{address, reply.Refusal}
+	case isStranger:
+		err = &RefusedError{address, m.noSharedPassword(remote).Error()}
 	default:
-		c.remote = reply.remote(reply.From)
+		m.establish(c, remote, check)
 		return c, reply, nil
 	}
-	if c.close(); reply.Removed {
+	if c.close(); reply.Removed && !isStranger {
 		m.Handler.Dismissed()
 	}
 	return nil, reply, err
@@ -151,6 +164,8 @@ func (m *Mesh) welcome(hello greeting) (reply answer, err error) {
 	case hello.Oldest > LatestVersion:
 		err = Refusalf("node %q needs peer protocol version %d or later, and node %q speaks versions up to %d: upgrade %[3]q",
 			hello.From.Node, hello.Oldest, self.Node, LatestVersion)
+	case m.refuses(hello):
+		reply.From, err = identity.Identity{Node: self.Node}, m.noSharedPassword(hello.remote())
 	case hello.Purpose.isToJoin() && hello.From.Nonce == self.Nonce:
 		err = Refusal("--join must name another node than this one")
 	case hello.Purpose.isToJoin():

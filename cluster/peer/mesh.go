@@ -1,10 +1,10 @@
 // Package peer carries everything that passes between nodes, on one port.
 //
 // A connection opens with a greeting and an answer, in JSON, by which each side
-// checks the other's identity and version. After that it carries checksummed
-// frames of package wire, for one of two purposes: calls, which wait for their
-// results (Raft's own traffic), or a link, on which messages flow both ways
-// without waiting (proposals, read points, probes and commit notices).
+// checks the other's identity, version and password. After that it carries
+// checksummed frames of package wire, for one of two purposes: calls, which wait
+// for their results (Raft's own traffic), or a link, on which messages flow both
+// ways without waiting (proposals, read points, probes and commit notices).
 package peer
 
 import (
@@ -46,11 +46,13 @@ type Config struct {
 	// MaxLevel is the highest level that it will follow.
 	MaxLevel level.Level
 	// Memory is what it may use.
-	Memory  limits.Memory
-	Locate  func(node string) Location
-	Dial    DialFunc
-	Handler Handler
-	Logger  hclog.Logger
+	Memory limits.Memory
+	// Passwords is zero where the nodes know each other by their certificates.
+	Passwords Passwords
+	Locate    func(node string) Location
+	Dial      DialFunc
+	Handler   Handler
+	Logger    hclog.Logger
 }
 
 // Mesh is one node's connections with all the others.
@@ -61,13 +63,13 @@ type Mesh struct {
 	running sync.WaitGroup
 
 	mu         sync.Mutex
-	idle       map[string][]*conn // for calls, by nonce
-	complained time.Time
+	idle       map[string][]*conn   // for calls, by nonce
+	complained map[string]time.Time // by message
 }
 
 // NewMesh returns a Mesh with no connections.
 func NewMesh(config Config) *Mesh {
-	m := &Mesh{Config: config, idle: map[string][]*conn{}}
+	m := &Mesh{Config: config, idle: map[string][]*conn{}, complained: map[string]time.Time{}}
 	m.ctx, m.cancel = context.WithCancel(context.Background())
 	return m
 }
@@ -95,18 +97,19 @@ func (m *Mesh) Serve(listener net.Listener) {
 
 func (m *Mesh) serve(c *conn) {
 	defer c.close()
-	var hello greeting
-	if c.readJSON(&hello) != nil {
+	hello, proof, err := m.exchangeAsListener(c)
+	if err != nil {
 		return
 	}
 	reply, err := m.welcome(hello)
-	if reply.Refusal != "" && !reply.From.IsBlank() {
-		m.complain(c, err)
+	reply.Proof = proof
+	if reply.Refusal != "" && !m.Self().IsBlank() {
+		m.complain("refused a peer", c, err)
 	}
 	if c.writeJSON(reply) != nil || err != nil {
 		return
 	}
-	c.remote = hello.remote()
+	m.establish(c, hello.remote(), hello.check)
 	switch hello.Purpose {
 	case forCalls:
 		m.serveCalls(c, hello.From)
@@ -115,12 +118,12 @@ func (m *Mesh) serve(c *conn) {
 	}
 }
 
-func (m *Mesh) complain(c *conn, err error) {
+func (m *Mesh) complain(message string, c *conn, err error) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	if time.Since(m.complained) > complaintInterval {
-		m.complained = time.Now()
-		m.Logger.Warn("refused a peer", "from", c.socket.RemoteAddr().String(), "reason", err)
+	if time.Since(m.complained[message]) > complaintInterval {
+		m.complained[message] = time.Now()
+		m.Logger.Warn(message, "from", c.socket.RemoteAddr().String(), "reason", err)
 	}
 }
 

@@ -31,7 +31,7 @@ func (s *Snapshots) Create(
 ) (raft.SnapshotSink, error) {
 	files, err := s.FileSnapshotStore.Create(version, index, term, members, membersIndex, transport)
 	if err != nil {
-		return nil, errors.Join(err, s.removePartial())
+		return nil, errors.Join(s.failed(err), s.removePartial())
 	}
 	partial := files.ID() + partialSuffix
 	var content *os.File
@@ -39,7 +39,7 @@ func (s *Snapshots) Create(
 		content, err = os.OpenFile(s.Path(partial), os.O_WRONLY, 0)
 	}
 	if err != nil {
-		return nil, errors.Join(err, files.Cancel(), s.removePartial())
+		return nil, errors.Join(s.failed(err), files.Cancel(), s.removePartial())
 	}
 	created := &sink{SnapshotSink: files, store: s, pacer: trickle.Pacer{File: content}}
 	s.writing.Store(created)
@@ -62,7 +62,9 @@ func (s *Snapshots) evict() {
 	if current := s.writing.Load(); current != nil {
 		current.mu.Lock()
 		defer current.mu.Unlock()
-		current.stop(errEvicted)
+		if current.stopped == nil {
+			current.stop(s.failed(errEvicted))
+		}
 	}
 }
 
@@ -87,14 +89,14 @@ func (s *sink) Write(p []byte) (int, error) {
 	}
 	n, err := s.write(p)
 	if err != nil {
-		s.stop(err)
+		s.stop(s.store.failed(err))
 	}
 	return n, err
 }
 
 func (s *sink) write(p []byte) (int, error) {
 	if size := s.written + int64(len(p)); size/roomCheckBytes > s.written/roomCheckBytes {
-		if err := s.store.CheckRoom(size, s.written); err != nil {
+		if err := s.store.checkRoom(size, s.written); err != nil {
 			return 0, err
 		}
 	}
@@ -140,7 +142,7 @@ func (s *sink) Close() error {
 	err := s.SnapshotSink.Close()
 	folder := filepath.Join(s.store.dir, s.ID())
 	if _, missing := os.Stat(folder); err != nil && missing != nil {
-		return errors.Join(err, s.cancel())
+		return errors.Join(s.store.failed(err), s.cancel())
 	}
 	s.stopped = fs.ErrClosed
 	s.pacer.File.Close()

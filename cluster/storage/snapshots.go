@@ -26,7 +26,8 @@ type Snapshots struct {
 	// readers counts the snapshots that are open.
 	readers atomic.Int32
 	// writing is the latest snapshot to have been begun.
-	writing atomic.Pointer[sink]
+	writing  atomic.Pointer[sink]
+	failures atomic.Int64
 }
 
 func openSnapshots(base string, logger hclog.Logger, fatal func(error)) (*Snapshots, error) {
@@ -34,6 +35,15 @@ func openSnapshots(base string, logger hclog.Logger, fatal func(error)) (*Snapsh
 	const retain = 1
 	files, err := raft.NewFileSnapshotStoreWithLogger(base, retain, logger)
 	return &Snapshots{FileSnapshotStore: files, dir: filepath.Join(base, snapshotsDir), fatal: fatal}, err
+}
+
+// Failures counts the snapshots that the disk has refused, or has had no room for.
+func (s *Snapshots) Failures() int64 { return s.failures.Load() }
+
+// failed counts a snapshot as failed, and passes on why.
+func (s *Snapshots) failed(cause error) error {
+	s.failures.Add(1)
+	return cause
 }
 
 // discard leaves a snapshot whole if it may still be on its way to a follower.

@@ -32,9 +32,17 @@ func spaceAt(path string) (Space, error) {
 	return Space{FreeBytes: int64(stat.Bavail) * blockBytes(&stat), TotalBytes: int64(stat.Blocks) * blockBytes(&stat)}, nil
 }
 
-// CheckRoom returns an error if a snapshot of some size, of which a part is already
+// Admit fails a snapshot of a known size before any of it is written, if it would not fit.
+func (s *Snapshots) Admit(size int64) error {
+	if err := s.checkRoom(size, 0); err != nil {
+		return s.failed(err)
+	}
+	return nil
+}
+
+// checkRoom returns an error if a snapshot of some size, of which a part is already
 // written, would leave too little room for the log.
-func (s *Snapshots) CheckRoom(size, written int64) error {
+func (s *Snapshots) checkRoom(size, written int64) error {
 	needed := size - written + min(size/reserveFraction, maxReserveBytes)
 	if space, err := spaceAt(s.dir); err == nil && space.FreeBytes < needed { // else the writes will tell
 		return fmt.Errorf("%w: a snapshot of at least %d bytes does not fit in %s, which has %d free",

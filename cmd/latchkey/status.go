@@ -19,8 +19,8 @@ type statusCommand struct{ jsonFlag }
 func (*statusCommand) Help() string {
 	return `LAG is how many committed entries a node has yet to apply. LEVEL is the generation of behaviour
 that it follows, and MAX-LEVEL the highest that its release and its --max-level allow. The level
-rises to the lowest MAX-LEVEL once all the members are up. Exits 0 if a majority confirms a read,
-even with some members down, and 1 if not.`
+rises to the lowest MAX-LEVEL once all the members are up. DISK-FREE is the room left for a node's
+data directory. Exits 0 if a majority confirms a read, even with some members down, and 1 if not.`
 }
 
 type clusterStatus struct {
@@ -48,6 +48,9 @@ type progress struct {
 	Lag     int64  `json:"lag"`
 	Version string `json:"version"`
 	Level   int64  `json:"level"`
+	// DiskFreeBytes is nil if the node does not say.
+	DiskFreeBytes *int64 `json:"disk_free_bytes,omitempty"`
+	diskFree      string
 }
 
 func (s *statusCommand) Run(ctx context.Context, g *globals) error {
@@ -78,7 +81,13 @@ func describe(members []member) clusterStatus {
 	for _, m := range members {
 		row := memberStatus{ID: m.id, Address: cmp.Or(m.address, m.endpoint.Addr), Peer: m.peer, Voter: m.voter, MaxLevel: m.maxLevel, Role: m.info["raft_role"]}
 		if applied := m.number("raft_applied_index"); m.err == nil {
-			row.progress = &progress{m.number("raft_term"), applied, committed - applied, m.info["latchkey_version"], m.number("raft_level")}
+			row.progress = &progress{
+				Term: m.number("raft_term"), Applied: applied, Lag: committed - applied,
+				Version: m.info["latchkey_version"], Level: m.number("raft_level"), diskFree: m.info["disk_free_bytes_human"],
+			}
+			if row.diskFree != "" {
+				row.DiskFreeBytes = new(m.number("disk_free_bytes"))
+			}
 		} else {
 			row.Role, row.Error = "unreachable", m.err.Error()
 		}
@@ -112,14 +121,14 @@ func (n *node) confirmsRead(ctx context.Context) bool {
 }
 
 func (s clusterStatus) print() error {
-	rows := [][]string{{"ID", "ADDRESS", "ROLE", "VOTER", "TERM", "APPLIED", "LAG", "VERSION", "LEVEL", "MAX-LEVEL"}}
+	rows := [][]string{{"ID", "ADDRESS", "ROLE", "VOTER", "TERM", "APPLIED", "LAG", "VERSION", "LEVEL", "MAX-LEVEL", "DISK-FREE"}}
 	for _, m := range s.Members {
-		row := []string{m.ID, m.Address, m.Role, "no", "", "", "", "", "", ""}
+		row := []string{m.ID, m.Address, m.Role, "no", "", "", "", "", "", "", ""}
 		if m.Voter {
 			row[3] = "yes"
 		}
 		if p := m.progress; p != nil {
-			copy(row[4:], []string{fmt.Sprint(p.Term), fmt.Sprint(p.Applied), fmt.Sprint(p.Lag), p.Version, fmt.Sprint(p.Level), fmt.Sprint(m.MaxLevel)})
+			copy(row[4:], []string{fmt.Sprint(p.Term), fmt.Sprint(p.Applied), fmt.Sprint(p.Lag), p.Version, fmt.Sprint(p.Level), fmt.Sprint(m.MaxLevel), p.diskFree})
 		}
 		rows = append(rows, row)
 	}

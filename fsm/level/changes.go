@@ -14,6 +14,9 @@ const (
 	TaggedSnapshots Change = 2
 	// LevelOnRecord writes the data directory in format 2, which holds the level.
 	LevelOnRecord Change = 2
+	// PeersProvePassword has a node with a password, and without mutual TLS, refuse a
+	// member that does not prove that it knows it. A newcomer must at any level.
+	PeersProvePassword Change = 2
 	// MemoryLimits has the leader log each member's memory limit. The smallest bounds
 	// the state. Until one is logged, only maxmemory does.
 	MemoryLimits Change = 2

@@ -34,6 +34,8 @@ func (m *monitor) Collect(out chan<- prometheus.Metric) {
 	m.collectRaft(s)
 	m.collectState(s)
 	m.collectClients(s)
+	m.collectDisk(s)
+	s.add("log_lines_dropped_total", "Lines that the reader of standard error did not take.", float64(m.Server.DroppedLogLines()))
 	s.add("memory_heap_bytes", "Heap in use, as used_memory in INFO.", float64(process.HeapBytes()))
 	s.add("memory_resident_bytes", "Memory that the system has given the process.", float64(process.ResidentBytes()))
 	if m.CertificateExpiry != nil {
@@ -78,6 +80,14 @@ func (m *monitor) collectRaft(s scrape) {
 	}
 	s.add("lazyfree_pending_objects", "Large values that are deleted and not yet freed.", float64(status.Reclaim.Pending))
 	s.add("lazyfreed_objects_total", "Large values freed in the background.", float64(status.Reclaim.Freed))
+}
+
+func (m *monitor) collectDisk(s scrape) {
+	s.add("snapshot_failures_total", "Snapshots that could not be written.", float64(m.Node.SnapshotFailures()))
+	if space, err := m.Node.DiskSpace(); err == nil {
+		s.add("disk_free_bytes", "Room left on the file system of the data directory.", float64(space.FreeBytes))
+		s.add("disk_total_bytes", "Size of the file system of the data directory.", float64(space.TotalBytes))
+	}
 }
 
 func (m *monitor) collectState(s scrape) {

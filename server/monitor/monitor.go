@@ -80,7 +80,7 @@ func Start(listener net.Listener, config Config) (stop func()) {
 func (m *monitor) routes() http.Handler {
 	mux := http.NewServeMux()
 	mux.Handle("GET /metrics", promhttp.HandlerFor(m.registry(), promhttp.HandlerOpts{}))
-	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, "ok\n") })
+	mux.HandleFunc("GET /healthz", m.serveHealth)
 	mux.HandleFunc("GET /readyz", m.serveReadiness)
 	mux.Handle("GET /{$}", m.needing("info", file("index.html")))
 	mux.Handle("GET /status.js", file("status.js"))
@@ -120,6 +120,14 @@ func (m *monitor) catchUp() error {
 	case <-time.After(leaderPatience):
 	}
 	return errNoLeader
+}
+
+func (m *monitor) serveHealth(w http.ResponseWriter, _ *http.Request) {
+	if m.Node.IsLoading() {
+		http.Error(w, "this node has just started, and is loading its data", http.StatusServiceUnavailable)
+		return
+	}
+	_, _ = io.WriteString(w, "ok\n")
 }
 
 func (m *monitor) serveReadiness(w http.ResponseWriter, _ *http.Request) {

@@ -14,7 +14,6 @@ import (
 	"syscall"
 
 	"github.com/alecthomas/kong"
-	"github.com/hashicorp/go-hclog"
 
 	"github.com/latchkey-kv/latchkey/cluster"
 	"github.com/latchkey-kv/latchkey/fsm"
@@ -36,12 +35,7 @@ func Main(version string, environment cluster.Environment) {
 	}
 	var f flags
 	kong.Parse(&f, options(version)...)
-	logger := hclog.New(&hclog.LoggerOptions{Name: f.ID, Level: hclog.LevelFromString(f.LogLevel), JSONFormat: f.LogJSON})
-	fatal := func(err error) {
-		logger.SetLevel(hclog.Error)
-		logger.Error("stopping: " + err.Error())
-		os.Exit(1)
-	}
+	log := f.openLog()
 	config := cluster.Config{
 		ID:              f.ID,
 		Dir:             f.Dir,
@@ -52,16 +46,17 @@ func Main(version string, environment cluster.Environment) {
 		Memory:          f.MemoryLimit.enforce(),
 		Join:            string(f.Join),
 		Release:         fsm.Release{Version: version, Level: min(f.MaxLevel, level.Latest)},
-		Logger:          logger,
-		Fatal:           fatal,
+		Logger:          log.Logger,
+		Fatal:           log.fatal,
 		Environment:     environment,
 	}
-	if err := f.run(version, config); err != nil {
-		fatal(err)
+	if err := f.run(version, config, log); err != nil {
+		log.fatal(err)
 	}
+	log.close()
 }
 
-func (f *flags) run(version string, config cluster.Config) (err error) {
+func (f *flags) run(version string, config cluster.Config, log *processLog) (err error) {
 	told, stopListening := signal.NotifyContext(context.Background(), syscall.SIGTERM, syscall.SIGINT)
 	defer stopListening()
 
@@ -88,8 +83,11 @@ func (f *flags) run(version string, config cluster.Config) (err error) {
 		return err
 	}
 
-	s := server.New(server.Config{Password: secret, Version: version, Memory: config.Memory, Logger: config.Logger})
+	s := server.New(server.Config{Password: secret, Version: version, Memory: config.Memory, Logger: config.Logger, DroppedLogLines: log.queue.Dropped})
 	config.Observer = s.Observer()
+	if f.TLSCA == "" {
+		config.PeerPasswords = s.PeerPasswords()
+	}
 	node, err := cluster.Open(config)
 	if err != nil {
 		return err
@@ -102,7 +100,7 @@ func (f *flags) run(version string, config cluster.Config) (err error) {
 	case err = <-served:
 	case <-told.Done():
 	case <-node.Removed():
-		config.Logger.Warn("this node has been removed from its cluster: to join again, delete its data directory", "dir", f.Dir)
+		config.Logger.Warn("this node has been removed from its cluster: to join again, move its data directory aside", "dir", f.Dir)
 	}
 
 	stopListening() // a second signal ends the process at once
