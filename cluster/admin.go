@@ -1,14 +1,10 @@
 package cluster
 
 import (
-	"errors"
-	"fmt"
 	"slices"
-	"time"
 
 	"github.com/hashicorp/raft"
 
-	"github.com/latchkey-kv/latchkey/cluster/peer"
 	"github.com/latchkey-kv/latchkey/fsm"
 	"github.com/latchkey-kv/latchkey/fsm/level"
 	"github.com/latchkey-kv/latchkey/internal/reclaim"
@@ -85,87 +81,4 @@ func (n *Node) Snapshot() error {
 		return errStarting
 	}
 	return c.compactor.snapshot(0)
-}
-
-// Transfer has the leader hand over to a node, or to any if id is empty. It
-// returns once this node knows the new leader.
-func (n *Node) Transfer(id string) error {
-	if _, err := n.ReadPoint(); err != nil { // waits out an election
-		return err
-	}
-	route, ok := n.route()
-	var err error
-	switch {
-	case !ok:
-		return ErrTryAgain
-	case route.local != nil:
-		err = n.handOver(id)
-	default:
-		err = n.mesh.Call(route.channel.Node, &peer.TransferRequest{To: id}, &peer.Done{}, nil)
-	}
-	if err != nil {
-		return err
-	}
-	if _, err := n.ReadPoint(); err != nil {
-		return fmt.Errorf("the leader has stepped down, but no other has taken over in %v", n.config.RequestTimeout)
-	}
-	if leader := n.clock.get().leader; id != "" && leader != id {
-		return fmt.Errorf("the leader has stepped down, but %s was elected", leader)
-	}
-	return nil
-}
-
-// Resign hands leadership over, if this node has it and another can take it.
-func (n *Node) Resign() {
-	if l := n.leading(); l != nil && n.Status().Voters() > 1 {
-		if err := n.handOver(""); err != nil {
-			n.config.Logger.Warn("could not hand leadership over", "reason", err)
-			return
-		}
-		// The successor may need this node's vote, and its first entry this node's copy.
-		for start := time.Now(); n.clock.get().term == l.term && time.Since(start) < n.config.ElectionTimeout; {
-			time.Sleep(time.Millisecond)
-		}
-	}
-}
-
-func (n *Node) handOver(to string) error {
-	l := n.leading()
-	if l == nil {
-		return errors.New("the leader has just changed")
-	}
-	if to == n.config.ID {
-		return nil
-	}
-	successor, err := l.successor(to)
-	if err != nil {
-		return err
-	}
-	return await(n.ctx, l.core.LeadershipTransferToServer(raft.ServerID(successor), raft.ServerAddress(successor)))
-}
-
-// successor picks the live follower that is furthest along, or checks the one
-// that is named. Raft's own choice could be a node that is down.
-func (l *leadership) successor(named string) (string, error) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	if f := l.follower(named); named != "" && f.id == "" {
-		return "", fmt.Errorf("there is no node %q", named)
-	} else if named != "" && !f.voter {
-		return "", fmt.Errorf("node %q has no vote yet", named)
-	}
-	var best *follower
-	for _, f := range l.followers {
-		if f.voter && f.isLive() && (named == "" || named == f.id) && (best == nil || f.matched > best.matched) {
-			best = f
-		}
-	}
-	switch {
-	case best != nil:
-		best.showInterest()
-		return best.id, nil
-	case named != "":
-		return "", fmt.Errorf("node %q is not answering the leader", named)
-	}
-	return "", errors.New("no other node is up")
 }

@@ -48,8 +48,8 @@ type earlyAppend struct {
 	call    *peer.Pending
 }
 
-// mayGoAhead refuses a change of members. A follower that alone had its own removal
-// would neither stand for election nor vote for the leader, whose log is shorter.
+// mayGoAhead refuses a change of members, which may have to be withheld from the
+// follower that it removes. See awaitSafeToSend.
 func mayGoAhead(entries []*raft.Log) bool {
 	changesMembers := func(entry *raft.Log) bool { return entry.Type == raft.LogConfiguration }
 	return dataBytes(entries) <= smallAppendBytes && !slices.ContainsFunc(entries, changesMembers)

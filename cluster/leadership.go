@@ -12,11 +12,15 @@ import (
 
 	"github.com/latchkey-kv/latchkey/cluster/peer"
 	"github.com/latchkey-kv/latchkey/fsm"
+	"github.com/latchkey-kv/latchkey/internal/limits"
 )
 
 // maxUncommitted bounds the entries that a leader appends ahead of its commit
 // index. Each node has one in flight, so only repeats of those ever reach it.
 const maxUncommitted = 24
+
+// maxUnstoredBytes bounds the entries that wait for a busy Raft to store them.
+const maxUnstoredBytes = 2 * limits.RequestBytes
 
 var errBacklog = errors.New("too many entries are waiting to be committed")
 
@@ -38,6 +42,12 @@ type leadership struct {
 	// appending keeps stamps in the order of their entries.
 	appending sync.Mutex
 	ticker    ticker
+	// unstoredBytes counts the entries that Raft has been given and has not stored yet.
+	unstoredBytes atomic.Int64
+
+	// transferring keeps transfers apart. While paused is set by one, nothing is appended.
+	transferring sync.Mutex
+	paused       atomic.Bool
 
 	// changing keeps changes to the roster apart.
 	changing sync.Mutex
@@ -155,7 +165,12 @@ func (l *leadership) append(proposal fsm.Proposal) raft.ApplyFuture {
 	if l.ready.Load() && l.core.LastIndex() >= l.core.CommitIndex()+maxUncommitted {
 		return nil
 	}
-	return l.core.Apply(proposal.Stamped(fsm.Stamp{Term: l.term, Time: l.clock.now(), Seed: rand.Uint64()}), 0)
+	if l.paused.Load() || l.unstoredBytes.Load() >= maxUnstoredBytes {
+		return nil
+	}
+	entry := proposal.Stamped(fsm.Stamp{Term: l.term, Time: l.clock.now(), Seed: rand.Uint64()})
+	l.unstoredBytes.Add(int64(len(entry)))
+	return l.core.Apply(entry, 0)
 }
 
 // commit appends an entry of the leader's own, and waits until it is applied.

@@ -1,6 +1,7 @@
 package cluster
 
 import (
+	"fmt"
 	"time"
 
 	"github.com/hashicorp/raft"
@@ -9,18 +10,58 @@ import (
 	"github.com/latchkey-kv/latchkey/fsm"
 )
 
-// nodeLog is the log as Raft sees it.
+// nodeLog is the log as Raft sees it: once a command is stored, its entry has no data.
+//
+// Raft bounds what it holds by count alone. It queues 128 batches of 48 entries for a
+// replica that is busy or replaying, and loads 48 for each follower that is behind, and
+// an entry may have 64 MiB. Raft never looks into a command, so the data stays in the
+// store until withData fetches it, to be applied or sent. Most often it is in the cache.
 type nodeLog struct {
 	*storage.Log
 	node *Node
 }
 
+func (l nodeLog) GetLog(index uint64, entry *raft.Log) error {
+	err := l.Log.GetLog(index, entry)
+	dropData(entry)
+	return err
+}
+
 func (l nodeLog) StoreLogs(entries []*raft.Log) error {
-	if leading := l.node.leading(); leading != nil && leading.term == fsm.Term(entries[0].Term) {
-		leading.sendAhead(entries)
+	leader := l.node.leadership.Load()
+	isOwn := leader != nil && leader.term == fsm.Term(entries[0].Term)
+	if isOwn && leader.ready.Load() {
+		leader.sendAhead(entries)
 	}
 	began := time.Now()
-	err := l.Log.StoreLogs(entries)
+	if err := l.Log.StoreLogs(entries); err != nil {
+		return err
+	}
 	l.node.config.Meter.Synced(time.Since(began))
-	return err
+	for _, entry := range entries { // a leader's Raft keeps these very entries until they are applied
+		if dropped := dropData(entry); isOwn {
+			leader.unstoredBytes.Add(-int64(dropped))
+		}
+	}
+	return nil
+}
+
+func dropData(entry *raft.Log) (bytes int) {
+	if entry.Type == raft.LogCommand {
+		bytes, entry.Data = len(entry.Data), nil
+	}
+	return bytes
+}
+
+// withData returns the whole of an entry that Raft has handed over. It fails if the
+// entry has left the log since, which one that is still to be applied never does.
+func (c *core) withData(entry *raft.Log) (*raft.Log, error) {
+	if entry.Type != raft.LogCommand {
+		return entry, nil
+	}
+	whole := new(raft.Log)
+	if err := c.stores.Log.GetLog(entry.Index, whole); err != nil || whole.Term != entry.Term {
+		return nil, fmt.Errorf("entry %d of term %d is no longer in the log", entry.Index, entry.Term)
+	}
+	return whole, nil
 }

@@ -65,7 +65,11 @@ func (r *replica) ApplyBatch(logs []*raft.Log) []any {
 	if l != nil {
 		l.noticeCommits()
 	}
-	for _, log := range logs {
+	for _, queued := range logs {
+		log, err := r.core.withData(queued)
+		if err != nil {
+			r.node.config.Fatal(err)
+		}
 		r.apply(log)
 		r.core.compactor.grown(len(log.Data))
 		r.advanced(fsm.Index(log.Index))

@@ -48,6 +48,11 @@ func (r roster) find(id string) (seat, bool) {
 	return seat{}, false
 }
 
+func (r roster) lacksVote(id string) bool {
+	s, found := r.find(id)
+	return found && !s.voter
+}
+
 func (r roster) has(node identity.Identity) bool {
 	s, found := r.find(node.Node)
 	return found && s.nonce == node.Nonce
@@ -156,8 +161,10 @@ func (n *Node) relink() roster {
 	return members
 }
 
+// Greeted keeps the address of a node that the roster lacks too: the roster may be
+// stale or not loaded yet, and the node will not greet again while its link lasts.
 func (n inbound) Greeted(by identity.Identity, address string) {
-	if n.roster().has(by) && address != "" {
+	if address != "" {
 		n.directory.heard.Store(by.Nonce, address)
 	}
 }

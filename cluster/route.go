@@ -66,7 +66,11 @@ func (n inbound) Receive(from *peer.Channel, message peer.Message) {
 			return
 		}
 		wall := logical.Unix(n.config.WallClock().UnixMilli())
-		from.Send(peer.Ack{Term: m.Term, Sent: m.Sent, Wall: wall, Listening: n.config.Observer.Listening()})
+		ack := peer.Ack{Term: m.Term, Sent: m.Sent, Wall: wall, Listening: n.config.Observer.Listening()}
+		if from.ReportsApplied() {
+			ack.Applied = fsm.Index(n.replica.applied.Load())
+		}
+		from.Send(ack)
 		if m.Time != 0 {
 			n.takeReading(reading{leader: from.Node, term: m.Term, time: m.Time, at: time.Now()})
 		}
@@ -116,5 +120,5 @@ func (n inbound) Call(from identity.Identity, request any, snapshot io.Reader) r
 	case *peer.TransferRequest:
 		return raft.RPCResponse{Response: &peer.Done{}, Error: n.handOver(r.To)}
 	}
-	return c.transport.serve(c, request, snapshot)
+	return c.transport.serve(c, from, request, snapshot)
 }

@@ -3,7 +3,6 @@ package cluster
 import (
 	"errors"
 	"io"
-	"sync"
 
 	"github.com/hashicorp/raft"
 
@@ -12,8 +11,8 @@ import (
 	"github.com/latchkey-kv/latchkey/internal/limits"
 )
 
-// appendBytes caps the entries in one call, but for a single larger one. Raft
-// caps only their number.
+// appendBytes ends the entries of one call, with the one that reaches it. Raft caps
+// only their number.
 const appendBytes = 4 * limits.MiB
 
 var (
@@ -25,9 +24,9 @@ var (
 type transport struct {
 	node  *Node
 	calls chan raft.RPC
-	// installing keeps the leader's snapshot from overtaking an append that has
-	// been cut to follow an earlier one.
-	installing sync.Mutex
+	// turn is held by the append or the snapshot that Raft is given. It keeps a snapshot
+	// from overtaking an append that has been cut to follow an earlier one.
+	turn chan struct{}
 }
 
 var _ interface {
@@ -37,7 +36,7 @@ var _ interface {
 
 func newTransport(n *Node) *transport {
 	// There is room for heartbeats and commit notices, which do not wait.
-	return &transport{node: n, calls: make(chan raft.RPC, 16)}
+	return &transport{node: n, calls: make(chan raft.RPC, 16), turn: make(chan struct{}, 1)}
 }
 
 func (t *transport) Consumer() <-chan raft.RPC { return t.calls }
@@ -57,14 +56,6 @@ func (t *transport) SetHeartbeatHandler(func(raft.RPC)) {}
 // that gather meanwhile share the next call, and the follower's next sync.
 func (t *transport) AppendEntriesPipeline(raft.ServerID, raft.ServerAddress) (raft.AppendPipeline, error) {
 	return nil, raft.ErrPipelineReplicationNotSupported
-}
-
-func (t *transport) RequestVote(id raft.ServerID, _ raft.ServerAddress, request *raft.RequestVoteRequest, result *raft.RequestVoteResponse) error {
-	return t.node.mesh.Call(string(id), request, result, nil)
-}
-
-func (t *transport) RequestPreVote(id raft.ServerID, _ raft.ServerAddress, request *raft.RequestPreVoteRequest, result *raft.RequestPreVoteResponse) error {
-	return t.node.mesh.Call(string(id), request, result, nil)
 }
 
 func (t *transport) TimeoutNow(id raft.ServerID, _ raft.ServerAddress, request *raft.TimeoutNowRequest, result *raft.TimeoutNowResponse) error {
@@ -95,16 +86,26 @@ func (t *transport) AppendEntries(id raft.ServerID, _ raft.ServerAddress, reques
 		}
 		return t.send(c, id, request, result)
 	}
+	if err := t.awaitSafeToSend(c, id, request); err != nil {
+		return err
+	}
+	return t.sendInParts(c, id, *request, result)
+}
+
+func (t *transport) sendInParts(c *core, id raft.ServerID, rest raft.AppendEntriesRequest, result *raft.AppendEntriesResponse) error {
+	part, err := c.firstPart(rest)
+	if err != nil {
+		return err
+	}
 	var ahead *earlyAppend
 	l := t.node.leadership.Load()
-	isCurrent := l != nil && l.term == fsm.Term(request.Term)
-	if isCurrent && len(request.Entries) > 0 {
+	isCurrent := l != nil && l.term == fsm.Term(rest.Term)
+	if isCurrent && len(rest.Entries) > 0 {
 		var f *follower
-		f, ahead = l.beginAppend(string(id), request)
+		f, ahead = l.beginAppend(string(id), &part)
 		defer l.endAppend(f)
 	}
-	for rest := *request; ; ahead = nil {
-		part := firstPart(rest)
+	for ; ; ahead = nil {
 		if ahead.collect(&rest, result) {
 			part = ahead.request
 		} else if err := t.insist(c, id, &part, result); err != nil {
@@ -122,6 +123,9 @@ func (t *transport) AppendEntries(id raft.ServerID, _ raft.ServerAddress, reques
 			return nil
 		}
 		rest.PrevLogEntry, rest.PrevLogTerm, rest.Entries = matched, rest.Entries[count-1].Term, rest.Entries[count:]
+		if part, err = c.firstPart(rest); err != nil {
+			return err
+		}
 	}
 }
 
@@ -156,16 +160,18 @@ func isHeartbeat(request *raft.AppendEntriesRequest) bool {
 	return request.PrevLogEntry == 0 && len(request.Entries) == 0
 }
 
-// firstPart returns as much of a request as goes in one call.
-func firstPart(request raft.AppendEntriesRequest) raft.AppendEntriesRequest {
-	size := 0
-	for i, entry := range request.Entries {
-		if size += len(entry.Data); size > appendBytes && i > 0 {
-			request.Entries = request.Entries[:i]
-			break
+// firstPart returns as much of a request as goes in one call, with the entries' data.
+func (c *core) firstPart(request raft.AppendEntriesRequest) (raft.AppendEntriesRequest, error) {
+	loaded := make([]*raft.Log, 0, len(request.Entries))
+	for size := 0; size < appendBytes && len(loaded) < len(request.Entries); {
+		entry, err := c.withData(request.Entries[len(loaded)])
+		if err != nil {
+			return request, err
 		}
+		loaded, size = append(loaded, entry), size+len(entry.Data)
 	}
+	request.Entries = loaded
 	// Raft's follower would commit up to its own last entry, matched or not.
 	request.LeaderCommitIndex = min(request.LeaderCommitIndex, request.PrevLogEntry+uint64(len(request.Entries)))
-	return request
+	return request, nil
 }

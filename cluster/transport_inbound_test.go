@@ -76,7 +76,7 @@ func (n ledNode) append(term, prev, last, committed uint64) {
 	for index := prev + 1; index <= last; index++ {
 		request.Entries = append(request.Entries, &raft.Log{Index: index, Term: term})
 	}
-	if result := n.core.transport.serve(n.core, request, nil); !result.Response.(*raft.AppendEntriesResponse).Success {
+	if result := n.core.transport.serveAppend(n.core, request); !result.Response.(*raft.AppendEntriesResponse).Success {
 		n.t.Fatalf("entries %d to %d were refused", prev+1, last)
 	}
 }
@@ -87,7 +87,7 @@ func (n ledNode) install(term, index uint64) {
 		RPCHeader: headerOf("leader"), SnapshotVersion: raft.SnapshotVersionMax, Term: term,
 		LastLogIndex: index, LastLogTerm: term, Configuration: raft.EncodeConfiguration(pair), ConfigurationIndex: 1, Size: 1,
 	}
-	if result := n.core.transport.serve(n.core, request, bytes.NewReader([]byte{0})); result.Error != nil {
+	if result := n.core.transport.serveInstall(n.core, request, bytes.NewReader([]byte{0})); result.Error != nil {
 		n.t.Fatal(result.Error)
 	}
 }

@@ -21,6 +21,7 @@ const (
 	kindReadRequest
 	kindReadPoint
 	kindCommitNotice
+	kindAckWithApplied // since version 2
 	kindCount
 )
 
@@ -51,7 +52,13 @@ type Ack struct {
 	Wall logical.Unix
 	// Listening asks for commit notices.
 	Listening bool
+	// Applied is the last entry that the sender has applied. It must be 0 unless the
+	// Remote ReportsApplied.
+	Applied fsm.Index
 }
+
+// ReportsApplied reports whether the Acks to and from a node have Applied.
+func (r Remote) ReportsApplied() bool { return r.Version >= 2 }
 
 // ReadRequest asks the leader for a ReadPoint.
 type ReadRequest struct {
@@ -91,7 +98,12 @@ func (m Probe) encode(e *wire.Encoder) {
 }
 
 func (m Ack) encode(e *wire.Encoder) {
-	e.Uint(kindAck)
+	if m.Applied == 0 {
+		e.Uint(kindAck)
+	} else {
+		e.Uint(kindAckWithApplied)
+		e.Uint(uint64(m.Applied))
+	}
 	e.Uint(uint64(m.Term))
 	e.Int(int64(m.Sent))
 	e.Int(int64(m.Wall))
@@ -130,7 +142,9 @@ func decodeMessage(payload []byte) (m Message, _ error) {
 	case kindProbe:
 		m = Probe{Term: fsm.Term(d.Uint()), Sent: time.Duration(d.Int()), Time: logical.Time(d.Int())}
 	case kindAck:
-		m = Ack{Term: fsm.Term(d.Uint()), Sent: time.Duration(d.Int()), Wall: logical.Unix(d.Int()), Listening: d.Bool()}
+		m = decodeAck(d, 0)
+	case kindAckWithApplied:
+		m = decodeAck(d, fsm.Index(d.Uint()))
 	case kindReadRequest:
 		m = ReadRequest{ID: d.Uint(), Term: fsm.Term(d.Uint())}
 	case kindReadPoint:
@@ -139,4 +153,8 @@ func decodeMessage(payload []byte) (m Message, _ error) {
 		m = CommitNotice{Term: fsm.Term(d.Uint()), Index: fsm.Index(d.Uint())}
 	}
 	return m, d.Close()
+}
+
+func decodeAck(d *wire.Decoder, applied fsm.Index) Ack {
+	return Ack{Term: fsm.Term(d.Uint()), Sent: time.Duration(d.Int()), Wall: logical.Unix(d.Int()), Listening: d.Bool(), Applied: applied}
 }

@@ -1,0 +1,63 @@
+package cluster
+
+import (
+	"errors"
+	"slices"
+	"time"
+
+	"github.com/hashicorp/raft"
+
+	"github.com/latchkey-kv/latchkey/cluster/identity"
+)
+
+const (
+	// A node with more than replayEntries committed entries left to apply, when its
+	// leader has been silent for a whole timeout, could not serve soon if it led.
+	replayEntries = 4
+	// yieldTimeouts is for how many election timeouts such a node lets others stand
+	// first. It then stands too, as it may be the only one with the whole log.
+	yieldTimeouts = 4
+)
+
+var (
+	errRemoved   = errors.New("the candidate has been removed from the cluster")
+	errReplaying = errors.New("this node is still applying its log, and lets others stand first")
+)
+
+func (t *transport) RequestVote(id raft.ServerID, _ raft.ServerAddress, request *raft.RequestVoteRequest, result *raft.RequestVoteResponse) error {
+	return t.node.mesh.Call(string(id), request, result, nil)
+}
+
+func (t *transport) RequestPreVote(id raft.ServerID, _ raft.ServerAddress, request *raft.RequestPreVoteRequest, result *raft.RequestPreVoteResponse) error {
+	if c := t.node.core.Load(); c != nil && t.yields(c) {
+		return errReplaying
+	}
+	return t.node.mesh.Call(string(id), request, result, nil)
+}
+
+func (t *transport) yields(c *core) bool {
+	isReplaying := c.CommitIndex() > t.node.replica.applied.Load()+replayEntries
+	return isReplaying && time.Since(c.LastContact()) < yieldTimeouts*t.node.config.ElectionTimeout
+}
+
+// serveCandidate hands Raft a request for a vote or a pre-vote.
+//
+// Raft refuses a candidate whose ID is no voter in this node's configuration, however
+// stale that is. A node that was down while the members changed would refuse the only
+// candidate that can bring it up to date, and the two would never elect. So Raft is
+// shown the ID of a voter that it knows. It records the vote by the request's address,
+// which stays the candidate's, and its checks of term, leader and log all hold.
+//
+// What that refusal was for is done here, where it is sure: a node whose removal has
+// been committed is not heard. A node that lacks that entry hears it, but those that
+// have the entry deny it a majority.
+func (t *transport) serveCandidate(c *core, candidate identity.Identity, request any, header *raft.RPCHeader) raft.RPCResponse {
+	if t.node.wasRemoved(candidate) {
+		return raft.RPCResponse{Error: errRemoved}
+	}
+	members := t.node.roster()
+	if i := slices.IndexFunc(members, func(s seat) bool { return s.voter }); i >= 0 {
+		header.ID = []byte(members[i].id)
+	}
+	return t.deliver(request, nil)
+}
