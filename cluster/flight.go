@@ -24,7 +24,11 @@ type submission struct {
 	done     func(error)
 	deadline time.Time
 	insisted bool
+	// hasLeft is nil if the request is to run whatever becomes of its client.
+	hasLeft func() bool
 }
+
+func (s submission) isDeserted() bool { return s.hasLeft != nil && s.hasLeft() }
 
 func (s submission) isLate(now time.Time) bool { return s.done != nil && now.After(s.deadline) }
 
@@ -42,6 +46,16 @@ func (s submission) fail(sent bool) {
 func failAll(submissions []submission, sent bool) {
 	for _, s := range submissions {
 		s.fail(sent)
+	}
+}
+
+// withdrawals are submissions that are given up because their clients have left.
+type withdrawals struct{ sent, unsent []submission }
+
+func (w withdrawals) report() {
+	failAll(w.sent, true)
+	for _, s := range w.unsent {
+		s.done(ErrWithdrawn)
 	}
 }
 
@@ -166,4 +180,11 @@ func (f *flight) detachLate(now time.Time) (late []submission) {
 
 func (f *flight) isAwaited() bool {
 	return slices.ContainsFunc(f.submissions, func(s submission) bool { return s.done != nil })
+}
+
+// isDeserted reports whether the flight is awaited only for clients that have left, with
+// no other command of theirs. It is given up whole or not at all: a copy may yet be applied.
+func (f *flight) isDeserted() bool {
+	isWanted := func(s submission) bool { return s.done != nil && (len(s.request.Steps) > 1 || !s.isDeserted()) }
+	return f.isAwaited() && !slices.ContainsFunc(f.submissions, isWanted)
 }

@@ -1,6 +1,7 @@
 package cluster
 
 import (
+	"errors"
 	"math/rand/v2"
 	"slices"
 	"sync"
@@ -50,6 +51,17 @@ func (n *Node) Submit(request *fsm.Request, done func(error)) {
 	n.proposer.enqueue(submission{request: request, done: done, deadline: time.Now().Add(n.config.RequestTimeout)})
 }
 
+// ErrWithdrawn means that a request's client left before the request left the node.
+var ErrWithdrawn = errors.New("the request was withdrawn")
+
+// SubmitUnless is Submit for a request that must not run for a client that has left.
+// hasLeft is asked just before the request is sent, on any goroutine. It must not
+// wait, or call the Node. If it says yes, done gets ErrWithdrawn, or ErrUncertain if
+// the request has been sent before.
+func (n *Node) SubmitUnless(hasLeft func() bool, request *fsm.Request, done func(error)) {
+	n.proposer.enqueue(submission{request: request, done: done, hasLeft: hasLeft, deadline: time.Now().Add(n.config.RequestTimeout)})
+}
+
 // Insist is Submit for a command that has no reply, is safe to apply twice, and
 // must be applied however long that takes.
 func (n *Node) Insist(command fsm.Command) {
@@ -85,24 +97,43 @@ func (p *proposer) run() {
 		case <-p.wake:
 		}
 		if route, ok := p.node.route(); ok {
-			if proposal := p.next(route); proposal != nil {
+			proposal, withdrawn := p.next(route)
+			if proposal != nil {
 				p.send(route, proposal)
 			}
+			withdrawn.report()
 		}
 	}
 }
 
-// next returns what is to be sent by a route now, if anything.
-func (p *proposer) next(route route) fsm.Proposal {
+// next returns what is to be sent by a route now, if anything, and what will never be.
+func (p *proposer) next(route route) (fsm.Proposal, withdrawals) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
+	var withdrawn withdrawals
+	if f := p.flight; f != nil && !f.claimed && f.route != route && f.isDeserted() {
+		withdrawn.sent = p.abandon()
+	}
 	if p.flight == nil {
+		withdrawn.unsent = p.withdraw()
 		p.flight = p.pack()
 	}
 	if p.flight == nil || !p.flight.depart(route, time.Now()) {
-		return nil
+		return nil, withdrawn
 	}
-	return p.flight.proposal
+	return p.flight.proposal, withdrawn
+}
+
+// withdraw takes out of the queue what was submitted for clients that have left.
+func (p *proposer) withdraw() (withdrawn []submission) {
+	p.queue = slices.DeleteFunc(p.queue, func(s submission) bool {
+		isDeserted := s.isDeserted()
+		if isDeserted {
+			withdrawn = append(withdrawn, s)
+		}
+		return isDeserted
+	})
+	return withdrawn
 }
 
 func (p *proposer) pack() *flight {

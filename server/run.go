@@ -23,8 +23,6 @@ const (
 	replyChunkBytes = 256 * limits.KiB
 	// restingSteps is the most that a quiet connection keeps room for.
 	restingSteps = 32
-	// slowGrant is a wait long enough that a client may have given up on a lock.
-	slowGrant = 100 * time.Millisecond
 )
 
 // run is the commands of a connection that are executed together.
@@ -168,21 +166,6 @@ func (c *conn) read() error {
 		r.Steps = r.Steps[ran:]
 		if c.flushIfLarge(); c.killed.Load() {
 			r.Steps = nil
-		}
-	}
-	return err
-}
-
-func (c *conn) propose() error {
-	r := &c.run
-	last := &r.Steps[len(r.Steps)-1]
-	mayGrant, sent := last.Spec != nil && last.Spec.Has(command.Blocking) && last.Ticket != 0, c.server.now()
-	c.server.node.Submit(&r.Request, r.onResult)
-	err := <-r.done
-	if mayGrant && err == nil && r.wait == nil && c.server.now()-sent > slowGrant {
-		if c.catchUp(); c.gone {
-			c.Kill() // it must not be told of a grant that is taken back
-			c.cancel(last)
 		}
 	}
 	return err

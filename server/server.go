@@ -104,6 +104,7 @@ func (s *Server) Serve(node *cluster.Node, listener net.Listener) error {
 	context.AfterFunc(s.ctx, func() { listener.Close() })
 	s.spawn(s.announceLeaders)
 	s.spawn(s.announceUsers)
+	s.spawn(s.probeClients)
 	for {
 		socket, err := listener.Accept()
 		switch {

@@ -49,7 +49,7 @@ func (c *conn) await(w *wait) (readAgain bool) {
 	if end.readAgain {
 		return true
 	}
-	if c.gone {
+	if c.gone || errors.Is(end.err, cluster.ErrWithdrawn) {
 		c.Kill()
 	}
 	// A node that is stopping leaves the place for the owner to take over elsewhere.

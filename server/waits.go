@@ -11,6 +11,7 @@ import (
 	"github.com/latchkey-kv/latchkey/fsm"
 	"github.com/latchkey-kv/latchkey/fsm/command"
 	"github.com/latchkey-kv/latchkey/fsm/keyspace"
+	"github.com/latchkey-kv/latchkey/internal/logical"
 	"github.com/latchkey-kv/latchkey/internal/ticket"
 	"github.com/latchkey-kv/latchkey/resp"
 )
@@ -273,11 +274,18 @@ func (ws *waits) try(w *wait) {
 		}
 	}
 	// Submit calls back at once only on a closed node, which applies nothing.
-	w.conn.server.node.Submit(request, func(err error) {
+	s := w.conn.server
+	s.node.SubmitUnless(w.conn.hasLeft, request, func(err error) {
 		if err != nil {
 			ws.tried(w, &outcome{err: err})
+			s.spawn(s.serveNextInLine)
 		}
 	})
+}
+
+// serveNextInLine offers others what a failed try has left. No entry may come to do so.
+func (s *Server) serveNextInLine() {
+	s.node.Inspect(func(m *fsm.Machine, _ logical.Time) { s.waits.serve(m) })
 }
 
 // tried takes the result of a try, which is nil if it blocked again.

@@ -23,6 +23,8 @@ type Settings struct {
 	SlowLogMicros int64
 	// SlowLogLen is how many slow commands a node remembers.
 	SlowLogLen int64
+	// KeepAliveSeconds is the silence after which a client is probed, or 0.
+	KeepAliveSeconds int64
 
 	maxSparseBytes    int64 // of a HyperLogLog
 	streamNodeEntries int64 // see streamBlockLen

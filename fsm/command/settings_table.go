@@ -99,7 +99,11 @@ var settingTable = slices.Concat(
 	knobs(noEffect, "10", anyCount, "hz", "lfu-log-factor", "maxmemory-eviction-tenacity", "repl-ping-replica-period repl-ping-slave-period"),
 	knobs(noEffect, "60", anyCount, "repl-timeout"),
 	knobs(noEffect, "100", anyCount, "auto-aof-rewrite-percentage"),
-	knobs(noEffect, "300", anyCount, "tcp-keepalive"),
+	[]setting{
+		working("tcp-keepalive", 300, anyCount, func(s *Settings) *int64 { return &s.KeepAliveSeconds },
+			"The seconds of silence after which a client's host is probed. If it does not answer, the connection is closed after about as long again. "+
+				"0 turns that off. Whatever the value, a blocked client or a subscriber is found dead within 15 s."),
+	},
 	knobs(noEffect, "5000", anyCount, "busy-reply-threshold lua-time-limit"),
 	knobs(noEffect, "4096", anySize, "stream-node-max-bytes"),
 	knobs(noEffect, "1048576", anySize, "repl-backlog-size"),

@@ -7,7 +7,6 @@
 package rawio
 
 import (
-	"crypto/tls"
 	"io"
 	"net"
 	"os"
@@ -61,14 +60,18 @@ func (s *Socket) Read(p []byte) (int, error) {
 	return s.count, nil
 }
 
+// Bare returns the connection beneath TLS, or the same one if it has no TLS.
+func Bare(conn net.Conn) net.Conn {
+	if secure, ok := conn.(interface{ NetConn() net.Conn }); ok {
+		return secure.NetConn()
+	}
+	return conn
+}
+
 // HasInput reports whether bytes, or the end of them, wait in the system's buffer.
 // A Read whose deadline has passed does not look.
 func (s *Socket) HasInput() (has bool) {
-	conn := s.conn
-	if secure, ok := conn.(*tls.Conn); ok {
-		conn = secure.NetConn()
-	}
-	bare, ok := conn.(syscall.Conn)
+	bare, ok := Bare(s.conn).(syscall.Conn)
 	if !ok {
 		return false
 	}
