@@ -4,6 +4,7 @@ import (
 	"errors"
 
 	"github.com/latchkey-kv/latchkey/fsm/keyspace"
+	"github.com/latchkey-kv/latchkey/fsm/level"
 	"github.com/latchkey-kv/latchkey/internal/limits"
 	"github.com/latchkey-kv/latchkey/internal/rdb"
 )
@@ -85,7 +86,10 @@ func parseRestoreOptions(c *Call) (replace bool, form timeForm) {
 func (c *Call) unpack(payload string) keyspace.Value {
 	b := builder{c: c}
 	var unsupported rdb.Unsupported
-	err := rdb.Decode(payload, limits.UnpackedBytes, &b)
+	err := rdb.ErrEnvelope
+	if c.acceptsVersionOf(payload) {
+		err = rdb.Decode(payload, limits.UnpackedBytes, &b)
+	}
 	c.spend(buildSteps(b.value) + len(b.value.Text())/bytesAStep)
 	switch {
 	case errors.Is(err, rdb.ErrEnvelope):
@@ -94,8 +98,14 @@ func (c *Call) unpack(payload string) keyspace.Value {
 		c.Failf("ERR the payload unpacks to more than the limit of %d MiB: use latchkey import", limits.UnpackedBytes/limits.MiB)
 	case errors.As(err, &unsupported):
 		c.Failf("%s: %v", errBadData, unsupported)
+	case errors.As(err, new(rdb.UnknownType)) && c.State.Level.Has(level.DumpsOfAnyVersion):
+		c.Failf("%s: %v", errBadData, err)
 	case err != nil || !b.value.Exists():
 		c.Fail(errBadData)
 	}
 	return b.value
+}
+
+func (c *Call) acceptsVersionOf(payload string) bool {
+	return c.State.Level.Has(level.DumpsOfAnyVersion) || !rdb.IsNewerThanRedis8(payload)
 }

@@ -2,12 +2,16 @@ package command_test
 
 import (
 	_ "embed"
+	"encoding/binary"
+	"hash/crc64"
+	"math"
 	"runtime"
 	"strings"
 	"testing"
 
 	"github.com/latchkey-kv/latchkey/fsm"
 	"github.com/latchkey-kv/latchkey/fsm/fsmtest"
+	"github.com/latchkey-kv/latchkey/fsm/level"
 	"github.com/latchkey-kv/latchkey/internal/limits"
 	"github.com/latchkey-kv/latchkey/internal/rdb"
 	"github.com/latchkey-kv/latchkey/internal/realredis"
@@ -66,6 +70,41 @@ func TestPayloadsGoToRedisAndBack(t *testing.T) {
 		copyKeys(t, redis.Do, ours.Value)
 		ours.Check()
 		copyKeys(t, ours.Value, redis.Do)
+	}
+}
+
+// The payloads are Valkey 9.1's, some with another type or version put in.
+func TestADumpIsJudgedByItsTypeFromLevel2(t *testing.T) {
+	const (
+		wrongVersion = "ERR DUMP payload version or checksum are wrong"
+		badData      = "ERR Bad data format"
+		hash         = "\x02\x01a\xc0\x01\x01b\xc0\x02"
+		timedHash    = "\x02\x01a\xc0\x01\xf4\x04}\xc0\xa2\x01\x00\x00\x01b\xc0\x02\xff\xff\xff\xff\xff\xff\xff\xff"
+	)
+	seal := func(body string, version uint16) string {
+		data := binary.LittleEndian.AppendUint16([]byte(body), version)
+		return string(binary.LittleEndian.AppendUint64(data, ^crc64.Update(math.MaxUint64, crc64.MakeTable(0x95ac9329ac4bc9b5), data)))
+	}
+	restore := func(payload string) []string { return []string{"RESTORE", "k", "0", payload} }
+	for _, c := range []struct {
+		args           []string
+		level1, level2 string
+	}{
+		{restore("\x04" + hash + "P\x00\xd8>\xf3\au\xf5:\xa8"), wrongVersion, "OK"},
+		{restore(seal("\x04"+hash, 15)), wrongVersion, "OK"},
+		{restore(seal("\x16"+timedHash, 80)), wrongVersion, badData + ": Latchkey does not support deadlines on the fields of a hash"},
+		{restore(seal("\x1c"+hash, 80)), wrongVersion, badData + ": Latchkey does not know type 28 of Valkey's dump version 80"},
+		{restore(seal("\x1c"+hash, 15)), wrongVersion, badData + ": Latchkey does not support arrays"},
+		{restore(seal("\x16"+timedHash, 12)), badData, badData + ": Latchkey does not know type 22 of Redis's dump version 12"},
+		{restore(seal("\x16"+timedHash, 11)), badData, badData},
+		{restore(seal("", 80)), wrongVersion, badData},
+		{[]string{"FUNCTION", "RESTORE", "P\x00\x92\xb1\x95\xd1\x91-\xc5."}, wrongVersion, "OK"},
+	} {
+		for l, want := range map[level.Level]string{1: c.level1, 2: c.level2} {
+			if got := fsmtest.NewAt(t, fsm.NoObserver{}, l).Value(c.args...).Text; got != want {
+				t.Errorf("at level %d, %q gave %q, want %q", l, c.args, got, want)
+			}
+		}
 	}
 }
 

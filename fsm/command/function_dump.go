@@ -48,7 +48,7 @@ func functionRestore(c *Call) {
 func (c *Call) librarySources(payload string) (sources []string) {
 	// The reader counts what it decompresses, and counts that again as a text.
 	r, err := rdb.Open(payload, 2*limits.LibrariesBytes)
-	if err != nil {
+	if err != nil || !c.acceptsVersionOf(payload) {
 		c.Fail("ERR DUMP payload version or checksum are wrong")
 	}
 	for r.More() {

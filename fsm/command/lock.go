@@ -3,6 +3,7 @@ package command
 import (
 	"slices"
 
+	"github.com/latchkey-kv/latchkey/fsm/level"
 	"github.com/latchkey-kv/latchkey/fsm/lock"
 )
 
@@ -17,7 +18,7 @@ func init() {
 		{Name: "lock.renew", Arity: 4, Flags: Write | NoData | Fast, Run: lockRenew,
 			Syntax: "name owner ttl", Summary: "Makes a lease last at least ttl milliseconds more."},
 		{Name: "lock.release", Arity: -3, Flags: Write | NoData | Fast, Run: lockRelease,
-			Syntax: "name owner [HOLD id] [TOKEN token]", Summary: "Gives up a hold on a lock, or a place in its queue."},
+			Syntax: "name owner [HOLD id] [TOKEN token] [AFTER milliseconds]", Summary: "Gives up a hold on a lock, now or after a time, or a place in its queue."},
 		{Name: "lock.break", Arity: -2, Flags: Write | NoData | Admin, Category: CategoryAdmin, Run: lockBreak,
 			Syntax: "name [TOKEN token]", Summary: "Ends a lock's grants, whoever holds them, and serves its queue."},
 		{Name: "lock.guard", Arity: -4, Flags: Write, Keys: KeySpec{Find: guardedKeys}, Run: lockGuard,
@@ -52,14 +53,25 @@ func lockRenew(c *Call) {
 
 func lockRelease(c *Call) {
 	name, owner, hold, token := c.lockName(), c.lockOwner(c.Args[2]), "", lock.AnyToken
-	for option, value := range c.lockOptions(3, "HOLD", "TOKEN") {
-		if option == "HOLD" {
+	known, afterMillis := []string{"HOLD", "TOKEN"}, int64(0)
+	if c.State.Level.Has(level.DelayedRelease) {
+		known = []string{"HOLD", "TOKEN", "AFTER"}
+	}
+	for option, value := range c.lockOptions(3, known...) {
+		switch option {
+		case "HOLD":
 			hold = c.lockText("hold", value)
-		} else {
+		case "TOKEN":
 			token = c.lockToken(value)
+		default:
+			afterMillis = c.lockMillis("AFTER", 0, value)
 		}
 	}
-	c.Reply.Bool01(c.State.Locks.Release(name, owner, hold, token, c.At))
+	if afterMillis > 0 {
+		c.Reply.Bool01(c.State.Locks.ReleaseAfter(name, owner, hold, token, afterMillis, c.At))
+	} else {
+		c.Reply.Bool01(c.State.Locks.Release(name, owner, hold, token, c.At))
+	}
 }
 
 func lockBreak(c *Call) {

@@ -6,6 +6,11 @@ const (
 	// BriefHelpInScripts gives a script that calls HELP only the subcommands' names,
 	// so that their descriptions are no longer replicated behaviour.
 	BriefHelpInScripts Change = 2
+	// DumpsOfAnyVersion has RESTORE and FUNCTION RESTORE judge a payload by its type
+	// and not by its version, and name a type that is unknown.
+	DumpsOfAnyVersion Change = 2
+	// DelayedRelease gives LOCK.RELEASE the option AFTER.
+	DelayedRelease Change = 2
 )
 
 // Changes to formats, and to what nodes ask of each other.

@@ -74,7 +74,7 @@ func TestTheLocksAgreeWithTheModel(t *testing.T) {
 			d.start(node)
 		}
 		steps := []func(){
-			d.acquire, d.acquire, d.acquire, d.acquire, d.acquire, d.release, d.release,
+			d.acquire, d.acquire, d.acquire, d.acquire, d.acquire, d.release, d.release, d.releaseAfter,
 			d.renew, d.breakLock, d.guard, d.check, d.cancel, d.cancel, d.sleep, d.loseNode,
 		}
 		for range 150 {
@@ -183,6 +183,12 @@ func (d *duel) release() {
 	name, owner, hold := pick(d.T, names), pick(d.T, owners), pick(d.T, holds)
 	cmd, token := d.narrow(words("LOCK.RELEASE", name, owner, "HOLD", hold))
 	d.write(0, cmd, func() string { return d.model.release(name, owner, hold, token) })
+}
+
+func (d *duel) releaseAfter() {
+	name, owner, hold, after := pick(d.T, names), pick(d.T, owners), pick(d.T, holds), pick(d.T, []int64{1, 60})
+	cmd, token := d.narrow(words("LOCK.RELEASE", name, owner, "HOLD", hold, "AFTER", after))
+	d.write(0, cmd, func() string { return d.model.releaseAfter(name, owner, hold, token, after) })
 }
 
 func (d *duel) breakLock() {

@@ -247,6 +247,18 @@ func (m *model) release(name, owner, hold string, token int64) string {
 	return integer(1)
 }
 
+func (m *model) releaseAfter(name, owner, hold string, token, after int64) string {
+	g := m.holder(name, owner)
+	if g == nil || !slices.Contains(g.holds, hold) || (token != -1 && token != g.token) {
+		return integer(0)
+	}
+	if len(g.holds) == 1 || g.end < m.now+after {
+		g.end = m.now + after
+	}
+	g.creator = 0
+	return integer(1)
+}
+
 func (m *model) breakLock(name string, token int64) string {
 	ended := 0
 	for _, g := range m.holders(name) {

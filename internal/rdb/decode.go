@@ -1,14 +1,11 @@
 package rdb
 
 import (
-	"fmt"
 	"math"
 	"strconv"
 
 	"github.com/latchkey-kv/latchkey/internal/contents"
 )
-
-const errFieldDeadlines Unsupported = "deadlines on the fields of a hash"
 
 // Decode shows the value in a payload to a visitor, and unpacks at most budget
 // bytes in doing so. After an error, what the visitor has seen means nothing.
@@ -20,7 +17,11 @@ func Decode(payload string, budget int64, v contents.Visitor) error {
 	if err != nil {
 		return err
 	}
-	switch kind := r.Byte(); kind {
+	kind := r.Byte()
+	if err := checkType(kind, version(payload)); err != nil {
+		return err
+	}
+	switch kind {
 	case typeString:
 		v.Text(r.Text())
 	case typeList:
@@ -49,8 +50,6 @@ func Decode(payload string, budget int64, v contents.Visitor) error {
 		r.ziplist().hashFields(v)
 	case typeHashListpack:
 		r.listpack().hashFields(v)
-	case typeHashTimed:
-		return errFieldDeadlines
 	case typeHashTimedPack:
 		r.time() // the first deadline
 		r.listpack().timedFields(v)
@@ -68,12 +67,6 @@ func Decode(payload string, budget int64, v contents.Visitor) error {
 		r.listpack().scoredMembers(v)
 	case typeStream1, typeStream2, typeStream3, typeStream4, typeStream5:
 		streamReader{r, kind, v}.read()
-	case typeArray:
-		return Unsupported("arrays")
-	case typeModule:
-		return Unsupported("the types of modules")
-	default:
-		return fmt.Errorf("%w: its type, %d, is unknown", ErrMalformed, kind)
 	}
 	return r.Close()
 }

@@ -54,7 +54,7 @@ func newWorkload(t *testing.T, seed uint64) *workload {
 }
 
 func (w *workload) trials() []trial {
-	trials := slices.Concat(w.scriptTrials(), w.rightsTrials(), w.settingTrials())
+	trials := slices.Concat(w.scriptTrials(), w.argumentTrials(), w.rightsTrials(), w.settingTrials())
 	for _, row := range w.rows {
 		trials = append(trials, trial{row.Title(), func(via *harness.Node) { w.tryRow(via, row) }})
 	}
