@@ -101,6 +101,8 @@ type Observer interface {
 	Publish(channel, message string) int
 	PublishShard(channel, message string) int
 	UsersChanged(*acl.Users)
+	// MaxClients is for CONFIG GET.
+	MaxClients() int
 	// Applied ends the events of one entry. Its requests are answered next.
 	Applied(*fsm.Machine)
 	// Woken ends a queued call of this node's, with a token, or 0 for none.

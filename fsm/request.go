@@ -23,6 +23,9 @@ type Request struct {
 	// step that turns out premature gets no AfterStep.
 	BeforeStep func(step *Step)
 	AfterPart  func(part *command.Call, replyStart int)
+	// Postponed may be set while a step runs, if neither it nor any after it is logged.
+	// Those steps then count as premature, and get no reply.
+	Postponed bool
 }
 
 // Step is one command of a Request.
@@ -128,6 +131,9 @@ func (r *runner) runLogged(c *Command, position int, reply *resp.Writer) {
 
 // runUnlogged reports false, and leaves no reply, if the step was premature.
 func (r *runner) runUnlogged(request *Request, step *Step) bool {
+	if request.Postponed {
+		return false
+	}
 	if step.Spec == nil {
 		request.Reply.Raw(step.Answer)
 		return true
@@ -141,7 +147,8 @@ func (r *runner) runUnlogged(request *Request, step *Step) bool {
 		_, unknown := r.state.Table.LookupLogged(step.Args)
 		request.Reply.Error(string(unknown))
 	}
-	if r.at.Premature {
+	if r.at.Premature || request.Postponed {
+		r.afterPart = nil
 		request.Reply.Truncate(start)
 		return false
 	}

@@ -19,6 +19,7 @@ const (
 	// pipelineBufferBytes is how far the buffer grows for the sake of reading
 	// many small requests at once.
 	pipelineBufferBytes = 256 * limits.KiB
+	longestHeader       = len("$-9223372036854775808\r")
 	// keptSpans is how many arguments' positions a Parser keeps room for.
 	keptSpans = 256
 )
@@ -61,6 +62,8 @@ type Parser struct {
 
 type span struct{ from, to int32 }
 
+const spanBytes = 8
+
 // Fill reads once from r.
 func (p *Parser) Fill(r io.Reader) error {
 	p.makeRoom()
@@ -74,14 +77,29 @@ func (p *Parser) Fill(r io.Reader) error {
 }
 
 func (p *Parser) makeRoom() {
-	unparsed, size := p.buf[p.start:], cap(p.buf)
-	switch {
-	case p.filled && (size < pipelineBufferBytes || len(unparsed) > size/2), size == 0:
-		p.moveTo(make([]byte, 0, max(2*size, firstBufferBytes)))
-	case p.filled || len(unparsed) <= p.start:
+	switch size := p.nextSize(); {
+	case size > cap(p.buf):
+		p.moveTo(make([]byte, 0, size))
+	case p.filled || p.Buffered() <= p.start:
 		p.moveTo(p.buf[:0])
 	}
 }
+
+// nextSize returns the size of the buffer for the next read. It doubles, but not far
+// past the end of a large argument.
+func (p *Parser) nextSize() int {
+	switch size := cap(p.buf); {
+	case !p.filled || (size >= pipelineBufferBytes && p.Buffered() <= size/2):
+		return max(size, firstBufferBytes)
+	case p.inArg && size >= pipelineBufferBytes:
+		return min(max(int(p.spans[len(p.spans)-1].to)+restingBufferBytes, size+size/4), 2*size)
+	default:
+		return 2 * size
+	}
+}
+
+// Footprint returns the memory that the Parser will hold after the next Fill.
+func (p *Parser) Footprint() int { return p.nextSize() + cap(p.spans)*spanBytes }
 
 func (p *Parser) moveTo(buf []byte) { p.buf, p.start = bulk.Append(buf, p.buf[p.start:]), 0 }
 
@@ -155,7 +173,6 @@ func (p *Parser) line(tooLong ProtocolError) (line []byte, ok bool, err error) {
 
 // length reads the number in a header such as "$5\r".
 func length(header []byte) (int64, bool) {
-	const longestHeader = len("$-9223372036854775808\r")
 	if len(header) < len("$0\r") || len(header) > longestHeader || header[len(header)-1] != '\r' {
 		return 0, false
 	}

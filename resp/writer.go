@@ -26,10 +26,14 @@ const (
 // spend nothing on replies.
 type Writer struct {
 	Protocol Protocol
+	// Meter, if set, is told before the buffer grows to hold size bytes. While the Writer
+	// has a limit, it may refuse with the text of an error, and the Writer is then Full.
+	Meter func(size int, isLimited bool) (refusal string)
 
-	buf   []byte
-	limit int // the most that buf may hold, or 0 for no limit
-	full  bool
+	buf     []byte
+	limit   int // the most that buf may hold, or 0 for no limit
+	full    bool
+	refusal string
 }
 
 // NewWriter returns an empty Writer.
@@ -49,9 +53,15 @@ func (w *Writer) Len() int {
 // Truncate takes back all but the first n bytes.
 func (w *Writer) Truncate(n int) {
 	if w != nil {
-		w.buf, w.full = w.buf[:n], false
+		w.buf, w.full, w.refusal = w.buf[:n], false, ""
 	}
 }
+
+// Cap returns the size of the buffer.
+func (w *Writer) Cap() int { return cap(w.buf) }
+
+// Shrink lets go of the buffer, and keeps a copy of what it holds.
+func (w *Writer) Shrink() { w.buf = bulk.Append(nil, w.buf) }
 
 // SetLimit makes the Writer drop everything once it would hold more than n
 // bytes, and returns the limit that it had. Zero means no limit.
@@ -75,9 +85,20 @@ func (w *Writer) Fits(n int) bool {
 	}
 	if w.limit > 0 && n > w.limit-len(w.buf) {
 		w.full = true
+	} else if n > cap(w.buf)-len(w.buf)-longestHeader && w.Meter != nil && !w.full {
+		w.askMeter(n)
 	}
 	return !w.full
 }
+
+func (w *Writer) askMeter(n int) {
+	if refusal := w.Meter(len(w.buf)+min(n, math.MaxInt32), w.limit > 0); refusal != "" && w.limit > 0 {
+		w.full, w.refusal = true, refusal
+	}
+}
+
+// Refusal returns what the Meter said, if that is why the Writer is Full.
+func (w *Writer) Refusal() string { return w.refusal }
 
 // IsRESP3 is for the replies whose shape, not just form, depends on the protocol.
 func (w *Writer) IsRESP3() bool { return w != nil && w.Protocol == RESP3 }

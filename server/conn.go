@@ -20,6 +20,8 @@ const (
 	// keptReplyBytes is the largest reply buffer that a connection keeps. What is
 	// larger is handed to the outbox rather than copied.
 	keptReplyBytes = 64 * limits.KiB
+	// restingReplyBytes is the largest that it keeps while it is quiet.
+	restingReplyBytes = 8 * limits.KiB
 	// shrinkAfter is how long a connection is quiet before it gives buffers back.
 	shrinkAfter = time.Second
 	// glance is long enough to read what has already arrived.
@@ -61,6 +63,9 @@ type conn struct {
 
 	run     run
 	profile sharedProfile
+	memory  clientMemory
+	// leaveLobby is set once the connection counts as a client no more.
+	leaveLobby func()
 
 	// closing ends the connection once its replies are sent. gone means that the
 	// client has closed its end.
@@ -75,6 +80,8 @@ func newConn(s *Server, socket net.Conn) *conn {
 	c := &conn{server: s, socket: socket, born: time.Now(), active: s.now(), out: outbox.New(socket), alarm: make(chan struct{}, 1)}
 	c.in, c.reply.Protocol = rawio.New(socket), resp.RESP2
 	c.mailbox = push.NewMailbox(c)
+	c.memory.Account = s.pool.Open(c)
+	c.out.Meter, c.reply.Meter = c.memory.AddUnsent, c.growReply
 	c.run.init(c)
 	c.showProfile()
 	return c
@@ -87,12 +94,14 @@ func (c *conn) serve() {
 		if c.flush(); !c.isOpen() || c.server.isStopping() {
 			return
 		}
-		if !c.parser.IsOversized() && !c.run.isOversized() {
+		if !c.parser.IsOversized() && !c.run.isOversized() && c.reply.Cap() <= restingReplyBytes {
 			c.receive(never)
 		} else if c.receive(time.Now().Add(shrinkAfter)) {
 			c.parser.Shrink()
 			c.run.shrink()
+			c.reply.Shrink()
 		}
+		c.explainEviction()
 	}
 }
 
@@ -102,7 +111,7 @@ func (c *conn) serveBuffered() {
 		settings := c.server.settings.Load()
 		args, err := c.run.parse(&c.parser, resp.Bounds{
 			ArgBytes:        int(settings.MaxStringBytes),
-			RequestBytes:    int(settings.MaxRequestBytes),
+			RequestBytes:    c.server.requestBytes(),
 			Unauthenticated: c.user() == nil,
 		})
 		switch {
@@ -126,6 +135,9 @@ func (c *conn) isOpen() bool { return !c.closing && !c.killed.Load() }
 // receive reads once. It returns early if it is interrupted, so the caller must
 // look again at whatever it is waiting for.
 func (c *conn) receive(deadline time.Time) (timedOut bool) {
+	if !c.reserveInput() {
+		return c.doze(deadline, false)
+	}
 	if deadline != c.deadline {
 		c.deadline = deadline
 		_ = c.socket.SetReadDeadline(deadline) // if the socket is broken, the read says so
@@ -151,7 +163,7 @@ func (c *conn) receive(deadline time.Time) (timedOut bool) {
 // catchUp reads all that the client has sent so far, or notices that it has gone.
 func (c *conn) catchUp() {
 	closing, start := c.closing, time.Now()
-	for !c.gone && !c.killed.Load() && c.parser.Buffered() < limits.RequestBytes {
+	for !c.gone && !c.killed.Load() && c.parser.Buffered() < c.server.requestBytes() {
 		// On a busy machine the time can run out before the socket has been looked at.
 		if isLate := c.receive(time.Now().Add(glance)) || time.Since(start) > longestCatchUp; isLate && !c.in.HasInput() {
 			break
@@ -166,6 +178,7 @@ func (c *conn) flush() {
 	c.dropSilenced()
 	c.collectMessages()
 	c.sendReplies()
+	c.slowDown()
 	if c.out.WaitBelow(limits.UnreadReplyBytes) != nil {
 		c.closing, c.gone = true, true
 	}
@@ -205,27 +218,35 @@ func (c *conn) sendReplies() {
 	c.server.stats.OutputBytes.Add(int64(len(replies)))
 	if cap(replies) > keptReplyBytes {
 		c.out.Share(replies)
-		c.reply = resp.Writer{Protocol: c.reply.Protocol}
+		c.reply.Truncate(0)
+		c.reply.Shrink()
 	} else {
 		_, _ = c.out.Write(replies) // the error stays, and flush sees it
 		c.reply.Truncate(0)
 	}
+	c.releaseReply()
 }
 
 func (c *conn) close() {
 	c.flush()
 	c.endSession()
 	c.mailbox.Close()
+	c.parser, c.transaction = resp.Parser{}, nil
+	c.memory.Close()
 	if c.out.WaitBelow(1) == nil && !c.gone && !c.killed.Load() && !c.server.isStopping() {
 		c.linger()
 	}
 	c.server.forget(c)
 	c.socket.Close()
+	if c.leaveLobby != nil {
+		c.leaveLobby()
+	}
 }
 
 // linger discards what the client is still sending. To close with that unread
 // would reset the connection, and the reply that says why could be lost.
 func (c *conn) linger() {
+	c.enterLobby()
 	c.server.forget(c)
 	if socket, ok := c.socket.(interface{ CloseWrite() error }); ok && socket.CloseWrite() == nil {
 		_ = c.socket.SetReadDeadline(time.Now().Add(farewell))

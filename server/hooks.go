@@ -2,6 +2,7 @@ package server
 
 import (
 	"bytes"
+	"fmt"
 	"time"
 
 	"github.com/latchkey-kv/latchkey/fsm"
@@ -16,8 +17,9 @@ import (
 // to wait for a key, or to track it, with no change slipping in between.
 
 func (c *conn) beforeStep(step *fsm.Step) {
+	c.memory.step, c.memory.stepStart = nil, c.reply.Len()
 	c.collectMessages()
-	c.run.began = c.server.now()
+	c.memory.step, c.run.began = step, c.server.now()
 	if c.isSplicing() {
 		c.transaction.ends = nil // a premature read begins again
 	}
@@ -27,6 +29,7 @@ func (c *conn) beforeStep(step *fsm.Step) {
 }
 
 func (c *conn) afterStep(step *fsm.Step, replyStart int) {
+	c.memory.step = nil
 	if step.User == acl.Anonymous && !c.staleReads { // it has come through a read point or the log
 		c.settleLogin()
 		step.User = c.login.caller()
@@ -50,6 +53,9 @@ func (c *conn) afterStep(step *fsm.Step, replyStart int) {
 }
 
 func (c *conn) afterPart(part *command.Call, replyStart int) {
+	if c.run.Postponed {
+		return
+	}
 	if part.Denied != nil {
 		c.logDeniedPart(part)
 	} else if c.tracking != nil {
@@ -74,15 +80,24 @@ func (c *conn) afterPart(part *command.Call, replyStart int) {
 	}
 }
 
-var errReplyDropped = command.Errorf("ERR the command has run, but its reply is dropped: "+
-	"those of one pipeline or transaction exceed the limit of %d MiB", limits.WriteRepliesBytes/limits.MiB)
+const replyDropped = "ERR the command has run, but its reply is dropped: "
 
 // boundReplies keeps writes that return a large value over and over, as GETEX can,
 // from exhausting the node. A read is refused sooner, and before it has any effect.
 func (c *conn) boundReplies(lastStart int) {
-	if lastStart > limits.WriteRepliesBytes && c.reply.Len()-lastStart > len(errReplyDropped)+len("-\r\n") {
+	const longerThanError = 128
+	s, size := c.server, c.reply.Len()-lastStart
+	switch most := s.config.Memory.WriteReplies(); {
+	case size <= longerThanError:
+	case int64(lastStart) > most:
 		c.reply.Truncate(lastStart)
-		c.reply.Error(string(errReplyDropped))
+		c.reply.Error(fmt.Sprintf("%sthose of one pipeline or transaction exceed the limit of %d MiB", replyDropped, most/limits.MiB))
+	case size > replyChunkBytes && s.isOverrun(c.memory.Others()):
+		c.reply.Truncate(lastStart)
+		if lastStart < size { // else to copy the rest would cost more than it frees
+			c.reply.Shrink()
+		}
+		c.reply.Error(replyDropped + "the node's clients hold more than 'maxmemory-clients'")
 	}
 }
 

@@ -114,7 +114,7 @@ func (s *Server) serverSection(r *report) {
 
 func (s *Server) clientsSection(r *report) {
 	r.count("connected_clients", s.countClients())
-	r.count("maxclients", limits.Connections)
+	r.count("maxclients", s.maxClients())
 	r.number("blocked_clients", s.waits.count.Load())
 	r.count("tracking_clients", s.tracker.Stats().Clients)
 	keys, onDeletion := s.waits.countKeys()
@@ -137,6 +137,8 @@ func (s *Server) memorySection(r *report) {
 	})
 	r.size("maxmemory", s.settings.Load().MaxMemory)
 	r.size("memory_limit", int64(s.config.Memory))
+	r.size("maxmemory_clients_effective", s.pool.Limit())
+	r.number("mem_clients_normal", s.pool.Used())
 	r.text("maxmemory_policy", "noeviction")
 	r.text("mem_allocator", "go")
 	r.number("lazyfree_pending_objects", reclaimed.Pending)
@@ -173,6 +175,7 @@ func (s *Server) statsSection(r *report) {
 	r.number("rejected_connections", s.stats.RejectedConnections.Load())
 	r.number("expired_keys", s.stats.ExpiredKeys.Load())
 	r.number("evicted_keys", 0)
+	r.number("evicted_clients", s.stats.EvictedClients.Load())
 	r.number("keyspace_hits", s.stats.KeyHits.Load())
 	r.number("keyspace_misses", s.stats.KeyMisses.Load())
 	r.count("pubsub_channels", s.hub.CountNames(push.Channel))

@@ -37,8 +37,9 @@ func (o observer) UsersChanged(users *acl.Users) { o.s.takeUsers(users) }
 func (o observer) Applied(m *fsm.Machine) {
 	if settings := &m.State().Settings; !settings.Is(o.s.settings.Load()) {
 		o.s.settings.Store(new(*settings))
+		o.s.pool.SetLimit(settings.MaxClientBytes(o.s.config.Memory))
 	}
-	o.s.isFull.Store(m.State().IsOutOfMemory())
+	o.s.takeMemoryLimits(m.State())
 	o.s.takeUsers(m.State().Users) // a snapshot may have brought them
 	o.s.tracker.Flush()
 	o.s.waits.serve(m)

@@ -16,9 +16,6 @@ const (
 	// takes turns with the other connections.
 	runBytes = 256 * limits.KiB
 	runSteps = 1024
-	// ridingReads bounds the reads in a run that has writes. Their replies cannot
-	// be sent, or held back, until the whole run has been applied.
-	ridingReads = 64
 	// replyChunkBytes is how much of replies is built before some is sent.
 	replyChunkBytes = 256 * limits.KiB
 	// restingSteps is the most that a quiet connection keeps room for.
@@ -39,6 +36,8 @@ type run struct {
 	// wait is set when the last step has blocked, and timeout is when it gives up.
 	wait    *wait
 	timeout time.Time
+	// wantedRoom is what the reply of a postponed read needs.
+	wantedRoom int
 	// began is when the step, or the part of it, that is running now began.
 	began time.Duration
 	// partError is the last error that the running script has had from a command.
@@ -73,10 +72,20 @@ func (r *run) isOversized() bool { return cap(r.Steps) > restingSteps || cap(r.a
 
 func (r *run) shrink() { r.Steps, r.args = nil, nil }
 
+// ridingReads bounds the reads in a run that has writes. Their replies cannot be sent,
+// or held back, until its last write has been applied.
+func (s *Server) ridingReads() int {
+	const plannedReplyBytes = 4 * limits.MiB
+	if s.pool.IsTight() {
+		return 1
+	}
+	return int(s.config.Memory.Reply() / plannedReplyBytes)
+}
+
 // addStep adds a command for the state machine to the run.
 func (c *conn) addStep(spec *command.Spec, cmd fsm.Command) {
 	r, isWrite := &c.run, spec.Has(command.Write)
-	if (r.writes || isWrite) && r.reads >= ridingReads {
+	if (r.writes || isWrite) && r.reads >= c.server.ridingReads() {
 		c.execute()
 	}
 	if cmd.DB, cmd.User = c.db, c.login.caller(); spec.Cancel != nil && cmd.Ticket == 0 {
@@ -144,12 +153,19 @@ func (c *conn) runSteps() {
 		err = c.read()
 	}
 	if err == nil && len(r.Steps) > 0 {
+		if r.writes {
+			c.noteWrites()
+		}
 		err = c.propose()
+	}
+	if r.Postponed {
+		c.resumePostponed()
+		return
 	}
 	if err != nil {
 		c.failSteps(err)
 	}
-	r.Steps = nil
+	r.Steps, c.memory.step = nil, nil
 }
 
 // read runs steps at one read point. It leaves those that must ride in the log.
@@ -164,6 +180,10 @@ func (c *conn) read() error {
 		var ran int
 		ran, premature = node.Read(&r.Request, at, replyChunkBytes)
 		r.Steps = r.Steps[ran:]
+		if r.Postponed {
+			c.resumePostponed()
+			premature = false
+		}
 		if c.flushIfLarge(); c.killed.Load() {
 			r.Steps = nil
 		}

@@ -18,8 +18,10 @@ import (
 	"github.com/latchkey-kv/latchkey/fsm/acl"
 	"github.com/latchkey-kv/latchkey/fsm/command"
 	"github.com/latchkey-kv/latchkey/internal/limits"
+	"github.com/latchkey-kv/latchkey/internal/lobby"
 	"github.com/latchkey-kv/latchkey/internal/ticket"
 	"github.com/latchkey-kv/latchkey/server/push"
+	"github.com/latchkey-kv/latchkey/server/quota"
 	"github.com/latchkey-kv/latchkey/server/stats"
 )
 
@@ -57,6 +59,8 @@ type Server struct {
 	settings atomic.Pointer[command.Settings]
 	// isFull is whether that entry left the keys past maxmemory.
 	isFull atomic.Bool
+	// smallestMemory is the least limit of this node and those on record there.
+	smallestMemory atomic.Int64
 	// users are those of that entry too, and filePassword is the hash of Config.Password, if there is one.
 	users        atomic.Pointer[acl.Users]
 	usersChanged chan struct{}
@@ -71,6 +75,12 @@ type Server struct {
 	denials  stats.DenialLog
 
 	lastTicket atomic.Uint64
+
+	pool *quota.Pool
+	// ownDescriptors is what the node needs for itself, and lobby has the connections
+	// that are being refused or closed.
+	ownDescriptors atomic.Int64
+	lobby          lobby.Lobby
 
 	mu     sync.Mutex
 	conns  map[int64]*conn
@@ -92,6 +102,9 @@ func New(config Config) *Server {
 	if config.Password != "" {
 		s.filePassword = acl.HashOf(config.Password)
 	}
+	s.pool = quota.New(config.Memory.Clients(), s.isOverrun)
+	s.takeMemoryLimits(s.stateless)
+	s.tracker.MaxBytes = config.Memory.TrackedKeys()
 	s.waits.init()
 	s.sentinel.init()
 	s.stats = stats.New(commandNames(s.table))
@@ -104,6 +117,8 @@ func (s *Server) Serve(node *cluster.Node, listener net.Listener) error {
 	context.AfterFunc(s.ctx, func() { listener.Close() })
 	s.spawn(s.announceLeaders)
 	s.spawn(s.announceUsers)
+	s.ownDescriptors.Store(int64(node.Descriptors()))
+	s.spawn(s.keepDescriptors)
 	s.spawn(s.probeClients)
 	for {
 		socket, err := listener.Accept()
@@ -122,18 +137,16 @@ func (s *Server) Serve(node *cluster.Node, listener net.Listener) error {
 }
 
 func (s *Server) admit(socket net.Conn) {
-	c := newConn(s, socket)
+	c, most := newConn(s, socket), s.maxClients()
 	s.mu.Lock()
-	full := len(s.conns) >= limits.Connections
+	full := len(s.conns) >= most
 	if !full {
 		s.lastID++
 		c.id, s.conns[s.lastID] = s.lastID, c
 	}
 	s.mu.Unlock()
 	if full {
-		s.stats.RejectedConnections.Add(1)
-		c.reply.Error("ERR max number of clients reached")
-		c.closing = true
+		s.refuse(c)
 	} else {
 		s.stats.Connections.Add(1)
 	}

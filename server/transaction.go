@@ -32,6 +32,8 @@ type transaction struct {
 	count, args, bytes int
 	// doomed means that a command was rejected.
 	doomed bool
+	// isDropped means that it has passed a limit, and keeps no commands.
+	isDropped bool
 
 	// afterwards are the commands that concern the connection or the node. They
 	// run once the others have, and their replies are spliced in among those.
@@ -63,13 +65,13 @@ func multi(c *conn, _ []string) command.Error {
 }
 
 func (c *conn) enqueue(spec *command.Spec, own *row, args []string) {
-	t, limit := c.transaction, c.server.settings.Load().MaxRequestBytes
+	t, limit := c.transaction, c.server.requestBytes()
 	t.args += len(args)
 	for _, arg := range args {
 		t.bytes += len(arg)
 	}
-	if int64(t.bytes) > limit || t.args > limits.RequestArgs {
-		*t = transaction{args: t.args, bytes: t.bytes}
+	if t.bytes > limit || t.args > limits.RequestArgs {
+		*t = transaction{args: t.args, bytes: t.bytes, isDropped: true}
 		c.reject(spec, command.Errorf("ERR the transaction exceeds the limit of %d bytes or %d arguments", limit, limits.RequestArgs))
 		return
 	}
@@ -156,8 +158,8 @@ func (c *conn) runDeferred(d deferred) {
 	switch denied := c.authorize(d.spec, own, d.args); {
 	case denied != "": // since it was queued
 		c.fail(string(denied))
-	case c.reply.Len() > limits.ReplyBytes:
-		c.fail(string(command.ErrReplyTooLarge))
+	case int64(c.reply.Len()) > c.server.config.Memory.Reply():
+		c.fail(string(command.ReplyTooLarge(c.server.config.Memory.Reply())))
 	case own != nil:
 		c.runOwn(own, d.args)
 	default:

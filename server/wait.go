@@ -8,7 +8,6 @@ import (
 	"github.com/latchkey-kv/latchkey/cluster"
 	"github.com/latchkey-kv/latchkey/fsm"
 	"github.com/latchkey-kv/latchkey/fsm/command"
-	"github.com/latchkey-kv/latchkey/internal/limits"
 	"github.com/latchkey-kv/latchkey/resp"
 )
 
@@ -100,7 +99,7 @@ func (c *conn) sleep(w *wait) outcome {
 			end.readAgain = end.readAgain && !leaving
 			return *end
 		}
-		if leaving || c.parser.Buffered() >= limits.RequestBytes {
+		if leaving || c.parser.Buffered() >= c.server.requestBytes() {
 			late = c.doze(r.timeout, leaving) || late
 		} else {
 			late = c.receive(r.timeout)

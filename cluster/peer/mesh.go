@@ -18,6 +18,7 @@ import (
 	"github.com/latchkey-kv/latchkey/cluster/identity"
 	"github.com/latchkey-kv/latchkey/fsm/level"
 	"github.com/latchkey-kv/latchkey/internal/limits"
+	"github.com/latchkey-kv/latchkey/internal/lobby"
 )
 
 const (
@@ -61,6 +62,8 @@ type Mesh struct {
 	ctx     context.Context
 	cancel  context.CancelFunc
 	running sync.WaitGroup
+	// lobby has the connections whose handshake has not ended.
+	lobby lobby.Lobby
 
 	mu         sync.Mutex
 	idle       map[string][]*conn   // for calls, by nonce
@@ -90,12 +93,14 @@ func (m *Mesh) Serve(listener net.Listener) {
 				sleep(m.ctx, RedialInterval) // such as when out of descriptors
 				continue
 			}
-			m.running.Go(func() { m.serve(m.newConn(socket)) })
+			leaveLobby := m.lobby.Enter(socket)
+			m.running.Go(func() { m.serve(m.newConn(socket), leaveLobby) })
 		}
 	})
 }
 
-func (m *Mesh) serve(c *conn) {
+func (m *Mesh) serve(c *conn, leaveLobby func()) {
+	defer leaveLobby()
 	defer c.close()
 	hello, proof, err := m.exchangeAsListener(c)
 	if err != nil {
@@ -109,6 +114,7 @@ func (m *Mesh) serve(c *conn) {
 	if c.writeJSON(reply) != nil || err != nil {
 		return
 	}
+	leaveLobby()
 	m.establish(c, hello.remote(), hello.check)
 	switch hello.Purpose {
 	case forCalls:

@@ -1,6 +1,7 @@
 package command
 
 import (
+	"cmp"
 	"fmt"
 	"math/bits"
 	"math/rand/v2"
@@ -126,7 +127,7 @@ func (c *Call) guard(handler func(*Call)) {
 		switch cause := recover().(type) {
 		case nil:
 			if c.Reply.Full() {
-				failure = ErrReplyTooLarge
+				failure = cmp.Or(Error(c.Reply.Refusal()), ErrReplyTooLarge)
 			}
 		case Error:
 			failure = cause

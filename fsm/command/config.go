@@ -38,7 +38,7 @@ func configGet(c *Call) {
 				if seen[name] = true; strings.EqualFold(name, arg) {
 					name = arg // clients look the answer up under the name that they sent
 				}
-				pairs = append(pairs, name, c.State.Settings.texts[i])
+				pairs = append(pairs, name, c.shownSetting(i))
 			}
 		}
 	}

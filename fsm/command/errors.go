@@ -31,7 +31,12 @@ const (
 )
 
 // ErrReplyTooLarge answers a read whose reply would pass its limit.
-var ErrReplyTooLarge = Errorf("ERR the reply would exceed the limit of %d MiB: ask for less at a time", limits.ReplyBytes/limits.MiB)
+var ErrReplyTooLarge = ReplyTooLarge(limits.ReplyBytes)
+
+// ReplyTooLarge is ErrReplyTooLarge for a node that has a lower limit.
+func ReplyTooLarge(limit int64) Error {
+	return Errorf("ERR the reply would exceed the limit of %d MiB: ask for less at a time", limit/limits.MiB)
+}
 
 // WrongArity is the error for a request with too few or too many arguments.
 func WrongArity(name string) Error {

@@ -3,6 +3,7 @@ package command
 import (
 	"github.com/latchkey-kv/latchkey/fsm/acl"
 	"github.com/latchkey-kv/latchkey/fsm/keyspace"
+	"github.com/latchkey-kv/latchkey/internal/limits"
 	"github.com/latchkey-kv/latchkey/internal/ticket"
 )
 
@@ -21,6 +22,8 @@ type Observer interface {
 	ScriptLogged(level int, message string)
 	// UsersChanged comes before any message that the old users must not get.
 	UsersChanged(*acl.Users)
+	// MaxClients returns how many clients this node takes. Only reads call it.
+	MaxClients() int
 	// Marked asks the node to keep its state as this entry leaves it.
 	Marked(name string)
 	// Panicked reports a bug in a handler. Reads may call it side by side.
@@ -53,6 +56,9 @@ func (NoObserver) ScriptLogged(int, string) {}
 
 // UsersChanged does nothing.
 func (NoObserver) UsersChanged(*acl.Users) {}
+
+// MaxClients returns the most that any node takes.
+func (NoObserver) MaxClients() int { return limits.Connections }
 
 // Marked does nothing.
 func (NoObserver) Marked(string) {}

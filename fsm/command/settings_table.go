@@ -59,7 +59,9 @@ const notifySetting = "notify-keyspace-events"
 var settingTable = slices.Concat(
 	[]setting{
 		working("maxmemory", 0, sizeIn(0, math.MaxInt64), func(s *Settings) *int64 { return &s.MaxMemory },
-			"Once the keys take more than this, writes that could add to them get `OOM`. 0 is no limit."),
+			"Once the keys take more than this, writes that could add to them get `OOM`. "+
+				"0 is a third of the smallest member's memory limit, or at level 1 no limit."),
+		clientMemorySetting,
 		working("proto-max-bulk-len", limits.StringBytes, sizeIn(limits.MiB, limits.StringBytes),
 			func(s *Settings) *int64 { return &s.MaxStringBytes },
 			"The longest argument, and the longest that a string may grow. From 1 MiB up to the default."),
@@ -111,9 +113,8 @@ var settingTable = slices.Concat(
 
 	[]setting{
 		fixed("maxmemory-policy", "noeviction", "no key is ever evicted"),
-		fixed("maxmemory-clients", "0", "no client is ever evicted"),
 		fixed("databases", strconv.Itoa(limits.Databases), "the number of databases is part of the data format"),
-		fixed("maxclients", strconv.Itoa(limits.Connections), "the limit on a node's connections is built in"),
+		fixed(maxClientsName, strconv.Itoa(limits.Connections), "each node lowers it to what its limits on open files and memory allow"),
 		fixed("timeout", "0", "idle connections are not closed"),
 		fixed("cluster-enabled", "no", "every node holds every key"),
 		fixed("min-replicas-to-write min-slaves-to-write", "0", "every write waits for a majority of the nodes"),

@@ -25,12 +25,20 @@ func (m Memory) Watches() int64 { return int64(m / 16) }
 // Clients is the default of maxmemory-clients.
 func (m Memory) Clients() int64 { return int64(m / 8) }
 
+// Connections bounds the clients of a node. Each has a stack and small buffers, which
+// maxmemory-clients does not count.
+func (m Memory) Connections() int { return int(min(m/(64*KiB), Connections)) }
+
 // Request bounds one request or transaction. The node that receives it holds several
 // copies on its way into the log.
 func (m Memory) Request() int64 { return min(int64(m/12), RequestBytes) }
 
 // Reply bounds the reply to one read. It is held twice while its buffer grows.
 func (m Memory) Reply() int64 { return min(int64(m/4), ReplyBytes) }
+
+// WriteReplies bounds the replies to the writes of one pipeline. It has room for them to
+// pop all the keys.
+func (m Memory) WriteReplies() int64 { return min(m.Keys(), WriteRepliesBytes) }
 
 // TrackedKeys bounds what a node remembers of its clients' caches.
 func (m Memory) TrackedKeys() int64 { return min(int64(m/16), TrackedKeyBytes) }

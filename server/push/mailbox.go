@@ -14,6 +14,8 @@ type Client interface {
 	Interrupt()
 	// Unsent returns how many bytes it has collected but not got rid of.
 	Unsent() int
+	// CountMessages is told of the bytes that come into the Mailbox, and that leave it.
+	CountMessages(bytes int)
 	Kill()
 }
 
@@ -54,6 +56,13 @@ func (m *Mailbox) Collect() (messages [][]byte) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	m.waiting.Store(false)
+	return m.take()
+}
+
+func (m *Mailbox) take() (messages [][]byte) {
+	if m.bytes > 0 {
+		m.client.CountMessages(-m.bytes)
+	}
 	messages, m.messages, m.bytes = m.messages, nil, 0
 	return messages
 }
@@ -63,7 +72,8 @@ func (m *Mailbox) Collect() (messages [][]byte) {
 func (m *Mailbox) Close() {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	m.closed, m.messages, m.client = true, nil, nil
+	m.take()
+	m.closed, m.client = true, nil
 }
 
 // IsClosed reports whether the connection has gone.
@@ -81,11 +91,13 @@ func (m *Mailbox) post(message *message) {
 	case m.protocol == resp.RESP2 && !m.IsSubscribed():
 		// It would be taken for a reply.
 	case m.bytes+m.client.Unsent() > limits.UnreadMessageBytes:
-		m.closed, m.messages = true, nil
+		m.take()
+		m.closed = true
 		m.client.Kill()
 	default:
 		encoded := message.in(m.protocol)
 		m.messages, m.bytes = append(m.messages, encoded), m.bytes+len(encoded)
+		m.client.CountMessages(len(encoded))
 		if !m.waiting.Swap(true) {
 			m.client.Interrupt()
 		}

@@ -24,6 +24,9 @@ type Cache struct {
 
 // Tracker knows which caches may hold which keys. The zero Tracker is empty.
 type Tracker struct {
+	// MaxBytes bounds what it remembers of reads. It must be set before the first.
+	MaxBytes int64
+
 	count atomic.Int64 // of caches
 
 	mu     sync.Mutex
@@ -85,6 +88,9 @@ func (t *Tracker) Stop(owner *Mailbox, prefixes []string) {
 	}
 }
 
+// readOverhead is what a read takes in the maps, beside its key.
+const readOverhead = 200
+
 // Read records that an owner may now hold a key. Past the limits, other keys are
 // invalidated to make room.
 func (t *Tracker) Read(owner *Mailbox, key string) {
@@ -94,7 +100,7 @@ func (t *Tracker) Read(owner *Mailbox, key string) {
 		return
 	}
 	for victim := range t.readers {
-		if len(t.reads) < limits.TrackedKeys && t.readBytes < limits.TrackedKeyBytes {
+		if len(t.reads) < limits.TrackedKeys && int64(t.readBytes+len(t.reads)*readOverhead) < t.MaxBytes {
 			break
 		}
 		t.invalidate(victim, nil)

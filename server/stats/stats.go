@@ -30,6 +30,7 @@ type Stats struct {
 	Commands map[string]*Command
 
 	Connections, RejectedConnections atomic.Int64
+	EvictedClients                   atomic.Int64
 	InputBytes, OutputBytes          atomic.Int64
 	ExpiredKeys                      atomic.Int64
 	KeyHits, KeyMisses               atomic.Int64
@@ -122,7 +123,7 @@ func (s *Stats) Calls() (total int64) {
 // Reset sets everything to zero.
 func (s *Stats) Reset() {
 	counters := []*atomic.Int64{
-		&s.Connections, &s.RejectedConnections, &s.InputBytes, &s.OutputBytes,
+		&s.Connections, &s.RejectedConnections, &s.EvictedClients, &s.InputBytes, &s.OutputBytes,
 		&s.ExpiredKeys, &s.KeyHits, &s.KeyMisses, &s.ErrorReplies,
 	}
 	for _, c := range s.Commands {

@@ -97,6 +97,13 @@ func (s *Store) Close() error {
 	return err
 }
 
+// Segments returns how many files hold the log. Each stays open.
+func (s *Store) Segments() int {
+	s.mu.RLock()
+	defer s.mu.RUnlock()
+	return len(s.segments)
+}
+
 func (s *Store) active() *segment { return s.segments[len(s.segments)-1] }
 
 func (s *Store) bounds() (first, last uint64) {

@@ -7,6 +7,7 @@ import (
 
 	"github.com/latchkey-kv/latchkey/cluster"
 	"github.com/latchkey-kv/latchkey/internal/certs"
+	"github.com/latchkey-kv/latchkey/internal/lobby"
 	"github.com/latchkey-kv/latchkey/server"
 	"github.com/latchkey-kv/latchkey/server/monitor"
 )
@@ -39,7 +40,7 @@ func (f *httpFlags) listenForHTTP(mayExpose bool, store *certs.Store, node *clus
 	if node.Meter = config.Meter; store != nil {
 		config.TLS, config.CertificateExpiry = store.ForClients(), store.Expiry
 	}
-	return &httpPort{listener, config}, nil
+	return &httpPort{lobby.Listen(listener), config}, nil
 }
 
 func (p *httpPort) serve(node *cluster.Node, s *server.Server, version string) (stop func()) {
