@@ -12,8 +12,9 @@ import (
 // one of them writes.
 type Buffer struct {
 	ChangeMark
-	data   []byte
-	shared bool
+	data    []byte
+	shared  bool
+	journal *Journal
 }
 
 // NewBuffer returns a Buffer with a copy of text.
@@ -37,17 +38,33 @@ func (b *Buffer) View() string {
 	return unsafe.String(unsafe.SliceData(b.data), len(b.data))
 }
 
-// Writable pads the contents with zeros to at least minLen bytes, and returns
-// all of them for the caller to change.
-func (b *Buffer) Writable(minLen int) []byte {
+// Record has later changes noted in a journal, or with nil in none.
+func (b *Buffer) Record(j *Journal) { b.journal = j }
+
+// Writable pads the contents with zeros to at least the length to, and returns the
+// bytes from one offset up to that one for the caller to change.
+func (b *Buffer) Writable(from, to int) []byte {
 	b.MarkChanged()
+	if b.journal != nil {
+		length := len(b.data)
+		start := min(from, length)
+		old := bulk.String(b.data[start:min(to, length)])
+		b.journal.Add(len(old), func() {
+			b.data = b.data[:length]
+			copy(b.span(start, start+len(old)), old)
+		})
+	}
+	return b.span(from, to)
+}
+
+func (b *Buffer) span(from, to int) []byte {
 	if b.shared {
 		b.data, b.shared = bulk.Append(nil, b.data), false
 	}
-	if missing := minLen - len(b.data); missing > 0 {
+	if missing := to - len(b.data); missing > 0 {
 		b.data = bulk.Extend(b.data, missing)
 	}
-	return b.data
+	return b.data[from:to]
 }
 
 // Encode writes the buffer.

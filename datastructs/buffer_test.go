@@ -17,7 +17,7 @@ func TestBuffersAgreeWithStrings(t *testing.T) {
 				i, text := which.Draw(t, "which"), rapid.StringN(0, 5, -1).Draw(t, "text")
 				offset := rapid.IntRange(0, len(models[i])+9).Draw(t, "offset")
 				end := offset + len(text)
-				if copy(buffers[i].Writable(end)[offset:], text); !buffers[i].TakeChanged() {
+				if copy(buffers[i].Writable(offset, end), text); !buffers[i].TakeChanged() {
 					t.Fatal("the change was not marked")
 				}
 				padded := models[i] + strings.Repeat("\x00", max(end-len(models[i]), 0))

@@ -14,8 +14,9 @@ const dequeItemBytes = 24
 // knows how many elements it holds, so any position is a few steps away.
 type Deque struct {
 	ChangeMark
-	root  dequeNode
-	owner *owner
+	root    dequeNode
+	owner   *owner
+	journal *Journal
 }
 
 // NewDeque returns an empty Deque.
@@ -26,6 +27,9 @@ func (d *Deque) Clone() *Deque {
 	d.owner = new(owner)
 	return &Deque{root: d.root, owner: new(owner)}
 }
+
+// Record has later changes noted in a journal, or with nil in none.
+func (d *Deque) Record(j *Journal) { d.journal = j }
 
 // Len returns the number of elements.
 func (d *Deque) Len() int { return d.root.count }
@@ -42,13 +46,24 @@ func (d *Deque) At(index int) string {
 // Set replaces the element at an index.
 func (d *Deque) Set(index int, element string) {
 	d.MarkChanged()
+	if d.journal != nil {
+		old := d.At(index)
+		d.journal.Add(len(old), func() { d.root.set(index, old, d.owner) })
+	}
 	d.root.set(index, strings.Clone(element), d.owner)
 }
 
 // Insert adds an element, which gets an index from 0 to Len().
 func (d *Deque) Insert(index int, element string) {
 	d.MarkChanged()
-	d.root.insert(index, strings.Clone(element), d.owner)
+	if d.journal != nil {
+		d.journal.Add(0, func() { d.delete(index, index+1) })
+	}
+	d.insert(index, strings.Clone(element))
+}
+
+func (d *Deque) insert(index int, element string) {
+	d.root.insert(index, element, d.owner)
 	if d.root.width() > dequeWidth {
 		left, right := d.root.halves(d.owner)
 		d.root = newDequeNode(nil, []dequeNode{left, right}, d.owner)
@@ -62,6 +77,28 @@ func (d *Deque) Delete(from, to int) {
 		return
 	}
 	d.MarkChanged()
+	if d.journal != nil {
+		d.recordDelete(from, to)
+	}
+	d.delete(from, to)
+}
+
+// recordDelete notes a few elements one by one. To keep more, it freezes the tree.
+func (d *Deque) recordDelete(from, to int) {
+	const few = 16
+	if to-from > few {
+		root := d.root
+		d.owner = new(owner)
+		d.journal.Add(pathBytes+(to-from)*dequeItemBytes, func() { d.root = root })
+		return
+	}
+	for index := from; index < to; index++ {
+		old := d.At(index)
+		d.journal.Add(len(old), func() { d.insert(from, old) })
+	}
+}
+
+func (d *Deque) delete(from, to int) {
 	d.root.delete(from, to, d.owner)
 	for len(d.root.children) == 1 {
 		d.root = d.root.children[0]

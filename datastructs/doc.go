@@ -1,5 +1,5 @@
 // Package datastructs holds the containers that the state machine is made of.
-// They know nothing of Redis or Raft, and they share four habits.
+// They know nothing of Redis or Raft, and they share five habits.
 //
 // They are deterministic. Every order, and every choice by rank, follows from
 // the contents and the seed, or else is written out by Encode. A container and
@@ -8,6 +8,9 @@
 // They are copy-on-write. Clone takes constant time, and afterwards a change to
 // either copy duplicates only the nodes on its path. One goroutine may read a
 // container while another clones it, or changes a clone of it.
+//
+// Those that can be the value of a key can also be changed in place and put back:
+// between Record(journal) and Record(nil), they note how to undo each change.
 //
 // They copy the strings that they keep, since those are usually slices of a
 // large log entry. The strings that they return stay valid for ever.

@@ -28,6 +28,7 @@ type hashTable struct {
 	fields    *Dict[arrival]
 	next      arrival
 	textBytes int64
+	journal   *Journal
 }
 
 // arrival numbers the fields of a hash as they are added.
@@ -43,6 +44,16 @@ func (h *Hash) Clone() *Hash {
 		clone.table = &hashTable{fields: t.fields.Clone(), next: t.next, textBytes: t.textBytes}
 	}
 	return clone
+}
+
+// Record has later changes noted in a journal, or with nil in none.
+func (h *Hash) Record(j *Journal) {
+	if !h.IsPacked() {
+		h.table.journal = j
+	} else if j != nil {
+		packed := h.packed
+		j.Add(len(packed), func() { h.packed, h.table = packed, nil })
+	}
 }
 
 // IsPacked reports whether the hash still has its compact form.
@@ -98,9 +109,7 @@ func (h *Hash) Delete(field string) (found bool) {
 	if h.IsPacked() {
 		h.packed, found = h.packed.without(field)
 	} else {
-		var old Entry[arrival]
-		old, found = h.table.fields.Delete(field)
-		h.table.textBytes -= int64(len(old.data))
+		found = h.table.delete(field)
 	}
 	if found {
 		h.MarkChanged()
@@ -195,5 +204,34 @@ func (t *hashTable) set(field, value string) (added bool) {
 	} else {
 		t.next++
 	}
+	switch {
+	case t.journal == nil:
+	case replaced:
+		t.recordEntry(old)
+	default:
+		field := stored.Key()
+		t.journal.Add(0, func() {
+			t.delete(field)
+			t.next--
+		})
+	}
 	return !replaced
+}
+
+func (t *hashTable) delete(field string) bool {
+	old, found := t.fields.Delete(field)
+	t.textBytes -= int64(len(old.data))
+	if found && t.journal != nil {
+		t.recordEntry(old)
+	}
+	return found
+}
+
+// recordEntry notes an entry that has been replaced or deleted.
+func (t *hashTable) recordEntry(old Entry[arrival]) {
+	t.journal.Add(len(old.data), func() {
+		current, _ := t.fields.Get(old.Key())
+		t.fields.Update(old, old.Value)
+		t.textBytes += int64(len(old.data) - len(current.data))
+	})
 }

@@ -38,6 +38,16 @@ func (s *Set) Clone() *Set {
 	return clone
 }
 
+// Record has later changes noted in a journal, or with nil in none.
+func (s *Set) Record(j *Journal) {
+	if !s.IsIntegers() {
+		s.members.Record(j)
+	} else if j != nil {
+		integers := s.integers
+		j.Add(len(integers)*integerBytes, func() { s.integers, s.members = integers, nil })
+	}
+}
+
 // IsIntegers reports whether the set still has the form of sorted integers.
 func (s *Set) IsIntegers() bool { return s.members == nil }
 

@@ -32,9 +32,10 @@ func (a Scored) Compare(b Scored) int {
 // adds, ranks and seeks in logarithmic time.
 type SortedSet struct {
 	ChangeMark
-	packed packedScores // until it outgrows that form, and then
-	index  *scoreIndex
-	seed   Seed
+	packed  packedScores // until it outgrows that form, and then
+	index   *scoreIndex
+	seed    Seed
+	journal *Journal // unless the set was packed when it began to record
 }
 
 // scoreIndex has each member in both of its parts, which share the bytes.
@@ -54,6 +55,21 @@ func (z *SortedSet) Clone() *SortedSet {
 		clone.index = &scoreIndex{scores: x.scores.Clone(), order: x.order.Clone(), textBytes: x.textBytes}
 	}
 	return clone
+}
+
+// Record has later changes noted in a journal, or with nil in none.
+func (z *SortedSet) Record(j *Journal) {
+	if j != nil && z.IsPacked() {
+		z.recordWhole(j)
+	} else {
+		z.journal = j
+	}
+}
+
+// recordWhole notes contents that will be replaced, and not changed in place.
+func (z *SortedSet) recordWhole(j *Journal) {
+	packed, index := z.packed, z.index
+	j.Add(int(z.Bytes()), func() { z.packed, z.index = packed, index })
 }
 
 // IsPacked reports whether the set still has its compact form.
@@ -99,7 +115,7 @@ func (z *SortedSet) Set(member string, score float64) (added, changed bool) {
 		}
 		z.unpack()
 	}
-	if added, changed = z.index.set(member, score); changed {
+	if added, changed = z.index.set(member, score, z.journal); changed {
 		z.MarkChanged()
 	}
 	return added, changed
@@ -110,7 +126,7 @@ func (z *SortedSet) Delete(member string) (found bool) {
 	if z.IsPacked() {
 		z.packed.pairs, found = z.packed.pairs.without(member)
 	} else {
-		found = z.index.delete(member)
+		found = z.index.delete(member, z.journal)
 	}
 	if found {
 		z.MarkChanged()
@@ -122,6 +138,9 @@ func (z *SortedSet) Delete(member string) (found bool) {
 // to. If those are all there are, it takes constant time.
 func (z *SortedSet) DeleteRanks(from, to int) {
 	if to > 0 && to-from == z.Len() {
+		if z.journal != nil {
+			z.recordWhole(z.journal)
+		}
 		z.packed, z.index = packedScores{}, nil
 		z.MarkChanged()
 		return
@@ -214,7 +233,7 @@ func DecodeSortedSet(d *wire.Decoder, seed Seed) *SortedSet {
 		if member, score := d.Text(), d.Float(); math.IsNaN(score) {
 			d.Failf("a score is not a number")
 		} else {
-			z.index.set(member, score)
+			z.index.set(member, score, nil)
 		}
 	}
 	return z
@@ -223,12 +242,12 @@ func DecodeSortedSet(d *wire.Decoder, seed Seed) *SortedSet {
 func (z *SortedSet) unpack() {
 	index := &scoreIndex{scores: NewDict[float64](z.seed), order: NewTree(Scored.Compare)}
 	for item := range z.All() {
-		index.set(item.Member, item.Score)
+		index.set(item.Member, item.Score, nil)
 	}
 	z.packed, z.index = packedScores{}, index
 }
 
-func (x *scoreIndex) set(member string, score float64) (added, changed bool) {
+func (x *scoreIndex) set(member string, score float64, j *Journal) (added, changed bool) {
 	e, found := x.scores.Get(member)
 	switch {
 	case !found:
@@ -241,14 +260,28 @@ func (x *scoreIndex) set(member string, score float64) (added, changed bool) {
 		x.scores.Update(e, score)
 	}
 	x.order.Put(Scored{e.Key(), score})
+	switch stored := e.Key(); {
+	case j == nil:
+	case found:
+		x.recordScore(j, Scored{stored, e.Value})
+	default:
+		j.Add(0, func() { x.delete(stored, nil) })
+	}
 	return !found, true
 }
 
-func (x *scoreIndex) delete(member string) bool {
+func (x *scoreIndex) delete(member string, j *Journal) bool {
 	e, found := x.scores.Delete(member)
 	if found {
 		x.order.Delete(Scored{member, e.Value})
 		x.textBytes -= int64(len(member))
+		if j != nil {
+			x.recordScore(j, Scored{e.Key(), e.Value})
+		}
 	}
 	return found
+}
+
+func (x *scoreIndex) recordScore(j *Journal, old Scored) {
+	j.Add(len(old.Member), func() { x.set(old.Member, old.Score, nil) })
 }

@@ -21,8 +21,9 @@ type Stream struct {
 	bytes    int64
 	// tail, if set, holds the last block's data with room to spare. No other
 	// Stream has it, so appending need not copy the block.
-	tail  *strings.Builder
-	owner *owner // of groups
+	tail    *strings.Builder
+	owner   *owner // of groups
+	journal *Journal
 }
 
 // StreamCounters is what a Stream remembers of the entries that it has had.
@@ -45,6 +46,15 @@ func (s *Stream) Clone() *Stream {
 	return &Stream{
 		blocks: s.blocks.Clone(), groups: s.groups.Clone(),
 		counters: s.counters, length: s.length, bytes: s.bytes, owner: new(owner),
+	}
+}
+
+// Record has later changes noted in a journal, or with nil in none.
+func (s *Stream) Record(j *Journal) {
+	s.journal = j
+	if j != nil {
+		counters, length, bytes := s.counters, s.length, s.bytes
+		j.Add(0, func() { s.counters, s.length, s.bytes, s.tail = counters, length, bytes, nil })
 	}
 }
 
@@ -78,7 +88,7 @@ func (s *Stream) AppendWithin(blockLen int32, id StreamID, pairs []string) {
 	block, found := s.blocks.Last()
 	if found && !block.hasRoom(e, blockLen) {
 		block.data = strings.Clone(block.data) // gives up the room to spare
-		s.blocks.Put(block)
+		s.blocks.PutRecorded(s.journal, block)
 		block, s.tail = streamBlock{}, nil
 	}
 	if s.tail == nil {
@@ -225,7 +235,7 @@ func (s *Stream) blockFor(id StreamID) int {
 }
 
 func (s *Stream) putBlock(block streamBlock) {
-	if old, replaced := s.blocks.Put(block); replaced {
+	if old, replaced := s.blocks.PutRecorded(s.journal, block); replaced {
 		s.bytes -= old.bytes()
 		s.length -= int(old.live)
 	}
@@ -243,8 +253,11 @@ func (s *Stream) shrinkBlock(block streamBlock) {
 	if last, _ := s.blocks.Last(); last.base == block.base {
 		s.tail = nil
 	}
+	if s.journal != nil {
+		s.journal.bytes += old.bytes()
+	}
 	if s.putBlock(block); block.live == 0 {
-		s.blocks.Delete(block)
+		s.blocks.DeleteRecorded(s.journal, block)
 		s.bytes -= block.bytes()
 	}
 }

@@ -37,6 +37,12 @@ func (r *replica) Publish(channel, message string) int {
 	return r.subscribers
 }
 
+func (r *replica) PublishShard(channel, message string) int {
+	return r.Publish("shard "+channel, message)
+}
+
+func (r *replica) DatabaseReplaced(db int) { r.events = append(r.events, fmt.Sprint("replaced ", db)) }
+
 func (r *replica) Woken(id ticket.ID, token int64) {
 	r.events = append(r.events, fmt.Sprint("woke ", id, " ", token))
 }

@@ -59,7 +59,7 @@ func (c *conn) afterPart(part *command.Call, replyStart int) {
 	if part.Denied != nil {
 		c.logDeniedPart(part)
 	} else if c.tracking != nil {
-		c.track(part.Spec, part.Args)
+		c.trackPart(part)
 	}
 	c.server.stats.LookedUp(part.Lookups.Hits, part.Lookups.Misses)
 	var reply []byte

@@ -35,13 +35,25 @@ type tracking struct {
 
 // track notes the keys that a command has read.
 func (c *conn) track(spec *command.Spec, args []string) {
-	t := c.tracking
-	if spec.Has(command.Write) || spec.Group == "scripting" || t.Broadcast || (t.optIn && !t.caching) || (t.optOut && t.caching) {
+	if !c.tracking.covers(spec) {
 		return
 	}
 	for _, position := range spec.Keys.Positions(args) {
 		c.server.tracker.Read(c.mailbox, args[position])
 	}
+}
+
+// trackPart is track for a command of a transaction or a script. A script's earlier writes
+// are reported only as it ends, and must not invalidate what it has read since.
+func (c *conn) trackPart(part *command.Call) {
+	if spec, args := part.Spec, part.Args; c.tracking.covers(spec) {
+		part.InTurn(func() { c.track(spec, args) })
+	}
+}
+
+// covers reports whether the keys of a command are to be tracked.
+func (t *tracking) covers(spec *command.Spec) bool {
+	return !spec.Has(command.Write) && spec.Group != "scripting" && !t.Broadcast && (!t.optIn || t.caching) && (!t.optOut || !t.caching)
 }
 
 func (c *conn) stopTracking() {

@@ -40,7 +40,7 @@ func bitfield(c *Call) {
 	// The string grows even if every write then fails, but that is no event.
 	buffer := edit(c, keyspace.String, key, keyspace.Silent)
 	grown, announce := length > buffer.Len(), false
-	buffer.Writable(length)
+	buffer.Writable(length, length)
 	for _, o := range operations {
 		wrote, changed := o.apply(buffer, c.Reply)
 		announce = announce || changed || (wrote && grown)
@@ -98,7 +98,7 @@ func (o fieldOperation) apply(buffer *datastructs.Buffer, reply *resp.Writer) (w
 	}
 	for i := range o.width {
 		if (old^next)>>(o.width-1-i)&1 != 0 {
-			flipBit(buffer.Writable(0), o.offset+i)
+			flipBit(buffer, o.offset+i)
 		}
 	}
 	if o.name == "SET" {

@@ -2,6 +2,7 @@ package command
 
 import (
 	"encoding/binary"
+	"math"
 	"math/bits"
 
 	"github.com/latchkey-kv/latchkey/datastructs"
@@ -34,7 +35,7 @@ const errBitOffset Error = "ERR bit offset is not an integer or out of range"
 func (c *Call) bitOffset(arg string, step int64) int64 {
 	n := c.atLeast(0, arg, errBitOffset)
 	if n > (c.State.Settings.MaxStringBytes*8-1)/step {
-		c.Fail(errBitOffset)
+		c.failTooLong(errBitOffset, min(n/8, math.MaxInt32)*step)
 	}
 	return n * step
 }
@@ -47,7 +48,10 @@ func bitAt(text string, offset int64) int64 {
 	return int64(text[offset/8] >> (7 - offset%8) & 1)
 }
 
-func flipBit(data []byte, offset int64) { data[offset/8] ^= 0x80 >> (offset % 8) }
+func flipBit(buffer *datastructs.Buffer, offset int64) {
+	at := int(offset / 8)
+	buffer.Writable(at, at+1)[0] ^= 0x80 >> (offset % 8)
+}
 
 func firstWord(text string) uint64 { return binary.LittleEndian.Uint64([]byte(text[:8])) }
 
@@ -71,9 +75,9 @@ func setbit(c *Call) {
 	buffer := edit(c, keyspace.String, c.Args[1], "setbit")
 	old, length := bitAt(buffer.View(), offset), int(offset/8)+1
 	if old != bit {
-		flipBit(buffer.Writable(length), offset)
+		flipBit(buffer, offset)
 	} else if length > buffer.Len() {
-		buffer.Writable(length)
+		buffer.Writable(length, length)
 	}
 	c.Reply.Int(old)
 }
@@ -190,7 +194,7 @@ func bitop(c *Call) {
 		return
 	}
 	result := datastructs.NewBuffer("")
-	data := result.Writable(longest)
+	data := result.Writable(0, longest)
 	if name != "NOT" {
 		copy(data, sources[0])
 		sources = sources[1:]

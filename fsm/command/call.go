@@ -44,6 +44,7 @@ type Call struct {
 	children   uint64
 	steps      int    // see spend
 	lastSought string // see find
+	exceeded   Error  // see exceed
 }
 
 // Block says what a command that has not replied is waiting for.
@@ -85,6 +86,28 @@ func (c *Call) Fail(err Error) { panic(err) }
 
 // Failf is Fail with formatting.
 func (c *Call) Failf(format string, args ...any) { panic(Errorf(format, args...)) }
+
+// exceed is Fail because of a limit that Redis does not have. A script that the error ends
+// is undone, since it was not written to expect it.
+func (c *Call) exceed(err Error) {
+	c.noteExceeded(err)
+	c.Fail(err)
+}
+
+func (c *Call) noteExceeded(err Error) {
+	for ; c != nil; c = c.parent {
+		c.exceeded = err
+	}
+}
+
+// failTooLong refuses a string that would go on past an offset.
+func (c *Call) failTooLong(err Error, offset int64) {
+	const redisStringBytes = 512 * limits.MiB
+	if offset < redisStringBytes {
+		c.exceed(err)
+	}
+	c.Fail(err)
+}
 
 // Run runs the command, which leaves one reply unless it blocks.
 func (c *Call) Run() {
@@ -128,6 +151,7 @@ func (c *Call) guard(handler func(*Call)) {
 		case nil:
 			if c.Reply.Full() {
 				failure = cmp.Or(Error(c.Reply.Refusal()), ErrReplyTooLarge)
+				c.noteExceeded(failure)
 			}
 		case Error:
 			failure = cause

@@ -28,7 +28,7 @@ func dump(c *Call) {
 		return
 	}
 	if value.Bytes("") > limits.WorkBytes {
-		c.Failf("ERR the value exceeds DUMP's limit of %d MiB: read it in parts, or use latchkey backup", limits.WorkBytes/limits.MiB)
+		c.exceed(Errorf("ERR the value exceeds DUMP's limit of %d MiB: read it in parts, or use latchkey backup", limits.WorkBytes/limits.MiB))
 	}
 	var encoder rdb.Encoder
 	describe(value, c.At, &encoder)
@@ -95,7 +95,7 @@ func (c *Call) unpack(payload string) keyspace.Value {
 	case errors.Is(err, rdb.ErrEnvelope):
 		c.Fail("ERR DUMP payload version or checksum are wrong")
 	case errors.Is(err, rdb.ErrTooLarge):
-		c.Failf("ERR the payload unpacks to more than the limit of %d MiB: use latchkey import", limits.UnpackedBytes/limits.MiB)
+		c.exceed(Errorf("ERR the payload unpacks to more than the limit of %d MiB: use latchkey import", limits.UnpackedBytes/limits.MiB))
 	case errors.As(err, &unsupported):
 		c.Failf("%s: %v", errBadData, unsupported)
 	case errors.As(err, new(rdb.UnknownType)) && c.State.Level.Has(level.DumpsOfAnyVersion):

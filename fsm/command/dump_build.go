@@ -37,7 +37,7 @@ func (b *builder) require(sound bool) {
 func (b *builder) Text(text string) {
 	b.require(!b.value.Exists())
 	if len(text) > limits.StringBytes {
-		b.c.Failf("ERR the string exceeds the limit of %d MiB", limits.StringBytes/limits.MiB)
+		b.c.exceed(Errorf("ERR the string exceeds the limit of %d MiB", limits.StringBytes/limits.MiB))
 	}
 	b.value = keyspace.Text(text)
 }

@@ -44,7 +44,9 @@ func fcall(c *Call) {
 	}
 	c.integerOr(c.Args[2], "ERR Bad number of keys provided")
 	in := c.invocation()
-	in.Host = c.scriptHost(function.Flags)
+	host := c.scriptHost(function.Flags)
+	defer host.finish()
+	in.Host = host
 	c.failOnScriptError(library.Run(function, in))
 }
 

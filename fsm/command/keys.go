@@ -162,8 +162,8 @@ func (c *Call) existsIn(db int, key string) bool {
 // checkWork refuses a command that would go through, or build, too many bytes.
 func (c *Call) checkWork(bytes int64) {
 	if bytes > limits.WorkBytes {
-		c.Failf("ERR %s would exceed the limit of %d MiB of data for one command: work on less at a time",
-			c.Spec.Title(), limits.WorkBytes/limits.MiB)
+		c.exceed(Errorf("ERR %s would exceed the limit of %d MiB of data for one command: work on less at a time",
+			c.Spec.Title(), limits.WorkBytes/limits.MiB))
 	}
 }
 

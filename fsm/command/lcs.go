@@ -35,7 +35,7 @@ func lcs(c *Call) {
 	}
 	a, b, o := texts[0], texts[1], parseLCSOptions(c)
 	if len(a)*len(b) > limits.LCSCells {
-		c.Failf("ERR the product of the two lengths exceeds the limit of %d for LCS", limits.LCSCells)
+		c.exceed(Errorf("ERR the product of the two lengths exceeds the limit of %d for LCS", limits.LCSCells))
 	}
 	c.spend((len(a) + 1) * (len(b) + 1))
 	runs := commonRuns(a, b)

@@ -23,7 +23,7 @@ func lockGuard(c *Call) {
 	case !c.State.Locks.Use(name, token, c.At):
 		c.Failf("FENCED token %d does not hold lock '%s'", token, clip(name, quotedBytes))
 	case spec.Has(Grows) && c.State.IsOutOfMemory():
-		c.Fail(ErrOOM)
+		c.exceed(ErrOOM)
 	}
 	if child := c.child(spec, args, c.Reply); spec.Has(Write) || c.Reply != nil {
 		child.Run()

@@ -46,7 +46,7 @@ var ErrPatternTooLong = Errorf("ERR the pattern exceeds the limit of %d bytes", 
 // pattern parses a glob pattern.
 func (c *Call) pattern(arg string) glob.Pattern {
 	if len(arg) > limits.PatternBytes {
-		c.Fail(ErrPatternTooLong)
+		c.exceed(ErrPatternTooLong)
 	}
 	c.spend(patternSteps * (1 + len(arg)))
 	return glob.Compile(arg)

@@ -64,7 +64,9 @@ func (c *Call) runScript(sha, source string, in script.Invocation) {
 	if c.Spec.Has(Write) {
 		c.State.Scripts.Use(sha, source)
 	}
-	in.Host = c.scriptHost(compiled.Flags)
+	host := c.scriptHost(compiled.Flags)
+	defer host.finish()
+	in.Host = host
 	c.failOnScriptError(compiled.Run(in))
 }
 
@@ -76,7 +78,7 @@ func (c *Call) invocation() script.Invocation {
 	} else if count < 0 {
 		c.Fail("ERR Number of keys can't be negative")
 	}
-	return script.Invocation{Keys: rest[:count], Args: rest[count:], Seed: uint32(c.random.Uint64()), Reply: c.Reply}
+	return script.Invocation{Keys: rest[:count], Args: rest[count:], Budget: c.State.scriptBudget(), Seed: uint32(c.random.Uint64()), Reply: c.Reply}
 }
 
 func (c *Call) failOnScriptError(err error) {

@@ -8,6 +8,7 @@ import (
 
 	"github.com/latchkey-kv/latchkey/fsm"
 	"github.com/latchkey-kv/latchkey/fsm/fsmtest"
+	"github.com/latchkey-kv/latchkey/fsm/level"
 )
 
 type runaway struct {
@@ -88,16 +89,14 @@ var runaways = []runaway{
 
 const quickRunaways = 8
 
-func (r runaway) prepare(t testing.TB) *fsmtest.Cluster {
-	cluster := fsmtest.New(t, fsm.NoObserver{})
-	if reply, _ := cluster.Do("EVAL", r.before, "0"); reply[0] == '-' {
-		t.Fatal(reply)
-	}
+func (r runaway) prepare(t testing.TB, l level.Level) *fsmtest.Cluster {
+	cluster := fsmtest.NewAt(t, fsm.NoObserver{}, l)
+	mustRun(t, cluster, r.before)
 	return cluster
 }
 
-// run records how far the loop has got, so that replicas differ unless both stop
-// in the same turn.
+// run records how far the loop has got, so that at level 1 replicas differ unless both
+// stop in the same turn.
 func (r runaway) run(t testing.TB, cluster *fsmtest.Cluster) {
 	source := `local s, t, mark = 'x', {}, 1
 		for i = 1, math.huge do
@@ -112,11 +111,15 @@ func (r runaway) run(t testing.TB, cluster *fsmtest.Cluster) {
 func checkRunaways(t *testing.T, runaways []runaway) {
 	for _, r := range runaways {
 		t.Run(r.name, func(t *testing.T) {
-			cluster := r.prepare(t)
+			cluster := r.prepare(t, level.First)
 			r.run(t, cluster)
-			if reply, _ := cluster.Do("EVAL", "return redis.call('exists', 'turns')", "0"); reply != ":1\r\n" {
-				t.Errorf("looking for the script's earlier write gives %q", reply)
-			}
+			expectReply(t, cluster, "(integer) 1", "EXISTS", "turns")
+			cluster.Check()
+
+			cluster = r.prepare(t, level.Latest)
+			expectReply(t, cluster, "OK", "CONFIG", "SET", "script-budget", "5")
+			r.run(t, cluster)
+			expectReply(t, cluster, "(integer) 0", "EXISTS", "turns")
 			cluster.Check()
 		})
 	}
@@ -141,7 +144,7 @@ func BenchmarkRunaway(b *testing.B) {
 		b.Run(r.name, func(b *testing.B) {
 			for b.Loop() {
 				b.StopTimer()
-				cluster := r.prepare(b)
+				cluster := r.prepare(b, level.Latest)
 				b.StartTimer()
 				r.run(b, cluster)
 			}

@@ -1,16 +1,19 @@
 package command
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 
 	"github.com/latchkey-kv/latchkey/fsm/keyspace"
+	"github.com/latchkey-kv/latchkey/fsm/level"
 	"github.com/latchkey-kv/latchkey/fsm/script"
 	"github.com/latchkey-kv/latchkey/internal/hll"
+	"github.com/latchkey-kv/latchkey/internal/limits"
 )
 
 // A script pays for the size of each request and reply, and for what it adds to the
-// keys. This file is the rest of what its commands cost, in steps of a few
+// keys and the events that are held for it. This file is the rest of what its commands cost, in steps of a few
 // nanoseconds. Removing is free: what goes was paid for when it came.
 const (
 	writeSteps   = 200 // for any write
@@ -34,12 +37,36 @@ func (c *Call) spend(steps int) {
 // runMetered runs a command for a script, and then charges for it: a command has
 // limits of its own, and must not be stopped halfway.
 func (c *Call) runMetered(meter script.Meter) {
-	before, steps := c.State.Keys.Bytes(), c.expectedSteps()
+	before, held, steps := c.State.Keys.Bytes(), c.State.held.bytes, c.expectedSteps()
 	c.Run()
-	if grown := c.State.Keys.Bytes() - before; grown > 0 {
-		meter.Alloc(int(grown))
+	if kept := max(int(c.State.Keys.Bytes()-before), 0) + c.State.held.bytes - held + c.claimBytes(); kept > 0 {
+		meter.Keep(kept)
+	}
+	if c.exceeded != "" {
+		meter.Exceeded(string(c.exceeded))
 	}
 	meter.Step(steps + c.steps)
+}
+
+// claimBytes is what a command may add to the lock table, and to its journal.
+func (c *Call) claimBytes() (bytes int) {
+	const argumentBytes = 64
+	if c.Spec.Group != "lock" || !c.Spec.Has(NoData) || !c.State.Level.Has(level.LargerScripts) {
+		return 0
+	}
+	for _, arg := range c.Args {
+		bytes += argumentBytes + len(arg)
+	}
+	return bytes
+}
+
+// scriptBudget returns what one run of a script or a function may spend.
+func (s *State) scriptBudget() script.Budget {
+	if !s.Level.Has(level.LargerScripts) {
+		return script.FixedBudget
+	}
+	bytes := cmp.Or(s.Memory.Script(), limits.ScriptBytes)
+	return script.Budget{Steps: s.Settings.scriptBudget * limits.ScriptBudgetUnit, Bytes: bytes, Reclaims: true}
 }
 
 // expectedSteps is the cost that is known before a command starts.

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"strings"
 
+	"github.com/latchkey-kv/latchkey/fsm/level"
 	"github.com/latchkey-kv/latchkey/fsm/script"
 	"github.com/latchkey-kv/latchkey/resp"
 )
@@ -16,6 +17,8 @@ type scriptHost struct {
 	// isFull refuses commands that grow, until the script has written: from then on
 	// to refuse would leave its work half done.
 	isFull bool
+	// hasBegun is set while there are writes that can be undone.
+	hasBegun bool
 }
 
 // scriptHost returns the host for a script with some flags, if that may start.
@@ -41,11 +44,31 @@ func (h *scriptHost) Call(args []string, reply *resp.Writer, meter script.Meter)
 		reply.Error(string(err))
 		return
 	}
+	if !h.hasBegun && spec.Has(Write) && h.CanUndo() {
+		h.call.State.begin()
+		h.hasBegun = true
+	}
 	child := h.call.child(spec, args, reply)
 	child.Keys.DB = h.db
 	child.runMetered(meter)
 	h.db = child.Keys.DB
 	h.isFull = h.isFull && (!spec.Has(Write) || spec.Has(NoData))
+}
+
+func (h *scriptHost) CanUndo() bool { return h.call.State.Level.Has(level.UndoneScripts) }
+
+func (h *scriptHost) Undo() {
+	if h.hasBegun {
+		h.hasBegun = false
+		h.call.State.rollback()
+	}
+}
+
+// finish must follow the run. It lets stand what has not been undone.
+func (h *scriptHost) finish() {
+	if h.hasBegun {
+		h.call.State.commit()
+	}
 }
 
 func (h *scriptHost) admit(args []string) (*Spec, Error) {
@@ -78,8 +101,8 @@ func (h *scriptHost) Permits(args []string) (bool, error) {
 }
 
 // Log writes on the node that answers, so not again when the log is replayed.
-func (h *scriptHost) Log(level int, message string) {
+func (h *scriptHost) Log(severity int, message string) {
 	if h.call.Reply != nil {
-		h.call.State.Observer.ScriptLogged(level, message)
+		h.call.State.Observer.ScriptLogged(severity, message)
 	}
 }

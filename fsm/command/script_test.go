@@ -128,12 +128,3 @@ func TestLibrariesTravelToRedisAndBack(t *testing.T) {
 	expectReply(t, cluster, before, "FUNCTION", "LIST", "WITHCODE")
 	cluster.Check()
 }
-
-func BenchmarkUnlockScript(b *testing.B) {
-	const source = "if redis.call('get', KEYS[1]) == ARGV[1] then return redis.call('del', KEYS[1]) else return 0 end"
-	cluster, sha := fsmtest.New(b, fsm.NoObserver{}), script.SHA(source)
-	cluster.Do("SCRIPT", "LOAD", source)
-	for b.Loop() {
-		cluster.Do("EVALSHA", sha, "1", "lock", "owner")
-	}
-}

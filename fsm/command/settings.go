@@ -28,6 +28,7 @@ type Settings struct {
 
 	maxSparseBytes    int64 // of a HyperLogLog
 	streamNodeEntries int64 // see streamBlockLen
+	scriptBudget      int64 // in limits.ScriptBudgetUnit
 
 	// table has the settings of one level.
 	table []setting

@@ -104,7 +104,7 @@ func sortElements(c *Call) {
 		return
 	}
 	if size > limits.ReplyBytes {
-		c.Fail(ErrReplyTooLarge)
+		c.exceed(ErrReplyTooLarge)
 	}
 	c.Reply.Array(len(elements) * len(s.gets))
 	for text, found := range s.results(elements) {

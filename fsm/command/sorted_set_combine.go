@@ -170,7 +170,7 @@ func (q *combination) boundRepeats(c *Call, visits int) {
 		}
 	}
 	if repeated > limits.RepeatedMembers {
-		c.Fail(errRepeatedMembers)
+		c.exceed(errRepeatedMembers)
 	}
 }
 

@@ -40,6 +40,7 @@ type State struct {
 
 	seed     datastructs.Seed
 	restores restores
+	held     heldEvents // of the script that is running
 }
 
 // NewState returns the state of a cluster that is founded at a Unix time. It is at

@@ -92,7 +92,7 @@ func xclaim(c *Call) {
 	}
 	q.parseOptions(c, opts)
 	if !q.justID && repeatedEntryBytes(stream, ids) > limits.ReplyBytes {
-		c.Fail(errRepeatedEntries)
+		c.exceed(errRepeatedEntries)
 	}
 	session := c.joinGroup(c.Args[1], c.Args[2], c.Args[3])
 	if progress := session.group.Progress(); progress.LastID.Before(q.lastID) {

@@ -221,7 +221,7 @@ func (r *streamRead) checkGroups(c *Call) []streamID {
 		}
 		// Each key also costs a comparison, or a copy, of the two names.
 		if repeatedBytes += int64(len(r.group) + len(r.consumer)); repeatedBytes > limits.ReplyBytes {
-			c.Fail(errRepeatedEntries)
+			c.exceed(errRepeatedEntries)
 		}
 	}
 	return places

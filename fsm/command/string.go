@@ -130,11 +130,11 @@ func setrange(c *Call) {
 // overwrite writes into a string in place, and returns its new length.
 func (c *Call) overwrite(key string, offset int64, part string, event keyspace.Event) int {
 	if offset > c.State.Settings.MaxStringBytes-int64(len(part)) {
-		c.Fail("ERR string exceeds maximum allowed size (proto-max-bulk-len)")
+		c.failTooLong("ERR string exceeds maximum allowed size (proto-max-bulk-len)", offset)
 	}
-	data := edit(c, keyspace.String, key, event).Writable(int(offset) + len(part))
-	copy(data[offset:], part)
-	return len(data)
+	buffer := edit(c, keyspace.String, key, event)
+	copy(buffer.Writable(int(offset), int(offset)+len(part)), part)
+	return buffer.Len()
 }
 
 func getrange(c *Call) {

@@ -3,7 +3,7 @@ package keyspace
 import "github.com/latchkey-kv/latchkey/datastructs"
 
 // database keeps one table of keys, its TTL heap and its size in step. It pays
-// no heed to the time, and tells nobody of a change.
+// no heed to the time, and tells nobody of a change but the journal, if given one.
 type database struct {
 	keys  *datastructs.Dict[*details]
 	ttls  datastructs.TTLHeap
@@ -21,7 +21,7 @@ func (db *database) get(key string) Value {
 	return Value{}
 }
 
-func (db *database) put(key string, value Value) (old Value) {
+func (db *database) put(key string, value Value, j *journal) (old Value) {
 	stored, previous, replaced := db.keys.Put(key, value.text, detailsOf(value))
 	if replaced {
 		old = valueOf(previous)
@@ -29,17 +29,23 @@ func (db *database) put(key string, value Value) (old Value) {
 	if timer := db.ttls.Set(timerOf(previous), stored.Key(), stored.Hash(), value.Deadline); timer != nil {
 		stored.Value.timer = timer
 	}
+	if j != nil {
+		j.saveKey(place{db, stored.Key()}, &old, &value)
+	}
 	db.bytes += value.Bytes(key) - old.Bytes(key)
 	return old
 }
 
-func (db *database) remove(key string) (old Value) {
+func (db *database) remove(key string, j *journal) (old Value) {
 	e, found := db.keys.Delete(key)
 	if !found {
 		return Value{}
 	}
 	old = valueOf(e)
 	db.ttls.Remove(timerOf(e))
+	if j != nil {
+		j.saveKey(place{db, e.Key()}, &old, &Value{})
+	}
 	db.bytes -= old.Bytes(key)
 	return old
 }

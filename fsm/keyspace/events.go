@@ -51,7 +51,7 @@ func (s *Keyspace) changed(db int, key string, class Class, event Event) {
 		return
 	}
 	if !event.sparesWatches() {
-		s.watches.touch(db, key)
+		s.touch(db, key)
 	}
 	s.observer.KeyChanged(db, key, event)
 	s.publish(db, key, class, event)

@@ -32,6 +32,9 @@ type Keyspace struct {
 	observer Observer
 
 	timersStarted int
+
+	journal     *journal // nil outside a transaction
+	idleJournal journal
 }
 
 // New returns an empty Keyspace.
@@ -75,8 +78,9 @@ func (s *Keyspace) Sweep(at *logical.Instant, limit int) {
 
 // Flush empties a database in constant time.
 func (s *Keyspace) Flush(index int) {
+	s.saveDatabases()
 	old := s.dbs[index]
-	s.watches.touchPresent(index, old)
+	s.touchPresent(index, old)
 	s.dbs[index] = newDatabase(s.seed)
 	s.observer.DatabaseReplaced(index)
 	if old.keys.Len() > largeLen || old.bytes > largeBytes {
@@ -89,10 +93,11 @@ func (s *Keyspace) Swap(a, b int) {
 	if a == b {
 		return
 	}
+	s.saveDatabases()
 	s.dbs[a], s.dbs[b] = s.dbs[b], s.dbs[a]
 	for _, index := range [...]int{a, b} {
-		s.watches.touchPresent(index, s.dbs[a])
-		s.watches.touchPresent(index, s.dbs[b])
+		s.touchPresent(index, s.dbs[a])
+		s.touchPresent(index, s.dbs[b])
 		s.observer.DatabaseReplaced(index)
 	}
 }
@@ -107,7 +112,7 @@ func (s *Keyspace) firstDue() (index int, key string, deadline logical.Time) {
 }
 
 func (s *Keyspace) expire(db int, key string) {
-	s.discard(s.dbs[db].remove(key))
+	s.discard(s.dbs[db].remove(key, s.journal))
 	s.changed(db, key, ClassExpired, Expired)
 }
 

@@ -167,7 +167,7 @@ func (w *world) write(t *rapid.T) {
 		w.live[p] = plainValue{text, false, value.Deadline}
 	case "append":
 		if buffer, ok := keyspace.String.Edit(view, p.key, "append"); ok {
-			copy(buffer.Writable(len(old.text) + len(text))[len(old.text):], text)
+			copy(buffer.Writable(len(old.text), len(old.text)+len(text)), text)
 			w.live[p] = plainValue{old.text + text, false, old.deadline}
 		}
 	case "set field":

@@ -13,6 +13,8 @@ type Object interface {
 	Bytes() int64
 	// TakeChanged reports whether it was changed since the last call.
 	TakeChanged() bool
+	// Record has later changes noted in a journal, or with nil in none.
+	Record(*datastructs.Journal)
 	Encode(*wire.Encoder)
 }
 

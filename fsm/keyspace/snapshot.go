@@ -50,7 +50,7 @@ func Decode(d *wire.Decoder, seed datastructs.Seed, observer Observer) *Keyspace
 	s.Notify = Class(d.Uint())
 	for _, db := range s.dbs {
 		for range d.Items() {
-			db.put(d.Text(), s.decodeValue(d))
+			db.put(d.Text(), s.decodeValue(d), nil)
 		}
 	}
 	s.watches.decode(d, seed)

@@ -105,19 +105,21 @@ func (s *Keyspace) WatchesOf(incarnation ticket.Incarnation) []ticket.ID {
 	return ids
 }
 
-func (w *watches) touch(db int, key string) {
-	if keys := w.keys[db]; keys.Len() > 0 {
+// touch counts a change to a key, if that is watched.
+func (s *Keyspace) touch(db int, key string) {
+	if keys := s.watches.keys[db]; keys.Len() > 0 {
 		if watched, found := keys.Get(key); found {
+			s.saveWatches(db)
 			keys.Update(watched, watchedKey{watched.Value.watchers, watched.Value.changes + 1})
 		}
 	}
 }
 
 // touchPresent touches each key watched in database db that contents has.
-func (w *watches) touchPresent(db int, contents *database) {
-	for watched := range w.keys[db].Clone().All() {
+func (s *Keyspace) touchPresent(db int, contents *database) {
+	for watched := range s.watches.keys[db].Clone().All() {
 		if contents.get(watched.Key()).Exists() {
-			w.touch(db, watched.Key())
+			s.touch(db, watched.Key())
 		}
 	}
 }

@@ -35,7 +35,7 @@ func (s *Snapshot) All() iter.Seq[Item] {
 func (s *Keyspace) Replace(other *Keyspace) {
 	s.epoch = max(s.epoch, other.epoch) + 1 // a snapshot of other may share its objects
 	for index, db := range other.dbs {
-		s.watches.touchPresent(index, db)
+		s.touchPresent(index, db)
 		s.Flush(index)
 		s.dbs[index] = db
 	}

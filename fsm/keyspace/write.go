@@ -30,7 +30,7 @@ func (v *View) Put(key string, value Value, event Event) {
 
 // store is the one way by which a command gives a key a deadline.
 func (v *View) store(key string, value Value) (old Value) {
-	if old = v.db().put(key, value); old.Deadline == logical.Never && value.Deadline != logical.Never {
+	if old = v.db().put(key, value, v.space.journal); old.Deadline == logical.Never && value.Deadline != logical.Never {
 		v.space.timersStarted++
 	}
 	return old
@@ -48,7 +48,7 @@ func (v *View) Take(key string, event Event) Value {
 	if !v.getForWrite(key).Exists() {
 		return Value{}
 	}
-	old := v.db().remove(key)
+	old := v.db().remove(key, v.space.journal)
 	v.space.changed(v.DB, key, ClassGeneric, event)
 	return old
 }
@@ -88,6 +88,9 @@ type edit struct {
 	event  Event
 	stored bool  // false if the key is missing, and the object new
 	bytes  int64 // of the object, when it was handed out
+
+	recorded     bool  // in the journal,
+	journalBytes int64 // which then had this size
 }
 
 // Edit returns the object at key for the caller to change, or an empty one if
@@ -106,13 +109,22 @@ func (k KindOf[T]) Edit(v *View, key string, event Event) (object T, ok bool) {
 		return object, false
 	case value.Object == nil:
 		value.Object, value.text, value.epoch = datastructs.NewBuffer(value.text), "", v.space.epoch
-		v.db().put(key, value)
-	case value.epoch != v.space.epoch:
+		v.space.putDraft(v.DB, key, value)
+	case value.epoch != v.space.epoch, v.space.journal.outweighs(value.Object):
 		value.Object, value.epoch = k.clone(value.Object), v.space.epoch
-		v.db().put(key, value)
+		v.space.putDraft(v.DB, key, value)
 	}
 	v.edit = edit{db: v.DB, key: key, value: value, event: event, stored: stored, bytes: value.Object.Bytes()}
+	if j := v.space.journal; j != nil && stored {
+		j.beginEdit(v.db(), &v.edit)
+	}
 	return value.Object.(T), true
+}
+
+// putDraft stores a value whose object has just been made.
+func (s *Keyspace) putDraft(db int, key string, value Value) {
+	s.dbs[db].put(key, value, s.journal)
+	s.journal.addDraft(value.Object)
 }
 
 // Settle ends the edit that is open, if any. It must follow every command.
@@ -122,6 +134,9 @@ func (v *View) Settle() {
 	}
 	e := v.edit
 	v.edit = edit{}
+	if e.recorded {
+		v.space.journal.endEdit(&e)
+	}
 	if !e.value.Object.TakeChanged() {
 		return
 	}
@@ -136,15 +151,15 @@ func (v *View) Settle() {
 	case emptied:
 		return
 	default:
-		db.put(e.key, e.value)
+		v.space.putDraft(e.db, e.key, e.value)
 		v.space.publish(e.db, e.key, ClassNew, created)
 		if e.event.sparesWatches() {
-			v.space.watches.touch(e.db, e.key)
+			v.space.touch(e.db, e.key)
 		}
 	}
 	v.space.changed(e.db, e.key, e.value.Kind.class, e.event)
 	if emptied {
-		db.remove(e.key)
+		db.remove(e.key, v.space.journal)
 		v.space.publish(e.db, e.key, ClassGeneric, Deleted)
 	}
 }

@@ -11,6 +11,11 @@ const (
 	DumpsOfAnyVersion Change = 2
 	// DelayedRelease gives LOCK.RELEASE the option AFTER.
 	DelayedRelease Change = 2
+	// LargerScripts takes a script's budget from the setting script-budget, and does not
+	// count its garbage as memory.
+	LargerScripts Change = 2
+	// UndoneScripts takes back all that a script has done, if a limit ends it.
+	UndoneScripts Change = 2
 )
 
 // Changes to formats, and to what nodes ask of each other.

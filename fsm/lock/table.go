@@ -35,6 +35,9 @@ type Table struct {
 	calls *datastructs.Tree[*Claim]
 
 	observer Observer
+
+	journal   journal
+	recording *datastructs.Journal // nil outside a transaction
 }
 
 // usage counts the claims on one name.
@@ -69,6 +72,7 @@ func (t *Table) Waiters() int { return t.calls.Len() }
 
 // add stores a claim of an owner that has none on its name.
 func (t *Table) add(c *Claim) {
+	t.record(nil, c)
 	c.Name = t.count(c, +1)
 	t.index(c)
 	t.deadlines.Put(c)
@@ -77,6 +81,7 @@ func (t *Table) add(c *Claim) {
 
 // replace stores a new version of a grant.
 func (t *Table) replace(old, c *Claim) {
+	t.record(old, c)
 	if c.Deadline != old.Deadline {
 		t.deadlines.Delete(old)
 		t.lockDeadlines.Delete(old)
@@ -95,6 +100,7 @@ func (t *Table) index(c *Claim) {
 }
 
 func (t *Table) remove(c *Claim) {
+	t.record(c, nil)
 	t.count(c, -1)
 	t.owners.Delete(c)
 	t.turns.Delete(c)

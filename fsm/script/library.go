@@ -87,7 +87,7 @@ func ReadLibraries(sources ...string) ([]*Library, error) {
 	var libraries []*Library
 	var failure error
 	b := takeSandbox(nil, 0)
-	aborted := b.state.Run(fullBudget, func() {
+	aborted := b.state.Run(FixedBudget, func() {
 		for i := 0; i < len(sources) && failure == nil; i++ {
 			libraries = append(libraries, &Library{Source: strings.Clone(sources[i]), sha: SHA(sources[i])})
 			failure = b.read(libraries[i])
@@ -95,7 +95,7 @@ func ReadLibraries(sources ...string) ([]*Library, error) {
 	})
 	b.release()
 	if aborted != nil {
-		return nil, refusef("ERR Error registering functions: %s", abortText(aborted))
+		return nil, refusef("ERR Error registering functions: %s", abortText(aborted, FixedBudget))
 	}
 	return libraries, failure
 }
@@ -135,7 +135,9 @@ func (l *Library) Run(f Function, in Invocation) error {
 		if i < 0 {
 			throw(&b.state, "ERR the library did not register the function this time")
 		}
-		return b.state.Call(b.registered[i].callback, keys, args)
+		callback := b.registered[i].callback
+		b.registered = nil // no census looks there
+		return b.state.Call(callback, keys, args)
 	})
 }
 

@@ -8,7 +8,11 @@ import (
 	"github.com/latchkey-kv/latchkey/resp"
 )
 
-var fullBudget = lua.Budget{Steps: limits.ScriptInstructions, Bytes: limits.ScriptBytes}
+// Budget is what a run may spend.
+type Budget = lua.Budget
+
+// FixedBudget is for loading libraries, and at level 1 for every run.
+var FixedBudget = Budget{Steps: limits.FixedScriptInstructions, Bytes: limits.FixedScriptBytes}
 
 // Host is the store, as a script sees it. It must answer alike on every replica.
 type Host interface {
@@ -21,20 +25,27 @@ type Host interface {
 	// Log takes a message of redis.log, whose level is from 0 for debugging to 3
 	// for a warning.
 	Log(level int, message string)
+	// Undo takes back all that the commands have done, if the host CanUndo. It is called
+	// when a limit has ended the run.
+	Undo()
+	CanUndo() bool
 }
 
 // Meter counts a run's work. Its methods do not return once the budget is spent.
 type Meter interface {
 	// Step charges for n steps, each of a few nanoseconds.
 	Step(n int)
-	// Alloc charges for n bytes of new memory.
-	Alloc(n int)
+	// Keep charges for n bytes of new memory, which stay until the run ends.
+	Keep(n int)
+	// Exceeded notes that the reply is this error, and that a limit is its cause.
+	Exceeded(message string)
 }
 
 // Invocation is one run of a script or a function.
 type Invocation struct {
 	Host       Host
 	Keys, Args []string
+	Budget     Budget
 	// Seed starts math.random.
 	Seed uint32
 	// Reply gets the result. If there is an error, it may hold a part of one.
@@ -52,21 +63,32 @@ func (script *Script) Run(in Invocation) error {
 
 func (in Invocation) run(name string, body func(b *sandbox, keys, args lua.Value) lua.Value) error {
 	b := takeSandbox(in.Host, in.Seed)
-	s := &b.state
+	s, canUndo := &b.state, in.Host.CanUndo()
 	var failure error
-	aborted := s.Run(fullBudget, func() {
+	aborted := s.Run(in.Budget, func() {
 		var result lua.Value
 		if thrown := s.Protect(func() { result = body(b, listOf(s, in.Keys), listOf(s, in.Args)) }); thrown != nil {
-			failure = refusef("%s script: %s, on %s:%d.", thrownText(s, thrown), name, lua.CString(thrown.Source), thrown.Line)
-		} else if in.Reply != nil { // converting runs no Lua, so it changes nothing
+			text := thrownText(s, thrown)
+			failure = refusef("%s script: %s, on %s:%d.", text, name, lua.CString(thrown.Source), thrown.Line)
+			if canUndo && s.IsExceeded(text) {
+				in.Host.Undo()
+			}
+		} else if in.Reply != nil || canUndo {
+			// Converting can spend the budget and so undo the run, also where nobody is answered.
+			s.Push(result)
 			replier{s, in.Reply, b.replies.Protocol}.value(result, 0)
 		}
 	})
 	b.release()
-	if aborted != nil {
-		return refusef("ERR %s, and was stopped. Its earlier writes stay. script: %s", abortText(aborted), name)
+	if aborted == nil {
+		return failure
 	}
-	return failure
+	outcome := "Its earlier writes stay"
+	if canUndo {
+		in.Host.Undo()
+		outcome = "It has changed nothing"
+	}
+	return refusef("ERR %s, and was stopped. %s. script: %s", abortText(aborted, in.Budget), outcome, name)
 }
 
 func listOf(s *lua.State, texts []string) lua.Value {
@@ -89,12 +111,14 @@ func thrownText(s *lua.State, thrown *lua.Error) string {
 	return "ERR unknown error"
 }
 
-func abortText(reason error) error {
+func abortText(reason error, budget Budget) error {
 	switch {
 	case errors.Is(reason, lua.ErrSteps):
-		return refusef("the script exceeded the limit of %d million instructions", limits.ScriptInstructions/1_000_000)
+		return refusef("the script exceeded the limit of %d million instructions", budget.Steps/1_000_000)
+	case errors.Is(reason, lua.ErrBytes) && budget.Reclaims:
+		return refusef("the script exceeded the limit of %d MiB of memory", budget.Bytes/limits.MiB)
 	case errors.Is(reason, lua.ErrBytes):
-		return refusef("the script exceeded the limit of %d MiB allocated", limits.ScriptBytes/limits.MiB)
+		return refusef("the script exceeded the limit of %d MiB allocated", budget.Bytes/limits.MiB)
 	case errors.Is(reason, lua.ErrCoroutines):
 		return refusef("the script exceeded the limit of %d coroutines at once", limits.ScriptCoroutines)
 	}

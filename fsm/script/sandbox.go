@@ -102,7 +102,7 @@ func (b *sandbox) release() {
 		b.replies = resp.Writer{}
 	}
 	b.host, b.registered = nil, nil
-	_ = b.state.Run(fullBudget, func() { b.setArguments(lua.False, lua.False) })
+	_ = b.state.Run(FixedBudget, func() { b.setArguments(lua.False, lua.False) })
 	idleSandboxes.Put(b)
 }
 

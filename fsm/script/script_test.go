@@ -17,14 +17,21 @@ type emptyStore struct{}
 
 func (emptyStore) Call(_ []string, reply *resp.Writer, _ script.Meter) { reply.Null() }
 func (emptyStore) Permits([]string) (bool, error)                      { return true, nil }
+func (emptyStore) Undo()                                               {}
+func (emptyStore) CanUndo() bool                                       { return false }
 func (emptyStore) Log(int, string)                                     {}
 
 func eval(t testing.TB, source string, args ...string) resp.Value {
 	t.Helper()
+	return evalOn(t, script.FixedBudget, source, args...)
+}
+
+func evalOn(t testing.TB, budget script.Budget, source string, args ...string) resp.Value {
+	t.Helper()
 	reply := resp.NewWriter(resp.RESP2)
 	compiled, err := script.Compile(script.SHA(source), source)
 	if err == nil {
-		err = compiled.Run(script.Invocation{Host: emptyStore{}, Args: args, Reply: reply})
+		err = compiled.Run(script.Invocation{Host: emptyStore{}, Args: args, Budget: budget, Reply: reply})
 	}
 	if err != nil {
 		reply.Truncate(0)

@@ -44,7 +44,7 @@ func (r replier) value(v lua.Value, depth int) {
 
 // text charges for a string, which a small table may hold a million times.
 func (r replier) text(v lua.Value) string {
-	r.s.Alloc(len(v.Text()))
+	r.s.Keep(len(v.Text()))
 	return v.Text()
 }
 

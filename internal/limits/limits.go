@@ -154,8 +154,21 @@ const (
 // Scripts. Every replica runs every script and applies nothing else meanwhile,
 // so these are counted in work done, which is the same everywhere, not in time.
 const (
-	ScriptInstructions = 100_000_000
-	ScriptBytes        = 256 * MiB
+	// ScriptBudget is the default of the setting script-budget, which counts in units
+	// of ScriptBudgetUnit instructions. It covers what Redis does in about a second, and
+	// no more, since all other requests wait while a runaway spends it.
+	ScriptBudget     = 1000
+	ScriptBudgetUnit = 1_000_000
+	// MaxScriptBudget is some minutes, for which every node would answer nobody.
+	MaxScriptBudget = 100_000
+
+	// ScriptBytes bounds what one run holds at a time, with the data that it has added.
+	ScriptBytes = 512 * MiB
+
+	// FixedScriptInstructions and FixedScriptBytes, in which garbage counts, bound the
+	// loading of libraries, and at level 1 every run.
+	FixedScriptInstructions = 100_000_000
+	FixedScriptBytes        = 256 * MiB
 
 	// ScriptCoroutines bounds those of one run that have started and not ended.
 	// Each has a stack that the collector must scan.

@@ -40,5 +40,8 @@ func (m Memory) Reply() int64 { return min(int64(m/4), ReplyBytes) }
 // pop all the keys.
 func (m Memory) WriteReplies() int64 { return min(m.Keys(), WriteRepliesBytes) }
 
+// Script bounds what one run of a script holds.
+func (m Memory) Script() int64 { return min(int64(m/4), ScriptBytes) }
+
 // TrackedKeys bounds what a node remembers of its clients' caches.
 func (m Memory) TrackedKeys() int64 { return min(int64(m/16), TrackedKeyBytes) }

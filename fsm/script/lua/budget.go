@@ -1,14 +1,18 @@
 package lua
 
-import "errors"
+import (
+	"errors"
+	"strings"
+)
 
 // Budget is what a run may spend.
 type Budget struct {
 	// Steps counts work. One step is about one node of a syntax tree evaluated.
 	Steps int64
-	// Bytes counts memory as it is allocated. Nothing is ever given back, since
-	// no two replicas collect garbage at the same moment.
+	// Bytes counts memory as it is allocated.
 	Bytes int64
+	// Reclaims has a census give back the bytes of garbage, whenever none are left.
+	Reclaims bool
 }
 
 // The reasons for which a run is aborted.
@@ -44,13 +48,36 @@ func (s *State) Scan(n int) { s.Step(n / searchBytesAStep) }
 // Alloc charges for n bytes, which the caller is about to allocate.
 func (s *State) Alloc(n int) {
 	if s.left.Bytes -= int64(n); s.left.Bytes < 0 {
-		s.Abort(ErrBytes)
+		s.reclaim(n)
+	}
+	if len(s.frames) > 0 {
+		s.frame().allocated += n
 	}
 	s.Step(allocSteps + n/allocBytesAStep)
 }
 
-// Left returns what the run has not spent.
-func (s *State) Left() Budget { return s.left }
+// Keep is Alloc for memory that is in no Lua value, and stays until the run ends.
+func (s *State) Keep(n int) {
+	s.Alloc(n)
+	s.kept += int64(n)
+}
+
+// Used returns the bytes that count against the budget.
+func (s *State) Used() int64 { return s.budget.Bytes - s.left.Bytes }
+
+// Exceeded notes the message of an error that is about to be thrown, or returned, because
+// of a limit and not because the code is wrong. Unlike an abort, it can be caught.
+func (s *State) Exceeded(message string) { s.exceeded = message }
+
+// IsExceeded reports whether the text of an error is, or quotes, the last such message.
+func (s *State) IsExceeded(text string) bool {
+	return s.exceeded != "" && strings.Contains(text, s.exceeded)
+}
+
+func (s *State) overflow(message string) {
+	s.Exceeded(message)
+	s.Fault("%s", message)
+}
 
 // Abort ends the run at once. No Protect stops it, and Run returns the reason.
 func (s *State) Abort(reason error) {

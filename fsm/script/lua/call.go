@@ -15,6 +15,8 @@ const (
 	heightSteps  = 30 // for moving a stack as it grows
 
 	callSteps = 8
+
+	nestedOverflow = "C stack overflow"
 )
 
 // Native is a function written in Go. It reads its arguments with State.Arg and
@@ -26,26 +28,39 @@ type Function struct {
 	native   Native
 	code     *code
 	upvalues []*Value
+	serial   uint64
 }
 
 // frame is a call in progress.
 type frame struct {
-	function *Function
-	called   *origin // how the caller named the function, or nil
-	line     int     // where a Lua function last called, or met an error
-	replaced int     // how many callers have ended in a tail call to it
-	args     int     // a Native's arguments; or the variable ones, which lie below base
+	function  *Function
+	called    *origin // how the caller named the function, or nil
+	line      int     // where a Lua function last called, or met an error
+	replaced  int     // how many callers have ended in a tail call to it
+	args      int     // a Native's arguments; or the variable ones, which lie below base
+	allocated int     // the bytes allocated while it was the running function
 }
 
-// NewFunction returns a Native as a value.
-func (s *State) NewFunction(native Native) Value { return s.newFunction(&Function{native: native}) }
+// NewFunction returns a Native as a value. It is given the values that the Native closes over.
+func (s *State) NewFunction(native Native, closed ...Value) Value {
+	f := s.newFunction(&Function{native: native})
+	for _, v := range closed {
+		f.Function().upvalues = append(f.Function().upvalues, &v)
+	}
+	return f
+}
 
 // Load returns a chunk as a function.
 func (s *State) Load(chunk *Chunk) Value { return s.newFunction(&Function{code: chunk.main}) }
 
 func (s *State) newFunction(f *Function) Value {
 	s.Alloc(functionBytes + len(f.upvalues)*pointerBytes)
-	return Value{kind: KindFunction, ptr: unsafe.Pointer(f), bits: s.nextSerial()}
+	f.serial = s.nextSerial()
+	return f.value()
+}
+
+func (f *Function) value() Value {
+	return Value{kind: KindFunction, ptr: unsafe.Pointer(f), bits: f.serial}
 }
 
 // IsNative reports whether the function is written in Go.
@@ -67,7 +82,7 @@ func (s *State) CallAndPush(callee Value, args ...Value) {
 
 func (s *State) callNested(callee Value, at int, called *origin) {
 	if s.nested++; s.nested >= maxNested {
-		s.Fault("C stack overflow")
+		s.overflow(nestedOverflow)
 	}
 	s.call(callee, at, called)
 	s.nested--
@@ -79,7 +94,7 @@ func (s *State) frame() *frame { return &s.frames[len(s.frames)-1] }
 func (s *State) call(callee Value, at int, called *origin) {
 	function := s.callable(callee, at, called)
 	if len(s.frames) >= maxFrames || s.height > maxHeight {
-		s.Fault("stack overflow")
+		s.overflow("stack overflow")
 	}
 	base, height := s.base, s.height
 	s.frames = append(s.frames, frame{function: function, called: called, args: s.top - at})

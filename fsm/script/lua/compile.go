@@ -61,7 +61,7 @@ func Compile(source, name string) (*Chunk, error) {
 
 // Compile is the function Compile, charged to the run.
 func (s *State) Compile(source, name string) (*Chunk, error) {
-	s.Alloc(len(source) * sourceByteBytes)
+	s.Keep(len(source) * sourceByteBytes)
 	s.Step(throwSteps + len(source)*sourceByteSteps)
 	chunk, numberSteps, err := compile(source, name)
 	s.Step(numberSteps)

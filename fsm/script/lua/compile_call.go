@@ -29,7 +29,9 @@ func (site *callSite) prepare(s *State) Value {
 		s.frame().line = site.line
 		callee = s.index(callee, site.method, site.from)
 	}
+	s.pin(callee)
 	site.args(s)
+	s.unpin(1)
 	s.frame().line = site.line
 	return callee
 }

@@ -43,7 +43,8 @@ func (e globalExpr) compile(c *compiler) evaluator {
 
 func (e indexExpr) compile(c *compiler) evaluator {
 	c.steps += 2
-	object, key, from, line := c.expr(e.object), c.expr(e.key), originOf(e.object), e.line
+	object, key := c.operands(e.object, e.key)
+	from, line := originOf(e.object), e.line
 	return func(s *State) Value {
 		o, k := object(s), key(s)
 		s.frame().line = line
@@ -82,9 +83,8 @@ func (e binaryExpr) compile(c *compiler) evaluator {
 	if e.op == ".." {
 		return e.compileConcat(c)
 	}
-	left, right, line := c.expr(e.left), c.expr(e.right), e.line
 	if e.op == "and" || e.op == "or" {
-		decisive := e.op == "or"
+		left, right, decisive := c.expr(e.left), c.expr(e.right), e.op == "or"
 		return func(s *State) Value {
 			if v := left(s); v.IsTrue() == decisive {
 				return v
@@ -92,6 +92,8 @@ func (e binaryExpr) compile(c *compiler) evaluator {
 			return right(s)
 		}
 	}
+	left, right := c.operands(e.left, e.right)
+	line := e.line
 	if compare := comparison(e.op); compare != nil {
 		c.steps++
 		return func(s *State) Value {
@@ -177,6 +179,7 @@ func (e tableExpr) compile(c *compiler) evaluator {
 	itemRoom, fieldRoom := roundSize(items), roundSize(len(fields)-items)
 	return func(s *State) Value {
 		t, at, stored := s.NewTable(itemRoom, fieldRoom), s.top, 0
+		s.pin(t.Value())
 		for _, e := range entries {
 			if s.top-at == itemsAtOnce {
 				stored = s.storeItems(t, stored, at)
@@ -185,7 +188,10 @@ func (e tableExpr) compile(c *compiler) evaluator {
 				s.Push(e.value(s))
 				continue
 			}
-			key, value := e.key(s), e.value(s)
+			key := e.key(s)
+			s.pin(key)
+			value := e.value(s)
+			s.unpin(1)
 			s.frame().line = e.line
 			s.RawSet(t, key, value)
 		}
@@ -193,6 +199,7 @@ func (e tableExpr) compile(c *compiler) evaluator {
 			rest(s)
 		}
 		s.storeItems(t, stored, at)
+		s.unpin(1)
 		return t.Value()
 	}
 }

@@ -81,7 +81,8 @@ func (c *compiler) target(e expr, line int) target {
 	index := e.(indexExpr)
 	from := originOf(index.object)
 	c.steps += 4
-	return target{c.expr(index.object), c.expr(index.key), func(s *State, object, key, v Value) {
+	object, key := c.operands(index.object, index.key)
+	return target{object, key, func(s *State, object, key, v Value) {
 		s.frame().line = line
 		s.setIndex(object, key, v, from)
 	}}
@@ -101,10 +102,19 @@ func (e assignStmt) compile(c *compiler) executor {
 	}
 	if len(targets) == 1 && len(e.values) == 1 {
 		target, value, steps := &targets[0], c.expr(e.values[0]), c.takeSteps()
+		field, isField := e.targets[0].(indexExpr)
+		pins := isField && !isVariable(e.values[0]) && (!isSteady(field.object) || !isSteady(field.key))
 		return func(s *State) flow {
 			s.Step(steps)
 			object, key := target.locate(s)
-			target.store(s, object, key, value(s))
+			if pins {
+				s.pin(object)
+				s.pin(key)
+				target.store(s, object, key, value(s))
+				s.unpin(2)
+			} else {
+				target.store(s, object, key, value(s))
+			}
 			return flowNext
 		}
 	}
@@ -214,6 +224,8 @@ func (e forInStmt) compile(c *compiler) executor {
 		values(s)
 		s.settle(at, 3)
 		control, subject, generator := s.Pop(), s.Pop(), s.Pop()
+		s.pin(generator)
+		s.pin(subject)
 		for {
 			s.Step(len(locals))
 			s.PushAll(subject, control)
@@ -226,10 +238,12 @@ func (e forInStmt) compile(c *compiler) executor {
 			s.settle(at, len(locals))
 			if control = s.stack[at]; control.IsNil() {
 				s.top = at
+				s.unpin(2)
 				return flowNext
 			}
 			s.declareAll(locals, at)
 			if flow := body(s); flow != flowNext {
+				s.unpin(2)
 				return leaving(flow)
 			}
 		}

@@ -3,15 +3,17 @@ package lua
 import (
 	"errors"
 	"iter"
+	"slices"
 	"unsafe"
 
 	"github.com/latchkey-kv/latchkey/internal/limits"
 )
 
 const (
-	startBytes  = 4 << 10
-	startSteps  = 1500
-	switchSteps = 100
+	coroutineBytes = 4 * tableBytes
+	startBytes     = 4 << 10
+	startSteps     = 1500
+	switchSteps    = 100
 )
 
 // errStopped unwinds a coroutine that is still suspended when its run ends.
@@ -47,7 +49,7 @@ type Coroutine struct {
 
 // NewCoroutine returns a coroutine that will run a function.
 func (s *State) NewCoroutine(body Value) Value {
-	s.Alloc(4 * tableBytes)
+	s.Alloc(coroutineBytes)
 	co := &Coroutine{Status: Suspended, body: body}
 	co.self = Value{kind: KindThread, ptr: unsafe.Pointer(co), bits: s.nextSerial()}
 	return co.self
@@ -69,11 +71,13 @@ func (s *State) Resume(co *Coroutine, args []Value) (results []Value, ok bool) {
 	case co.Status != Suspended:
 		return []Value{String("cannot resume " + string(co.Status) + " coroutine")}, false
 	case s.nested+1 >= maxNested:
-		return []Value{String("C stack overflow")}, false
+		s.Exceeded(nestedOverflow)
+		return []Value{String(nestedOverflow)}, false
 	case co.next == nil:
 		s.start(co)
 	}
-	resumer, thread := s.running, s.thread
+	resumer, depth := s.running, len(s.resumers)
+	s.resumers = append(s.resumers, s.thread)
 	if resumer != nil {
 		resumer.Status = Normal
 	}
@@ -81,17 +85,20 @@ func (s *State) Resume(co *Coroutine, args []Value) (results []Value, ok bool) {
 	s.running, s.thread = co, co.thread
 	_, suspended := co.next()
 	co.Status, co.thread = Suspended, s.thread
-	s.running, s.thread = resumer, thread
+	s.running, s.thread = resumer, s.resumers[depth]
+	s.resumers = slices.Delete(s.resumers, depth, depth+1)
 	if resumer != nil {
 		resumer.Status = Running
 	}
 	if !suspended {
 		s.retire(co)
 	}
-	if co.thrown != nil {
-		return []Value{co.thrown.Value}, false
+	results, thrown := co.passed, co.thrown
+	co.passed, co.thrown = nil, nil // no census looks at these
+	if thrown != nil {
+		return []Value{thrown.Value}, false
 	}
-	return co.passed, true
+	return results, true
 }
 
 // Yield suspends the running coroutine, and returns what it is resumed with.

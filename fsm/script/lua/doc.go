@@ -12,7 +12,8 @@
 // nanoseconds and in bytes allocated, and code that works in proportion to its
 // input must charge for it with State.Step and State.Alloc. A run whose budget
 // is spent is aborted, which no Lua code can catch. The depth of Go's stack is
-// bounded too.
+// bounded too. A census gives back the bytes of garbage, and so must be able to find
+// every value: one that Go holds while Lua code runs is on the stack, or pinned.
 //
 // The parser is our own because gopher-lua's (v1.1.2) reads another language. It
 // refuses valid 5.1, such as a field named goto or a comment that starts --[=, and

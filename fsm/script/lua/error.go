@@ -75,6 +75,7 @@ func (s *State) luaFrame(level int) *frame {
 // has pushed by then is dropped.
 func (s *State) Protect(body func()) (thrown *Error) {
 	base, top, frames, nested, height := s.base, s.top, len(s.frames), s.nested, s.height
+	pinned := len(s.pinned)
 	defer func() {
 		if s.thrown == nil {
 			return // an abort, or a bug, goes on up
@@ -83,6 +84,7 @@ func (s *State) Protect(body func()) (thrown *Error) {
 		thrown, s.thrown = s.thrown, nil
 		s.left.Steps -= int64((s.height - height) * unwindSteps)
 		s.base, s.top, s.frames, s.nested, s.height = base, top, s.frames[:frames], nested, height
+		s.unpin(len(s.pinned) - pinned)
 	}()
 	body()
 	return nil

@@ -18,17 +18,21 @@ type State struct {
 
 	thread // the one that is running
 
-	left    Budget
-	serial  uint64
-	thrown  *Error // the error that is on its way to a Protect
-	aborted error
-	joined  Buffer // the last long concatenation, which the next may extend
+	budget, left Budget
+	kept         int64 // of the bytes spent, those that no census gives back
+	exceeded     string
+	serial       uint64
+	thrown       *Error // the error that is on its way to a Protect
+	aborted      error
+	joined       Buffer // the last long concatenation, which the next may extend
 
 	running    *Coroutine
+	resumers   []thread     // those that wait for the running coroutine
 	coroutines []*Coroutine // those that have started and not ended
 
 	stackSpace [initialStack]Value
 	frameSpace [8]frame
+	pinSpace   [4]Value
 }
 
 // thread is the stack of the main program or of a coroutine.
@@ -37,6 +41,7 @@ type thread struct {
 	base   int // where the slots or arguments of the running function start
 	top    int
 	frames []frame
+	pinned []Value
 
 	nested   int // the calls in progress that were made from Go
 	height   int // bounds the depth of Go's stack, in Go calls
@@ -53,8 +58,8 @@ func NewBuilder() *State {
 // Run calls body on a budget. It returns nil, the *Error that was thrown and not
 // caught, or the reason for which the run was aborted.
 func (s *State) Run(budget Budget, body func()) (err error) {
-	s.left, s.serial = budget, firstRunSerial
-	s.thread = thread{stack: s.stackSpace[:], frames: s.frameSpace[:0]}
+	s.budget, s.left, s.serial = budget, budget, firstRunSerial
+	s.thread = thread{stack: s.stackSpace[:], frames: s.frameSpace[:0], pinned: s.pinSpace[:0]}
 	defer func() {
 		if s.aborted != nil {
 			_ = recover()

@@ -170,12 +170,13 @@ func (s *State) resize(t *Table, items, fields int) {
 		s.Alloc(items * valueBytes)
 		t.array = appendInPieces(make([]Value, 0, items), array[:min(items, len(array))])[:items]
 	}
-	t.nodes, t.lastFree = nil, 0
+	var room []node
 	if fields > 0 {
-		t.lastFree = 1 << bits.Len(uint(fields-1))
-		s.Alloc(t.lastFree * nodeBytes)
-		t.nodes = make([]node, t.lastFree)
+		size := 1 << bits.Len(uint(fields-1))
+		s.Alloc(size * nodeBytes)
+		room = make([]node, size)
 	}
+	t.nodes, t.lastFree = room, len(room)
 	for i := items; i < len(array); i++ {
 		if !array[i].IsNil() {
 			*s.place(t, Int(i+1)) = array[i]

@@ -28,7 +28,7 @@ func Base(s *lua.State) []lua.Entry {
 		{Name: "assert", Run: assert},
 		{Name: "collectgarbage", Run: collectGarbage},
 		{Name: "error", Run: raise},
-		{Name: "gcinfo", Run: func(s *lua.State) { s.Push(lua.Number(math.Floor(allocatedKiB(s)))) }},
+		{Name: "gcinfo", Run: func(s *lua.State) { s.Push(lua.Number(math.Floor(usedKiB(s)))) }},
 		{Name: "getmetatable", Run: getMetatable},
 		{Name: "ipairs", Run: func(s *lua.State) { s.PushAll(nextItem, s.TableArg(1).Value(), lua.Int(0)) }},
 		{Name: "load", Run: load},
@@ -103,16 +103,14 @@ func xpcall(s *lua.State) {
 	}
 }
 
-func allocatedKiB(s *lua.State) float64 {
-	return float64(limits.ScriptBytes-s.Left().Bytes) / limits.KiB
-}
+func usedKiB(s *lua.State) float64 { return float64(s.Used()) / limits.KiB }
 
-// collectGarbage collects nothing. Its count is all that the run has allocated.
+// collectGarbage collects nothing. Its count is the memory that is charged to the run.
 func collectGarbage(s *lua.State) {
 	const defaultPace = 200
 	switch s.OptionArg(1, "collect", "stop", "restart", "count", "step", "setpause", "setstepmul") {
 	case "count":
-		s.Push(lua.Number(allocatedKiB(s)))
+		s.Push(lua.Number(usedKiB(s)))
 	case "step":
 		s.Push(lua.True)
 	case "setpause", "setstepmul":

@@ -34,12 +34,12 @@ func resume(s *lua.State) {
 }
 
 func wrap(s *lua.State) {
-	co := newCoroutine(s).Coroutine()
+	co := newCoroutine(s)
 	s.Push(s.NewFunction(func(s *lua.State) {
-		results, ok := s.Resume(co, s.Args())
+		results, ok := s.Resume(co.Coroutine(), s.Args())
 		if !ok {
 			throwFrom(s, 1, results[0])
 		}
 		s.PushAll(results...)
-	}))
+	}, co))
 }

@@ -52,7 +52,9 @@ func (m *matcher) matchAt(at int) int {
 // try is match, for a choice that may have to be undone.
 func (m *matcher) try(at int, pattern string) int {
 	if m.depth++; m.depth > maxChoices {
-		m.s.Errorf("pattern too complex")
+		const tooComplex = "pattern too complex"
+		m.s.Exceeded(tooComplex)
+		m.s.Errorf(tooComplex)
 	}
 	m.s.Descend()
 	end := m.match(at, pattern)

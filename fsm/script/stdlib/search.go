@@ -73,7 +73,7 @@ func gmatch(s *lua.State) {
 				return
 			}
 		}
-	}))
+	}, s.Arg(1), s.Arg(2)))
 }
 
 func gsub(s *lua.State) {

@@ -1,0 +1,64 @@
+package datastructs
+
+const (
+	// undoBytes is about what a Journal spends on a change, besides the old contents.
+	undoBytes = 80
+	// pathBytes is about what the nodes from a root to a leaf take.
+	pathBytes = 8 << 10
+)
+
+// Journal is an undo log. A container that has been given one by Record adds to it
+// the inverse of each change, which costs far less than copying the path to that
+// change, as a clone would. The zero Journal is empty.
+type Journal struct {
+	undos Log[func()]
+	bytes int64
+}
+
+// Add notes how to take back a change, and how many bytes that keeps in memory.
+func (j *Journal) Add(keptBytes int, undo func()) {
+	j.undos.Append(undo)
+	j.bytes += int64(undoBytes + keptBytes)
+}
+
+// Bytes estimates the memory that the journal keeps.
+func (j *Journal) Bytes() int64 { return j.bytes }
+
+// Undo takes back every change, newest first, and empties the journal. No container
+// may be recording by then. Undoing does not count as a change to a ChangeMark.
+func (j *Journal) Undo() {
+	for undo := range j.undos.Backward() {
+		(*undo)()
+	}
+	j.Clear()
+}
+
+// Clear empties the journal, and lets the changes stand.
+func (j *Journal) Clear() {
+	j.undos.Clear()
+	j.bytes = 0
+}
+
+// PutRecorded is Put, with its inverse added to a journal unless that is nil.
+func (t *Tree[T]) PutRecorded(j *Journal, item T) (old T, replaced bool) {
+	old, replaced = t.Put(item)
+	switch {
+	case j == nil:
+	case replaced:
+		t.recordPut(j, old)
+	default:
+		j.Add(0, func() { t.Delete(item) })
+	}
+	return old, replaced
+}
+
+// DeleteRecorded is Delete, with its inverse added to a journal unless that is nil.
+func (t *Tree[T]) DeleteRecorded(j *Journal, key T) (old T, found bool) {
+	old, found = t.Delete(key)
+	if found && j != nil {
+		t.recordPut(j, old)
+	}
+	return old, found
+}
+
+func (t *Tree[T]) recordPut(j *Journal, item T) { j.Add(0, func() { t.Put(item) }) }

@@ -1,0 +1,147 @@
+package command
+
+import (
+	"strings"
+
+	"github.com/latchkey-kv/latchkey/datastructs"
+	"github.com/latchkey-kv/latchkey/fsm/keyspace"
+	"github.com/latchkey-kv/latchkey/internal/ticket"
+)
+
+const (
+	// heldEventBytes is what a script pays for each event that is held, besides its text.
+	heldEventBytes = 80
+	// fewEvents is how many events are held without a copy of their strings, each of which
+	// may be a slice of a far longer one.
+	fewEvents = 16
+)
+
+// begin makes all that a script's commands do undoable, until commit or rollback.
+func (s *State) begin() {
+	s.held.Observer, s.Observer = s.Observer, &s.held
+	s.Keys.Begin(&s.held)
+	s.Locks.Begin(&s.held)
+}
+
+// commit lets the changes since begin stand, and tells the observer of them.
+func (s *State) commit() {
+	s.Keys.Commit()
+	s.Locks.Commit()
+	s.Observer = s.held.Observer
+	s.held.deliver()
+	s.held.drop()
+}
+
+// rollback takes back the changes since begin. The observer never learns of them.
+func (s *State) rollback() {
+	s.Keys.Rollback()
+	s.Locks.Rollback()
+	s.Observer = s.held.Observer
+	s.held.drop()
+}
+
+// InTurn runs f after the observer has been told of all changes so far. That is at once,
+// unless the call is part of a script whose events are held: if that is rolled back, f
+// does not run.
+func (c *Call) InTurn(f func()) {
+	if held := &c.State.held; held.events.Len() > 0 {
+		held.events.Append(heldEvent{kind: callBack, callBack: f})
+	} else {
+		f()
+	}
+}
+
+// heldEvents is an Observer that keeps the events of a script from another, until it is
+// known that the script's changes stand. What is not a change, such as a log line, passes.
+type heldEvents struct {
+	Observer
+	events datastructs.Log[heldEvent]
+	// bytes is what the events take, counted alike on every replica.
+	bytes int
+}
+
+type eventKind uint8
+
+const (
+	keyChanged eventKind = iota
+	databaseReplaced
+	published
+	publishedToShard
+	discarded
+	woken
+	callBack
+)
+
+// heldEvent is the arguments of one call of an Observer.
+type heldEvent struct {
+	kind          eventKind
+	count         int32 // a database, or a number of values
+	subject, text string
+	number        int64
+	ticket        ticket.ID
+	callBack      func()
+}
+
+func (h *heldEvents) hold(e heldEvent) {
+	if h.events.Len() >= fewEvents {
+		e.subject = strings.Clone(e.subject)
+		if e.kind != keyChanged { // the name of an event is a constant
+			e.text = strings.Clone(e.text)
+		}
+	}
+	h.events.Append(e)
+	h.bytes += heldEventBytes + len(e.subject) + len(e.text)
+}
+
+func (h *heldEvents) KeyChanged(db int, key string, event keyspace.Event) {
+	h.hold(heldEvent{kind: keyChanged, count: int32(db), subject: key, text: string(event)})
+}
+
+func (h *heldEvents) DatabaseReplaced(db int) {
+	h.hold(heldEvent{kind: databaseReplaced, count: int32(db)})
+}
+
+func (h *heldEvents) Publish(channel, message string) int {
+	h.hold(heldEvent{kind: published, subject: channel, text: message})
+	return 0
+}
+
+func (h *heldEvents) PublishShard(channel, message string) int {
+	h.hold(heldEvent{kind: publishedToShard, subject: channel, text: message})
+	return 0
+}
+
+// Discarded is a hint, which no budget may depend on.
+func (h *heldEvents) Discarded(values int, bytes int64) {
+	h.events.Append(heldEvent{kind: discarded, count: int32(values), number: bytes})
+}
+
+func (h *heldEvents) Woken(id ticket.ID, token int64) {
+	h.hold(heldEvent{kind: woken, ticket: id, number: token})
+}
+
+func (h *heldEvents) deliver() {
+	for i := range h.events.Len() {
+		switch e := h.events.At(i); e.kind {
+		case keyChanged:
+			h.Observer.KeyChanged(int(e.count), e.subject, keyspace.Event(e.text))
+		case databaseReplaced:
+			h.Observer.DatabaseReplaced(int(e.count))
+		case published:
+			h.Observer.Publish(e.subject, e.text)
+		case publishedToShard:
+			h.Observer.PublishShard(e.subject, e.text)
+		case discarded:
+			h.Observer.Discarded(int(e.count), e.number)
+		case woken:
+			h.Observer.Woken(e.ticket, e.number)
+		case callBack:
+			e.callBack()
+		}
+	}
+}
+
+func (h *heldEvents) drop() {
+	h.events.Clear()
+	h.bytes = 0
+}

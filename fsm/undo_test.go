@@ -1,0 +1,112 @@
+package fsm_test
+
+import (
+	"fmt"
+	"math/rand/v2"
+	"slices"
+	"strconv"
+	"testing"
+
+	"github.com/latchkey-kv/latchkey/fsm"
+	"github.com/latchkey-kv/latchkey/fsm/command"
+	"github.com/latchkey-kv/latchkey/fsm/level"
+)
+
+// runCommands runs the commands in ARGV, each of which follows the count of its arguments.
+// The "command" ballast makes the journal large, and stop and refuse run into limits.
+const runCommands = `local at = 1
+	while ARGV[at] do
+		local name, last = ARGV[at + 1], at + ARGV[at]
+		if name == 'ballast' then redis.call('SETRANGE', 'ballast', 3e5, 'x') redis.call('DEL', 'ballast')
+		elseif name == 'stop' then string.rep('x', 2^30)
+		elseif name == 'refuse' then redis.call('KEYS', string.rep('x', 2000))
+		else redis.pcall(unpack(ARGV, at + 1, last)) end
+		at = last + 1
+	end`
+
+func evalOf(commands ...[]string) []string {
+	args := []string{"EVAL", runCommands, "0"}
+	for _, command := range commands {
+		args = append(append(args, strconv.Itoa(len(command))), command...)
+	}
+	return args
+}
+
+// twins follow one log, but where the first has a script that does much and is stopped,
+// the second has one that is stopped at once.
+type twins struct {
+	*workload
+	t           *testing.T
+	first, idle *replica
+	index       fsm.Index
+}
+
+func (w *twins) apply(forFirst, forIdle proposal) {
+	w.index++
+	replies := func(r *replica, p proposal) []string {
+		return r.answer(p, func(own *fsm.Request) { r.apply(w.index, fsm.Propose(p.body).Stamped(p.stamp), own) })
+	}
+	if got, want := replies(w.first, forFirst), replies(w.idle, forIdle); !slices.Equal(got, want) {
+		w.t.Fatalf("entry %d: %s\nhas the replies %q\nand not %q", w.index, forFirst, got, want)
+	}
+	if !slices.Equal(w.first.events, w.idle.events) {
+		w.t.Fatalf("entry %d: %s\nhas the events %q\nand not %q", w.index, forFirst, w.first.events, w.idle.events)
+	}
+}
+
+func (w *twins) commands() (commands [][]string) {
+	for range 1 + w.random.IntN(40) {
+		commands = append(commands, w.generator.Next(w.random))
+	}
+	if w.random.IntN(3) == 0 {
+		commands = slices.Insert(commands, w.random.IntN(len(commands)), []string{"ballast"})
+	}
+	return commands
+}
+
+func (w *twins) stopAScript() {
+	commands, end := w.commands(), []string{[]string{"stop", "refuse"}[w.random.IntN(2)]}
+	if w.random.IntN(2) == 0 { // so that the script finds its objects in no snapshot, and edits them in place
+		p := w.batch(w.first.Members()[0].Incarnation, []fsm.Command{{Args: evalOf(commands...)}})
+		w.apply(p, p)
+	}
+	before, after, inTransaction := w.command(), w.command(), w.random.IntN(4) == 0
+	around := func(args []string) []fsm.Command {
+		if inTransaction {
+			var transaction command.Transaction
+			transaction.Add(table.Named("eval"), args)
+			args = transaction.Args(0)
+		}
+		return []fsm.Command{before, {Args: args}, after}
+	}
+	incarnation := w.first.Members()[0].Incarnation
+	busy, idle := w.batch(incarnation, around(evalOf(append(commands, end)...))), w.batch(incarnation, around(evalOf(end)))
+	idle.stamp, idle.protocol, idle.body.(*fsm.Batch).ID = busy.stamp, busy.protocol, busy.body.(*fsm.Batch).ID
+	w.apply(busy, idle)
+}
+
+func TestAStoppedScriptIsAsIfItHadNotRun(t *testing.T) {
+	for seed := range uint64(30) {
+		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
+			w := &twins{workload: newWorkload(rand.New(rand.NewPCG(seed, 0))), t: t, first: newReplica(t), idle: newReplica(t)}
+			for _, p := range append(w.opening(), w.propose(fsm.Upgrade{Level: level.Latest})) {
+				w.apply(p, p)
+			}
+			for range 3 {
+				frozen := w.first.Snapshot()
+				digest := frozen.Digest()
+				for range 6 {
+					p := w.next(w.first.Members())
+					w.apply(p, p)
+					w.stopAScript()
+				}
+				if frozen.Digest() != digest {
+					t.Fatalf("a snapshot has changed by entry %d", w.index)
+				}
+				if w.first.digest() != w.idle.digest() {
+					t.Fatalf("the states differ after entry %d", w.index)
+				}
+			}
+		})
+	}
+}
