@@ -43,7 +43,7 @@ func (n *Node) Status() Status {
 		NodeID:       id.Node,
 		Role:         "follower",
 		AppliedIndex: n.replica.applied.Load(),
-		Level:        n.Level(),
+		Level:        n.reportedLevel(),
 		Members:      n.members(),
 		Reclaim:      n.reclaimer.Stats(),
 	}

@@ -10,13 +10,19 @@ import (
 	"github.com/latchkey-kv/latchkey/internal/logical"
 )
 
-// Level returns the highest level that the cluster is known to have reached, or to
-// be founded at. While the replica replays its log, it may itself be at a lower one.
-func (n *Node) Level() level.Level {
-	if id := n.identity.Load(); !id.IsBlank() {
+// Level returns the replica's level. Every member can read what that level writes.
+func (n *Node) Level() level.Level { return max(level.Level(n.replica.level.Load()), level.First) }
+
+// reportedLevel is Level, or the level to expect while the node is starting.
+func (n *Node) reportedLevel() level.Level {
+	switch id := n.identity.Load(); {
+	case n.proposer.currentIncarnation() != 0:
+		return n.Level()
+	case id.IsBlank() && n.config.Join == "":
+		return n.config.Release.Level
+	default:
 		return id.Level()
 	}
-	return n.config.Release.Level
 }
 
 // checkLevel refuses a level at which this node would give other results than the rest.
@@ -35,7 +41,8 @@ func (n *Node) checkLevel(reached level.Level) error {
 // recordLevel is called with the replica's level. Once that is in the data directory,
 // a release that cannot follow it stops before it takes any part in the cluster.
 func (n *Node) recordLevel(reached level.Level) {
-	if reached <= n.Level() {
+	defer n.replica.level.Store(uint64(reached))
+	if reached <= n.identity.Load().Level() {
 		return
 	}
 	id := n.identity.Load().At(reached)
@@ -53,9 +60,7 @@ func (n *Node) recordLevel(reached level.Level) {
 // logFoundingLevel raises a new log to the level that the founders agreed on. It is
 // called before the leader is ready, so no command runs at a lower one.
 func (l *leadership) logFoundingLevel() (err error) {
-	var logged level.Level
-	l.node.Inspect(func(m *fsm.Machine, _ logical.Time) { logged = m.Level() })
-	if agreed := l.node.Level(); agreed > logged {
+	if agreed := l.node.identity.Load().Level(); agreed > l.node.Level() {
 		_, err = l.commit(fsm.Upgrade{Level: agreed})
 	}
 	return err

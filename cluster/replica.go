@@ -30,6 +30,8 @@ type replica struct {
 
 	// applied is the machine's index. Raft's own applied index means only queued.
 	applied atomic.Uint64
+	// level is the machine's, once the data directory has it on record.
+	level atomic.Uint64
 }
 
 var _ raft.BatchingFSM = (*replica)(nil)

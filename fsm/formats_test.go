@@ -18,12 +18,12 @@ func TestSnapshotsThatAreTooNewAreToldFromDamage(t *testing.T) {
 		isTooNew bool
 	}{
 		{[]any{3, "anything"}, "format version 3", true},
-		{[]any{2, "level", int(level.Latest + 1), "keys", "of another shape"}, "is of level", true},
-		{[]any{2, "level", 2, "novelty", 1}, `the section "novelty"`, true},
+		{[]any{2, int(level.Latest + 1), "members", "of another shape"}, "is of level", true},
+		{[]any{2, 2, "novelty", 1}, `the section "novelty"`, true},
 		{[]any{0}, "no format version", false},
-		{[]any{2, "level", 0}, "no level 0", false},
-		{[]any{2, "level", 2, "seed", 1, ""}, "out of place", false},
-		{[]any{2, "level", 2}, "ends early", false},
+		{[]any{2, 0}, "no level 0", false},
+		{[]any{2, 2, "level", 2, "seed", 1, ""}, "out of place", false},
+		{[]any{2, 2}, "ends early", false},
 	} {
 		var encoded bytes.Buffer
 		e := wire.NewStreamEncoder(&encoded)

@@ -17,8 +17,8 @@ import (
 const (
 	// untaggedSnapshot has only the contents of the sections.
 	untaggedSnapshot = 1
-	// taggedSnapshot has each section's name before its content, and ends with an
-	// empty name. A section that is missing is read as empty.
+	// taggedSnapshot begins with the level, has each section's name before its content,
+	// and ends with an empty name. A section that is missing is read as empty.
 	taggedSnapshot = 2
 
 	snapshotMagic = "latchkey snapshot"
@@ -46,6 +46,7 @@ func (s *Snapshot) Encode(w io.Writer) error {
 	tag := func(string) {}
 	if s.state.Level.Has(level.TaggedSnapshots) {
 		e.Uint(taggedSnapshot)
+		e.Uint(uint64(s.state.Level))
 		tag = e.Text
 	} else {
 		e.Uint(untaggedSnapshot)
@@ -96,6 +97,7 @@ func (m *Machine) decodeUntagged(d *wire.Decoder) {
 }
 
 func (m *Machine) decodeTagged(d *wire.Decoder) {
+	m.state.DecodeLevel(d)
 	last := -1
 	for name := d.Text(); name != ""; name = d.Text() {
 		switch i := slices.IndexFunc(sections, func(s section) bool { return s.name == name }); {

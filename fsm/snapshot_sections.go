@@ -18,8 +18,7 @@ type section struct {
 	decode func(*Machine, *wire.Decoder)
 }
 
-// sections is in the order in which they are written. Those that are added here come
-// last, where the level is known.
+// sections is in the order in which they are written.
 var sections = slices.Concat(
 	[]section{
 		{name: "progress", encode: encodeProgress, decode: decodeProgress},

@@ -98,7 +98,7 @@ on own 'redis-cli -h 10.0.0.1 PING | grep "needs TLS"'
 on own 'curl -fsS --cacert certs/ca.crt https://10.0.0.1:26379/readyz'
 
 upgrade() { # HOST STEP PACKAGE
-	on "$1" "PACKAGE=$3.deb; $(block Upgrade "$2")"
+	on "$1" "PACKAGE=$3.deb LEVEL=1; $(block Upgrade "$2")"
 	await voters 3
 	operator "$(block Upgrade 2)"
 }

@@ -13,9 +13,8 @@ type Version int
 
 // The versions that this release speaks.
 const (
-	// OldestVersion has only itself among a node's abilities.
+	// OldestVersion has a handshake that gives no latest version and no level.
 	OldestVersion Version = 1
-	// LatestVersion adds the others.
 	LatestVersion Version = 2
 )
 

@@ -58,7 +58,7 @@ var Sections = []Section{
 		Decode: func(s *State, d *wire.Decoder) { *s = *NewState(datastructs.Seed(d.Uint()), 0, s.Table, s.Observer) }},
 	{Name: "level",
 		Encode: func(s *Snapshot, e *wire.Encoder) { e.Uint(uint64(s.Level)) },
-		Decode: decodeLevel},
+		Decode: (*State).DecodeLevel},
 	{Name: "settings",
 		Encode: func(s *Snapshot, e *wire.Encoder) { s.settings.encode(e) },
 		Decode: func(s *State, d *wire.Decoder) { s.Settings = decodeSettings(d, s.Level) }},
@@ -82,8 +82,9 @@ var Sections = []Section{
 		Decode: func(s *State, d *wire.Decoder) { s.restores = decodeRestores(d, s.seed) }},
 }
 
-// decodeLevel stops at a level that is too new, whose sections could pass for damage.
-func decodeLevel(s *State, d *wire.Decoder) {
+// DecodeLevel reads a snapshot's level, and takes it on. It stops at one that is too
+// new, whose sections could pass for damage.
+func (s *State) DecodeLevel(d *wire.Decoder) {
 	switch found := level.Level(d.Uint()); {
 	case found < level.First:
 		d.Failf("there is no level %d", found)

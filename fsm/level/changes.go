@@ -4,7 +4,8 @@ package level
 // expects the replicas of a mixed cluster to split.
 const (
 	// BriefHelpInScripts gives a script that calls HELP only the subcommands' names,
-	// so that their descriptions are no longer replicated behaviour.
+	// so that their descriptions are no longer replicated behaviour. Level 1's text is
+	// in fsm/command/help_level1.txt.
 	BriefHelpInScripts Change = 2
 	// DumpsOfAnyVersion has RESTORE and FUNCTION RESTORE judge a payload by its type
 	// and not by its version, and name a type that is unknown.

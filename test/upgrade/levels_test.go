@@ -1,6 +1,7 @@
 package upgrade
 
 import (
+	"errors"
 	"strings"
 	"testing"
 	"time"
@@ -62,9 +63,7 @@ func TestAMemberThatIsDownHoldsTheLevel(t *testing.T) {
 	leaving.Binary = harness.ReleasedNode(t)
 	c.Start()
 	expectLevel(t, c, level.First)
-	if err := compare(c); err != nil {
-		t.Fatal(err)
-	}
+	compareOrFail(t, c)
 
 	c.Nodes[2].Do("RAFT.REMOVE", leaving.ID)
 	leaving.Wait()
@@ -109,7 +108,38 @@ func TestNodesOfBothReleasesJoinAtLevel1(t *testing.T) {
 	c.Add("--join", present.PeerAddr).Binary = first.Binary
 	c.Start()
 	expectLevel(t, c, level.First)
-	if err := compare(c); err != nil {
-		t.Fatal(err)
-	}
+	compareOrFail(t, c)
+}
+
+func TestAFounderThatGoesBackBeforeItIsInTheClusterHoldsTheLevel(t *testing.T) {
+	t.Parallel()
+	c := harness.New(t, 2)
+	quick, late := c.Nodes[0], c.Nodes[1]
+	flags := late.Flags
+	late.Flags = []string{"--peers", "n1=" + harness.Address(harness.FreePort(t)) + ",n2=" + late.PeerAddr} // so it stays blank
+	quick.Start()
+	late.Start()
+	harness.Eventually(t, "one node to found the cluster", func() error {
+		if quick.Info()["raft_cluster_id"] == "" {
+			return errors.New("it is blank")
+		}
+		return nil
+	})
+	c.Kill()
+	late.Flags, late.Binary = flags, harness.ReleasedNode(t)
+	quick.Flags = append(quick.Flags, "--election-timeout", "1m") // so the release leads first
+	c.Start()
+	late.Do("SET", "announced", "yes")
+	quick.Do("SET", "announced", "yes")
+	quick.Kill()
+	quick.Flags = flags
+	c.Start()
+	c.Lead(quick)
+	quick.Do("SET", "led", "yes")
+	expectLevel(t, c, level.First)
+
+	late.Kill()
+	late.Binary = harness.NodeBinary(t)
+	c.Start()
+	awaitLatestLevel(t, c)
 }

@@ -6,16 +6,18 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 
 	"github.com/latchkey-kv/latchkey/fsm/command"
 	"github.com/latchkey-kv/latchkey/resp"
+	"github.com/latchkey-kv/latchkey/server"
 	"github.com/latchkey-kv/latchkey/test/harness"
 )
 
-// The gates of what testdata/planted.go adds.
-const plantedCommand, plantedSetting = "PlantedCommand", "PlantedSetting"
+// plantedGates are those of what testdata/planted.go adds.
+var plantedGates = []string{"PlantedCommand", "PlantedOption", "PlantedSetting", "PlantedForm"}
 
 func TestLongAGateThatIsLeftOutSplitsTheReplicas(t *testing.T) {
 	harness.Long(t)
@@ -28,6 +30,9 @@ func TestLongAGateThatIsLeftOutSplitsTheReplicas(t *testing.T) {
 		c.Start()
 		w.isPlanted = leftOut != ""
 		w.rows = append(w.rows, &command.Spec{Name: "planted", Arity: 2, Flags: command.Write, Syntax: "key", Run: func(*command.Call) {}})
+		set := *server.Table().Named("set")
+		set.Syntax += " [PLANTED]"
+		w.rows[slices.Index(w.rows, server.Table().Named("set"))] = &set
 		w.settings = append(w.settings, resp.Value{Text: "planted"}, resp.Value{Text: "0"})
 		return w.run(w.trials(), c.Nodes[1], func() error { return compare(c) })
 	}
@@ -36,7 +41,7 @@ func TestLongAGateThatIsLeftOutSplitsTheReplicas(t *testing.T) {
 			t.Fatal(err)
 		}
 	})
-	for _, gate := range append(changes, plantedCommand, plantedSetting) {
+	for _, gate := range append(changes, plantedGates...) {
 		t.Run(gate, func(t *testing.T) {
 			err := run(t, gate)
 			if !errors.As(err, new(splitError)) {
@@ -67,8 +72,8 @@ func buildWithSwitches(t *testing.T) (binary string, changes []string) {
 	logged = change.ReplaceAllString(strings.Replace(logged, "const (", "var (", 1), `$1 = Change(Gate("$1", $2))`)
 	overlay, _ := json.Marshal(map[string]map[string]string{"Replace": {
 		path: filepath.Join(dir, "changes.go"),
-		filepath.Join(root, "fsm", "level", "gate.go"):      filepath.Join(root, "test", "upgrade", "testdata", "gate.go"),
-		filepath.Join(root, "fsm", "command", "planted.go"): filepath.Join(root, "test", "upgrade", "testdata", "planted.go"),
+		filepath.Join(root, "fsm", "level", "gate.go"):         filepath.Join(root, "test", "upgrade", "testdata", "gate.go"),
+		filepath.Join(root, "fsm", "command", "zz_planted.go"): filepath.Join(root, "test", "upgrade", "testdata", "planted.go"),
 	}})
 	if err := errors.Join(
 		os.WriteFile(filepath.Join(dir, "changes.go"), []byte(logged+"\n)\n"+others), 0o600),

@@ -47,13 +47,15 @@ func TestTheGuidesUpgradeUnderLoad(t *testing.T) {
 		stop := loadOthers(t, c, node)
 		g.run(step, node, binary)
 		g.awaitStatus()
+		if step == raiseStep && node == c.Nodes[len(c.Nodes)-1] {
+			awaitLatestLevel(t, c)
+			compareOrFail(t, c) // with the load going on at the new level
+		}
 		stop()
 		if isOld := node.Info()["latchkey_version"] == harness.Release; isOld != (binary == released) {
 			t.Fatalf("%s runs the wrong release after step %d", node.ID, step)
 		}
-		if err := compare(c); err != nil {
-			t.Fatal(err)
-		}
+		compareOrFail(t, c)
 	}
 	for i, node := range c.Nodes {
 		follow(upgradeStep, node, present, i != 1)
@@ -65,7 +67,6 @@ func TestTheGuidesUpgradeUnderLoad(t *testing.T) {
 		expectLevel(t, c, level.First)
 		follow(raiseStep, node, present, i != 2)
 	}
-	awaitLatestLevel(t, c)
 	locks.check(context.Background())
 	c.Converge()
 }
@@ -108,7 +109,7 @@ func (g *guide) run(step int, node *harness.Node, binary string) {
 func (g *guide) shell(node *harness.Node, line, binary string) (output string, status int) {
 	const standIns = `dpkg() { ln -sf "${@: -1}" /etc/latchkey/latchkey-node; }; latchkey() { "$TOOL" "$@"; }; `
 	cmd := exec.Command("bash", "-euc", strings.ReplaceAll(standIns+line, "/etc/latchkey", `"$FOLDER"`))
-	cmd.Env = harness.Environ("PACKAGE="+binary, "FOLDER="+g.folders[node], "TOOL="+harness.ToolBinary(g.t),
+	cmd.Env = harness.Environ("PACKAGE="+binary, "LEVEL=1", "FOLDER="+g.folders[node], "TOOL="+harness.ToolBinary(g.t),
 		"LATCHKEY_ADDR="+strings.Join(g.cluster.Addrs(), ","))
 	return harness.Run(g.t, cmd)
 }

@@ -38,6 +38,21 @@ local function walk(t, into)
 end
 keep(walk(_G, {}))`
 
+// keepLibraryResults calls every function of some libraries with every pair of some values.
+const keepLibraryResults = keep + `
+local function values() return {0, -3, 2.5, '', 'a b', '%5.2f %q', '(%a+)', '[1,{"a":null}]', '>Is', {1, 'x'}, {a = true}} end
+local results = {}
+local function show(ok, result) return {ok, type(result) == 'table' and #result or type(result) == 'function' or tostring(result)} end
+local basics = {tonumber, select, unpack, error, redis.sha1hex}
+for _, library in ipairs{string, table, math, bit, struct, cmsgpack, {cjson.encode, cjson.decode}, basics} do
+	for _, f in pairs(library) do
+		for i = 1, type(f) == 'function' and #values() or 0 do
+			for j = 1, #values() do results[#results + 1] = show(pcall(f, values()[i], values()[j])) end
+		end
+	end
+end
+keep(results)`
+
 // untilStopped returns a script that counts how often it can do something before its
 // budget ends. It first spends nearly all of level 1's steps, by a command that is
 // charged much and does little.

@@ -71,6 +71,13 @@ func compare(c *harness.Cluster) error {
 	return nil
 }
 
+func compareOrFail(t *testing.T, c *harness.Cluster) {
+	t.Helper()
+	if err := compare(c); err != nil {
+		t.Fatal(err)
+	}
+}
+
 type splitError struct{ one, other string }
 
 func (e splitError) Error() string { return fmt.Sprintf("%s and %s have split", e.one, e.other) }

@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"math/rand/v2"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -20,8 +21,8 @@ import (
 	"github.com/latchkey-kv/latchkey/test/harness"
 )
 
-// mayBlock is how long a command is left waiting.
-const mayBlock = 10 * time.Millisecond
+// These are how long a reply is waited for that may never come.
+const mayBlock, mayBeSilent = 10 * time.Millisecond, time.Second
 
 // workload is made from this checkout's tables of commands and settings, so whatever is
 // added to them is tried at level 1 with no change here.
@@ -106,7 +107,8 @@ func (w *workload) tryRow(via *harness.Node, row *command.Spec) {
 	next := func() []string { return w.generator.For(w.random, row) }
 	switch {
 	case row.Run == nil: // the server's own, which may log something on its client's behalf
-		exchange(w.t, via, mayBlock, next(), split("EXISTS string:0"))
+		// The last command waits for the others, unless they have closed or silenced the connection.
+		exchange(w.t, via, mayBeSilent, next(), split("MULTI"), split("INCR counter"), split("EXEC"))
 		w.keep(via, "default", keepReply, append([]string{"2"}, next()...)...)
 		return
 	case row.Has(command.Blocking):
@@ -123,6 +125,8 @@ func (w *workload) tryRow(via *harness.Node, row *command.Spec) {
 		w.keep(via, user, keepReply, append([]string{strconv.Itoa(2 + i%2)}, next()...)...)
 	}
 
+	w.tryOptions(via, row)
+
 	w.send(via, split("CONFIG SET maxmemory 1"))
 	w.keep(via, "default", keepReply, append([]string{"2"}, next()...)...)
 	w.send(via, split("CONFIG SET maxmemory 0"))
@@ -132,8 +136,41 @@ func (w *workload) tryRow(via *harness.Node, row *command.Spec) {
 	}
 }
 
+var keyword = regexp.MustCompile(`\b[A-Z][A-Z_-]*\b`)
+
+// tryOptions leaves none of a row's keywords to chance. Each is tried a few times, since
+// a wrong value before it may end the command.
+func (w *workload) tryOptions(via *harness.Node, row *command.Spec) {
+	var commands [][]string
+	for _, option := range slices.Compact(slices.Sorted(slices.Values(keyword.FindAllString(row.Syntax, -1)))) {
+		for draws, found := 0, 0; found < 3; draws++ {
+			if draws == 10_000 {
+				w.t.Fatalf("%s is never generated with %s", row.Title(), option)
+			}
+			args, _ := w.generator.WellFormed(w.random, row)
+			if !slices.Contains(args[1:], option) {
+				continue
+			}
+			if found++; !row.Has(command.NoScript) {
+				args = append([]string{"EVAL", keepReply, "0", "2"}, args...)
+			}
+			commands = append(commands, args)
+		}
+	}
+	w.send(via, append(commands, split("PING"))...)
+}
+
 func (w *workload) scriptTrials() []trial {
-	trials := []trial{{"a walk of the sandbox", func(via *harness.Node) { w.keep(via, "default", keepSandbox) }}}
+	trials := []trial{
+		{"a walk of a script's globals", func(via *harness.Node) { w.keep(via, "default", keepSandbox) }},
+		{"a walk of a function's globals", func(via *harness.Node) {
+			library := "#!lua name=walk\nredis.register_function('walk', function() " + keepSandbox + " end)"
+			if reply := w.send(via, split("CONFIG SET maxmemory 0"), []string{"FUNCTION", "LOAD", "REPLACE", library}, split("FCALL walk 0")); reply.Type == '-' {
+				w.t.Errorf("the function failed: %s", reply.Text)
+			}
+		}},
+		{"calls of Lua's libraries", func(via *harness.Node) { w.keep(via, "default", keepLibraryResults) }},
+	}
 	scripts := slices.Clone(pastOtherLimits)
 	for _, work := range luaWork {
 		scripts = append(scripts, untilStopped(work))
@@ -177,15 +214,14 @@ func (w *workload) rightsTrials() (trials []trial) {
 	return trials
 }
 
-// settingTrials try values of every form on each setting. The last that is accepted stays,
-// and none is in the way of later trials.
+// settingTrials try a value of each form on every setting. None of those that level 1
+// accepts is in the way of later trials.
 func (w *workload) settingTrials() (trials []trial) {
-	for pair := range slices.Chunk(w.settings, 2) {
-		name, initial := pair[0].Text, pair[1].Text
-		trials = append(trials, trial{"CONFIG SET " + name, func(via *harness.Node) {
-			commands := [][]string{{"CONFIG", "SET", name, initial}}
-			for _, value := range []string{"text", "allkeys-lru", "yes", "50%", "2mb", "100000000"} {
-				commands = append(commands, []string{"CONFIG", "SET", name, value})
+	for _, value := range []string{"text", "allkeys-lru", "yes", "50%", "-1", "2mb", "100000000", "the default"} {
+		trials = append(trials, trial{"CONFIG SET to " + value, func(via *harness.Node) {
+			var commands [][]string
+			for pair := range slices.Chunk(w.settings, 2) {
+				commands = append(commands, []string{"CONFIG", "SET", pair[0].Text, strings.Replace(value, "the default", pair[1].Text, 1)})
 			}
 			w.send(via, commands...)
 		}})
