@@ -6,6 +6,7 @@ import (
 	"os"
 	"path/filepath"
 	"strconv"
+	"strings"
 	"sync"
 	"testing"
 	"time"
@@ -143,5 +144,35 @@ func TestLongACrashAtEachStepOfASnapshotAndCompaction(t *testing.T) {
 		c.SetDisk(node, disk.Healthy)
 		c.Start()
 		c.Converge()
+	}
+}
+
+// Each write and sync of an append, and then of a snapshot, is the first to fail in turn.
+// What the node shows after its restart must outlive a power cut.
+func TestLongWhatAFailedSyncLeftInTheCacheIsNotTrusted(t *testing.T) {
+	harness.Long(t)
+	t.Parallel()
+	for _, store := range []string{"wal", "bolt"} {
+		c := rig.Start(t, 1, rig.Options{Disk: true, Flags: []string{"--log-store", store}})
+		node := c.Nodes[0]
+		for _, command := range [][]string{{"APPEND", "k", strings.Repeat("x", 2000)}, {"RAFT.SNAPSHOT"}} {
+			for step, failed := int64(0), true; failed; step++ {
+				node.Do("INCR", "n")
+				c.Disk(node).Grace.Store(step)
+				c.SetDisk(node, disk.FailingSyncs)
+				_, err := node.Try(command...)
+				if failed = err != nil; !failed && step == 0 {
+					t.Fatalf("%s needs no sync", command[0])
+				}
+				node.Abort() // a failed snapshot does not stop it
+				node.Wait()
+				c.SetDisk(node, disk.Healthy)
+				c.Start()
+				shown := node.Do("MGET", "k", "n").String()
+				c.LosePower(uint64(step), node)
+				c.Start()
+				is(t, node.Do("MGET", "k", "n"), shown)
+			}
+		}
 	}
 }
