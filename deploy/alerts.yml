@@ -70,6 +70,26 @@ groups:
         annotations:
           summary: "The data is at {{ $value | humanizePercentage }} of maxmemory. Past it, writes get OOM."
 
+      # The next snapshot is as large as the data, and so is the log that leads up to it.
+      - alert: LatchkeyDiskNearlyFull
+        expr: latchkey_disk_free_bytes < 2 * latchkey_memory_dataset_bytes + 256 * 1024 * 1024
+        for: 1m
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $labels.instance }} has {{ $value | humanize1024 }}B of disk left. A node whose log fills its disk exits."
+
+      - alert: LatchkeySnapshotsFailing
+        expr: increase(latchkey_snapshot_failures_total[5m]) > 0
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $labels.instance }} cannot write a snapshot, so its log only grows. Check its disk's free space."
+
+      - alert: LatchkeyLogLinesDropped
+        expr: increase(latchkey_log_lines_dropped_total[5m]) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: "The log of {{ $labels.instance }} is losing lines. Check whatever reads its standard error."
+
       - alert: LatchkeyConnectionsRefused
         expr: increase(latchkey_connections_rejected_total[5m]) > 0
         labels: {severity: warning}

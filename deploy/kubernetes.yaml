@@ -92,7 +92,7 @@ spec:
             - {name: redis, containerPort: 6379}
             - {name: peer, containerPort: 16379}
             - {name: http, containerPort: 26379}
-          # A node answers only once it has loaded its snapshot.
+          # /healthz gives 503 until the node has loaded its snapshot, which this allows half an hour.
           startupProbe:
             httpGet: {path: /healthz, port: http, scheme: HTTPS}
             periodSeconds: 2

@@ -58,7 +58,7 @@ on() { # HOST COMMANDS
 		chroot "/run/hosts/$1/root" bash -euc "cd /rehearsal; $2"
 }
 
-readonly DEPLOY='Deploy on three hosts' MEMBERS='Add and remove nodes'
+readonly DEPLOY='Deploy on three hosts' MEMBERS='Add and remove nodes' MAJORITY='The majority is lost for good'
 exports=$(block "$DEPLOY" 4 | grep ^export)
 operator() { on own "$exports"$'\n'"$1"; }
 redis() { operator "REDISCLI_AUTH=\$(cat password) redis-cli -e --tls --cacert certs/ca.crt -h $1"; }
@@ -126,11 +126,22 @@ on n3 "$(block 'A node has lost its data' 2)"
 await voters 3
 operator 'latchkey backup before.backup && latchkey verify'
 
-for host in n2 n3; do on "$host" 'systemctl stop latchkey'; done
-redis '10.0.0.1 INFO raft | grep raft_commit_index'
-on n1 "$(block 'The majority is lost for good' 1)"
-for host in n2 n3; do on "$host" "$(block 'The majority is lost for good' 2)"; done
+# n1 has a snapshot, and so the highest commit index after a restart. n2 has every write.
+redis '10.0.0.1 RAFT.SNAPSHOT'
+on n1 'systemctl stop latchkey'
+redis '10.0.0.2 SET late kept'
+on n3 'systemctl stop latchkey'
+survivor=$(for host in n1 n2; do
+	on "$host" "$(block "$MAJORITY" 1)" | awk -F: -v host="$host" '/^raft_last_log_(term|index):/ { printf "%s ", $2 } END { print host }'
+done | sort -k1,1n -k2,2n | awk 'END { print $3 }')
+[[ $survivor == n2 ]]
+on n2 "$(block "$MAJORITY" 2)"
+for host in n1 n3; do
+	on "$host" "$(block "$MAJORITY" 3 | sed s/10.0.0.1/10.0.0.2/)"
+done
 await voters 3
+on n1 'latchkey-node recover --dry-run --dir /var/lib/latchkey/aside.*'
+redis '10.0.0.1 GET late | grep -x kept'
 redis '10.0.0.3 GET greeting | grep -x hello'
 redis '10.0.0.3 FLUSHALL'
 operator 'latchkey restore before.backup'

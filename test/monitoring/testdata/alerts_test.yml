@@ -21,6 +21,9 @@ tests:
       - {series: 'latchkey_expiry_lag_seconds', values: 0x20 60x20}
       - {series: 'latchkey_memory_dataset_bytes', values: 95x20 95x20}
       - {series: 'latchkey_memory_max_bytes', values: 0x20 100x20}
+      - {series: 'latchkey_disk_free_bytes', values: 9000000000x20 30000000x20}
+      - {series: 'latchkey_snapshot_failures_total', values: 0x20 1+1x20}
+      - {series: 'latchkey_log_lines_dropped_total', values: 0x20 1+1x20}
       - {series: 'latchkey_connections_rejected_total', values: 0x20 1+1x20}
       - {series: 'latchkey_access_denied_total{reason="auth"}', values: 0+1x20 120+120x20}
       - {series: 'latchkey_tls_certificate_expiry_timestamp_seconds', values: 9000000x20 90000x20}
@@ -41,6 +44,9 @@ tests:
           - {labels: '{alertname="LatchkeySlowCommits"}', value: 1}
           - {labels: '{alertname="LatchkeyExpiryBehind"}', value: 1}
           - {labels: '{alertname="LatchkeyMemoryNearlyFull"}', value: 1}
+          - {labels: '{alertname="LatchkeyDiskNearlyFull"}', value: 1}
+          - {labels: '{alertname="LatchkeySnapshotsFailing"}', value: 1}
+          - {labels: '{alertname="LatchkeyLogLinesDropped"}', value: 1}
           - {labels: '{alertname="LatchkeyConnectionsRefused"}', value: 1}
           - {labels: '{alertname="LatchkeyLoginsFailing"}', value: 1}
           - {labels: '{alertname="LatchkeyCertificateExpiring"}', value: 1}
