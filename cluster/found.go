@@ -120,6 +120,9 @@ func (n *Node) settle(id identity.Identity) error {
 	if err := n.dir.Found(id, founders.configuration(), n.config.Fatal); err != nil {
 		return fmt.Errorf("founding the cluster in %s: %w", n.config.Dir, err)
 	}
+	if err := n.witness.beginGeneration(id); err != nil {
+		return err
+	}
 	n.identity.Store(&id)
 	return nil
 }

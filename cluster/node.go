@@ -28,6 +28,7 @@ type Node struct {
 	config    Config
 	dir       *storage.Dir
 	identity  atomic.Pointer[identity.Identity]
+	witness   *witness
 	mesh      *peer.Mesh
 	reclaimer *reclaim.Reclaimer
 	replica   *replica
@@ -70,7 +71,10 @@ func Open(config Config) (*Node, error) {
 		config.Meter = noMeter{}
 	}
 	n := &Node{config: config, dir: dir, reclaimer: reclaim.New()}
-	if err := n.loadIdentity(); err != nil {
+	if err = n.loadIdentity(); err == nil {
+		n.witness, err = openWitness(n)
+	}
+	if err != nil {
 		dir.Close()
 		return nil, err
 	}
@@ -83,6 +87,7 @@ func Open(config Config) (*Node, error) {
 		MaxLevel:  config.Release.Level,
 		Memory:    config.Memory,
 		Passwords: n.peerPasswords(),
+		Witness:   n.witness,
 		Locate:    n.locate,
 		Dial:      config.Dial,
 		Handler:   inbound{n},
@@ -136,6 +141,7 @@ func (n *Node) run() error {
 
 	var helpers sync.WaitGroup
 	helpers.Go(c.compactor.run)
+	helpers.Go(func() { n.witness.run(c) })
 	n.followLeadership(c)
 	err = c.Shutdown().Error()
 	helpers.Wait()

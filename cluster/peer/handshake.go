@@ -35,6 +35,8 @@ type greeting struct {
 	Address string `json:"address"`
 	// To is empty when asking for a seat, which any member may be asked for.
 	To string `json:"to"`
+	// Generations is the sender's record of data directories.
+	Generations identity.Generations `json:"generations,omitzero"`
 	// Challenge asks for a proof of the password.
 	Challenge string `json:"challenge,omitempty"`
 
@@ -54,6 +56,8 @@ type answer struct {
 	Removed bool `json:"removed,omitempty"`
 	// Joined is an index by which its seat was committed.
 	Joined uint64 `json:"joined,omitempty"`
+	// Generations is given to a member, also with a Failure.
+	Generations identity.Generations `json:"generations,omitzero"`
 	// Challenge stands alone, and asks for proofs of the password. The real answer follows them.
 	Challenge string `json:"challenge,omitempty"`
 	Proof     []byte `json:"proof,omitempty"`
@@ -132,9 +136,13 @@ func (m *Mesh) greet(address, node string, purpose purpose) (_ *conn, reply answ
 		c.patience = joinPatience
 	}
 	hello := greeting{abilities: m.abilities(), Purpose: purpose, From: m.Self(), Address: m.Address, To: node, Challenge: m.Passwords.challenge()}
+	hello.Generations = m.Witness.Generations()
 	reply, check, err := m.exchangeAsDialler(c, hello)
 	remote := reply.remote(reply.From)
 	isStranger := check == failed && m.needsProof(remote, purpose)
+	if err == nil && !isStranger && reply.Refusal == "" && (purpose == forCalls || purpose == forLink) {
+		err = m.Witness.Meet(reply.From, reply.Generations)
+	}
 	switch {
 	case err != nil:
 	case reply.Failure != "":
@@ -178,7 +186,10 @@ func (m *Mesh) welcome(hello greeting) (reply answer, err error) {
 	case m.Handler.WasRemoved(hello.From):
 		reply.Removed, err = true, Refusalf("node %q has been removed from the cluster", hello.From.Node)
 	default:
-		m.Handler.Greeted(hello.From, hello.Address)
+		reply.Generations = m.Witness.Generations()
+		if err = m.Witness.Meet(hello.From, hello.Generations); err == nil {
+			m.Handler.Greeted(hello.From, hello.Address)
+		}
 	}
 	if errors.As(err, new(Refusal)) {
 		reply.Refusal = err.Error()

@@ -50,6 +50,7 @@ type Config struct {
 	Memory limits.Memory
 	// Passwords is zero where the nodes know each other by their certificates.
 	Passwords Passwords
+	Witness   Witness
 	Locate    func(node string) Location
 	Dial      DialFunc
 	Handler   Handler

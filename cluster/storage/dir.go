@@ -1,10 +1,11 @@
 // Package storage is a node's data directory:
 //
-//	identity.json  the directory's format version and log store, and its node, cluster and level
-//	raft.db        the term and the vote, in raft-boltdb; the log too, if that is its store
-//	wal/           the log's segments otherwise
-//	snapshots/     the latest snapshot
-//	lock           held by the process that has the directory open
+//	identity.json     the directory's format version and log store, and its node, cluster and level
+//	generations.json  its own generations, and the latest that it has seen of its peers'
+//	raft.db           the term and the vote, in raft-boltdb; the log too, if that is its store
+//	wal/              the log's segments otherwise
+//	snapshots/        the latest snapshot
+//	lock              held by the process that has the directory open
 //
 // All of it is checksummed, and nothing damaged is ever handed on. A node that
 // finds damage, or cannot write, stops: Raft survives a node that is gone, but
@@ -159,7 +160,16 @@ func (d *Dir) SaveIdentity(id identity.Identity) error {
 	}
 	record.Checksum = record.checksum()
 	content, _ := json.MarshalIndent(record, "", "  ") // plain data
-	path := d.file(identityFile)
+	if err := d.replace(identityFile, content); err != nil {
+		return err
+	}
+	d.Identity = id
+	return nil
+}
+
+// replace writes a small file, all or nothing.
+func (d *Dir) replace(name string, content []byte) error {
+	path := d.file(name)
 	if err := os.WriteFile(path+".new", append(content, '\n'), 0o600); err != nil {
 		return err
 	}
@@ -169,7 +179,6 @@ func (d *Dir) SaveIdentity(id identity.Identity) error {
 	if err := os.Rename(path+".new", path); err != nil {
 		return err
 	}
-	d.Identity = id
 	return syncPath(d.path)
 }
 

@@ -31,4 +31,7 @@ const (
 	// MemoryLimits has the leader log each member's memory limit. The smallest bounds
 	// the state. Until one is logged, only maxmemory does.
 	MemoryLimits Change = 2
+	// Generations has each data directory count its generations, by which the other nodes
+	// tell an old copy of it.
+	Generations Change = 2
 )

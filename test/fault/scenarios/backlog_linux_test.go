@@ -36,8 +36,8 @@ func TestLongEntriesThatWaitToBeAppliedStayOnDisk(t *testing.T) {
 	c := harness.Start(t, 3, patient...)
 	leader := c.Leader()
 	busy := c.Others(leader)[0]
-	reader := busy.Dial(t)
-	_, err := reader.Write([]byte(strings.Repeat("EVAL_RO 'for i=1,3e6 do end' 0\r\n", 400)))
+	fill(leader, 100_000)
+	_, err := busy.Dial(t).Write([]byte(strings.Repeat("KEYS *nope*\r\n", 4000)))
 	must(t, err)
 	rewriteLargeKey(leader)
 	holdsLittle(t, busy, "busy with reads")

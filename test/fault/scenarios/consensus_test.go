@@ -66,9 +66,10 @@ func TestTheLeaderDiesBetweenCommitAndReply(t *testing.T) {
 	is(t, conn.Do("INCR", "n"), "(integer) 3")
 }
 
+// From level 2 it is kept out, unless the nodes that could tell are down.
 func TestANodeFromAnOldDiskImageIsUsedAtOnce(t *testing.T) {
 	t.Parallel()
-	c := harness.Start(t, 3)
+	c := harness.Start(t, 3, "--max-level", "1")
 	node := c.Followers()[0]
 	node.Do("INCR", "n")
 	node.Stop()

@@ -24,15 +24,14 @@ func TestAFlippedBitStopsTheNodeAndNamesTheFile(t *testing.T) {
 	node.Do("RAFT.SNAPSHOT")
 	node.Do("SET", "b", "in the log")
 	node.Stop()
-	intact := node.Dir
 	for pattern, text := range map[string]string{"wal/*.wal": "in the log", "snapshots/*/state.bin": "in the snapshot"} {
-		node.Dir = copyDir(t, intact)
 		paths, _ := filepath.Glob(filepath.Join(node.Dir, pattern))
 		content, err := os.ReadFile(paths[0])
 		must(t, err)
 		must(t, os.WriteFile(paths[0], bytes.ReplaceAll(content, []byte(text), []byte("h"+text[1:])), 0o600))
 		node.Launch()
 		exits(t, node, paths[0]+" is damaged", "docs/operations.md")
+		must(t, os.WriteFile(paths[0], content, 0o600))
 	}
 	is(t, c.Leader().Do("MGET", "a", "b"), `["in the snapshot", "in the log"]`)
 }
