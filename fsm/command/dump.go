@@ -86,10 +86,11 @@ func parseRestoreOptions(c *Call) (replace bool, form timeForm) {
 func (c *Call) unpack(payload string) keyspace.Value {
 	b := builder{c: c}
 	var unsupported rdb.Unsupported
-	err := rdb.ErrEnvelope
-	if c.acceptsVersionOf(payload) {
-		err = rdb.Decode(payload, limits.UnpackedBytes, &b)
+	decode, anyVersion := rdb.DecodeAtLevel1, c.State.Level.Has(level.DumpsOfAnyVersion)
+	if anyVersion {
+		decode = rdb.Decode
 	}
+	err := decode(payload, limits.UnpackedBytes, &b)
 	c.spend(buildSteps(b.value) + len(b.value.Text())/bytesAStep)
 	switch {
 	case errors.Is(err, rdb.ErrEnvelope):
@@ -98,14 +99,10 @@ func (c *Call) unpack(payload string) keyspace.Value {
 		c.exceed(Errorf("ERR the payload unpacks to more than the limit of %d MiB: use latchkey import", limits.UnpackedBytes/limits.MiB))
 	case errors.As(err, &unsupported):
 		c.Failf("%s: %v", errBadData, unsupported)
-	case errors.As(err, new(rdb.UnknownType)) && c.State.Level.Has(level.DumpsOfAnyVersion):
+	case errors.As(err, new(rdb.UnknownType)) && anyVersion:
 		c.Failf("%s: %v", errBadData, err)
 	case err != nil || !b.value.Exists():
 		c.Fail(errBadData)
 	}
 	return b.value
-}
-
-func (c *Call) acceptsVersionOf(payload string) bool {
-	return c.State.Level.Has(level.DumpsOfAnyVersion) || !rdb.IsNewerThanRedis8(payload)
 }

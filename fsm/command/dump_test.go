@@ -85,6 +85,11 @@ func TestADumpIsJudgedByItsTypeFromLevel2(t *testing.T) {
 		data := binary.LittleEndian.AppendUint16([]byte(body), version)
 		return string(binary.LittleEndian.AppendUint64(data, ^crc64.Update(math.MaxUint64, crc64.MakeTable(0x95ac9329ac4bc9b5), data)))
 	}
+	// A set whose one member takes 16,383 bytes of a listpack, with that size spelt in two ways.
+	set := func(size string) string {
+		pack := "\x01\x00\xf0\xfa\x3f\x00\x00" + strings.Repeat("x", 16378) + size + "\xff"
+		return seal(string(rdb.AppendText([]byte{20}, string(binary.LittleEndian.AppendUint32(nil, uint32(4+len(pack))))+pack)), 14)
+	}
 	restore := func(payload string) []string { return []string{"RESTORE", "k", "0", payload} }
 	for _, c := range []struct {
 		args           []string
@@ -97,12 +102,14 @@ func TestADumpIsJudgedByItsTypeFromLevel2(t *testing.T) {
 		{restore(seal("\x1c"+hash, 15)), wrongVersion, badData + ": Latchkey does not support arrays"},
 		{restore(seal("\x16"+timedHash, 12)), badData, badData + ": Latchkey does not know type 22 of Redis's dump version 12"},
 		{restore(seal("\x16"+timedHash, 11)), badData, badData},
+		{restore(set("\x00\xff\xff")), "OK", "OK"},
+		{restore(set("\x7f\xff")), badData, "OK"},
 		{restore(seal("", 80)), wrongVersion, badData},
 		{[]string{"FUNCTION", "RESTORE", "P\x00\x92\xb1\x95\xd1\x91-\xc5."}, wrongVersion, "OK"},
 	} {
 		for l, want := range map[level.Level]string{1: c.level1, 2: c.level2} {
 			if got := fsmtest.NewAt(t, fsm.NoObserver{}, l).Value(c.args...).Text; got != want {
-				t.Errorf("at level %d, %q gave %q, want %q", l, c.args, got, want)
+				t.Errorf("at level %d, %.80q gave %q, want %q", l, c.args, got, want)
 			}
 		}
 	}

@@ -3,6 +3,7 @@ package command
 import (
 	"errors"
 
+	"github.com/latchkey-kv/latchkey/fsm/level"
 	"github.com/latchkey-kv/latchkey/fsm/script"
 	"github.com/latchkey-kv/latchkey/internal/limits"
 	"github.com/latchkey-kv/latchkey/internal/rdb"
@@ -48,7 +49,7 @@ func functionRestore(c *Call) {
 func (c *Call) librarySources(payload string) (sources []string) {
 	// The reader counts what it decompresses, and counts that again as a text.
 	r, err := rdb.Open(payload, 2*limits.LibrariesBytes)
-	if err != nil || !c.acceptsVersionOf(payload) {
+	if err != nil || (rdb.IsNewerThanRedis8(payload) && !c.State.Level.Has(level.DumpsOfAnyVersion)) {
 		c.Fail("ERR DUMP payload version or checksum are wrong")
 	}
 	for r.More() {

@@ -17,8 +17,23 @@ func Decode(payload string, budget int64, v contents.Visitor) error {
 	if err != nil {
 		return err
 	}
+	return r.value(version(payload), v)
+}
+
+// DecodeAtLevel1 is Decode as a cluster at level 1 must do it. It refuses versions
+// above Redis 8.8's, and expects every listpack to be padded as Redis 7.2's are.
+func DecodeAtLevel1(payload string, budget int64, v contents.Visitor) error {
+	r, err := Open(payload, budget)
+	if err != nil || IsNewerThanRedis8(payload) {
+		return ErrEnvelope
+	}
+	r.alwaysPadded = true
+	return r.value(version(payload), v)
+}
+
+func (r *Reader) value(version uint16, v contents.Visitor) error {
 	kind := r.Byte()
-	if err := checkType(kind, version(payload)); err != nil {
+	if err := checkType(kind, version); err != nil {
 		return err
 	}
 	switch kind {

@@ -37,10 +37,8 @@ var jones = crc64.MakeTable(0x95ac9329ac4bc9b5)
 func checksum(data []byte) uint64 { return ^crc64.Update(math.MaxUint64, jones, data) }
 
 // Seal appends the version and the checksum to body, which it takes over.
-func Seal(body []byte) string { return seal(body, writtenVersion) }
-
-func seal(body []byte, version uint16) string {
-	body = binary.LittleEndian.AppendUint16(body, version)
+func Seal(body []byte) string {
+	body = binary.LittleEndian.AppendUint16(body, writtenVersion)
 	return view(binary.LittleEndian.AppendUint64(body, checksum(body)))
 }
 
@@ -69,23 +67,6 @@ func version(payload string) uint16 {
 
 // IsNewerThanRedis8 reports whether a payload's version is above Redis 8.8's, as Valkey 9's is.
 func IsNewerThanRedis8(payload string) bool { return version(payload) > newestRedisVersion }
-
-// Backdate returns a payload with the same value and a version no newer than Redis
-// 8.8's, or else the reason that Decode would refuse its checksum or its type.
-func Backdate(payload string) (string, error) {
-	if !IsNewerThanRedis8(payload) {
-		return payload, nil
-	}
-	r, err := Open(payload, 0)
-	if err != nil {
-		return "", err
-	}
-	body := r.rest
-	if err := checkType(r.Byte(), version(payload)); err != nil {
-		return "", err
-	}
-	return seal([]byte(body), newestRedisVersion), nil
-}
 
 // view returns b as a string without copying it. b must not change afterwards.
 func view(b []byte) string { return unsafe.String(unsafe.SliceData(b), len(b)) }

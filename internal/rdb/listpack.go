@@ -5,6 +5,7 @@ import (
 	"math"
 	"math/bits"
 	"strconv"
+	"strings"
 )
 
 // A listpack is
@@ -86,12 +87,23 @@ func listpackElement(r *Reader) (element string) {
 		r.require(first == packInt64)
 		element = r.decimal(8)
 	}
-	r.take(uint64(backLengthBytes(before - len(r.rest))))
+	r.skipBackLength(before - len(r.rest))
 	return element
 }
 
-// backLengthBytes is how many bytes, of seven bits each, spell a size. Redis
-// gives one more than they need to the sizes past 127 whose bits are all ones.
+// skipBackLength passes over an element's size. Redis 8.8 and Valkey 9 do not pad it,
+// and no version or type says so. But a padded size begins with a zero.
+func (r *Reader) skipBackLength(size int) {
+	const allOnes = "\x7f"
+	length := backLengthBytes(size)
+	if mayBePadded := length > (bits.Len(uint(size))+6)/7; mayBePadded && !r.alwaysPadded && strings.HasPrefix(r.rest, allOnes) {
+		length--
+	}
+	r.take(uint64(length))
+}
+
+// backLengthBytes is how many bytes, of seven bits each, spell a size. Redis 7.2
+// pads the sizes past 127 whose bits are all ones with one more than they need.
 func backLengthBytes(size int) int {
 	if size <= math.MaxInt8 {
 		return 1

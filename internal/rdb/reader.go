@@ -33,6 +33,8 @@ type Reader struct {
 type account struct {
 	budget int64
 	err    error
+	// alwaysPadded is for DecodeAtLevel1.
+	alwaysPadded bool
 }
 
 // More reports whether there is more to read.
