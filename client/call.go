@@ -52,10 +52,11 @@ func (c *Client) newRace(ctx context.Context) *race {
 	return r
 }
 
-func (r *race) start(n *node, args []any) {
+// start makes an attempt, under the race's context or one that is derived from it.
+func (r *race) start(ctx context.Context, n *node, args []any) {
 	r.running.Go(func() {
 		select {
-		case r.finished <- n.try(r.ctx, args):
+		case r.finished <- n.try(ctx, args):
 		case <-r.ctx.Done():
 		}
 	})
@@ -85,7 +86,8 @@ func (t troubles) unavailable() error {
 // persistence says how a call goes from node to node.
 type persistence struct {
 	patience time.Duration
-	// oneRound gives up once every node has failed, unless one is still starting.
+	// oneRound gives up once every node has failed, unless one is still starting
+	// or has no leader yet.
 	oneRound bool
 }
 
@@ -112,7 +114,7 @@ func (c *Client) insist(ctx context.Context, p persistence, args ...any) (answer
 	for {
 		select {
 		case <-next:
-			r.start(c.nodes[(first.index+started)%len(c.nodes)], args)
+			r.start(r.ctx, c.nodes[(first.index+started)%len(c.nodes)], args)
 			started++
 			next = time.After(p.patience << min((started-failed-1)/len(c.nodes), 8))
 			if p.oneRound && started == len(c.nodes) {
@@ -127,7 +129,7 @@ func (c *Client) insist(ctx context.Context, p persistence, args ...any) (answer
 				return answer{a, started > 1}, a.Err()
 			}
 			failures[a.node.index] = a.failure()
-			if errors.Is(a.Err(), errNoClusterYet) {
+			if errors.Is(a.Err(), errNoClusterYet) || isReply(a.Err(), "TRYAGAIN") {
 				p.oneRound = false
 			}
 			if failed++; p.oneRound && failed == len(c.nodes) {
@@ -145,11 +147,12 @@ func (c *Client) insist(ctx context.Context, p persistence, args ...any) (answer
 }
 
 // once sends a command that is not safe to repeat. It goes on to another node
-// only while the command has not left this process.
+// only if the command has not left this process, or a node has said that it was not applied.
 func (c *Client) once(ctx context.Context, args ...any) (*attempt, error) {
 	ctx, cancel := within(ctx, c.life)
 	defer cancel()
-	bounded, stop := context.WithTimeout(ctx, c.timeout)
+	deadline := time.Now().Add(c.timeout)
+	bounded, stop := context.WithDeadline(ctx, deadline)
 	defer stop()
 	failures := make(troubles, len(c.nodes))
 	for failed := 0; ; failed++ {
@@ -161,10 +164,13 @@ func (c *Client) once(ctx context.Context, args ...any) (*attempt, error) {
 		}
 		c.failed(n)
 		failures[n.index] = a.failure()
+		// The next node will take as long to give up. To cut that try short would turn
+		// a sure failure into an unknown outcome.
+		hasTime := time.Until(deadline) > now().Sub(a.began)+maxBackoff
 		switch {
-		case isReply(a.Err(), "TRYAGAIN"):
+		case a.isUnapplied() && !hasTime:
 			return nil, failures.unavailable()
-		case a.sent:
+		case a.sent && !a.isUnapplied():
 			return nil, fmt.Errorf("%w: %w", ErrUncertain, cmp.Or(context.Cause(bounded), a.failure()))
 		case !sleep(bounded, backoff(failed/len(c.nodes))):
 			return nil, cmp.Or(context.Cause(ctx), failures.unavailable())

@@ -9,12 +9,12 @@
 //
 // A [Lease] renews itself. Its context is cancelled before the cluster can have
 // given the lock to anybody else, and its token lets a store refuse a holder
-// that was paused and did not notice. The lease is timed on the monotonic clock,
-// which on some systems stands still while the machine sleeps: there, too, only
-// the token helps.
+// that was paused and did not notice. On Linux and macOS the lease is timed on a
+// clock that goes on while the machine is suspended.
 //
 // A [Client] moves between nodes by itself. When the node that it talks to dies,
-// hangs or is cut off, leases stay held and waiters keep their places.
+// hangs or is cut off, leases stay held and waiters keep their places. A waiter
+// asks again every few seconds, so a proxy that drops idle connections does no harm.
 //
 // The package is for locks only. For data, use any Redis client.
 package client

@@ -2,6 +2,8 @@ package client
 
 import (
 	"context"
+	"errors"
+	"os"
 	"sync"
 
 	"github.com/redis/go-redis/v9"
@@ -40,7 +42,8 @@ func (c *Client) follow(ctx context.Context, names []string, report func(event s
 	}
 }
 
-// listen reports messages until ctx ends or the connection fails.
+// listen reports messages until ctx ends or the connection fails. A ping keeps a
+// quiet connection from being dropped, and finds out if it has been.
 func (n *node) listen(ctx context.Context, channels []string, report func(event string)) {
 	c, err := n.dial(ctx)
 	if err != nil {
@@ -50,14 +53,20 @@ func (n *node) listen(ctx context.Context, channels []string, report func(event 
 	defer context.AfterFunc(ctx, c.hangUp)()
 	subscription := c.redis.Subscribe(ctx, channels...)
 	defer subscription.Close()
-	for {
-		received, err := subscription.Receive(context.WithoutCancel(ctx))
+	for pinged := false; ; {
+		received, err := subscription.ReceiveTimeout(context.WithoutCancel(ctx), keepAliveEvery)
+		if errors.Is(err, os.ErrDeadlineExceeded) && !pinged {
+			pinged, err = true, subscription.Ping(ctx)
+		} else {
+			pinged = false
+		}
 		if err != nil {
 			return
 		}
-		if message, ok := received.(*redis.Message); ok {
-			report(message.Payload)
-		} else {
+		switch received := received.(type) {
+		case *redis.Message:
+			report(received.Payload)
+		case *redis.Subscription:
 			report(missedEvents)
 		}
 	}

@@ -78,7 +78,7 @@ func (c *Client) Names(ctx context.Context, pattern string) ([]string, error) {
 		}
 		if cursor = reply[0]; cursor == "0" {
 			slices.Sort(names)
-			return names, nil
+			return slices.Compact(names), nil
 		}
 	}
 }

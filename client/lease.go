@@ -10,6 +10,8 @@ import (
 	"time"
 
 	"github.com/redis/go-redis/v9"
+
+	"github.com/latchkey-kv/latchkey/internal/bootclock"
 )
 
 var (
@@ -28,30 +30,31 @@ type Lease struct {
 	end     context.CancelCauseFunc
 	renewed chan struct{}
 	doubt   chan struct{} // asks for a renewal now
-	unlock  func() error
+
+	unlocking sync.Once
+	unlocked  error // the result
 
 	mu     sync.Mutex
-	expiry time.Time
-	timer  *time.Timer
+	expiry bootclock.Instant
+	// reported is the last result of Expiry.
+	reported time.Time
 }
 
-func (c *Client) startLease(r *request, token int64, began time.Time) (*Lease, error) {
+func (c *Client) startLease(r *request, token int64, began bootclock.Instant) (*Lease, error) {
 	l := &Lease{
 		client: c, request: r, token: token, expiry: began.Add(r.trusted()),
 		renewed: make(chan struct{}, 1), doubt: make(chan struct{}, 1),
 	}
 	l.ctx, l.end = context.WithCancelCause(c.life)
-	l.unlock = sync.OnceValue(l.release)
-	l.timer = time.AfterFunc(time.Until(l.expiry), l.checkClock)
 	l.checkClock()
 
 	c.mu.Lock() // so that Close either waits for the goroutines or prevents them
 	defer c.mu.Unlock()
 	if l.ctx.Err() != nil {
-		l.timer.Stop()
 		return nil, context.Cause(l.ctx)
 	}
 	c.leases.Go(func() { l.keep(began) })
+	c.leases.Go(l.watchClock)
 	if r.watchBreaks {
 		c.leases.Go(l.watchBreaks)
 	}
@@ -68,8 +71,19 @@ func (l *Lease) Token() int64 { return l.token }
 func (l *Lease) Context() context.Context { return leaseContext{l.ctx, l} }
 
 // Expiry returns when Context will be cancelled unless a renewal succeeds first.
-// That is nine tenths of the TTL after the last successful one was sent.
+// That is nine tenths of the TTL after the last successful one was sent. The result
+// does not count a later suspension of the machine, so ask again and do not keep it.
 func (l *Lease) Expiry() time.Time {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	// Two clocks cannot be read at one instant, and the result should not jitter.
+	if expiry := time.Now().Add(l.expiry.Sub(now())); expiry.Sub(l.reported).Abs() > time.Millisecond {
+		l.reported = expiry
+	}
+	return l.reported
+}
+
+func (l *Lease) deadline() bootclock.Instant {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	return l.expiry
@@ -100,37 +114,61 @@ func (l *Lease) Do(ctx context.Context, args ...any) *redis.Cmd {
 // Unlock cancels Context and releases the lock. It gives ErrLost if the lease is
 // known to have ended before. After ErrUnavailable the lease runs out by itself.
 // Later calls do nothing, and give the same result.
-func (l *Lease) Unlock() error { return l.unlock() }
+func (l *Lease) Unlock() error { return l.UnlockAfter(0) }
 
-func (l *Lease) release() error {
+// UnlockAfter is Unlock, but leaves the lock taken for d more. It returns at once,
+// and the process may exit. That keeps a short job from being run again by a machine
+// that comes a little later. A cluster at level 1 cannot shorten a lease, so there the
+// lock also stays taken for what is left of that.
+func (l *Lease) UnlockAfter(d time.Duration) error {
+	l.unlocking.Do(func() { l.unlocked = l.release(d) })
+	return l.unlocked
+}
+
+func (l *Lease) release(after time.Duration) error {
 	l.checkClock()
 	l.end(ErrUnlocked)
 	var outcome error
 	if cause := context.Cause(l.ctx); !errors.Is(cause, ErrUnlocked) {
 		outcome = cause
 	}
-	r := l.request
-	for _, name := range r.names {
-		a, err := l.client.call(context.Background(), "LOCK.RELEASE", name, r.owner, "HOLD", r.hold, "TOKEN", l.token)
+	for _, name := range l.request.names {
+		a, err := l.releaseOne(name, after)
 		if err != nil {
 			return cmp.Or(outcome, err)
 		}
-		if a.Val() == int64(0) && !a.resent {
+		if (a.Val() == int64(0) || a.isNil()) && !a.resent {
 			outcome = cmp.Or(outcome, errEnded)
 		}
 	}
 	return outcome
 }
 
+func (l *Lease) releaseOne(name string, after time.Duration) (answer, error) {
+	ctx, r := context.Background(), l.request
+	release := []any{"LOCK.RELEASE", name, r.owner, "HOLD", r.hold, "TOKEN", l.token}
+	if after <= 0 {
+		return l.client.call(ctx, release...)
+	}
+	a, err := l.client.call(ctx, append(release, "AFTER", millis(after))...)
+	if isReply(err, "ERR syntax error") { // the cluster is at level 1
+		return l.client.call(ctx, "LOCK.RENEW", name, r.owner, millis(after))
+	}
+	return a, err
+}
+
 // keep renews the lease until it ends.
-func (l *Lease) keep(began time.Time) {
-	defer l.timer.Stop()
+func (l *Lease) keep(began bootclock.Instant) {
 	for failed := 0; ; {
+		due := began.Add(l.request.renewEvery())
 		select {
 		case <-l.ctx.Done():
 			return
 		case <-l.doubt:
-		case <-time.After(time.Until(began.Add(l.request.renewEvery()))):
+		case <-nextLook(due):
+			if now() < due {
+				continue
+			}
 		}
 		sent, err := l.client.renew(l.Context(), l.request, l.token)
 		switch {
@@ -148,15 +186,15 @@ func (l *Lease) keep(began time.Time) {
 }
 
 // renew returns a time from which every lock of a request is held for its TTL.
-func (c *Client) renew(ctx context.Context, r *request, token int64) (began time.Time, err error) {
+func (c *Client) renew(ctx context.Context, r *request, token int64) (began bootclock.Instant, err error) {
 	for i, name := range r.names {
 		a, err := c.insist(ctx, r.persistence(), "LOCK.RENEW", name, r.owner, r.ttl.Milliseconds())
 		if err != nil {
-			return time.Time{}, err
+			return 0, err
 		}
 		// Another token is a later grant, to an acquire that was held up on its way.
 		if a.Val() != token {
-			return time.Time{}, errEnded
+			return 0, errEnded
 		}
 		if i == 0 {
 			began = a.began
@@ -165,7 +203,7 @@ func (c *Client) renew(ctx context.Context, r *request, token int64) (began time
 	return began, nil
 }
 
-func (l *Lease) extend(expiry time.Time) {
+func (l *Lease) extend(expiry bootclock.Instant) {
 	l.checkClock()
 	if l.ctx.Err() != nil {
 		return
@@ -173,12 +211,23 @@ func (l *Lease) extend(expiry time.Time) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.expiry = expiry
-	l.timer.Reset(time.Until(expiry))
 	nudge(l.renewed)
 }
 
+// watchClock ends the lease on time, for whoever is waiting on its context.
+func (l *Lease) watchClock() {
+	for {
+		select {
+		case <-l.ctx.Done():
+			return
+		case <-nextLook(l.deadline()):
+			l.checkClock()
+		}
+	}
+}
+
 func (l *Lease) checkClock() {
-	if !time.Now().Before(l.Expiry()) {
+	if now() >= l.deadline() {
 		l.end(errNotRenewed)
 	}
 }
@@ -202,7 +251,7 @@ func nudge(ch chan<- struct{}) {
 }
 
 // leaseContext looks at the clock whenever it is asked. In a process that has
-// been paused, the holder may well run again before the timer does.
+// been paused, the holder may well run again before watchClock does.
 type leaseContext struct {
 	context.Context
 	lease *Lease

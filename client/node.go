@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"net"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -13,12 +14,16 @@ import (
 	"github.com/redis/go-redis/v9"
 	"github.com/redis/go-redis/v9/maintnotifications"
 
+	"github.com/latchkey-kv/latchkey/internal/bootclock"
 	"github.com/latchkey-kv/latchkey/internal/endpoint"
 )
 
 const (
 	idleConns   = 16
 	bufferBytes = 4096
+	// maxIdle is how long an unused connection is trusted. One that a proxy has dropped
+	// silently would swallow a command. It lets a lease of the default length keep its own.
+	maxIdle = 5 * time.Second
 )
 
 // node is one address, and the idle connections to it.
@@ -40,13 +45,15 @@ type conn struct {
 	// ready is false until the handshake is done, and again if go-redis finds the
 	// idle socket closed. No command of ours is written meanwhile.
 	ready atomic.Bool
+	// idleSince is when it was last put back.
+	idleSince bootclock.Instant
 }
 
 // attempt is one sending of a command to one node.
 type attempt struct {
 	node *node
 	// began is no later than the sending, so a lease is safely counted from it.
-	began time.Time
+	began bootclock.Instant
 	// sent is false if the command surely did not leave this process.
 	sent bool
 	*redis.Cmd
@@ -56,7 +63,22 @@ type attempt struct {
 // an error. If not, another node may do better.
 func (a *attempt) isAnswered() bool {
 	err := a.Err()
-	return a.sent && (err == nil || (isReply(err, "") && !isReply(err, "TRYAGAIN") && !isReply(err, "UNCERTAIN")))
+	return a.sent && (err == nil || (isReply(err, "") && !a.isUnapplied() && !isReply(err, "UNCERTAIN")))
+}
+
+// isUnapplied reports whether a node has given the command up for good. The code
+// alone does not show that: a guarded script may write, and then reply with it.
+func (a *attempt) isUnapplied() bool {
+	return isReply(a.Err(), "TRYAGAIN") && (!a.isScript() || strings.HasSuffix(a.Err().Error(), "the command was not applied"))
+}
+
+func (a *attempt) isScript() bool {
+	const guarded = 3 // LOCK.GUARD name token command
+	if a.Name() != "lock.guard" || len(a.Args()) <= guarded {
+		return false
+	}
+	command := strings.ToUpper(fmt.Sprintf("%s", a.Args()[guarded]))
+	return strings.HasPrefix(command, "EVAL") || strings.HasPrefix(command, "FCALL")
 }
 
 func (a *attempt) isNil() bool { return errors.Is(a.Err(), redis.Nil) }
@@ -73,7 +95,7 @@ func failedCmd(ctx context.Context, err error) *redis.Cmd {
 // try sends a command once, and waits for the reply until ctx ends.
 func (n *node) try(ctx context.Context, args []any) *attempt {
 	for {
-		a := &attempt{node: n, began: time.Now()}
+		a := &attempt{node: n, began: now()}
 		c, reused, err := n.take(ctx)
 		if err != nil {
 			a.Cmd = failedCmd(ctx, err)
@@ -100,6 +122,10 @@ func (n *node) take(ctx context.Context) (c *conn, reused bool, err error) {
 		return nil, false, context.Cause(ctx)
 	}
 	n.mu.Lock()
+	for len(n.idle) > 0 && now().Sub(n.idle[0].idleSince) > maxIdle {
+		n.idle[0].close()
+		n.idle = n.idle[1:]
+	}
 	if last := len(n.idle) - 1; last >= 0 {
 		c, n.idle = n.idle[last], n.idle[:last]
 	}
@@ -118,6 +144,7 @@ func (n *node) put(c *conn) {
 		c.close()
 		return
 	}
+	c.idleSince = now()
 	n.idle = append(n.idle, c)
 }
 

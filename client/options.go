@@ -27,6 +27,10 @@ type LockOption func(*request)
 // its holder dies. The holder outlasts an outage of about half of it.
 func TTL(ttl time.Duration) LockOption { return func(r *request) { r.ttl = ttl } }
 
+// FirstTTL makes the lease last at least this long from the grant, even if the holder
+// dies. Unlock still ends it at once: see [Lease.UnlockAfter].
+func FirstTTL(ttl time.Duration) LockOption { return func(r *request) { r.firstTTL = ttl } }
+
 // Wait bounds the time in the queue. After it, Lock gives ErrHeld.
 func Wait(wait time.Duration) LockOption { return func(r *request) { r.wait = wait } }
 
@@ -52,11 +56,11 @@ func WatchBreaks() LockOption { return func(r *request) { r.watchBreaks = true }
 
 // request is what one lease asks for.
 type request struct {
-	names             []string
-	owner, hold, note string
-	mode              []any
-	ttl, wait         time.Duration
-	watchBreaks       bool
+	names               []string
+	owner, hold, note   string
+	mode                []any
+	ttl, firstTTL, wait time.Duration
+	watchBreaks         bool
 }
 
 func newRequest(names []string, options []LockOption) (*request, error) {
@@ -93,9 +97,13 @@ func (r *request) acquire(wait time.Duration) []any {
 	for _, name := range r.names {
 		args = append(args, name)
 	}
-	waitMillis := (min(max(wait, 0), longest) + time.Millisecond - 1).Milliseconds()
-	args = append(args, r.owner, r.ttl.Milliseconds(), "WAIT", waitMillis, "HOLD", r.hold, "NOTE", r.note)
+	args = append(args, r.owner, millis(max(r.ttl, r.firstTTL)), "WAIT", millis(wait), "HOLD", r.hold, "NOTE", r.note)
 	return append(args, r.mode...)
+}
+
+// millis rounds a duration up to what a lock command takes.
+func millis(d time.Duration) int64 {
+	return (min(max(d, 0), longest) + time.Millisecond - 1).Milliseconds()
 }
 
 // renewEvery leaves two thirds of a lease in which to find a node that answers.

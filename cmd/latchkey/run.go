@@ -43,7 +43,7 @@ func (r *runCommand) Run(g *globals) error {
 		Env: []string{"LATCHKEY_LOCK=" + r.Name, "LATCHKEY_TOKEN=" + strconv.FormatInt(lease.Token(), 10)},
 	})
 	if err != nil {
-		_ = release(lease) // the first error is the one to tell
+		_ = release(lease, 0) // the first error is the one to tell
 		return err
 	}
 	outcome := supervise(job, lease, signals)
@@ -71,7 +71,7 @@ func (r *runCommand) acquire(g *globals, signals <-chan os.Signal) (lease *clien
 	case s := <-signals:
 		cancel()
 		if <-finished; lease != nil {
-			_ = release(lease) // at worst it runs out
+			_ = release(lease, 0) // at worst it runs out
 		}
 		return nil, diedOf(s.(syscall.Signal), true)
 	}
@@ -123,7 +123,7 @@ func (r *runCommand) conclude(outcome watchdog.Outcome, lease *client.Lease, int
 	if len(outcome.Survivors) > 0 {
 		return exitError{exitLost, fmt.Errorf("giving up lock %q, but processes %v could not be killed and may still be at work", r.Name, outcome.Survivors)}
 	}
-	err := release(lease)
+	err := release(lease, r.restOfHold(outcome))
 	// A lease that merely ran out after the command had ended did no harm.
 	broken := errors.Is(err, client.ErrLost) && time.Now().Before(lease.Expiry())
 	switch {
@@ -134,7 +134,7 @@ func (r *runCommand) conclude(outcome watchdog.Outcome, lease *client.Lease, int
 	case outcome.Stopped:
 		return exitError{exitLost, fmt.Errorf("lost lock %q and stopped the command: the lease could not be renewed in time", r.Name)}
 	case err != nil && !errors.Is(err, client.ErrLost):
-		warn("the release of lock %q is not confirmed, so it may stay held for up to %v: %v", r.Name, r.TTL, err)
+		warn("the release of lock %q is not confirmed, so it may stay held for up to %v: %v", r.Name, roughly(max(r.TTL, r.restOfHold(outcome))), err)
 	}
 	switch {
 	case outcome.StartError != 0:
@@ -145,10 +145,19 @@ func (r *runCommand) conclude(outcome watchdog.Outcome, lease *client.Lease, int
 	return exitError{status: outcome.Status}
 }
 
-func release(lease *client.Lease) error {
+// restOfHold is how much longer the lock must stay taken. If the command never began,
+// another machine may as well run it.
+func (r *runCommand) restOfHold(outcome watchdog.Outcome) time.Duration {
+	if outcome.Began.IsZero() {
+		return 0
+	}
+	return r.holdAtLeast() - time.Since(outcome.Began)
+}
+
+func release(lease *client.Lease, after time.Duration) error {
 	lost := context.Cause(lease.Context())
 	released := make(chan error, 1)
-	go func() { released <- lease.Unlock() }()
+	go func() { released <- lease.UnlockAfter(after) }()
 	select {
 	case err := <-released:
 		return err

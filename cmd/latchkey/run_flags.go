@@ -21,17 +21,22 @@ func init() {
 	register(lockCommands, "run", "Run a command while holding a lock: flock for a fleet.", &runCommand{})
 }
 
+// cronSkew is how far apart the machines that share a crontab may start a job. It is
+// under a minute, so that the next run is not skipped.
+const cronSkew = 30 * time.Second
+
 type runCommand struct {
 	Name    string   `arg:"" help:"The lock."`
 	Command []string `arg:"" help:"The command and its arguments, after --."`
 
-	TTL        time.Duration  `default:"10s" help:"The lease: how long the lock stays taken if this machine dies. It is renewed for as long as the command runs."`
-	Wait       waitFlag       `default:"0s" help:"How long to queue for the lock, or 'forever'."`
-	SkipIfHeld bool           `help:"If the lock is not had, say nothing and exit 0."`
-	Shared     bool           `xor:"mode" help:"Share the lock with other --shared holders."`
-	Limit      *int           `xor:"mode" placeholder:"N" help:"Let up to N hold the lock at once. All must give the same N."`
-	Grace      *time.Duration `placeholder:"1s" help:"The time from SIGTERM to SIGKILL if the lock is lost: up to a third of --ttl. Default: a tenth of it, and 1s at most."`
-	Note       string         `placeholder:"TEXT" help:"What others are told of this holder. Default: the host, the pid and the command's name."`
+	TTL         time.Duration  `default:"10s" help:"The lease: how long the lock stays taken if this machine dies, or --hold-at-least if that ends later. It is renewed for as long as the command runs."`
+	Wait        waitFlag       `default:"0s" help:"How long to queue for the lock, or 'forever'."`
+	SkipIfHeld  bool           `help:"If the lock is not had, say nothing and exit 0."`
+	HoldAtLeast *time.Duration `placeholder:"30s" help:"Leave the lock taken until this long after the command began, so that a machine that starts later does not run it again. latchkey still exits with the command. Default: 30s with --skip-if-held, else 0."`
+	Shared      bool           `xor:"mode" help:"Share the lock with other --shared holders."`
+	Limit       *int           `xor:"mode" placeholder:"N" help:"Let up to N hold the lock at once. All must give the same N."`
+	Grace       *time.Duration `placeholder:"1s" help:"The time from SIGTERM to SIGKILL if the lock is lost: up to a third of --ttl. Default: a tenth of it, and 1s at most."`
+	Note        string         `placeholder:"TEXT" help:"What others are told of this holder. Default: the host, the pid and the command's name."`
 }
 
 func (*runCommand) Help() string {
@@ -84,6 +89,8 @@ func (r *runCommand) AfterApply(call *kong.Context) error {
 		return fmt.Errorf("--note must be at most %d bytes long", limits.LockTextBytes)
 	case r.TTL < client.MinTTL || r.TTL.Milliseconds() > limits.LeaseMillis:
 		return fmt.Errorf("--ttl is %v: it must be from %v to 10 years", r.TTL, client.MinTTL)
+	case r.holdAtLeast() < 0 || r.holdAtLeast().Milliseconds() > limits.LeaseMillis:
+		return fmt.Errorf("--hold-at-least is %v: it must be from 0 to 10 years", r.holdAtLeast())
 	case r.Limit != nil && *r.Limit < 1:
 		return fmt.Errorf("--limit is %d: it must be at least 1", *r.Limit)
 	case r.grace() < 0 || r.grace() > r.TTL/3:
@@ -99,11 +106,23 @@ func (r *runCommand) grace() time.Duration {
 	return min(r.TTL/10, time.Second)
 }
 
+func (r *runCommand) holdAtLeast() time.Duration {
+	switch {
+	case r.HoldAtLeast != nil:
+		return *r.HoldAtLeast
+	case r.SkipIfHeld:
+		return cronSkew
+	}
+	return 0
+}
+
 func (r *runCommand) lockOptions() []client.LockOption {
 	// The command's arguments stay out of the note: they may be secret.
 	host, _ := os.Hostname()
 	note := cmp.Or(r.Note, fmt.Sprintf("%s pid %d: %s", host, os.Getpid(), filepath.Base(r.Command[0])))
-	options := []client.LockOption{client.TTL(r.TTL), client.Wait(time.Duration(r.Wait)), client.Note(note), client.WatchBreaks()}
+	options := []client.LockOption{
+		client.TTL(r.TTL), client.FirstTTL(r.holdAtLeast()), client.Wait(time.Duration(r.Wait)), client.Note(note), client.WatchBreaks(),
+	}
 	switch {
 	case r.Shared:
 		return append(options, client.Shared())

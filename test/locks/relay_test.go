@@ -7,6 +7,7 @@ import (
 	"sync"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/latchkey-kv/latchkey/test/harness"
 )
@@ -19,6 +20,29 @@ type relay struct {
 	// loseReplyTo is a word. The next request that has it reaches the node, and
 	// the client's connection breaks in place of the reply. The node's stays open.
 	loseReplyTo atomic.Pointer[string]
+	// idle, if set, applies to the connections that are made afterwards.
+	idle atomic.Pointer[idleRule]
+}
+
+// idleRule drops a connection that has carried nothing, either way, for a time.
+type idleRule struct {
+	limit    time.Duration
+	silently bool
+}
+
+// enforce returns a function to call at each sign of life.
+func (rule *idleRule) enforce(dropped *atomic.Bool, ends ...net.Conn) (active func()) {
+	if rule == nil {
+		return func() {}
+	}
+	timer := time.AfterFunc(rule.limit, func() {
+		if dropped.Store(true); !rule.silently {
+			for _, end := range ends {
+				end.Close()
+			}
+		}
+	})
+	return func() { timer.Reset(rule.limit) }
 }
 
 func startRelay(t *testing.T, to string, secure *tls.Config) *relay {
@@ -55,15 +79,18 @@ func startRelay(t *testing.T, to string, secure *tls.Config) *relay {
 func (r *relay) lose(replyTo string) { r.loseReplyTo.Store(&replyTo) }
 
 func (r *relay) join(near, far net.Conn, running *sync.WaitGroup) {
-	var doomed atomic.Bool
+	var doomed, dropped atomic.Bool
+	active := r.idle.Load().enforce(&dropped, near, far)
+	isSilent := func() bool { return r.silent.Load() || dropped.Load() }
 	pump := func(from, to net.Conn, passes func([]byte) bool) {
 		for buffer := make([]byte, 4096); ; {
 			n, err := from.Read(buffer)
-			if !r.silent.Load() && n > 0 && passes(buffer[:n]) {
+			if !isSilent() && n > 0 && passes(buffer[:n]) {
+				active()
 				_, err = to.Write(buffer[:n])
 			}
 			if err != nil {
-				if !r.silent.Load() && !doomed.Load() {
+				if !isSilent() && !doomed.Load() {
 					to.Close()
 				}
 				return

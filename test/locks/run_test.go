@@ -53,6 +53,7 @@ func TestRunRefusesWrongFlags(t *testing.T) {
 		`x --wait=-1s -- true`:           "or 'forever'",
 		`x --limit 0 -- true`:            "at least 1",
 		`x --limit 2 --shared -- true`:   "together",
+		`x --hold-at-least=-1s -- true`:  "from 0 to 10 years",
 		`x --grace 5s -- true`:           "a third of --ttl",
 		`x --addr nowhere:redis -- true`: "expected HOST:PORT",
 	} {

@@ -6,6 +6,8 @@ import (
 	"slices"
 	"syscall"
 	"time"
+
+	"github.com/latchkey-kv/latchkey/internal/bootclock"
 )
 
 const (
@@ -75,20 +77,20 @@ func (f *family) census() []int {
 // end sends SIGTERM, and SIGKILL after a grace. It returns once all are dead, or
 // else with those that cannot be killed.
 func (f *family) end(grace time.Duration) (survivors []int) {
-	killAt := now().add(grace)
+	killAt := bootclock.Now().Add(grace)
 	if grace > 0 {
 		// A process that is stopped handles no signal.
 		send(f.census(), syscall.SIGTERM, syscall.SIGCONT)
 	}
-	for giveUp := now().add(max(grace, 0) + killPatience); ; {
+	for giveUp := bootclock.Now().Add(max(grace, 0) + killPatience); ; {
 		// A census takes time, so the last one's members do not wait for it.
-		if killAt.until() <= 0 {
+		if killAt.Until() <= 0 {
 			send(f.known, syscall.SIGKILL)
 		}
 		// It can also miss a process that forks meanwhile, and reap cannot.
 		parent, members := f.reap(), f.census()
-		switch left := killAt.until(); {
-		case !parent && len(members) == 0, giveUp.until() < 0:
+		switch left := killAt.Until(); {
+		case !parent && len(members) == 0, giveUp.Until() < 0:
 			return members
 		case left > 0:
 			time.Sleep(min(left, censusEvery))

@@ -10,6 +10,8 @@ import (
 	"time"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/latchkey-kv/latchkey/internal/bootclock"
 )
 
 // Command says what to run, and until when.
@@ -25,7 +27,7 @@ type Command struct {
 // Job is a command under a watchdog. Its methods are for one goroutine, in a
 // program that has no other children.
 type Job struct {
-	deadline time.Time
+	deadline bootclock.Instant
 	grace    time.Duration
 	watchdog *exec.Cmd
 	orders   *json.Encoder
@@ -41,6 +43,7 @@ type Job struct {
 // Start starts a watchdog, which starts the command. The program's main function
 // must begin with Main.
 func Start(c Command) (*Job, error) {
+	deadline := bootclock.At(c.Deadline)
 	self, err := ownPath()
 	if err != nil {
 		return nil, err
@@ -48,7 +51,7 @@ func Start(c Command) (*Job, error) {
 	if err := adoptOrphans(); err != nil {
 		return nil, err
 	}
-	j := &Job{deadline: c.Deadline, grace: c.Grace, witness: summon(), witnessed: map[syscall.Signal]bool{}, done: make(chan Outcome, 1)}
+	j := &Job{deadline: deadline, grace: c.Grace, witness: summon(), witnessed: map[syscall.Signal]bool{}, done: make(chan Outcome, 1)}
 	// The far end is inherited under its own number. ExtraFiles would put it in
 	// the place of a descriptor that the command is meant to get, as with 3<file.
 	ends, err := unix.Socketpair(unix.AF_UNIX, unix.SOCK_STREAM, 0)
@@ -59,7 +62,7 @@ func Start(c Command) (*Job, error) {
 	unix.CloseOnExec(ends[0])
 	link := os.NewFile(uintptr(ends[0]), "link")
 	j.orders = json.NewEncoder(link)
-	j.order(order{Deadline: instantOf(c.Deadline), Grace: c.Grace})
+	j.order(order{Deadline: deadline, Grace: c.Grace})
 	j.watchdog = &exec.Cmd{
 		Path: self, Args: append([]string{processName, strconv.Itoa(ends[1]), c.Path}, c.Args...),
 		Env: append(os.Environ(), c.Env...), Stdin: os.Stdin, Stdout: os.Stdout, Stderr: os.Stderr,
@@ -74,14 +77,18 @@ func Start(c Command) (*Job, error) {
 func (j *Job) await(reports *json.Decoder) Outcome {
 	var r report
 	var pid int
+	var began time.Time
 	for r.Outcome == nil && reports.Decode(&r) == nil {
-		pid = max(pid, r.Pid)
+		if r.Pid != 0 {
+			pid, began = r.Pid, time.Now()
+		}
 	}
 	_ = j.watchdog.Wait() // its report says more than its status
 	if r.Outcome != nil {
+		r.Outcome.Began = began
 		return *r.Outcome
 	}
-	return Outcome{Stopped: true, Unwatched: true, Survivors: newFamily(pid).end(0)}
+	return Outcome{Began: began, Stopped: true, Unwatched: true, Survivors: newFamily(pid).end(0)}
 }
 
 // order cannot fail unless the watchdog is gone, which await finds out.
@@ -92,14 +99,14 @@ func (j *Job) Done() <-chan Outcome { return j.done }
 
 // Extend moves the deadline on.
 func (j *Job) Extend(deadline time.Time) {
-	j.deadline = deadline
-	j.order(order{Deadline: instantOf(deadline)})
+	j.deadline = bootclock.At(deadline)
+	j.order(order{Deadline: j.deadline})
 }
 
 // Stop ends the command and its children now, with SIGTERM and then SIGKILL.
 func (j *Job) Stop() {
 	// A watchdog that is late may be stopped itself. Once it is dead, await acts.
-	late := max(min(j.grace, time.Until(j.deadline)), 0) + j.grace/4
+	late := max(min(j.grace, j.deadline.Until()), 0) + j.grace/4
 	time.AfterFunc(late, func() { _ = j.watchdog.Process.Kill() })
 	j.order(order{Stop: true})
 }

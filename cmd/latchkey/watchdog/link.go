@@ -6,35 +6,13 @@ import (
 	"syscall"
 	"time"
 
-	"golang.org/x/sys/unix"
+	"github.com/latchkey-kv/latchkey/internal/bootclock"
 )
 
-// instant is a time on a clock that all of a machine's processes share. An order
-// can be held up for any time on its way, so it cannot carry a duration.
-type instant time.Duration
-
-func now() instant {
-	var t unix.Timespec
-	if err := unix.ClockGettime(sharedClock, &t); err != nil {
-		panic(err) // only for a clock that does not exist
-	}
-	return instant(t.Nano())
-}
-
-// instantOf reads the shared clock first, so that a pause between the two
-// readings makes the result early, never late.
-func instantOf(t time.Time) instant {
-	base := now()
-	return base.add(time.Until(t))
-}
-
-func (i instant) add(d time.Duration) instant { return i + instant(d) }
-
-func (i instant) until() time.Duration { return time.Duration(i - now()) }
-
-// order goes to the watchdog. The first one has the Deadline and the Grace.
+// order goes to the watchdog. The first one has the Deadline and the Grace. An order
+// can be held up for any time on its way, so its deadline cannot be a duration.
 type order struct {
-	Deadline instant
+	Deadline bootclock.Instant
 	Grace    time.Duration
 	Signal   syscall.Signal
 	Stop     bool
@@ -48,6 +26,8 @@ type report struct {
 
 // Outcome is how a command ended.
 type Outcome struct {
+	// Began is no earlier than the command's start. It is zero if there was none.
+	Began time.Time `json:"-"`
 	// Signal is what killed the command. If it is 0, Status is its exit status.
 	Signal syscall.Signal
 	Status int

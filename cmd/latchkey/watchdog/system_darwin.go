@@ -7,9 +7,6 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// sharedClock goes on while the machine sleeps, as the lease does.
-const sharedClock = unix.CLOCK_MONOTONIC_RAW
-
 func ownPath() (string, error) { return os.Executable() }
 
 // macOS has no way to do these three.

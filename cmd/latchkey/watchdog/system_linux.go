@@ -9,9 +9,6 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// sharedClock goes on while the machine sleeps, as the lease does.
-const sharedClock = unix.CLOCK_BOOTTIME
-
 // ownPath holds even if the program's file was replaced during a long wait. It
 // fails where /proc is missing, without which no child could be found.
 func ownPath() (string, error) {

@@ -9,15 +9,14 @@ import (
 	"strconv"
 	"syscall"
 	"time"
+
+	"github.com/latchkey-kv/latchkey/internal/bootclock"
 )
 
 const (
 	// processName does not have "latchkey" in it, so that whoever kills that by
 	// name leaves the watchdog to do its work.
 	processName = "lock-watchdog"
-	// lookEvery bounds how late the watchdog is after the machine has slept,
-	// which Go's timers do not count.
-	lookEvery = 250 * time.Millisecond
 	// strayGrace bounds how long the children of a killed command delay its end.
 	strayGrace = 500 * time.Millisecond
 )
@@ -55,7 +54,7 @@ type watcher struct {
 	reports *json.Encoder
 	exits   chan os.Signal
 
-	deadline instant
+	deadline bootclock.Instant
 	grace    time.Duration
 }
 
@@ -69,7 +68,7 @@ func (w *watcher) run(path string, args []string) Outcome {
 	switch {
 	case len(early) > 0:
 		return Outcome{Signal: (<-early).(syscall.Signal)}
-	case w.deadline.until() <= w.grace:
+	case w.deadline.Until() <= w.grace:
 		return Outcome{Stopped: true}
 	}
 	var pid int
@@ -105,10 +104,10 @@ func (w *watcher) watch(f *family) Outcome {
 				_ = syscall.Kill(f.head, o.Signal) // it has not been reaped, so the pid is still its own
 			}
 		case <-w.exits:
-		case <-time.After(min(w.deadline.until()-w.grace, lookEvery)):
+		case <-time.After(min(w.deadline.Until()-w.grace, bootclock.PollEvery)):
 		}
 		f.reap()
-		switch left := w.deadline.until(); {
+		switch left := w.deadline.Until(); {
 		case f.status != nil && left > 0:
 			return w.afterExit(f)
 		case stop || left <= w.grace:
@@ -126,7 +125,7 @@ func (w *watcher) afterExit(f *family) Outcome {
 	}
 	const signalled, signals = 128, 32 // how a shell reports death by a signal
 	if outcome.Signal != 0 || (outcome.Status > signalled && outcome.Status < signalled+signals) {
-		outcome.Survivors = f.end(min(w.grace, strayGrace, w.deadline.until()))
+		outcome.Survivors = f.end(min(w.grace, strayGrace, w.deadline.Until()))
 	}
 	return outcome
 }

@@ -1,0 +1,29 @@
+// Package bootclock reads a clock that goes on while the machine is suspended, as
+// a lease does, and that all of the machine's processes share. Go's monotonic
+// clock and its timers stand still during a suspension.
+package bootclock
+
+import "time"
+
+// PollEvery is the longest that a Go timer may be trusted to wait for an Instant.
+// It bounds how late the waiter is after a suspension.
+const PollEvery = 250 * time.Millisecond
+
+// Instant is a reading of the clock.
+type Instant time.Duration
+
+// At converts a time. It reads this clock first, so that a pause between the two
+// readings makes the result early, never late.
+func At(t time.Time) Instant {
+	base := Now()
+	return base.Add(time.Until(t))
+}
+
+// Add returns the instant that is d later.
+func (i Instant) Add(d time.Duration) Instant { return i + Instant(d) }
+
+// Sub returns the time from an earlier instant to i.
+func (i Instant) Sub(earlier Instant) time.Duration { return time.Duration(i - earlier) }
+
+// Until returns the time from now to i.
+func (i Instant) Until() time.Duration { return i.Sub(Now()) }

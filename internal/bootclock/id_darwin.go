@@ -1,0 +1,5 @@
+package bootclock
+
+import "golang.org/x/sys/unix"
+
+const clockID = unix.CLOCK_MONOTONIC_RAW
