@@ -2,12 +2,8 @@ package main
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"io"
-	"io/fs"
-	"os"
-	"path/filepath"
 	"strings"
 	"time"
 
@@ -40,10 +36,10 @@ func (b *backupCommand) Run(ctx context.Context, g *globals) error {
 	}
 	var header backup.Header
 	err = nodes.retry(ctx, func(c *redis.Client) error {
-		return writeAtomically(path, func(w io.Writer) (err error) {
+		return writeAtomically(newFile{path, private, func(w io.Writer) (err error) {
 			header, err = download(ctx, c, g.Timeout, w)
 			return err
-		})
+		}})
 	})
 	if err != nil {
 		return fmt.Errorf("no backup was made: %w", err)
@@ -109,43 +105,4 @@ func (s *backupStream) Read(p []byte) (int, error) {
 		s.piece.Reset(piece)
 	}
 	return s.piece.Read(p)
-}
-
-// replaceable returns the path that a rename must aim at, to write a file.
-func replaceable(name string) (string, error) {
-	info, err := os.Stat(name)
-	switch {
-	case errors.Is(err, fs.ErrNotExist):
-		_, err = os.Stat(filepath.Dir(name))
-		return name, err
-	case err != nil:
-		return "", err
-	case !info.Mode().IsRegular():
-		return "", fmt.Errorf("%s is not a regular file: name the file to write", name)
-	}
-	return filepath.EvalSymlinks(name)
-}
-
-// writeAtomically gives a file its name only once all of it is on the disk. The
-// file is private to its user.
-func writeAtomically(path string, write func(io.Writer) error) error {
-	file, err := os.CreateTemp(filepath.Dir(path), ".latchkey-*.partial")
-	if err != nil {
-		return err
-	}
-	if err = write(file); err == nil {
-		err = file.Sync()
-	}
-	if err = errors.Join(err, file.Close()); err == nil {
-		err = os.Rename(file.Name(), path)
-	}
-	if err != nil {
-		return errors.Join(err, os.Remove(file.Name()))
-	}
-	folder, err := os.Open(filepath.Dir(path))
-	if err != nil {
-		return err
-	}
-	defer folder.Close()
-	return folder.Sync()
 }

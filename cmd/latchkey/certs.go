@@ -3,6 +3,7 @@ package main
 import (
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"net"
 	"os"
@@ -107,15 +108,19 @@ func (c *certsCommand) authority() (certs.Pair, error) {
 	return certs.Pair{Certificate: certificate, Key: key}, nil
 }
 
+// write leaves the old pair in place unless both new files are on the disk.
 func (c *certsCommand) write(name string, pair certs.Pair) error {
-	// An old key file would keep its permissions.
-	if err := os.Remove(c.path(name, ".key")); err != nil && !errors.Is(err, fs.ErrNotExist) {
+	return writeAtomically(
+		newFile{c.path(name, ".key"), private, writing(pair.Key)},
+		newFile{c.path(name, ".crt"), public, writing(pair.Certificate)},
+	)
+}
+
+func writing(content []byte) func(io.Writer) error {
+	return func(w io.Writer) error {
+		_, err := w.Write(content)
 		return err
 	}
-	if err := os.WriteFile(c.path(name, ".key"), pair.Key, 0o600); err != nil {
-		return err
-	}
-	return os.WriteFile(c.path(name, ".crt"), pair.Certificate, 0o644)
 }
 
 func (c *certsCommand) path(name, extension string) string {

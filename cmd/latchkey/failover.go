@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"net"
+	"os"
 	"slices"
 	"time"
 
@@ -24,11 +25,23 @@ type failover struct {
 }
 
 func (g *globals) failover(ctx context.Context) (*failover, error) {
-	members, err := g.survey(ctx)
+	members, err := g.surveyPatiently(ctx)
 	if err != nil {
 		return nil, err
 	}
 	return newFailover(members, g.Timeout)
+}
+
+// surveyPatiently waits out an election. With no leader a node cannot check the login
+// of any user but the default one.
+func (g *globals) surveyPatiently(ctx context.Context) ([]member, error) {
+	for began := time.Now(); ; time.Sleep(retryPause) {
+		members, err := g.survey(ctx)
+		var failures nodeErrors
+		if !errors.As(err, &failures) || !slices.ContainsFunc(failures, isSlow) || ctx.Err() != nil || time.Since(began) > g.Timeout {
+			return members, err
+		}
+	}
 }
 
 // newFailover begins with a follower, to spare the leader.
@@ -80,6 +93,11 @@ func (f *failover) do(ctx context.Context, args ...any) (reply *redis.Cmd, err e
 func isOutage(err error) bool {
 	return redis.HasErrorPrefix(err, "TRYAGAIN") || redis.HasErrorPrefix(err, "UNCERTAIN") || errors.As(err, new(*net.OpError)) ||
 		errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) || errors.Is(err, context.DeadlineExceeded)
+}
+
+// isSlow tells a node that may yet answer from one that has refused.
+func isSlow(err error) bool {
+	return redis.HasErrorPrefix(err, "TRYAGAIN") || errors.Is(err, os.ErrDeadlineExceeded) || errors.Is(err, context.DeadlineExceeded)
 }
 
 // isRefusal reports whether a server has answered, and said no.

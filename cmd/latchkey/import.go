@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -14,22 +15,27 @@ import (
 
 	"github.com/latchkey-kv/latchkey/internal/endpoint"
 	"github.com/latchkey-kv/latchkey/internal/limits"
+	"github.com/latchkey-kv/latchkey/internal/rdb"
 )
 
 func init() {
-	register(clusterCommands, "import", "Copy the keys and functions of a live Redis 7 or 8.", &importCommand{})
+	register(clusterCommands, "import", "Copy the keys and functions of a live Redis or Valkey.", &importCommand{})
 }
 
 type importCommand struct {
 	Source             string `arg:"" help:"The Redis to copy: redis://[[USER]:PASSWORD@]HOST[:PORT], or rediss:// for TLS. With /DB at the end, only that database."`
+	Replace            bool   `xor:"mode" help:"End with exactly the source's keys and functions. They are swapped in at one moment, or not at all."`
+	Merge              bool   `xor:"mode" help:"Keep the keys and functions that the source does not have."`
+	OneShard           bool   `help:"If the source is a node of a Redis Cluster, copy its own keys only."`
 	SourcePasswordFile string `placeholder:"FILE" help:"A file with that Redis's password in it."`
 	SourceTLSCA        string `name:"source-tls-ca" placeholder:"FILE" help:"Use TLS to that Redis, and trust the authority in this PEM file."`
 }
 
 func (*importCommand) Help() string {
-	return `Copies every key, with its deadline, into the same database here. A key of the same name is replaced,
-and other keys stay. The Redis is only read, and what is written to it meanwhile may be missed. Each key
-that cannot be taken is named with the reason, and then the exit status is 1.`
+	return `Copies every key, with its deadline, into the same database here. A cluster that has keys needs
+--replace or --merge. The Redis is only read, and what is written to it meanwhile may be missed. If it
+restarts, fails over or is flushed, the import fails. Each key that cannot be taken is named with the
+reason, and then the exit status is 1.`
 }
 
 func (c *importCommand) Run(ctx context.Context, g *globals) error {
@@ -41,100 +47,211 @@ func (c *importCommand) Run(ctx context.Context, g *globals) error {
 	if err != nil {
 		return exitError{exitUsage, fmt.Errorf("the Redis to import: %w", err)}
 	}
-	i := importer{source: source{endpoints[0], g.Timeout}}
+	i := importer{onlyNamedDB: c.namesDatabase()}
 	if i.nodes, err = g.failover(ctx); err != nil {
 		return err
 	}
-	parsed, err := url.Parse(strings.TrimSpace(c.Source))
-	err = i.run(ctx, err == nil && strings.Trim(parsed.Path, "/") != "")
-	i.bar.erase()
-	imported := counted(i.keys, "key", "keys") + " and " + counted(i.libraries, "library", "libraries")
-	if err != nil {
-		return fmt.Errorf("the import stopped after %s, and is safe to run again: %w", imported, err)
+	if i.sources, err = findSources(ctx, endpoints[0], g.Timeout, c.OneShard); err != nil {
+		return fmt.Errorf("nothing was imported: %w", err)
 	}
-	if _, err = fmt.Printf("Imported %s from %s.\n", imported, i.source.Addr); i.refused > 0 {
+	if err := c.checkDestination(ctx, i.nodes, endpoints[0].DB); err != nil {
+		return fmt.Errorf("nothing was imported: %w", err)
+	}
+	if c.Replace {
+		err = i.replace(ctx)
+	} else {
+		err = i.merge(ctx)
+	}
+	if err != nil {
+		return err
+	}
+	from := endpoints[0].Addr
+	if len(i.sources) > 1 {
+		from = fmt.Sprintf("the %d shards of %s", len(i.sources), from)
+	}
+	if _, err = fmt.Printf("Imported %s from %s.\n", i.tally, from); i.refused > 0 {
 		return fmt.Errorf("the import is not complete: see the %s above", counted(i.refused, "line", "lines"))
 	}
 	return err
 }
 
-// importer is one run of the command.
-type importer struct {
-	source source
-	nodes  *failover
-	bar    progressBar
-	// skew is how far the cluster's clock is ahead of the source's, in milliseconds.
-	skew                     int64
-	keys, libraries, refused int64
+func (c *importCommand) namesDatabase() bool {
+	parsed, err := url.Parse(strings.TrimSpace(c.Source))
+	return err == nil && strings.Trim(parsed.Path, "/") != ""
 }
 
-func (i *importer) run(ctx context.Context, onlyNamedDB bool) error {
-	c := i.source.connect(0, i.source.timeout)
-	defer c.Close()
-	text, err := c.Info(ctx).Result()
-	if err != nil {
-		return i.source.failed(err)
+// checkDestination refuses to guess what is to become of the keys that are here.
+func (c *importCommand) checkDestination(ctx context.Context, nodes *failover, namedDB int) error {
+	if c.Merge {
+		return nil
 	}
-	info := endpoint.ParseInfo(text)
-	if info["cluster_enabled"] == "1" {
-		warn("%s is one shard of a Redis Cluster: import each of its primaries", i.source.Addr)
-	}
-	if err := i.compareClocks(ctx, c); err != nil {
-		return err
-	}
-	counts, total := keyCounts(info), int64(0)
-	for _, db := range slices.Sorted(maps.Keys(counts)) {
-		switch keys := counted(counts[db], "key", "keys"); {
-		case onlyNamedDB && db != i.source.DB:
-			warn("leaving out database %d, with %s, since the URL names database %d", db, keys, i.source.DB)
-			delete(counts, db)
-		case db >= limits.Databases:
-			i.refuse(fmt.Sprintf("database %d, with %s", db, keys), fmt.Errorf("the databases here are 0 to %d", limits.Databases-1))
-			delete(counts, db)
+	var counts keyCounts
+	err := nodes.retry(ctx, func(node *redis.Client) error {
+		ctx, cancel := context.WithTimeout(ctx, nodes.timeout)
+		defer cancel()
+		// TIME is a confirmed read, after which INFO counts every acknowledged write.
+		if err := node.Time(ctx).Err(); err != nil {
+			return err
 		}
-		total += counts[db]
+		info, err := node.Info(ctx, "keyspace").Result()
+		counts = keyCountsIn(endpoint.ParseInfo(info))
+		return err
+	})
+	total := counts.total()
+	switch {
+	case err != nil:
+		return err
+	case !c.Replace && total > 0:
+		return fmt.Errorf("the cluster has %s. Give --replace to end with exactly the source's, or --merge to keep the others", counted(total, "key", "keys"))
+	case c.namesDatabase() && total > counts[namedDB]:
+		return fmt.Errorf("--replace would also delete %s outside database %d. To replace that database alone, run FLUSHDB in it and give --merge",
+			counted(total-counts[namedDB], "key", "keys"), namedDB)
+	}
+	return nil
+}
+
+// destination is a way of putting what is read into the cluster. It counts what it
+// has put there, even if it then fails. An error that it returns ends the import.
+type destination interface {
+	// putKeys gives each key that cannot be taken an err.
+	putKeys(ctx context.Context, db int, keys []*dumped) error
+	// putLibrary may also return an error that isAboutTheValue.
+	putLibrary(ctx context.Context, source string) error
+}
+
+// tally is what an import has put in the cluster.
+type tally struct {
+	keys, libraries int64
+	// uncertain counts the keys and libraries that were sent, with no outcome known.
+	uncertain int64
+}
+
+func (t tally) String() string {
+	text := counted(t.keys, "key", "keys") + " and " + counted(t.libraries, "library", "libraries")
+	if t.uncertain > 0 {
+		text += fmt.Sprintf(" (and up to %d more, whose outcome is not known)", t.uncertain)
+	}
+	return text
+}
+
+// importer is one run of the command.
+type importer struct {
+	// sources has one server, or the primaries of a Redis Cluster.
+	sources     []*source
+	onlyNamedDB bool
+	nodes       *failover
+	bar         progressBar
+	tally       tally
+	refused     int64
+}
+
+// copyTo returns nil only if it has read all that the sources had.
+func (i *importer) copyTo(ctx context.Context, to destination) error {
+	var total int64
+	for _, s := range i.sources {
+		i.chooseDatabases(s)
+		total += s.counts.total()
 	}
 	i.bar = showProgress("Importing keys", total)
-	for _, db := range slices.Sorted(maps.Keys(counts)) {
-		if err := i.source.scan(ctx, db, func(batch []dumped) error { return i.take(ctx, db, batch) }); err != nil {
+	defer i.bar.erase()
+	for _, s := range i.sources {
+		if err := i.copyKeys(ctx, s, to); err != nil {
 			return err
 		}
 	}
-	return i.copyLibraries(ctx, c)
+	if err := i.copyLibraries(ctx, to); err != nil {
+		return err
+	}
+	// A shard that was read first may since have been handed another's keys.
+	for _, s := range i.sources {
+		if err := s.checkUnchanged(ctx); err != nil {
+			return s.failed(err)
+		}
+	}
+	return nil
 }
 
-// compareClocks keeps deadlines to the millisecond between clocks that agree, and
-// otherwise keeps the time that each key has left.
-func (i *importer) compareClocks(ctx context.Context, c *redis.Client) error {
-	return i.nodes.retry(ctx, func(node *redis.Client) error {
+func (i *importer) chooseDatabases(s *source) {
+	for _, db := range slices.Sorted(maps.Keys(s.counts)) {
+		switch keys := counted(s.counts[db], "key", "keys"); {
+		case i.onlyNamedDB && db != s.DB:
+			warn("leaving out database %d, with %s, since the URL names database %d", db, keys, s.DB)
+			delete(s.counts, db)
+		case db >= limits.Databases:
+			i.refuse(fmt.Sprintf("database %d, with %s", db, keys), fmt.Errorf("the databases here are 0 to %d", limits.Databases-1))
+			delete(s.counts, db)
+		}
+	}
+}
+
+func (i *importer) copyKeys(ctx context.Context, s *source, to destination) error {
+	skew, err := i.skewFrom(ctx, s)
+	if err != nil {
+		return err
+	}
+	for _, db := range slices.Sorted(maps.Keys(s.counts)) {
+		err := s.scan(ctx, db, func(batch []*dumped) error {
+			for _, key := range batch {
+				key.moveDeadline(skew)
+			}
+			readable := slices.DeleteFunc(slices.Clone(batch), func(key *dumped) bool { return key.err != nil })
+			err := to.putKeys(ctx, db, readable)
+			for _, key := range batch {
+				if key.err != nil {
+					i.refuse(fmt.Sprintf("%q in database %d", key.name, db), key.err)
+				}
+			}
+			i.bar.add(int64(len(batch)))
+			return cmp.Or(err, context.Cause(ctx))
+		})
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// skewFrom returns how far the cluster's clock is ahead of a source's. It is 0 for
+// clocks that agree, so that deadlines are then kept to the millisecond.
+func (i *importer) skewFrom(ctx context.Context, s *source) (skew time.Duration, err error) {
+	err = i.nodes.retry(ctx, func(node *redis.Client) error {
 		ctx, cancel := context.WithTimeout(ctx, i.nodes.timeout)
 		defer cancel()
 		began := time.Now()
-		theirs, theirErr := c.Time(ctx).Result()
+		theirs, theirErr := s.client.Time(ctx).Result()
 		ours, err := node.Time(ctx).Result()
-		if skew := ours.Sub(theirs); err == nil && theirErr == nil && skew.Abs() > time.Second+time.Since(began) {
-			warn("the cluster's clock differs from that Redis's by %v: deadlines are moved by as much", skew.Round(time.Second))
-			i.skew = skew.Milliseconds()
+		if err == nil && theirErr == nil && ours.Sub(theirs).Abs() > time.Second+time.Since(began) {
+			skew = ours.Sub(theirs)
+			i.bar.erase()
+			warn("the cluster's clock differs from that of %s by %v: deadlines are moved by as much", s.Addr, skew.Round(time.Second))
 		}
 		return err
 	})
+	return skew, err
 }
 
-func (i *importer) copyLibraries(ctx context.Context, c *redis.Client) error {
-	libraries, err := c.FunctionList(ctx, redis.FunctionListQuery{WithCode: true}).Result()
-	if isRefusal(err) {
-		i.refuse("the functions", err)
-	} else if err != nil {
-		return i.source.failed(err)
-	}
-	for _, library := range libraries {
-		switch _, err := i.nodes.do(ctx, "FUNCTION", "LOAD", "REPLACE", library.Code); {
-		case err == nil:
-			i.libraries++
-		case isAboutTheValue(err):
-			i.refuse(fmt.Sprintf("library %q", library.Name), err)
-		default:
-			return err
+func (i *importer) copyLibraries(ctx context.Context, to destination) error {
+	codeOf := map[string]string{}
+	for _, s := range i.sources {
+		libraries, err := s.client.FunctionList(ctx, redis.FunctionListQuery{WithCode: true}).Result()
+		if isRefusal(err) {
+			i.refuse("the functions of "+s.Addr, err)
+		} else if err != nil {
+			return s.failed(err)
+		}
+		for _, library := range libraries {
+			if code, seen := codeOf[library.Name]; seen {
+				if code != library.Code {
+					i.refuse(fmt.Sprintf("library %q of %s", library.Name, s.Addr), errors.New("another shard has other code under that name"))
+				}
+				continue
+			}
+			codeOf[library.Name] = library.Code
+			if err := to.putLibrary(ctx, library.Code); isAboutTheValue(err) {
+				i.refuse(fmt.Sprintf("library %q", library.Name), err)
+			} else if err != nil {
+				return err
+			}
 		}
 	}
 	return nil
@@ -144,4 +261,14 @@ func (i *importer) refuse(what string, why error) {
 	i.refused++
 	i.bar.erase()
 	warn("could not take %s: %v", what, why)
+}
+
+// isAboutTheValue tells the refusal of one key or library from a failure that
+// the next would meet too, such as an outage, or no memory or rights.
+func isAboutTheValue(err error) bool {
+	if errors.Is(err, errOutcomeUnknown) {
+		return false
+	}
+	return (isRefusal(err) && strings.HasPrefix(err.Error(), "ERR ")) || errors.As(err, new(rdb.Unsupported)) ||
+		errors.As(err, new(rdb.UnknownType)) || errors.Is(err, rdb.ErrMalformed) || errors.Is(err, rdb.ErrEnvelope)
 }

@@ -13,114 +13,122 @@ import (
 	"github.com/redis/go-redis/v9/maintnotifications"
 
 	"github.com/latchkey-kv/latchkey/internal/endpoint"
-	"github.com/latchkey-kv/latchkey/internal/limits"
 )
 
-const (
-	// A batch ends at scanKeys keys or about batchBytes of values.
-	scanKeys   = 500
-	batchBytes = 2 * limits.MiB
-	// dumpPatience is long, since Redis takes seconds to dump a key of gigabytes.
-	dumpPatience = 5 * time.Minute
-)
-
-// source is the Redis that is being imported. It is only ever read.
+// source is a Redis that is being imported. It is only ever read.
+//
+// A walk by SCAN finds every key only if one process answers all of it, and nothing
+// replaces the data under it. So each new connection, and each page, is checked
+// against what the source was at the start.
 type source struct {
 	endpoint.Endpoint
 	timeout time.Duration
+	client  *redis.Client
+	// info is its INFO at the start.
+	info   map[string]string
+	counts keyCounts
+	// slots is empty but for a node of a Redis Cluster.
+	slots string
 }
 
-// dumped is a key as the source gave it.
-type dumped struct {
-	name, payload string
-	// deadline is in Unix milliseconds, or 0 for none.
-	deadline int64
-	// bytes is the memory that it takes there, or 0 if the source does not say.
-	bytes int64
-	err   error
+func openSource(ctx context.Context, e endpoint.Endpoint, timeout time.Duration) (*source, error) {
+	s := &source{Endpoint: e, timeout: timeout}
+	s.client = s.connect(0, timeout) // it lives as long as the program
+	info, err := readInfo(ctx, s.client)
+	if err != nil {
+		return nil, s.failed(e.ExplainHandshake(err))
+	}
+	s.info, s.counts = info, keyCountsIn(info)
+	return s, nil
 }
 
-func (s source) connect(db int, patience time.Duration) *redis.Client {
+func (s *source) connect(db int, patience time.Duration) *redis.Client {
 	return redis.NewClient(&redis.Options{
 		Addr: s.Addr, Username: s.Username, Password: s.Password, TLSConfig: s.TLS, DB: db,
 		DialTimeout: s.timeout, DialerRetries: 1, ReadTimeout: patience, DisableIdentity: true,
 		MaintNotificationsConfig: &maintnotifications.Config{Mode: maintnotifications.ModeDisabled},
+		OnConnect: func(ctx context.Context, fresh *redis.Conn) error {
+			if s.info == nil {
+				return nil
+			}
+			return s.checkSameData(ctx, fresh)
+		},
 	})
 }
 
-// keyCounts reads, from INFO, how many keys each database has.
-func keyCounts(info map[string]string) map[int]int64 {
-	counts := map[int]int64{}
+// readInfo fails unless the server has all of its data to give.
+func readInfo(ctx context.Context, c redis.Cmdable) (map[string]string, error) {
+	text, err := c.Info(ctx, "all").Result()
+	info := endpoint.ParseInfo(text)
+	switch {
+	case err != nil:
+		return nil, err
+	case cmp.Or(info["redis_mode"], info["server_mode"]) == "sentinel":
+		return nil, errors.New("it is a Sentinel: name the master")
+	case info["loading"] == "1" || info["async_loading"] == "1":
+		return nil, errors.New("it is still loading its data")
+	case info["master_link_status"] == "down":
+		return nil, errors.New("it is a replica with no link to its master, and may lack keys: name the master, or promote this one")
+	}
+	return info, nil
+}
+
+// checkSameData fails if a cursor from before may now skip keys.
+func (s *source) checkSameData(ctx context.Context, c redis.Cmdable) error {
+	info, err := readInfo(ctx, c)
+	changed := func(field string) bool { return info[field] != s.info[field] }
+	switch {
+	case err != nil:
+		return err
+	case changed("run_id"):
+		return errors.New("it has restarted during the import, or another server has taken its address")
+	case changed("role"), info["role"] == "slave" && changed("master_replid"):
+		return errors.New("it has been through a failover during the import")
+	}
+	for _, command := range []string{"flushall", "flushdb", "swapdb"} {
+		calls := func(info map[string]string) string {
+			first, _, _ := strings.Cut(info["cmdstat_"+command], ",")
+			return cmp.Or(first, "calls=0")
+		}
+		if calls(info) != calls(s.info) {
+			return fmt.Errorf("its count of %s calls has changed during the import", strings.ToUpper(command))
+		}
+	}
+	return nil
+}
+
+// checkUnchanged is checkSameData, and for a shard also a check of its slots.
+func (s *source) checkUnchanged(ctx context.Context) error {
+	if err := s.checkSameData(ctx, s.client); err != nil || s.slots == "" {
+		return err
+	}
+	slots, err := s.readSlots(ctx)
+	if err == nil && slots != s.slots {
+		return errors.New("its slots have changed during the import")
+	}
+	return err
+}
+
+func (s *source) failed(err error) error { return fmt.Errorf("reading %s: %w", s.Addr, err) }
+
+// keyCounts is how many keys each database has, but for the empty ones.
+type keyCounts map[int]int64
+
+func keyCountsIn(info map[string]string) keyCounts {
+	counts := keyCounts{}
 	for field, value := range info {
 		var keys int64
 		if db, err := strconv.Atoi(strings.TrimPrefix(field, "db")); err == nil {
-			_, _ = fmt.Sscanf(value, "keys=%d", &keys) // it only sizes the progress bar
+			_, _ = fmt.Sscanf(value, "keys=%d", &keys) // without a count, the database is still read
 			counts[db] = keys
 		}
 	}
 	return counts
 }
 
-// scan hands over the keys of a database in batches.
-func (s source) scan(ctx context.Context, db int, take func([]dumped) error) error {
-	c := s.connect(db, dumpPatience)
-	defer c.Close()
-	for cursor, first := uint64(0), true; first || cursor != 0; first = false {
-		var names []string
-		var err error
-		if names, cursor, err = c.Scan(ctx, cursor, "", scanKeys).Result(); err != nil {
-			return s.failed(err)
-		}
-		for keys := weigh(ctx, c, names); len(keys) > 0; {
-			count, bytes := 1, keys[0].bytes
-			for ; count < len(keys) && bytes+keys[count].bytes <= batchBytes; count++ {
-				bytes += keys[count].bytes
-			}
-			batch, err := dumpAll(ctx, c, keys[:count])
-			if err != nil {
-				return s.failed(err)
-			} else if err := take(batch); err != nil {
-				return err
-			}
-			keys = keys[count:]
-		}
-	}
-	return nil
-}
-
-func (s source) failed(err error) error { return fmt.Errorf("reading %s: %w", s.Addr, err) }
-
-// weigh asks for the sizes of keys, so that few large ones are fetched at a time.
-func weigh(ctx context.Context, c *redis.Client, names []string) []dumped {
-	pipe, sizes, keys := c.Pipeline(), make([]*redis.IntCmd, len(names)), make([]dumped, len(names))
-	for i, name := range names {
-		sizes[i] = pipe.MemoryUsage(ctx, name)
-	}
-	_, _ = pipe.Exec(ctx) // the import can do without, and the next call meets any real failure
-	for i, name := range names {
-		keys[i] = dumped{name: name, bytes: sizes[i].Val()}
+func (c keyCounts) total() (keys int64) {
+	for _, count := range c {
+		keys += count
 	}
 	return keys
-}
-
-// dumpAll leaves out the keys that have gone since the scan.
-func dumpAll(ctx context.Context, c *redis.Client, keys []dumped) (present []dumped, err error) {
-	const missing = -2
-	pipe, payloads, deadlines := c.Pipeline(), make([]*redis.StringCmd, len(keys)), make([]*redis.Cmd, len(keys))
-	for i, key := range keys {
-		payloads[i], deadlines[i] = pipe.Dump(ctx, key.name), pipe.Do(ctx, "PEXPIRETIME", key.name)
-	}
-	_, _ = pipe.Exec(ctx) // each command has its own error
-	for i, key := range keys {
-		deadline, err := deadlines[i].Int64()
-		key.payload, key.deadline, key.err = payloads[i].Val(), max(deadline, 0), cmp.Or(payloads[i].Err(), err)
-		switch {
-		case errors.Is(key.err, redis.Nil) || deadline == missing:
-		case key.err == nil || redis.HasErrorPrefix(key.err, "NOPERM No permissions to access"):
-			present = append(present, key)
-		default:
-			return nil, key.err
-		}
-	}
-	return present, nil
 }

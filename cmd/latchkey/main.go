@@ -2,7 +2,7 @@
 //
 // A subcommand is a file of its own: a struct of flags with a Run method, which
 // an init function hands to register. Run may take a context.Context, which ends
-// at SIGINT or SIGTERM, and the *globals. break.go is a short example.
+// at SIGINT, SIGTERM or SIGHUP, and the *globals. break.go is a short example.
 package main
 
 import (
@@ -101,7 +101,11 @@ func keepBytes(ctx *kong.DecodeContext, target reflect.Value) error {
 
 // untilInterrupted leaves a second signal to end the program at once.
 func untilInterrupted() context.Context {
-	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	signals := []os.Signal{os.Interrupt, syscall.SIGTERM}
+	if !signal.Ignored(syscall.SIGHUP) { // as it is under nohup
+		signals = append(signals, syscall.SIGHUP)
+	}
+	ctx, stop := signal.NotifyContext(context.Background(), signals...)
 	context.AfterFunc(ctx, stop)
 	return ctx
 }

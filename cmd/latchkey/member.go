@@ -6,6 +6,9 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
+
+	"github.com/redis/go-redis/v9"
 )
 
 func init() {
@@ -56,9 +59,27 @@ func (m *memberTransfer) Run(ctx context.Context, g *globals) error {
 }
 
 // askCluster sends a command to one node, which takes it to the leader. It prefers
-// a node that knows the leader, and that is not the one to avoid.
+// a node that knows the leader, and that is not the one to avoid. It repeats only a
+// command that is known not to have been applied.
 func (g *globals) askCluster(ctx context.Context, avoid, done string, command ...any) error {
-	members, err := g.survey(ctx)
+	for began := time.Now(); ; time.Sleep(retryPause) {
+		switch err := g.askOnce(ctx, avoid, command); {
+		case err == nil:
+			_, err = fmt.Println(done)
+			return err
+		case redis.HasErrorPrefix(err, "TRYAGAIN") && time.Since(began) < g.Timeout:
+		case errors.As(err, new(redis.Error)):
+			return errors.New(strings.TrimPrefix(err.Error(), "ERR "))
+		case isOutage(err):
+			return fmt.Errorf("the change may or may not have been made, which 'latchkey status' will show: %w", err)
+		default:
+			return err
+		}
+	}
+}
+
+func (g *globals) askOnce(ctx context.Context, avoid string, command []any) error {
+	members, err := g.surveyPatiently(ctx)
 	if err != nil {
 		return err
 	}
@@ -74,9 +95,5 @@ func (g *globals) askCluster(ctx context.Context, avoid, done string, command ..
 	}
 	ctx, cancel := context.WithTimeout(ctx, g.Timeout)
 	defer cancel()
-	if err := best.redis.Do(ctx, command...).Err(); err != nil {
-		return errors.New(strings.TrimPrefix(err.Error(), "ERR "))
-	}
-	_, err = fmt.Println(done)
-	return err
+	return best.redis.Do(ctx, command...).Err()
 }

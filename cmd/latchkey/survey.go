@@ -66,11 +66,11 @@ func (g *globals) survey(ctx context.Context) ([]member, error) {
 // bestInformed returns the node whose list of members is the latest.
 func bestInformed(nodes []*node) (*node, error) {
 	var best *node
-	var failures []string
+	var failures nodeErrors
 	for _, n := range nodes {
 		switch {
 		case n.err != nil:
-			failures = append(failures, fmt.Sprintf("%s: %v", n.endpoint.Addr, n.err))
+			failures = append(failures, fmt.Errorf("%s: %w", n.endpoint.Addr, n.err))
 		case best != nil && n.clusterID() != "" && best.clusterID() != "" && n.clusterID() != best.clusterID():
 			return nil, fmt.Errorf("%s and %s belong to different clusters: give --addr the nodes of one", best.endpoint.Addr, n.endpoint.Addr)
 		case best == nil || n.number("raft_applied_index") > best.number("raft_applied_index"):
@@ -78,10 +78,15 @@ func bestInformed(nodes []*node) (*node, error) {
 		}
 	}
 	if best == nil {
-		return nil, fmt.Errorf("%w (%s)", client.ErrUnavailable, strings.Join(failures, "; "))
+		return nil, fmt.Errorf("%w (%w)", client.ErrUnavailable, failures)
 	}
 	return best, nil
 }
+
+// nodeErrors says on one line why each of some nodes did not answer.
+type nodeErrors []error
+
+func (e nodeErrors) Error() string { return strings.ReplaceAll(errors.Join(e...).Error(), "\n", "; ") }
 
 // find prefers an address that the user gave, since the one that a member
 // advertises may not be reachable from here.
@@ -134,13 +139,28 @@ func visit(ctx context.Context, e endpoint.Endpoint, patience time.Duration) *no
 	}
 	rows, err := n.redis.Do(ctx, "RAFT.MEMBERS").Slice()
 	for _, row := range rows {
-		fields, _ := row.(map[any]any)
+		fields := fieldsOf(row)
 		text := func(name string) string { return fmt.Sprint(cmp.Or(fields[name], any(""))) }
 		maxLevel, _ := fields["level"].(int64)
 		n.members = append(n.members, member{id: text("id"), address: text("address"), peer: text("peer"), voter: text("voter") == "1", maxLevel: maxLevel})
 	}
 	n.err = err
 	return n
+}
+
+// fieldsOf reads a map in either protocol. go-redis falls back on RESP2 after any error
+// reply to HELLO, such as the TRYAGAIN of a login during an election.
+func fieldsOf(reply any) map[any]any {
+	flat, isFlat := reply.([]any)
+	if !isFlat {
+		fields, _ := reply.(map[any]any)
+		return fields
+	}
+	fields := map[any]any{}
+	for i := 0; i+1 < len(flat); i += 2 {
+		fields[fmt.Sprint(flat[i])] = flat[i+1]
+	}
+	return fields
 }
 
 func (n *node) clusterID() string { return n.info["raft_cluster_id"] }

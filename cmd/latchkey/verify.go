@@ -17,7 +17,8 @@ import (
 )
 
 const (
-	// verifyRounds allows for a node that passes the mark by installing a snapshot.
+	// verifyRounds allows for a node that passes the mark by installing a snapshot,
+	// or has no leader for a while.
 	verifyRounds = 3
 	// slowestHashing, in bytes of memory a second, sets how long a node may take.
 	slowestHashing = 5 * limits.MiB
@@ -48,11 +49,11 @@ type verdict struct {
 	Result string `json:"result"`
 	Error  string `json:"error,omitempty"`
 
-	missedMark bool
+	worthRepeating bool
 }
 
 func (v *verifyCommand) Run(ctx context.Context, g *globals) error {
-	members, err := g.survey(ctx)
+	members, err := g.surveyPatiently(ctx)
 	if err != nil {
 		return err
 	}
@@ -65,7 +66,7 @@ func (v *verifyCommand) Run(ctx context.Context, g *globals) error {
 		if verdicts, err = digestsAtMark(ctx, nodes, members); err != nil {
 			return err
 		}
-		if !slices.ContainsFunc(verdicts, func(v verdict) bool { return v.missedMark }) {
+		if !slices.ContainsFunc(verdicts, func(v verdict) bool { return v.worthRepeating }) {
 			break
 		}
 	}
@@ -111,7 +112,7 @@ func (m member) digestAt(ctx context.Context, mark string, timeout time.Duration
 			v.Index, _ = reply[0].(int64)
 			v.Digest, _ = reply[1].(string)
 		}
-		v.missedMark = isRefusal(err)
+		v.worthRepeating = isRefusal(err) || redis.HasErrorPrefix(err, "TRYAGAIN")
 	}
 	if err != nil {
 		v.Error = err.Error()

@@ -1,6 +1,7 @@
 package backup
 
 import (
+	"crypto/tls"
 	"os"
 	"path/filepath"
 	"strconv"
@@ -167,6 +168,24 @@ func TestFailedBackupLeavesTheOldFile(t *testing.T) {
 	}
 	run(t, cluster, 0, "sound: 0 keys", "restore", "--check", file)
 	if left, _ := os.ReadDir(dir); len(left) != 1 {
+		t.Errorf("the folder has %v", left)
+	}
+}
+
+func TestAFailedRenewalLeavesTheOldCertificate(t *testing.T) {
+	t.Parallel()
+	cluster, dir := harness.New(t, 1), t.TempDir()
+	run(t, cluster, 0, "db1.crt", "certs", dir, "db1")
+	// One block has room for the key, and not for a certificate with this many names.
+	cmd := tool(t, cluster, "certs", dir, "db1"+strings.Repeat(",db1.example.com", 60))
+	cmd.Path, cmd.Args = "/bin/sh", append([]string{"sh", "-c", `ulimit -f 1; exec "$0" "$@"`}, cmd.Args...)
+	if output, status := harness.Run(t, cmd); status != 1 || !strings.Contains(output, syscall.EFBIG.Error()) {
+		t.Fatalf("status %d and %s", status, output)
+	}
+	if _, err := tls.LoadX509KeyPair(filepath.Join(dir, "db1.crt"), filepath.Join(dir, "db1.key")); err != nil {
+		t.Error(err)
+	}
+	if left, _ := os.ReadDir(dir); len(left) != 4 {
 		t.Errorf("the folder has %v", left)
 	}
 }
