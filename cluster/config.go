@@ -91,7 +91,7 @@ func SystemEnvironment() Environment {
 }
 
 // Observer is how the server learns what concerns its clients. But for the last
-// two, the methods are called in log order with the replica locked. They may call
+// three, the methods are called in log order with the replica locked. They may call
 // Submit and Insist, and no other method of the Node, and must copy the strings
 // that they keep.
 type Observer interface {
@@ -113,7 +113,10 @@ type Observer interface {
 	// snapshot, or has been without a leader for longer than the request timeout.
 	EntriesSkipped()
 
-	LeaderChanged()
+	// MasterChanged says that Sentinel clients are to move between two addresses.
+	MasterChanged(from, to string)
+	// CutOff says that Node.IsCutOff has become true. Every request is failed next.
+	CutOff()
 	// Listening reports whether any client is waiting for events.
 	Listening() bool
 }

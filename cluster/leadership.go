@@ -148,6 +148,7 @@ func (l *leadership) run() {
 	duties.Go(l.runTicks)
 	duties.Go(l.runUpkeep)
 	duties.Go(l.runMembership)
+	duties.Go(l.runMastership)
 	for running := true; running; running = nextBeat(l.ctx) {
 		l.probeAll()
 		l.node.takeReading(reading{leader: l.node.config.ID, term: l.term, time: l.clock.now(), at: time.Now()})

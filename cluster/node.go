@@ -25,16 +25,18 @@ const (
 
 // Node is one member of a cluster.
 type Node struct {
-	config    Config
-	dir       *storage.Dir
-	identity  atomic.Pointer[identity.Identity]
-	witness   *witness
-	mesh      *peer.Mesh
-	reclaimer *reclaim.Reclaimer
-	replica   *replica
-	proposer  *proposer
-	reader    *reader
-	clock     clock
+	config     Config
+	dir        *storage.Dir
+	identity   atomic.Pointer[identity.Identity]
+	witness    *witness
+	mesh       *peer.Mesh
+	reclaimer  *reclaim.Reclaimer
+	replica    *replica
+	proposer   *proposer
+	reader     *reader
+	clock      clock
+	contact    contact
+	mastership mastership
 
 	// foundersMemory has the other founders' limits, by nonce, if this run founded the
 	// cluster. It does not change once Raft has started.

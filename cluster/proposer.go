@@ -48,7 +48,7 @@ func newProposer(n *Node) *proposer {
 // done is called once, on any goroutine, and must not wait either. Its error is
 // nil if the request has its replies, and else ErrTryAgain or ErrUncertain.
 func (n *Node) Submit(request *fsm.Request, done func(error)) {
-	n.proposer.enqueue(submission{request: request, done: done, deadline: time.Now().Add(n.config.RequestTimeout)})
+	n.SubmitWithin(n.config.RequestTimeout, nil, request, done)
 }
 
 // ErrWithdrawn means that a request's client left before the request left the node.
@@ -59,7 +59,24 @@ var ErrWithdrawn = errors.New("the request was withdrawn")
 // wait, or call the Node. If it says yes, done gets ErrWithdrawn, or ErrUncertain if
 // the request has been sent before.
 func (n *Node) SubmitUnless(hasLeft func() bool, request *fsm.Request, done func(error)) {
-	n.proposer.enqueue(submission{request: request, done: done, hasLeft: hasLeft, deadline: time.Now().Add(n.config.RequestTimeout)})
+	n.SubmitWithin(n.config.RequestTimeout, hasLeft, request, done)
+}
+
+// SubmitWithin is SubmitUnless with a timeout of the caller's. hasLeft may be nil.
+func (n *Node) SubmitWithin(timeout time.Duration, hasLeft func() bool, request *fsm.Request, done func(error)) {
+	deadline := time.Now().Add(timeout + travelTime(request))
+	n.proposer.enqueue(submission{request: request, done: done, hasLeft: hasLeft, deadline: deadline})
+}
+
+// travelTime is added to the timeout of a large request, which has to reach several nodes
+// and their disks. The largest gets 2 s, which keeps the sum under go-redis's 5 s.
+func travelTime(request *fsm.Request) time.Duration {
+	const bytesPerSecond = 32 * limits.MiB
+	size := 0
+	for i := range request.Steps {
+		size += request.Steps[i].Bytes()
+	}
+	return time.Duration(size) * time.Second / bytesPerSecond
 }
 
 // Insist is Submit for a command that has no reply, is safe to apply twice, and

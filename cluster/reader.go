@@ -40,10 +40,20 @@ type round struct {
 
 // ReadPoint waits until this replica has every write that was acknowledged
 // anywhere before the call, and returns the time at which to Read.
-func (n *Node) ReadPoint() (logical.Time, error) {
+func (n *Node) ReadPoint() (logical.Time, error) { return n.ReadPointWithin(n.config.RequestTimeout) }
+
+// ReadPointWithin is ReadPoint for a caller that may have less than the request timeout left.
+func (n *Node) ReadPointWithin(timeout time.Duration) (logical.Time, error) {
 	round, opened := n.reader.join()
 	if opened {
 		n.reader.ask()
+	}
+	if timeout < n.config.RequestTimeout { // else the round's own deadline spares a timer
+		select {
+		case <-round.done:
+		case <-time.After(timeout):
+			return 0, ErrTryAgain
+		}
 	}
 	if <-round.done; opened && round.err == nil {
 		n.config.Meter.Confirmed(time.Since(round.began))

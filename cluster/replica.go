@@ -117,6 +117,7 @@ func (r *replica) apply(log *raft.Log) {
 }
 
 func (r *replica) advanced(index fsm.Index) {
+	r.node.noteMaster(r.machine.Master())
 	r.applied.Store(uint64(index))
 	r.node.reader.release()
 }

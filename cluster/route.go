@@ -48,7 +48,6 @@ func (n *Node) routeChanged() {
 func (n *Node) takeReading(r reading) {
 	if n.clock.set(r) {
 		n.routeChanged()
-		n.config.Observer.LeaderChanged()
 	}
 }
 
@@ -71,6 +70,7 @@ func (n inbound) Receive(from *peer.Channel, message peer.Message) {
 			ack.Applied = fsm.Index(n.replica.applied.Load())
 		}
 		from.Send(ack)
+		n.mastership.probedOn.Store(from)
 		if m.Time != 0 {
 			n.takeReading(reading{leader: from.Node, term: m.Term, time: m.Time, at: time.Now()})
 		}

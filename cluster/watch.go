@@ -19,6 +19,7 @@ const (
 // watch is the node's timer: it ends the waits that have gone on too long.
 func (n *Node) watch() {
 	var leaderless time.Duration
+	n.contact.checkedAt = time.Now()
 	for n.ctx.Err() == nil {
 		interval := beat
 		if n.leading() != nil {
@@ -29,6 +30,7 @@ func (n *Node) watch() {
 			sleep(n.ctx, interval)
 		}
 		now := time.Now()
+		n.checkContact(now)
 		n.proposer.expire(now)
 		n.reader.expire(now)
 		c := n.core.Load()

@@ -25,6 +25,8 @@ import (
 //	upgrade   level
 //	recovered Unix time
 //	memory    count, and for each member: node, bytes
+//	appoint   node, incarnation, address, cut-off time
+//	retire    epoch, stage
 type kind int
 
 const (
@@ -37,12 +39,14 @@ const (
 	kindUpgrade
 	kindRecovered
 	kindMemoryLimits
+	kindAppointment
+	kindRetirement
 )
 
 // lastKinds has the last kind of entry that each level knows. An entry's version is
 // the level that brought its kind, and a kind's encoding never changes. So an entry
 // needs no newer release than it must, and new content needs a new kind.
-var lastKinds = [level.Latest + 1]kind{1: kindRecovered, 2: kindMemoryLimits}
+var lastKinds = [level.Latest + 1]kind{1: kindRecovered, 2: kindRetirement}
 
 // Index is a position in the log.
 type Index uint64
@@ -193,6 +197,10 @@ func DecodeEntry(data []byte) (Entry, error) {
 		entry.Body = Recovered{At: logical.Unix(d.Int())}
 	case kindMemoryLimits:
 		entry.Body = decodeMemoryLimits(d)
+	case kindAppointment:
+		entry.Body = decodeAppointment(d)
+	case kindRetirement:
+		entry.Body = decodeRetirement(d)
 	case kindBatch:
 		entry.Body = decodeBatch(d)
 	default:

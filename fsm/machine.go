@@ -42,6 +42,7 @@ type Machine struct {
 	observer Observer
 
 	memoryLimits MemoryLimits
+	master       Master
 }
 
 // New returns the Machine that has applied nothing.

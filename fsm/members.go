@@ -81,6 +81,7 @@ func (h Hello) apply(m *Machine, index Index, _ Stamp, _ []*Request) {
 		m.dropTickets(m.members[i].Incarnation)
 		m.members[i] = run
 	}
+	m.master.noteRun(m.members[i])
 }
 
 func (s Silence) apply(m *Machine, _ Index, _ Stamp, _ []*Request) { m.dropTickets(s.Incarnation) }

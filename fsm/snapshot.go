@@ -31,11 +31,12 @@ type Snapshot struct {
 	state    *command.Snapshot
 
 	memoryLimits MemoryLimits
+	master       Master
 }
 
 // Snapshot freezes the machine, in the same short time at any size.
 func (m *Machine) Snapshot() *Snapshot {
-	return &Snapshot{Progress: m.progress, members: slices.Clone(m.members), state: m.state.Snapshot(), memoryLimits: m.memoryLimits}
+	return &Snapshot{Progress: m.progress, members: slices.Clone(m.members), state: m.state.Snapshot(), memoryLimits: m.memoryLimits, master: m.master}
 }
 
 // Encode writes the snapshot to w, in the format of its level. Equal states give

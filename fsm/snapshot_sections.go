@@ -29,6 +29,7 @@ var sections = slices.Concat(
 		{name: "memory", since: level.Level(level.MemoryLimits),
 			encode: func(s *Snapshot, e *wire.Encoder) { s.memoryLimits.encodeFields(e) },
 			decode: func(m *Machine, d *wire.Decoder) { m.setMemoryLimits(decodeMemoryLimits(d)) }},
+		{name: "master", since: level.Level(level.ReplicatedMaster), encode: encodeMaster, decode: decodeMaster},
 	},
 )
 

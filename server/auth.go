@@ -44,8 +44,14 @@ func auth(c *conn, args []string) command.Error {
 }
 
 func (c *conn) logIn(user, password string) command.Error {
+	isNew := !c.needsLeader.Load()
 	l, ok, err := c.server.authenticate(user, password, c.catchUpReplica)
 	if err != nil {
+		// A client that is asking each Sentinel in turn gives up at an error, but not at
+		// a closed connection. This one has had no effect that it could be in doubt about.
+		if isNew && c.server.node.IsCutOff() {
+			c.Kill()
+		}
 		return errorOf(err)
 	}
 	if !ok {

@@ -46,6 +46,9 @@ type conn struct {
 	born   time.Time
 	// active is when the client last sent anything, by Server.now.
 	active time.Duration
+	// lastRead is how many bytes that was, and repliedAt when it was last sent any.
+	lastRead  int
+	repliedAt time.Duration
 
 	in       *rawio.Socket
 	parser   resp.Parser
@@ -71,7 +74,9 @@ type conn struct {
 	// client has closed its end.
 	closing, gone bool
 
-	interrupted, killed atomic.Bool
+	interrupted, killed, dismissed atomic.Bool
+	// needsLeader is set once the client has used the cluster, other than for stale reads.
+	needsLeader atomic.Bool
 	// alarm is raised along with interrupted, for when the socket is not being read.
 	alarm chan struct{}
 }
@@ -91,7 +96,11 @@ func (c *conn) serve() {
 	defer c.close()
 	for c.handshake(); c.isOpen(); {
 		c.serveBuffered()
-		if c.flush(); !c.isOpen() || c.server.isStopping() {
+		if c.dismissed.Load() {
+			c.finishPipeline()
+			return
+		}
+		if c.flush(); !c.isOpen() {
 			return
 		}
 		if !c.parser.IsOversized() && !c.run.isOversized() && c.reply.Cap() <= restingReplyBytes {
@@ -124,7 +133,7 @@ func (c *conn) serveBuffered() {
 		case len(c.run.Steps) > 0:
 			c.execute() // this may read more
 		default:
-			c.run.drained()
+			c.run.drained(c.parser.Buffered() > 0)
 			return
 		}
 	}
@@ -149,8 +158,8 @@ func (c *conn) receive(deadline time.Time) (timedOut bool) {
 	before := c.parser.Buffered()
 	switch err := c.parser.Fill(c.in); {
 	case err == nil:
-		c.active = c.server.now()
-		c.server.stats.InputBytes.Add(int64(c.parser.Buffered() - before))
+		c.active, c.lastRead = c.server.now(), c.parser.Buffered()-before
+		c.server.stats.InputBytes.Add(int64(c.lastRead))
 	case errors.Is(err, os.ErrDeadlineExceeded):
 		c.deadline = longAgo
 		return deadline != never && !time.Now().Before(deadline)
@@ -215,6 +224,9 @@ func (c *conn) collectMessages() {
 func (c *conn) sendReplies() {
 	replies := c.reply.Bytes()
 	c.audible = 0
+	if len(replies) > 0 {
+		c.repliedAt = c.server.now()
+	}
 	c.server.stats.OutputBytes.Add(int64(len(replies)))
 	if cap(replies) > keptReplyBytes {
 		c.out.Share(replies)
@@ -233,7 +245,9 @@ func (c *conn) close() {
 	c.mailbox.Close()
 	c.parser, c.transaction = resp.Parser{}, nil
 	c.memory.Close()
-	if c.out.WaitBelow(1) == nil && !c.gone && !c.killed.Load() && !c.server.isStopping() {
+	if c.dismissed.Load() && c.isOpen() {
+		c.awaitHangUp()
+	} else if c.out.WaitBelow(1) == nil && !c.gone && !c.killed.Load() {
 		c.linger()
 	}
 	c.server.forget(c)
@@ -248,8 +262,13 @@ func (c *conn) close() {
 func (c *conn) linger() {
 	c.enterLobby()
 	c.server.forget(c)
+	c.discardInput(farewell)
+}
+
+// discardInput ends this side of the connection, and reads until the client ends the other.
+func (c *conn) discardInput(patience time.Duration) {
 	if socket, ok := c.socket.(interface{ CloseWrite() error }); ok && socket.CloseWrite() == nil {
-		_ = c.socket.SetReadDeadline(time.Now().Add(farewell))
+		_ = c.socket.SetReadDeadline(time.Now().Add(patience))
 		_, _ = io.Copy(io.Discard, c.socket)
 	}
 }

@@ -192,12 +192,6 @@ func (s *Server) statsSection(r *report) {
 	r.number("log_lines_dropped", s.DroppedLogLines())
 }
 
-func (s *Server) replicationSection(r *report) {
-	r.text("role", "master")
-	r.number("connected_slaves", 0)
-	r.number("master_repl_offset", int64(s.node.Status().AppliedIndex))
-}
-
 func (s *Server) cpuSection(r *report) {
 	user, system := process.CPUTime()
 	r.text("used_cpu_sys", fmt.Sprintf("%.6f", system.Seconds()))

@@ -56,7 +56,9 @@ func (o observer) EntriesSkipped() {
 	o.s.hub.KillAll()
 }
 
-func (o observer) LeaderChanged() { o.s.sentinel.leaderChanged() }
+func (o observer) MasterChanged(from, to string) { o.s.announceMaster(from, to) }
+
+func (o observer) CutOff() { o.s.dismissDependents() }
 
 func (o observer) Listening() bool {
 	return !o.s.hub.IsEmpty() || !o.s.tracker.IsEmpty() || o.s.waits.count.Load() > 0

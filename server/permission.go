@@ -50,7 +50,7 @@ var leaderless = []string{"info", "role", "raft.members", "raft.digest", "acl|wh
 func (c *conn) needsConfirmedLogin(spec *command.Spec) bool {
 	const aboutTheConnection = command.CategoryConnection | command.CategoryTransaction
 	switch {
-	case slices.Contains(leaderless, spec.Name):
+	case slices.Contains(leaderless, spec.Name), spec.Group == "sentinel":
 		return false
 	case spec.Has(command.Admin), spec.Name == "client|tracking": // that can broadcast the names of keys
 		return true
@@ -65,7 +65,7 @@ func (c *conn) catchUpReplica() error {
 	c.execute()
 	err := c.run.failure
 	if err == nil {
-		_, err = c.server.node.ReadPoint()
+		_, err = c.readPoint()
 	}
 	if err != nil {
 		c.failWhatFollows()

@@ -33,6 +33,7 @@ type run struct {
 
 	// failure is what the commands that were received behind a failed one get.
 	failure error
+	waited  waited
 	// wait is set when the last step has blocked, and timeout is when it gives up.
 	wait    *wait
 	timeout time.Time
@@ -65,8 +66,13 @@ func (r *run) parse(parser *resp.Parser, bounds resp.Bounds) (args []string, err
 	return r.args[start:len(r.args):len(r.args)], err
 }
 
-// drained notes that every request received so far has been answered.
-func (r *run) drained() { r.failure = nil }
+// drained notes that every whole request received so far has been answered. If part of
+// another has come, the pipeline goes on, and so does its failure.
+func (r *run) drained(hasPart bool) {
+	if r.waited = (waited{}); !hasPart {
+		r.failure = nil
+	}
+}
 
 func (r *run) isOversized() bool { return cap(r.Steps) > restingSteps || cap(r.args) > 8*restingSteps }
 
@@ -136,6 +142,7 @@ func (c *conn) execute() {
 	}
 	for len(r.Steps) > 0 {
 		c.runSteps()
+		r.waited.byCommand = 0
 		if w := r.wait; w != nil && c.await(w) {
 			r.Steps, r.writes = []fsm.Step{w.step}, false
 		}
@@ -171,8 +178,9 @@ func (c *conn) runSteps() {
 // read runs steps at one read point. It leaves those that must ride in the log.
 func (c *conn) read() error {
 	r, node := &c.run, c.server.node
-	point := node.ReadPoint
+	point := c.readPoint
 	if c.staleReads {
+		c.needsLeader.Store(false)
 		point = node.StalePoint
 	}
 	at, err := point()
@@ -211,6 +219,9 @@ func (c *conn) failSteps(err error) {
 }
 
 func (c *conn) failWhatFollows() {
+	if c.server.node.IsCutOff() {
+		c.Dismiss()
+	}
 	if c.run.failure == nil {
 		c.run.failure = cluster.ErrTryAgain
 		c.catchUp()

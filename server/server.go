@@ -37,6 +37,8 @@ type Config struct {
 	// Password, unless it is empty, is one that the default user has on this node.
 	Password string
 	Version  string
+	// IsAddressGuessed means that the node listens on every address, and was told none to advertise.
+	IsAddressGuessed bool
 	// Memory is what this node may use.
 	Memory limits.Memory
 	Logger hclog.Logger
@@ -66,13 +68,13 @@ type Server struct {
 	usersChanged chan struct{}
 	filePassword acl.Hash
 
-	waits    waits
-	hub      push.Hub
-	tracker  push.Tracker
-	sentinel sentinel
-	stats    *stats.Stats
-	slowLog  stats.SlowLog
-	denials  stats.DenialLog
+	waits      waits
+	hub        push.Hub
+	tracker    push.Tracker
+	askedNames askedNames
+	stats      *stats.Stats
+	slowLog    stats.SlowLog
+	denials    stats.DenialLog
 
 	lastTicket atomic.Uint64
 
@@ -106,7 +108,6 @@ func New(config Config) *Server {
 	s.takeMemoryLimits(s.stateless)
 	s.tracker.MaxBytes = config.Memory.TrackedKeys()
 	s.waits.init()
-	s.sentinel.init()
 	s.stats = stats.New(commandNames(s.table))
 	return s
 }
@@ -115,7 +116,6 @@ func New(config Config) *Server {
 func (s *Server) Serve(node *cluster.Node, listener net.Listener) error {
 	s.node, s.port = node, listener.Addr().(*net.TCPAddr).Port
 	context.AfterFunc(s.ctx, func() { listener.Close() })
-	s.spawn(s.announceLeaders)
 	s.spawn(s.announceUsers)
 	s.ownDescriptors.Store(int64(node.Descriptors()))
 	s.spawn(s.keepDescriptors)
@@ -190,33 +190,6 @@ func (s *Server) clients() []*conn {
 func (s *Server) newTicket() ticket.Serial { return ticket.Serial(s.lastTicket.Add(1)) }
 
 func (s *Server) isStopping() bool { return s.ctx.Err() != nil }
-
-// Shutdown answers the requests that have been read, and closes every connection.
-func (s *Server) Shutdown() {
-	s.mu.Lock()
-	s.stop()
-	s.mu.Unlock()
-	for _, c := range s.clients() {
-		c.Interrupt()
-	}
-	stopped := make(chan struct{})
-	go func() {
-		s.running.Wait()
-		close(stopped)
-	}()
-	for {
-		select {
-		case <-stopped:
-			return
-		case <-time.After(farewell):
-		}
-		for _, c := range s.clients() {
-			if c.Unsent() > 0 {
-				c.Kill()
-			}
-		}
-	}
-}
 
 func (s *Server) countClients() int {
 	s.mu.Lock()

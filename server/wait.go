@@ -83,12 +83,14 @@ func (c *conn) sleep(w *wait) outcome {
 		r.timeout = time.Now().Add(time.Duration(millis) * time.Millisecond)
 	}
 	for late := false; ; {
-		c.flush()
+		if !c.dismissed.Load() { // else the replies wait for the end of the pipeline
+			c.flush()
+		}
 		leaving := true
 		switch {
-		case c.server.isStopping() && w.block.Queued:
-			waits.end(w, outcome{err: cluster.ErrUncertain})
-		case c.server.isStopping():
+		case c.dismissed.Load() && w.block.Queued:
+			waits.end(w, outcome{err: cluster.ErrUncertain, withdrawn: true})
+		case c.dismissed.Load():
 			waits.end(w, outcome{err: cluster.ErrTryAgain})
 		case late || c.gone || c.killed.Load():
 			waits.end(w, outcome{withdrawn: true})

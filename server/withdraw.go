@@ -19,11 +19,9 @@ func (c *conn) propose() error {
 	r := &c.run
 	last := &r.Steps[len(r.Steps)-1]
 	if last.Spec == nil || !last.Spec.Has(command.Blocking) {
-		c.server.node.Submit(&r.Request, r.onResult)
-		return <-r.done
+		return c.submit(nil)
 	}
-	c.server.node.SubmitUnless(c.hasGivenUp, &r.Request, r.onResult)
-	err := <-r.done
+	err := c.submit(c.hasGivenUp)
 	switch {
 	case errors.Is(err, cluster.ErrWithdrawn):
 		c.closing, c.gone = true, true

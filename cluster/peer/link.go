@@ -2,7 +2,9 @@ package peer
 
 import (
 	"context"
+	"errors"
 	"io"
+	"os"
 	"sync/atomic"
 	"time"
 
@@ -48,13 +50,20 @@ type Channel struct {
 
 	conn    *conn
 	handler Handler
+	// answeredAt is when the last pong came, or else the handshake.
+	answeredAt atomic.Pointer[time.Time]
 }
 
 func (m *Mesh) newChannel(c *conn) *Channel {
 	c.patience = linkPatience
 	_ = c.socket.SetWriteDeadline(time.Time{})
-	return &Channel{Remote: c.remote, conn: c, handler: m.Handler}
+	channel := &Channel{Remote: c.remote, conn: c, handler: m.Handler}
+	channel.answeredAt.Store(new(time.Now()))
+	return channel
 }
+
+// AnsweredAt returns when the other end of a Link's channel last showed that it hears this one.
+func (c *Channel) AnsweredAt() time.Time { return *c.answeredAt.Load() }
 
 // Send sends a message without waiting. On a nil Channel it is lost.
 func (c *Channel) Send(message Message) {
@@ -79,7 +88,9 @@ func (c *Channel) receive() error {
 			return nil // it will dial again, and be told
 		case message == ping{}:
 			c.Send(pong{})
-		case message != pong{}:
+		case message == pong{}:
+			c.answeredAt.Store(new(time.Now()))
+		default:
 			c.handler.Receive(c, message)
 		}
 	}
@@ -92,12 +103,25 @@ type Link struct {
 	Close context.CancelFunc
 
 	channel atomic.Pointer[Channel]
+	state   atomic.Pointer[LinkState]
 }
+
+// LinkState says whether a Link has a Channel, and since when that has been so.
+type LinkState struct {
+	IsUp  bool
+	Since time.Time
+	// TimedOut means that the last Channel fell silent, and was not closed.
+	TimedOut bool
+}
+
+// State returns the link's.
+func (l *Link) State() LinkState { return *l.state.Load() }
 
 // Link starts a Link. It calls connected each time that it has a new Channel.
 func (m *Mesh) Link(node, nonce string, connected func()) *Link {
 	ctx, cancel := context.WithCancel(m.ctx)
 	link := &Link{Nonce: nonce, Close: cancel}
+	link.state.Store(&LinkState{Since: time.Now()})
 	m.running.Go(func() {
 		for ; ctx.Err() == nil; sleep(ctx, pingInterval) {
 			link.Channel().Send(ping{})
@@ -127,8 +151,11 @@ func (l *Link) serve(ctx context.Context, channel *Channel, connected func()) er
 	defer context.AfterFunc(ctx, channel.conn.close)()
 	defer l.channel.Store(nil)
 	l.channel.Store(channel)
+	l.state.Store(&LinkState{IsUp: true, Since: time.Now()})
 	connected()
-	return channel.receive()
+	err := channel.receive()
+	l.state.Store(&LinkState{Since: time.Now(), TimedOut: errors.Is(err, os.ErrDeadlineExceeded)})
+	return err
 }
 
 // Channel returns the link's connection, or nil while it has none. A nil Link never has.

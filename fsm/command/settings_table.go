@@ -78,6 +78,7 @@ var settingTable = slices.Concat(
 			"How many entries go in a block of a stream, which is what trimming with `~` removes. 0, or more than the default, acts as the default."),
 		working("script-budget", limits.ScriptBudget, integerIn(1, limits.MaxScriptBudget), func(s *Settings) *int64 { return &s.scriptBudget },
 			"The millions of instructions after which a [script](scripts.md#limits) is stopped and undone. Other clients wait while it runs.").from(2),
+		masterNamesSetting.from(2),
 		{names: []string{notifySetting}, form: notifyForm,
 			about: "The keyspace events to publish, in Redis's letters. `m` is refused: a read publishes nothing."},
 	},

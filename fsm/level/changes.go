@@ -25,6 +25,8 @@ const (
 	TaggedSnapshots Change = 2
 	// LevelOnRecord writes the data directory in format 2, which holds the level.
 	LevelOnRecord Change = 2
+	// ReplicatedMaster has the Sentinels name a master that is in the log, and not the leader.
+	ReplicatedMaster Change = 2
 	// PeersProvePassword has a node with a password, and without mutual TLS, refuse a
 	// member that does not prove that it knows it. A newcomer must at any level.
 	PeersProvePassword Change = 2

@@ -21,7 +21,7 @@ func startCluster(r *run, opts options, via route) *harness.Cluster {
 	}
 	for _, node := range cluster.Nodes {
 		node.Flags = append([]string{"--peers", strings.Join(founders, ",")}, opts.NodeFlag...)
-		node.Env = []string{"LATCHKEY_REQUEST_TIMEOUT=5s"}
+		node.HasDefaultTimeout = true
 	}
 	cluster.Start()
 	return cluster

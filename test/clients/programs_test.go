@@ -45,9 +45,10 @@ func TestRQRunsJobsThroughALeaderKill(t *testing.T) {
 	}
 }
 
-func TestRedisPySentinelFindsTheNewLeader(t *testing.T) {
+func TestRedisPySentinelFindsTheNewMaster(t *testing.T) {
 	need(t, "Debian's python3-redis", python("-c", "import redis"))
-	newSite(t).oblige(python("redis_py_sentinel.py"))
+	s := newSite(t)
+	s.obligeBy(s.killMaster, python("redis_py_sentinel.py"), s.Nodes...)
 }
 
 func javascript(t *testing.T, program string) *exec.Cmd {
@@ -64,9 +65,10 @@ func TestBullMQRunsJobsThroughALeaderKill(t *testing.T) {
 	newSite(t).oblige(program)
 }
 
-func TestIORedisSentinelFindsTheNewLeader(t *testing.T) {
+func TestIORedisSentinelFindsTheNewMaster(t *testing.T) {
 	program := javascript(t, "ioredis_sentinel.js")
-	newSite(t).oblige(program)
+	s := newSite(t)
+	s.obligeBy(s.killMaster, program, s.Nodes...)
 }
 
 func TestHiredisExampleExcludesThroughLeaderKills(t *testing.T) {

@@ -30,6 +30,16 @@ func newSite(t *testing.T) site {
 	return s
 }
 
+// layOutSite starts nothing. Its nodes have the default request timeout.
+func layOutSite(t *testing.T) site {
+	t.Parallel()
+	cluster := harness.New(t, 3)
+	for _, node := range cluster.Nodes {
+		node.HasDefaultTimeout = true
+	}
+	return site{Cluster: cluster, t: t, survivors: cluster.Nodes[:2], doomed: cluster.Nodes[2]}
+}
+
 // killLeader returns as the election begins.
 func (s site) killLeader() {
 	s.t.Helper()
@@ -79,13 +89,25 @@ func (s site) spawn(cmd *exec.Cmd) *harness.Process {
 	return harness.Spawn(s.t, cmd)
 }
 
+// killMaster returns before the others have noticed.
+func (s site) killMaster() {
+	s.t.Helper()
+	master := s.master()
+	s.Lead(master)
+	master.Kill()
+}
+
 // oblige runs a program that checks its own results, and gives it the survivors'
 // ports. It must print "kill the leader", and gets a line once that is done.
 func (s site) oblige(cmd *exec.Cmd) {
 	s.t.Helper()
-	for _, node := range s.survivors {
-		cmd.Args = append(cmd.Args, strconv.Itoa(node.Port))
-	}
+	s.obligeBy(s.killLeader, cmd, s.survivors...)
+}
+
+// obligeBy is oblige with a choice of what is killed, and of the ports.
+func (s site) obligeBy(kill func(), cmd *exec.Cmd, nodes ...*harness.Node) {
+	s.t.Helper()
+	cmd.Args = append(cmd.Args, ports(nodes...)...)
 	answers, err := cmd.StdinPipe()
 	s.must(err)
 	requests, stdout, err := os.Pipe()
@@ -99,7 +121,7 @@ func (s site) oblige(cmd *exec.Cmd) {
 	if line, err := bufio.NewReader(requests).ReadString('\n'); line != "kill the leader\n" {
 		s.t.Fatalf("the program printed %q: %v", line, err)
 	}
-	s.killLeader()
+	kill()
 	_, err = io.WriteString(answers, "killed\n")
 	s.must(err)
 	if status := program.Wait(); status != 0 {

@@ -25,6 +25,8 @@ type Node struct {
 	// to the environment. A test may change them while the node is down.
 	Flags []string
 	Env   []string
+	// HasDefaultTimeout leaves the node its own request timeout, in place of a long one.
+	HasDefaultTimeout bool
 	// Binary is the program to run, if not latchkey-node.
 	Binary string
 
@@ -64,7 +66,11 @@ func (n *Node) Launch() {
 	cmd := exec.Command(n.Binary, slices.Concat(identity, n.Flags)...)
 	// On a loaded machine an election can outlast the default timeout. A flag
 	// overrides the variable. The race detector's default is to sleep at exit.
-	cmd.Env = append(Environ("LATCHKEY_REQUEST_TIMEOUT=30s", "GORACE=atexit_sleep_ms=0"), n.Env...)
+	cmd.Env = Environ("GORACE=atexit_sleep_ms=0")
+	if !n.HasDefaultTimeout {
+		cmd.Env = append(cmd.Env, "LATCHKEY_REQUEST_TIMEOUT=30s")
+	}
+	cmd.Env = append(cmd.Env, n.Env...)
 	cmd.Stdout, cmd.Stderr = log, log
 	n.process = spawn(t, cmd)
 }

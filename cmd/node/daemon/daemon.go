@@ -70,10 +70,10 @@ func (f *flags) run(version string, config cluster.Config, log *processLog) (err
 	if err != nil {
 		return fmt.Errorf("cannot listen for clients: %w", err)
 	}
-	config.ClientAddress = cmp.Or(string(f.Advertise), reachable(f.Listen, clients))
 	if err := f.listenForPeers(&config); err != nil {
 		return fmt.Errorf("cannot listen for peers: %w", err)
 	}
+	isAddressGuessed := f.advertise(&config, clients)
 	certificates, err := f.secure(told, &clients, &config)
 	if err != nil {
 		return err
@@ -83,7 +83,10 @@ func (f *flags) run(version string, config cluster.Config, log *processLog) (err
 		return err
 	}
 
-	s := server.New(server.Config{Password: secret, Version: version, Memory: config.Memory, Logger: config.Logger, DroppedLogLines: log.queue.Dropped})
+	s := server.New(server.Config{
+		Password: secret, Version: version, Memory: config.Memory, Logger: config.Logger, DroppedLogLines: log.queue.Dropped,
+		IsAddressGuessed: isAddressGuessed,
+	})
 	config.Observer = s.Observer()
 	if f.TLSCA == "" {
 		config.PeerPasswords = s.PeerPasswords()
@@ -107,7 +110,7 @@ func (f *flags) run(version string, config cluster.Config, log *processLog) (err
 	config.Logger.Info("stopping")
 	stopWeb() // first, so that no new client is routed here
 	node.Resign()
-	s.Shutdown()
+	node.Retire(s.Shutdown)
 	node.Close()
 	return err
 }

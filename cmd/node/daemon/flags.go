@@ -25,7 +25,10 @@ func options(version string) []kong.Option {
 		kong.Description("One node of a Latchkey cluster. With no flags it is a cluster of one. " +
 			"For a cluster that has lost its majority, see 'latchkey-node recover --help'."),
 		kong.DefaultEnvars("LATCHKEY"),
-		kong.Vars{"version": version, "snapshotBytes": strconv.Itoa(cluster.DefaultSnapshotBytes), "latestLevel": fmt.Sprint(level.Latest)},
+		kong.Vars{
+			"version": version, "snapshotBytes": strconv.Itoa(cluster.DefaultSnapshotBytes), "latestLevel": fmt.Sprint(level.Latest),
+			"requestTimeout": cluster.DefaultRequestTimeout.String(),
+		},
 	}
 }
 
@@ -44,7 +47,7 @@ type flags struct {
 	Join          address `placeholder:"HOST:PORT" help:"Join the cluster of the member with this peer address. It has no effect once the node has joined."`
 
 	ElectionTimeout time.Duration `default:"300ms" help:"How long a leader may be silent before it is replaced."`
-	RequestTimeout  time.Duration `default:"5s" help:"How long a command waits for a leader and a majority."`
+	RequestTimeout  time.Duration `default:"${requestTimeout}" help:"How long a command waits for a leader and a majority. Keep it below the clients' own timeout."`
 	SnapshotBytes   int64         `default:"${snapshotBytes}" help:"The least that the log grows between two snapshots."`
 
 	MemoryLimit memoryLimit `placeholder:"SIZE" help:"What this node may use, such as 4GB. By default the least of the host's memory, the cgroup's limit and the process's own limits."`

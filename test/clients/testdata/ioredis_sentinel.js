@@ -1,4 +1,4 @@
-// Finds the leader by ioredis's Sentinel mode, before and after it is killed.
+// Finds the master by ioredis's Sentinel mode, before and after it is killed.
 import assert from 'node:assert/strict';
 import { once } from 'node:events';
 import { Redis } from 'ioredis';

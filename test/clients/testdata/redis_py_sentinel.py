@@ -1,4 +1,4 @@
-"""Finds the leader by redis-py's Sentinel, before and after it is killed."""
+"""Finds the master by redis-py's Sentinel, before and after it is killed."""
 
 import sys
 
