@@ -99,6 +99,9 @@ func checkAgreement(t *testing.T, seed, checks int) map[*command.Spec]bool {
 		for i, turn := range rapid.SliceOfN(turns, 40, 120).Draw(t, "turns") {
 			w.random = rand.New(rand.NewPCG(seed+turn.Seed, uint64(i)))
 			r.apply(w.next(r.plain.Members()), turn.Answers)
+			if w.random.IntN(60) == 0 { // now and then so little that each share of it runs out
+				r.apply(w.propose(fsm.MemoryLimits{{Node: "n1", Bytes: 1 << (14 + w.random.IntN(20))}}), false)
+			}
 			if turn.Reads {
 				r.read(w)
 			}

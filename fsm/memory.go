@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"slices"
 
+	"github.com/latchkey-kv/latchkey/fsm/level"
 	"github.com/latchkey-kv/latchkey/internal/limits"
 	"github.com/latchkey-kv/latchkey/internal/wire"
 )
@@ -29,7 +30,11 @@ func (all MemoryLimits) Of(node string) limits.Memory {
 	return 0
 }
 
-func (all MemoryLimits) apply(m *Machine, _ Index, _ Stamp, _ []*Request) { m.setMemoryLimits(all) }
+func (all MemoryLimits) apply(m *Machine, _ Index, _ Stamp, _ []*Request) {
+	if m.Level().Has(level.MemoryLimits) {
+		m.setMemoryLimits(all)
+	}
+}
 
 func (m *Machine) setMemoryLimits(all MemoryLimits) {
 	m.memoryLimits, m.state.Memory = all, 0

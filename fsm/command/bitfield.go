@@ -40,6 +40,7 @@ func bitfield(c *Call) {
 	// The string grows even if every write then fails, but that is no event.
 	buffer := edit(c, keyspace.String, key, keyspace.Silent)
 	grown, announce := length > buffer.Len(), false
+	c.checkGrowth(int64(length - buffer.Len()))
 	buffer.Writable(length, length)
 	for _, o := range operations {
 		wrote, changed := o.apply(buffer, c.Reply)

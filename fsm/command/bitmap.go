@@ -11,7 +11,7 @@ import (
 
 func init() {
 	register("bitmap", []Spec{
-		{Name: "setbit", Arity: 4, Flags: Write | Grows, Keys: oneKey, Run: setbit,
+		{Name: "setbit", Arity: 4, Flags: Write | Grows | Builds, Keys: oneKey, Run: setbit,
 			Syntax: "key offset (0 | 1)", Summary: "Sets or clears one bit of a string, and answers with what it was."},
 		{Name: "getbit", Arity: 3, Flags: Fast, Keys: oneKey, Run: getbit,
 			Syntax: "key offset", Summary: "Reads one bit of a string. Past its end, all are 0."},
@@ -19,9 +19,9 @@ func init() {
 			Syntax: "key [start stop [BYTE | BIT]]", Summary: "Counts the bits that are set."},
 		{Name: "bitpos", Arity: -3, Keys: oneKey, Run: bitpos,
 			Syntax: "key (0 | 1) [start [stop [BYTE | BIT]]]", Summary: "Finds the first bit that is clear, or set."},
-		{Name: "bitop", Arity: -4, Flags: Write | Grows, Keys: KeySpec{First: 2, Last: -1, Step: 1}, Run: bitop,
+		{Name: "bitop", Arity: -4, Flags: Write | Grows | Builds, Keys: KeySpec{First: 2, Last: -1, Step: 1}, Run: bitop,
 			Syntax: "(AND | OR | XOR | NOT) destination key [key ...]", Summary: "Combines strings bit by bit, and stores the result."},
-		{Name: "bitfield", Arity: -2, Flags: Write | Grows, Keys: oneKey, Run: bitfield,
+		{Name: "bitfield", Arity: -2, Flags: Write | Grows | Builds, Keys: oneKey, Run: bitfield,
 			Syntax:  "key [(GET encoding offset | SET encoding offset increment | INCRBY encoding offset increment | OVERFLOW (WRAP | SAT | FAIL)) ...]",
 			Summary: "Reads and changes integers of any width, such as u4 or i16, inside a string."},
 		{Name: "bitfield_ro", Arity: -2, Flags: Fast, Keys: oneKey, Run: bitfield,
@@ -74,6 +74,7 @@ func setbit(c *Call) {
 	}
 	buffer := edit(c, keyspace.String, c.Args[1], "setbit")
 	old, length := bitAt(buffer.View(), offset), int(offset/8)+1
+	c.checkGrowth(int64(length - buffer.Len()))
 	if old != bit {
 		flipBit(buffer, offset)
 	} else if length > buffer.Len() {
@@ -188,6 +189,7 @@ func bitop(c *Call) {
 		longest, work = max(longest, len(sources[i])), work+int64(len(sources[i]))
 	}
 	c.checkWork(work)
+	c.checkStore(destination, int64(longest))
 	c.Reply.Count(longest)
 	if longest == 0 {
 		c.Keys.Delete(destination)

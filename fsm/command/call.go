@@ -116,7 +116,11 @@ func (c *Call) Run() {
 		return
 	}
 	start := c.Reply.Len()
-	c.guard(runIfPermitted)
+	if c.parent == nil {
+		c.guard(runIfPermitted)
+	} else {
+		c.guard(runIfRoom)
+	}
 	if c.parent != nil && c.AfterPart != nil {
 		c.AfterPart(c, start)
 	}

@@ -13,7 +13,7 @@ func init() {
 	register("generic", []Spec{
 		{Name: "dump", Arity: 2, Keys: oneKey, Run: dump,
 			Syntax: "key", Summary: "Returns a key's value as a payload that RESTORE takes, here or in Redis."},
-		{Name: "restore", Arity: -4, Flags: Write | Grows | Dangerous, Keys: oneKey, Run: restore,
+		{Name: "restore", Arity: -4, Flags: Write | Grows | Builds | Dangerous, Keys: oneKey, Run: restore,
 			Syntax:  "key ttl payload [REPLACE] [ABSTTL] [IDLETIME seconds | FREQ frequency]",
 			Summary: "Makes a key from a payload of DUMP, from here or from Redis. IDLETIME and FREQ have no effect."},
 	})
@@ -90,11 +90,14 @@ func (c *Call) unpack(payload string) keyspace.Value {
 	if anyVersion {
 		decode = rdb.Decode
 	}
-	err := decode(payload, limits.UnpackedBytes, &b)
+	allowed := min(max(c.State.room(), 0), limits.UnpackedBytes)
+	err := decode(payload, allowed, &b)
 	c.spend(buildSteps(b.value) + len(b.value.Text())/bytesAStep)
 	switch {
 	case errors.Is(err, rdb.ErrEnvelope):
 		c.Fail("ERR DUMP payload version or checksum are wrong")
+	case errors.Is(err, rdb.ErrTooLarge) && allowed < limits.UnpackedBytes:
+		c.exceed(errKeysTooLarge)
 	case errors.Is(err, rdb.ErrTooLarge):
 		c.exceed(Errorf("ERR the payload unpacks to more than the limit of %d MiB: use latchkey import", limits.UnpackedBytes/limits.MiB))
 	case errors.As(err, &unsupported):

@@ -31,7 +31,7 @@ func init() {
 			Syntax: "key newkey", Summary: "Gives a key another name, whatever that name held."},
 		{Name: "renamenx", Arity: 3, Flags: Write | Fast, Keys: firstTwoKeys, Run: renamenx,
 			Syntax: "key newkey", Summary: "Gives a key another name, if that is free."},
-		{Name: "copy", Arity: -3, Flags: Write | Grows, Keys: firstTwoKeys, Run: copyKey,
+		{Name: "copy", Arity: -3, Flags: Write | Grows | Builds, Keys: firstTwoKeys, Run: copyKey,
 			Syntax: "source destination [DB db] [REPLACE]", Summary: "Copies a value, with its deadline, to another key."},
 		{Name: "move", Arity: 3, Flags: Write | Fast, Keys: oneKey, Run: moveKey,
 			Syntax: "key db", Summary: "Moves a key to another database, if its name is free there."},
@@ -137,6 +137,7 @@ func copyKey(c *Call) {
 	if possible {
 		// The copy shares its memory for now, but every snapshot will spell it out.
 		c.checkWork(value.Bytes(destination))
+		c.checkGrowth(value.Bytes(destination))
 		c.Keys.Copy(source, db, destination)
 	}
 	c.Reply.Bool01(possible)

@@ -34,6 +34,7 @@ func init() {
 
 func lockAcquire(c *Call) {
 	request := c.lockRequest()
+	c.checkLockRoom(request)
 	token, err := c.State.Locks.Acquire(request, c.At)
 	switch {
 	case err != nil:

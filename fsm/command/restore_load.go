@@ -23,6 +23,7 @@ func (s *staging) add(c *Call, piece string, more bool) {
 	if size > limits.BackupChunkBytes {
 		c.Failf("ERR a chunk exceeds the limit of %d MiB", limits.BackupChunkBytes/limits.MiB)
 	}
+	c.checkStagingRoom()
 	if more {
 		return
 	}
@@ -38,6 +39,7 @@ func (s *staging) add(c *Call, piece string, more bool) {
 		c.Failf("%s: %v", errBadData, err)
 	}
 	l.store()
+	c.checkStagingRoom()
 	bytes := s.keys.Bytes()
 	if s.mode == restoreOneKey {
 		bytes += c.State.Keys.Bytes()

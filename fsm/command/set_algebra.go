@@ -17,11 +17,11 @@ func init() {
 			Syntax: "key [key ...]", Summary: "Lists what is in all of the sets."},
 		{Name: "sdiff", Arity: -2, Keys: allKeys, Run: setOperation(membersOfFirstOnly).reply,
 			Syntax: "key [key ...]", Summary: "Lists what is in the first set and no other."},
-		{Name: "sunionstore", Arity: -3, Flags: Write | Grows, Keys: allKeys, Run: setOperation(membersOfAny).store,
+		{Name: "sunionstore", Arity: -3, Flags: Write | Grows | Builds, Keys: allKeys, Run: setOperation(membersOfAny).store,
 			Syntax: "destination key [key ...]", Summary: "Stores what is in any of the sets."},
-		{Name: "sinterstore", Arity: -3, Flags: Write | Grows, Keys: allKeys, Run: setOperation(membersOfAll).store,
+		{Name: "sinterstore", Arity: -3, Flags: Write | Grows | Builds, Keys: allKeys, Run: setOperation(membersOfAll).store,
 			Syntax: "destination key [key ...]", Summary: "Stores what is in all of the sets."},
-		{Name: "sdiffstore", Arity: -3, Flags: Write | Grows, Keys: allKeys, Run: setOperation(membersOfFirstOnly).store,
+		{Name: "sdiffstore", Arity: -3, Flags: Write | Grows | Builds, Keys: allKeys, Run: setOperation(membersOfFirstOnly).store,
 			Syntax: "destination key [key ...]", Summary: "Stores what is in the first set and no other."},
 		{Name: "sintercard", Arity: -3, Keys: KeySpec{CountAt: 1}, Run: sintercard,
 			Syntax: "numkeys key [key ...] [LIMIT count]", Summary: "Counts what is in all of the sets, up to a limit."},
@@ -32,18 +32,20 @@ func init() {
 // more than once. Its work is linear in the total size of the distinct sets.
 type setOperation func(c *Call, keys []string) iter.Seq[string]
 
-func (op setOperation) result(c *Call, keys []string) *datastructs.Set {
+func (op setOperation) reply(c *Call) {
 	result := keyspace.Set.New(&c.Keys)
-	for member := range op(c, keys) {
+	for member := range op(c, c.Args[1:]) {
 		result.Add(member)
 	}
-	return result
+	c.replyMembers(result)
 }
 
-func (op setOperation) reply(c *Call) { c.replyMembers(op.result(c, c.Args[1:])) }
-
 func (op setOperation) store(c *Call) {
-	result := op.result(c, c.Args[2:])
+	result := keyspace.Set.New(&c.Keys)
+	for member := range op(c, c.Args[2:]) {
+		result.Add(member)
+		c.checkStore(c.Args[1], result.Bytes())
+	}
 	c.Keys.Put(c.Args[1], keyspace.Set.Value(result), keyspace.Event(c.Spec.Name))
 	c.Reply.Count(result.Len())
 }

@@ -12,7 +12,7 @@ func init() {
 		{Name: "zrange", Arity: -4, Keys: oneKey, Run: rangeQuery{by: byDefault}.reply,
 			Syntax:  "key start stop [BYSCORE | BYLEX] [REV] [LIMIT offset count] [WITHSCORES]",
 			Summary: "Lists the members between two ranks, scores or strings."},
-		{Name: "zrangestore", Arity: -5, Flags: Write | Grows, Keys: KeySpec{First: 1, Last: 2, Step: 1}, Run: zrangestore,
+		{Name: "zrangestore", Arity: -5, Flags: Write | Grows | Builds, Keys: KeySpec{First: 1, Last: 2, Step: 1}, Run: zrangestore,
 			Syntax:  "destination source min max [BYSCORE | BYLEX] [REV] [LIMIT offset count]",
 			Summary: "Stores the members between two ranks, scores or strings under a key."},
 		{Name: "zrevrange", Arity: -4, Keys: oneKey, Run: rangeQuery{by: byRank, reverse: true}.reply,
@@ -107,6 +107,7 @@ func (c *Call) storeMembers(key string, items iter.Seq[scored], event keyspace.E
 	for item := range items {
 		c.spend(insertSteps + len(item.Member)/bytesAStep)
 		filler.add(set, item)
+		c.checkStore(key, set.Bytes())
 	}
 	c.Keys.Put(key, keyspace.SortedSet.Value(set), event)
 	c.Reply.Count(set.Len())

@@ -55,6 +55,8 @@ const (
 	Stateless
 	// Grows can use more memory, and is refused past maxmemory.
 	Grows
+	// Builds can add far more to the keys than its request holds.
+	Builds
 	// Fast takes constant or logarithmic time.
 	Fast
 	// Blocking may wait, and then nothing behind it on its connection starts.

@@ -45,7 +45,7 @@ func init() {
 			Syntax: "key float", Summary: "Adds to a number, which starts at 0."},
 		{Name: "append", Arity: 3, Flags: Write | Grows | Fast, Keys: oneKey, Run: appendText,
 			Syntax: "key value", Summary: "Adds to the end of a string, and gives its new length."},
-		{Name: "setrange", Arity: 4, Flags: Write | Grows, Keys: oneKey, Run: setrange,
+		{Name: "setrange", Arity: 4, Flags: Write | Grows | Builds, Keys: oneKey, Run: setrange,
 			Syntax: "key offset value", Summary: "Overwrites part of a string, padding it with zero bytes if it is too short."},
 		{Name: "getrange", Arity: 4, Keys: oneKey, Run: getrange,
 			Syntax: "key start stop", Summary: "Reads part of a string. Negative offsets count from the end."},
@@ -133,6 +133,7 @@ func (c *Call) overwrite(key string, offset int64, part string, event keyspace.E
 		c.failTooLong("ERR string exceeds maximum allowed size (proto-max-bulk-len)", offset)
 	}
 	buffer := edit(c, keyspace.String, key, event)
+	c.checkGrowth(offset + int64(len(part)-buffer.Len()))
 	copy(buffer.Writable(int(offset), int(offset)+len(part)), part)
 	return buffer.Len()
 }

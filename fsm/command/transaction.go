@@ -54,11 +54,14 @@ func (t *Transaction) Args(watchCalls int) []string {
 func (c *Call) IsQueued() bool { return c.parent != nil && c.parent.Spec.Has(Internal) }
 
 func watch(c *Call) {
+	c.checkWatchRoom(c.Args[1:])
 	c.Keys.Watch(c.Ticket, c.Args[1:])
 	c.Reply.OK()
 }
 
 func unwatch(c *Call) { c.State.Keys.Unwatch(c.Ticket) }
+
+const execAborted = "EXECABORT Transaction discarded because of: %s"
 
 type queued struct {
 	spec *Spec
@@ -76,11 +79,25 @@ func exec(c *Call) {
 		c.Reply.NullArray()
 		return
 	}
+	canUndo := c.Spec.Has(Write) && c.State.mustBeUndoable(commands)
+	if canUndo {
+		c.State.begin()
+		defer func() {
+			if c.exceeded == errKeysTooLarge {
+				c.State.rollback()
+			} else {
+				c.State.commit()
+			}
+		}()
+	}
 	c.Reply.Array(len(commands))
 	for _, q := range commands {
 		child := c.child(q.spec, q.args, c.Reply)
 		if c.Reply != nil || q.spec.Has(Write) {
 			child.Run()
+		}
+		if canUndo && c.exceeded == errKeysTooLarge {
+			c.Failf(execAborted, errKeysTooLarge)
 		}
 		if db, ok := SelectedDB(q.spec, q.args); ok {
 			c.Keys.DB = db
@@ -91,19 +108,18 @@ func exec(c *Call) {
 // queuedCommands unpacks a transaction, and refuses the whole of it if any
 // command could not start.
 func queuedCommands(c *Call) (commands []queued) {
-	const discarded = "EXECABORT Transaction discarded because of: %s"
 	for rest := c.Args[2:]; len(rest) > 0; {
 		argc, ok := resp.ParseInt(rest[0])
 		if !ok || argc < 1 || argc >= int64(len(rest)) {
-			c.Failf(discarded, ErrSyntax)
+			c.Failf(execAborted, ErrSyntax)
 		}
 		args := rest[1 : 1+argc : 1+argc]
 		spec, err := c.State.Table.Lookup(args)
 		if err != "" {
-			c.Failf(discarded, err)
+			c.Failf(execAborted, err)
 		}
 		if spec.Has(Grows) && c.State.IsOutOfMemory() {
-			c.Failf(discarded, ErrOOM)
+			c.Failf(execAborted, ErrOOM)
 		}
 		commands, rest = append(commands, queued{spec, args}), rest[1+argc:]
 	}

@@ -13,6 +13,7 @@ import (
 type watches struct {
 	keys     [limits.Databases]*datastructs.Dict[watchedKey]
 	watchers *datastructs.Dict[watcher] // by ticket
+	bytes    int64
 }
 
 type watchedKey struct {
@@ -38,6 +39,18 @@ func newWatches(seed datastructs.Seed) watches {
 	return w
 }
 
+// WatchBytes estimates the memory that it takes for one client to watch some keys.
+func WatchBytes(keys ...string) (bytes int64) {
+	const entriesBytes = 128
+	for _, key := range keys {
+		bytes += entriesBytes + 2*int64(len(key))
+	}
+	return bytes
+}
+
+// WatchBytes estimates the memory that all watches take.
+func (s *Keyspace) WatchBytes() int64 { return s.watches.bytes }
+
 // Watch adds keys to those watched under a ticket.
 func (v *View) Watch(id ticket.ID, keys []string) {
 	w := &v.space.watches
@@ -53,6 +66,7 @@ func (v *View) Watch(id ticket.ID, keys []string) {
 			watched.Value.watchers++
 			w.keys[v.DB].Put(key, "", watched.Value)
 			next.seen.Put(name, "", watched.Value.changes)
+			w.bytes += WatchBytes(key)
 		}
 	}
 	w.watchers.Put(id.Key(), "", next)
@@ -85,6 +99,7 @@ func (s *Keyspace) Unwatch(id ticket.ID) {
 	}
 	for seen := range record.Value.seen.All() {
 		db, key := splitWatchName(seen.Key())
+		s.watches.bytes -= WatchBytes(key)
 		keys := s.watches.keys[db]
 		if watched, _ := keys.Get(key); watched.Value.watchers > 1 {
 			keys.Update(watched, watchedKey{watched.Value.watchers - 1, watched.Value.changes})
@@ -164,8 +179,9 @@ func (w *watches) decode(d *wire.Decoder, seed datastructs.Seed) {
 	for range d.Items() {
 		record := watcher{id: ticket.Decode(d), calls: int(d.Int()), seen: datastructs.NewDict[uint64](seed)}
 		for range d.Items() {
-			db := byte(d.Below(limits.Databases))
-			record.seen.Put(string([]byte{db})+d.Text(), "", d.Uint())
+			db, key := byte(d.Below(limits.Databases)), d.Text()
+			w.bytes += WatchBytes(key)
+			record.seen.Put(string([]byte{db})+key, "", d.Uint())
 		}
 		w.watchers.Put(record.id.Key(), "", record)
 	}

@@ -118,7 +118,7 @@ func (ch *change) queue(c Claim, r Request, earlier *Claim) {
 func (ch *change) reenter(grant *Claim, r Request) {
 	c := grant.extended(ch.at.Now.Add(r.TTLMillis))
 	c.Note = cmp.Or(r.Note, c.Note)
-	if _, known := ch.holds.PutRecorded(ch.recording, hold{c.Token, c.Name, r.Hold}); !known {
+	if ch.addHold(hold{c.Token, c.Name, r.Hold}) {
 		c.Holds++
 	}
 	ch.replace(grant, c)

@@ -125,7 +125,7 @@ func (ch *change) grant(like Claim, names []string, holdID string, ttlMillis int
 		c := like
 		c.Name = name
 		ch.add(&c)
-		ch.holds.PutRecorded(ch.recording, hold{c.Token, c.Name, holdID})
+		ch.addHold(hold{c.Token, c.Name, holdID})
 		ch.publish(granted, &c)
 	}
 	return like.Token
@@ -134,7 +134,7 @@ func (ch *change) grant(like Claim, names []string, holdID string, ttlMillis int
 // end removes a grant, with all its holds.
 func (ch *change) end(grant *Claim, why event) {
 	for _, h := range slices.Collect(holdsOf(ch.holds, grant)) {
-		ch.holds.DeleteRecorded(ch.recording, h)
+		ch.removeHold(h)
 	}
 	ch.remove(grant)
 	ch.marked = append(ch.marked, grant.Name)

@@ -7,6 +7,7 @@ type journal struct {
 	changes     datastructs.Journal
 	lastToken   Token
 	lastArrival uint64
+	bytes       int64
 	observer    Observer
 }
 
@@ -14,7 +15,7 @@ type journal struct {
 // Until then its events go to another observer.
 func (t *Table) Begin(observer Observer) {
 	j := &t.journal
-	j.lastToken, j.lastArrival, j.observer = t.lastToken, t.lastArrival, t.observer
+	j.lastToken, j.lastArrival, j.bytes, j.observer = t.lastToken, t.lastArrival, t.bytes, t.observer
 	t.recording, t.observer = &j.changes, observer
 }
 
@@ -31,6 +32,7 @@ func (t *Table) Rollback() {
 	t.recording, t.observer = nil, j.observer
 	t.lastToken, t.lastArrival = j.lastToken, j.lastArrival
 	j.changes.Undo()
+	t.bytes = j.bytes
 }
 
 // record notes that one claim has taken the place of another. Either may be nil.

@@ -28,7 +28,7 @@ func (t *Table) Release(name, owner, holdID string, token Token, at *logical.Ins
 	if token != AnyToken && token != c.Token {
 		return false
 	}
-	if _, found := t.holds.DeleteRecorded(t.recording, hold{c.Token, name, holdID}); !found {
+	if !t.removeHold(hold{c.Token, name, holdID}) {
 		return false
 	}
 	if c.Holds == 1 {

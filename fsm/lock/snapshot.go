@@ -72,7 +72,7 @@ func Decode(d *wire.Decoder, seed datastructs.Seed, observer Observer) *Table {
 		c.Name, c.Token = d.Text(), Token(d.Int())
 		t.add(&c)
 		for range d.Items() {
-			t.holds.Put(hold{c.Token, c.Name, strings.Clone(d.Text())})
+			t.addHold(hold{c.Token, c.Name, strings.Clone(d.Text())})
 			c.Holds++
 		}
 	}

@@ -28,6 +28,7 @@ type Table struct {
 	usage *datastructs.Dict[usage]
 	holds *datastructs.Tree[hold]
 	held  int // the locks that have a holder
+	bytes int64
 
 	// Each of these has every claim.
 	owners, turns, deadlines, lockDeadlines *datastructs.Tree[*Claim]
@@ -73,6 +74,7 @@ func (t *Table) Waiters() int { return t.calls.Len() }
 // add stores a claim of an owner that has none on its name.
 func (t *Table) add(c *Claim) {
 	t.record(nil, c)
+	t.bytes += c.bytes()
 	c.Name = t.count(c, +1)
 	t.index(c)
 	t.deadlines.Put(c)
@@ -82,6 +84,7 @@ func (t *Table) add(c *Claim) {
 // replace stores a new version of a grant.
 func (t *Table) replace(old, c *Claim) {
 	t.record(old, c)
+	t.bytes += c.bytes() - old.bytes()
 	if c.Deadline != old.Deadline {
 		t.deadlines.Delete(old)
 		t.lockDeadlines.Delete(old)
@@ -101,6 +104,7 @@ func (t *Table) index(c *Claim) {
 
 func (t *Table) remove(c *Claim) {
 	t.record(c, nil)
+	t.bytes -= c.bytes()
 	t.count(c, -1)
 	t.owners.Delete(c)
 	t.turns.Delete(c)

@@ -31,7 +31,7 @@ func (m Memory) Connections() int { return int(min(m/(64*KiB), Connections)) }
 
 // Request bounds one request or transaction. The node that receives it holds several
 // copies on its way into the log.
-func (m Memory) Request() int64 { return min(int64(m/12), RequestBytes) }
+func (m Memory) Request() int64 { return min(int64(m/16), RequestBytes) }
 
 // Reply bounds the reply to one read. It is held twice while its buffer grows.
 func (m Memory) Reply() int64 { return min(int64(m/4), ReplyBytes) }

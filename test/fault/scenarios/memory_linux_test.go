@@ -5,6 +5,7 @@ import (
 	"os"
 	"path/filepath"
 	"strconv"
+	"strings"
 	"syscall"
 	"testing"
 
@@ -115,4 +116,28 @@ func TestTheDefaultMaxmemoryBeginsAtLevel2(t *testing.T) {
 	node.Env = nil
 	cluster.Start()
 	awaitMaxMemory(t, node, 100)
+}
+
+func TestLongNoOneStepOutgrowsANode(t *testing.T) {
+	harness.Long(t)
+	cluster := smallNodes(t, 1)
+	conn := cluster.Nodes[0].Dial(t)
+	conn.Do("MULTI")
+	for i := range 20 {
+		conn.Do("SETRANGE", "k"+strconv.Itoa(i), "40000000", "x")
+	}
+	fails(t, conn.Do("EXEC"), "OOM")
+	fails(t, conn.Do("EVAL", "for i = 1, 20 do redis.call('SETRANGE', i, 40000000, 'x') end", "0"), "")
+	is(t, conn.Do("DBSIZE"), "(integer) 0")
+
+	const largest = 400 * limits.MiB / 16
+	fails(t, cluster.Nodes[0].Dial(t).Do("SET", "k", strings.Repeat("x", largest)), "the limit is")
+	value := strings.Repeat("x", largest-len("SETk0"))
+	for i := range 6 {
+		is(t, conn.Do("SET", "k"+strconv.Itoa(i), value), "OK")
+	}
+	fails(t, conn.Do("SET", "k6", value), "OOM")
+	cluster.Kill()
+	cluster.Start()
+	is(t, cluster.Nodes[0].Do("DBSIZE"), "(integer) 6")
 }
