@@ -94,15 +94,29 @@ http_port() { echo $((base_port + $1 - 1 + HTTP_OFFSET)); }
 # process that took over the pid has another.
 running_pid() {
 	local pid command
-	pid=$(cat "$dir/node$1/pid") || return 1
-	[[ $pid =~ ^[1-9][0-9]*$ ]] || return 1
-	if [[ -d /proc/self ]]; then
-		command=$(tr '\0' ' ' <"/proc/$pid/cmdline")
-	else
-		command=$(ps -ww -o args= -p "$pid")
-	fi
-	[[ $command == *" --id n$1 --dir $dir/node$1/data "* ]] && echo "$pid"
+	for pid in $(possible_pids "$1"); do
+		[[ $pid =~ ^[1-9][0-9]*$ ]] || continue
+		if [[ -d /proc/self ]]; then
+			command=$(tr '\0' ' ' <"/proc/$pid/cmdline") || continue
+		else
+			command=$(ps -ww -o args= -p "$pid") || continue
+		fi
+		[[ $command == *" --id n$1 --dir $dir/node$1/data "* ]] && echo "$pid" && return
+	done
+	return 1
 } 2>/dev/null
+
+# A node can outlive its pid file, or have been launched when none could be written.
+# stop must still find it, or clean would delete the data under it.
+possible_pids() {
+	if [[ -s $dir/node$1/pid ]]; then
+		cat "$dir/node$1/pid"
+	elif [[ -d /proc/self ]]; then
+		grep -lF -- "$dir/node$1/data" /proc/[0-9]*/cmdline | cut -d / -f 3
+	else
+		pgrep -f -- " --id n$1 --dir "
+	fi
+}
 
 # A process holds its ports until its last thread ends, and then may stay a zombie.
 has_exited() {

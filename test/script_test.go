@@ -202,6 +202,14 @@ func TestScriptTakesNeitherAZombieNorAStrangerForANode(t *testing.T) {
 	}
 }
 
+func TestScriptStopsANodeThatHasLostItsPidFile(t *testing.T) {
+	s := newScript(t, "NODES=1")
+	s.run("start")
+	s.must(os.Remove(s.file(1, "pid")))
+	s.run("stop")
+	s.wantPortsFree(1)
+}
+
 func TestScriptStartedTwiceAtOnceStartsEachNodeOnce(t *testing.T) {
 	s := newScript(t)
 	other := harness.Spawn(t, s.command("start"))
