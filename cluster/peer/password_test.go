@@ -16,11 +16,13 @@ import (
 	"github.com/latchkey-kv/latchkey/fsm/level"
 )
 
-// indifferent is a Handler that knows of no removal.
+// indifferent is a Handler and a Witness that has nothing against any node.
 type indifferent struct{ Handler }
 
-func (indifferent) WasRemoved(identity.Identity) bool { return false }
-func (indifferent) Greeted(identity.Identity, string) {}
+func (indifferent) WasRemoved(identity.Identity) bool                  { return false }
+func (indifferent) Greeted(identity.Identity, string)                  {}
+func (indifferent) Generations() identity.Generations                  { return identity.Generations{} }
+func (indifferent) Meet(identity.Identity, identity.Generations) error { return nil }
 
 // testMember is a Mesh of a cluster whose level a test can raise.
 type testMember struct {
@@ -35,11 +37,14 @@ func newTestMember(t *testing.T, node, password string, at level.Level) *testMem
 		Self: func() identity.Identity {
 			return identity.Identity{Node: node, Cluster: "c"}.At(level.Level(m.reached.Load()))
 		},
-		MaxLevel: level.Latest, Passwords: Passwords{Own: password}, Handler: indifferent{}, Logger: hclog.NewNullLogger(),
+		MaxLevel: level.Latest, Passwords: Passwords{Own: password}, Logger: hclog.NewNullLogger(),
+		Handler: indifferent{}, Witness: indifferent{},
 	})
 	t.Cleanup(m.Close)
 	return m
 }
+
+func (m *testMember) accept(c *conn) { m.serve(c, func() {}) }
 
 // connect returns a connection whose other end is handed to serve.
 func (m *testMember) connect(t *testing.T, serve func(*conn)) *conn {
@@ -67,7 +72,7 @@ func TestAProofIsGoodForOneConnectionAndOneGreeting(t *testing.T) {
 	a, b := newTestMember(t, "a", "secret", level.Latest), newTestMember(t, "b", "secret", level.Latest)
 	hello, _ := json.Marshal(greeting{abilities: a.abilities(), Purpose: forCalls, From: a.Self(), To: "b"})
 	isWelcome := func(prove func(transcript) []byte) bool {
-		c := a.connect(t, b.serve)
+		c := a.connect(t, b.accept)
 		var challenge, reply answer
 		err := c.ask(json.RawMessage(hello), &challenge)
 		if err := errors.Join(err, c.ask([][]byte{prove(transcript{hello, challenge.Challenge})}, &reply)); err != nil {
@@ -113,7 +118,7 @@ func TestAListenerThatProvesNothingIsNotBelieved(t *testing.T) {
 
 func TestAConnectionWithNoProofEndsWithLevel1(t *testing.T) {
 	a, b := newTestMember(t, "a", "", level.First), newTestMember(t, "b", "secret", level.First)
-	c, err := a.greetOver(t, b.serve)
+	c, err := a.greetOver(t, b.accept)
 	if err != nil || c.remote.MaxLevel != level.First {
 		t.Fatalf("at level 1: %v, %+v", err, c)
 	}
