@@ -17,7 +17,7 @@ type Journal struct {
 
 // Add notes how to take back a change, and how many bytes that keeps in memory.
 func (j *Journal) Add(keptBytes int, undo func()) {
-	j.undos.Append(undo)
+	*j.undos.Add() = undo
 	j.bytes += int64(undoBytes + keptBytes)
 }
 
@@ -39,8 +39,8 @@ func (j *Journal) Clear() {
 	j.bytes = 0
 }
 
-// PutRecorded is Put, with its inverse added to a journal unless that is nil.
-func (t *Tree[T]) PutRecorded(j *Journal, item T) (old T, replaced bool) {
+// putRecorded is Put, with its inverse added to a journal unless that is nil.
+func (t *Tree[T]) putRecorded(j *Journal, item T) (old T, replaced bool) {
 	old, replaced = t.Put(item)
 	switch {
 	case j == nil:
@@ -52,8 +52,8 @@ func (t *Tree[T]) PutRecorded(j *Journal, item T) (old T, replaced bool) {
 	return old, replaced
 }
 
-// DeleteRecorded is Delete, with its inverse added to a journal unless that is nil.
-func (t *Tree[T]) DeleteRecorded(j *Journal, key T) (old T, found bool) {
+// deleteRecorded is Delete, with its inverse added to a journal unless that is nil.
+func (t *Tree[T]) deleteRecorded(j *Journal, key T) (old T, found bool) {
 	old, found = t.Delete(key)
 	if found && j != nil {
 		t.recordPut(j, old)

@@ -2,7 +2,7 @@ package datastructs
 
 import "iter"
 
-const logPageLen = 512
+const logPageLen = 256
 
 // Log is a list that only grows, until it is cleared. It grows by pages, since one array
 // of millions would be copied over and over, and Go cannot interrupt a copy. It has no
@@ -15,12 +15,22 @@ type Log[T any] struct {
 // Len returns the number of items.
 func (l *Log[T]) Len() int { return len(l.full)*logPageLen + len(l.last) }
 
-// Append adds an item.
-func (l *Log[T]) Append(item T) {
-	if len(l.last) == logPageLen {
-		l.full, l.last = append(l.full, l.last), make([]T, 0, logPageLen)
+// Add appends a zero item, for the caller to fill in.
+func (l *Log[T]) Add() *T {
+	n := len(l.last)
+	if n == cap(l.last) {
+		l.addPage()
+		n = 0
 	}
-	l.last = append(l.last, item)
+	l.last = l.last[:n+1]
+	return &l.last[n]
+}
+
+func (l *Log[T]) addPage() {
+	if l.last != nil {
+		l.full = append(l.full, l.last)
+	}
+	l.last = make([]T, 0, logPageLen)
 }
 
 // At returns the item at an index from 0 to Len()-1.
@@ -42,7 +52,9 @@ func (l *Log[T]) Backward() iter.Seq[*T] {
 // Clear empties the log, and keeps a page for its next use.
 func (l *Log[T]) Clear() {
 	if len(l.last) > 0 {
-		clear(l.last)
+		for i := len(l.last) - 1; i >= 0; i-- { // for an item or two, this is faster than clear
+			l.last[i] = *new(T)
+		}
 		l.full, l.last = nil, l.last[:0]
 	}
 }

@@ -88,7 +88,7 @@ func (s *Stream) AppendWithin(blockLen int32, id StreamID, pairs []string) {
 	block, found := s.blocks.Last()
 	if found && !block.hasRoom(e, blockLen) {
 		block.data = strings.Clone(block.data) // gives up the room to spare
-		s.blocks.PutRecorded(s.journal, block)
+		s.blocks.putRecorded(s.journal, block)
 		block, s.tail = streamBlock{}, nil
 	}
 	if s.tail == nil {
@@ -235,7 +235,7 @@ func (s *Stream) blockFor(id StreamID) int {
 }
 
 func (s *Stream) putBlock(block streamBlock) {
-	if old, replaced := s.blocks.PutRecorded(s.journal, block); replaced {
+	if old, replaced := s.blocks.putRecorded(s.journal, block); replaced {
 		s.bytes -= old.bytes()
 		s.length -= int(old.live)
 	}
@@ -257,7 +257,7 @@ func (s *Stream) shrinkBlock(block streamBlock) {
 		s.journal.bytes += old.bytes()
 	}
 	if s.putBlock(block); block.live == 0 {
-		s.blocks.DeleteRecorded(s.journal, block)
+		s.blocks.deleteRecorded(s.journal, block)
 		s.bytes -= block.bytes()
 	}
 }

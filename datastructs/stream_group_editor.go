@@ -35,7 +35,7 @@ func (s *Stream) AddGroup(name string, progress GroupProgress) (_ GroupEditor, a
 		progress: progress, owner: s.owner,
 		consumers: NewTree(compareConsumers), pending: NewTree(comparePending), holdings: NewTree(compareHoldings),
 	}}
-	s.groups.PutRecorded(s.journal, namedGroup{strings.Clone(name), editor.StreamGroup})
+	s.groups.putRecorded(s.journal, namedGroup{strings.Clone(name), editor.StreamGroup})
 	editor.changed(groupBytes + len(name))
 	return editor, true
 }
@@ -48,7 +48,7 @@ func (s *Stream) EditGroup(name string) (_ GroupEditor, found bool) {
 			progress: g.progress, nextSerial: g.nextSerial, bytes: g.bytes, owner: s.owner,
 			consumers: g.consumers.Clone(), pending: g.pending.Clone(), holdings: g.holdings.Clone(),
 		}
-		s.groups.PutRecorded(s.journal, named)
+		s.groups.putRecorded(s.journal, named)
 	}
 	if g := named.group; found && s.journal != nil {
 		progress, bytes := g.progress, g.bytes
@@ -59,7 +59,7 @@ func (s *Stream) EditGroup(name string) (_ GroupEditor, found bool) {
 
 // DeleteGroup removes a group whatever its size, and reports whether it was there.
 func (s *Stream) DeleteGroup(name string) bool {
-	old, found := s.groups.DeleteRecorded(s.journal, namedGroup{name: name})
+	old, found := s.groups.deleteRecorded(s.journal, namedGroup{name: name})
 	if found {
 		s.bytes -= old.group.bytes
 		s.MarkChanged()
@@ -82,7 +82,7 @@ func (g GroupEditor) SetConsumer(consumer Consumer) ConsumerEditor {
 		g.changed(consumerBytes + len(consumer.Name))
 	}
 	consumer.Name = record.holder.name
-	g.consumers.PutRecorded(g.stream.journal, consumerRecord{consumer, record.holder})
+	g.consumers.putRecorded(g.stream.journal, consumerRecord{consumer, record.holder})
 	g.changed(0)
 	return ConsumerEditor{g, record.holder}
 }
@@ -91,7 +91,7 @@ func (g GroupEditor) SetConsumer(consumer Consumer) ConsumerEditor {
 // with it.
 func (g GroupEditor) DeleteConsumer(name string) (held int) {
 	held = g.HeldCount(name)
-	record, found := g.consumers.DeleteRecorded(g.stream.journal, consumerRecord{Consumer: Consumer{Name: name}})
+	record, found := g.consumers.deleteRecorded(g.stream.journal, consumerRecord{Consumer: Consumer{Name: name}})
 	if !found {
 		return 0
 	}
@@ -105,9 +105,9 @@ func (g GroupEditor) DeleteConsumer(name string) (held int) {
 
 // DeletePending removes a pending entry, and reports whether it was there.
 func (g GroupEditor) DeletePending(id StreamID) bool {
-	old, found := g.pending.DeleteRecorded(g.stream.journal, pendingRecord{id: id})
+	old, found := g.pending.deleteRecorded(g.stream.journal, pendingRecord{id: id})
 	if found {
-		g.holdings.DeleteRecorded(g.stream.journal, old.holding())
+		g.holdings.deleteRecorded(g.stream.journal, old.holding())
 		g.changed(-pendingBytes)
 	}
 	return found
@@ -116,13 +116,13 @@ func (g GroupEditor) DeletePending(id StreamID) bool {
 // SetPending makes an entry pending for this consumer, whoever had it before.
 func (c ConsumerEditor) SetPending(id StreamID, delivered logical.Time, deliveries int64) {
 	g, record := c.group, pendingRecord{id, c.holder, delivered, deliveries}
-	if old, replaced := g.pending.PutRecorded(g.stream.journal, record); replaced {
-		g.holdings.DeleteRecorded(g.stream.journal, old.holding())
+	if old, replaced := g.pending.putRecorded(g.stream.journal, record); replaced {
+		g.holdings.deleteRecorded(g.stream.journal, old.holding())
 		g.changed(0)
 	} else {
 		g.changed(pendingBytes)
 	}
-	g.holdings.PutRecorded(g.stream.journal, record.holding())
+	g.holdings.putRecorded(g.stream.journal, record.holding())
 }
 
 func (g GroupEditor) changed(grownBytes int) {

@@ -45,7 +45,7 @@ func (s *State) rollback() {
 // does not run.
 func (c *Call) InTurn(f func()) {
 	if held := &c.State.held; held.events.Len() > 0 {
-		held.events.Append(heldEvent{kind: callBack, callBack: f})
+		*held.events.Add() = heldEvent{kind: callBack, callBack: f}
 	} else {
 		f()
 	}
@@ -82,42 +82,43 @@ type heldEvent struct {
 	callBack      func()
 }
 
-func (h *heldEvents) hold(e heldEvent) {
+func (h *heldEvents) hold(kind eventKind, subject, text string) *heldEvent {
 	if h.events.Len() >= fewEvents {
-		e.subject = strings.Clone(e.subject)
-		if e.kind != keyChanged { // the name of an event is a constant
-			e.text = strings.Clone(e.text)
+		subject = strings.Clone(subject)
+		if kind != keyChanged { // the name of an event is a constant
+			text = strings.Clone(text)
 		}
 	}
-	h.events.Append(e)
-	h.bytes += heldEventBytes + len(e.subject) + len(e.text)
+	h.bytes += heldEventBytes + len(subject) + len(text)
+	e := h.events.Add()
+	e.kind, e.subject, e.text = kind, subject, text
+	return e
 }
 
 func (h *heldEvents) KeyChanged(db int, key string, event keyspace.Event) {
-	h.hold(heldEvent{kind: keyChanged, count: int32(db), subject: key, text: string(event)})
+	h.hold(keyChanged, key, string(event)).count = int32(db)
 }
 
-func (h *heldEvents) DatabaseReplaced(db int) {
-	h.hold(heldEvent{kind: databaseReplaced, count: int32(db)})
-}
+func (h *heldEvents) DatabaseReplaced(db int) { h.hold(databaseReplaced, "", "").count = int32(db) }
 
 func (h *heldEvents) Publish(channel, message string) int {
-	h.hold(heldEvent{kind: published, subject: channel, text: message})
+	h.hold(published, channel, message)
 	return 0
 }
 
 func (h *heldEvents) PublishShard(channel, message string) int {
-	h.hold(heldEvent{kind: publishedToShard, subject: channel, text: message})
+	h.hold(publishedToShard, channel, message)
 	return 0
 }
 
 // Discarded is a hint, which no budget may depend on.
 func (h *heldEvents) Discarded(values int, bytes int64) {
-	h.events.Append(heldEvent{kind: discarded, count: int32(values), number: bytes})
+	*h.events.Add() = heldEvent{kind: discarded, count: int32(values), number: bytes}
 }
 
 func (h *heldEvents) Woken(id ticket.ID, token int64) {
-	h.hold(heldEvent{kind: woken, ticket: id, number: token})
+	e := h.hold(woken, "", "")
+	e.ticket, e.number = id, token
 }
 
 func (h *heldEvents) deliver() {

@@ -2,6 +2,7 @@ package command_test
 
 import (
 	"fmt"
+	"slices"
 	"strconv"
 	"testing"
 
@@ -85,7 +86,7 @@ func TestManyEditsAreUndone(t *testing.T) {
 }
 
 // BenchmarkShortScript shows what it costs that scripts can be undone, which at level 1 they
-// cannot. An operation is two scripts, on each of two replicas.
+// cannot. An operation is 100 scripts in one entry, on each of two replicas.
 func BenchmarkShortScript(b *testing.B) {
 	for _, test := range []struct{ name, before, first, second string }{
 		{"unlock", "", "return redis.call('set', KEYS[1], ARGV[1], 'nx', 'px', 30000)",
@@ -110,10 +111,11 @@ func BenchmarkShortScript(b *testing.B) {
 				mustRun(b, cluster, test.before)
 				cluster.Do("SCRIPT", "LOAD", test.first)
 				cluster.Do("SCRIPT", "LOAD", test.second)
-				first, second := script.SHA(test.first), script.SHA(test.second)
+				apply := cluster.Pipeline(slices.Repeat([][]string{
+					{"EVALSHA", script.SHA(test.first), "1", "k", "owner"}, {"EVALSHA", script.SHA(test.second), "1", "k", "owner"},
+				}, 50)...)
 				for b.Loop() {
-					cluster.Do("EVALSHA", first, "1", "k", "owner")
-					cluster.Do("EVALSHA", second, "1", "k", "owner")
+					apply()
 				}
 			})
 		}

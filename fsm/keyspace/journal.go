@@ -103,7 +103,8 @@ func (j *journal) saveKey(at place, old, next *Value) {
 			return
 		}
 	}
-	j.keys.Append(savedKey{place: at, old: *old, dbBytes: at.db.bytes})
+	saved := j.keys.Add()
+	saved.place, saved.old, saved.dbBytes = at, *old, at.db.bytes
 	j.keysBytes += int64(savedKeyBytes + len(at.key) + len(old.text))
 	if replacesObject {
 		j.keysBytes += old.Object.Bytes()
@@ -125,7 +126,8 @@ func (j *journal) isFirst(at place) bool {
 // saveSize notes the size of a database in which an object is about to be edited.
 func (j *journal) saveSize(db *database) {
 	if last := j.keys.Len() - 1; last < 0 || j.keys.At(last).db != db {
-		j.keys.Append(savedKey{place: place{db: db}, dbBytes: db.bytes, edited: true})
+		saved := j.keys.Add()
+		saved.db, saved.dbBytes, saved.edited = db, db.bytes, true
 		j.keysBytes += savedKeyBytes
 	}
 }

@@ -28,15 +28,18 @@ func (c *Claim) bytes() int64 {
 }
 
 func (t *Table) addHold(h hold) (isNew bool) {
-	_, known := t.holds.PutRecorded(t.recording, h)
+	_, known := t.holds.Put(h)
 	if !known {
+		t.recordHold(h, true)
 		t.bytes += int64(holdBytes + len(h.id))
 	}
 	return !known
 }
 
 func (t *Table) removeHold(h hold) (found bool) {
-	if _, found = t.holds.DeleteRecorded(t.recording, h); found {
+	old, found := t.holds.Delete(h)
+	if found {
+		t.recordHold(old, false)
 		t.bytes -= int64(holdBytes + len(h.id))
 	}
 	return found

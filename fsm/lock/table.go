@@ -37,8 +37,7 @@ type Table struct {
 
 	observer Observer
 
-	journal   journal
-	recording *datastructs.Journal // nil outside a transaction
+	journal journal
 }
 
 // usage counts the claims on one name.
