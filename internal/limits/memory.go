@@ -29,9 +29,9 @@ func (m Memory) Clients() int64 { return int64(m / 8) }
 // maxmemory-clients does not count.
 func (m Memory) Connections() int { return int(min(m/(64*KiB), Connections)) }
 
-// Request bounds one request or transaction. The node that receives it holds several
-// copies on its way into the log.
-func (m Memory) Request() int64 { return min(int64(m/16), RequestBytes) }
+// Request bounds one request or transaction. The node that receives it holds about seven
+// copies on its way into the log, with those that wait for the collector.
+func (m Memory) Request() int64 { return min(int64(m/24), RequestBytes) }
 
 // Reply bounds the reply to one read. It is held twice while its buffer grows.
 func (m Memory) Reply() int64 { return min(int64(m/4), ReplyBytes) }

@@ -10,14 +10,21 @@ import (
 // MemoryLimit returns the least of the host's memory, the cgroup's limit and the
 // process's own limits.
 func MemoryLimit() int64 {
-	// Go reserves much address space that it never fills.
-	least := min(softLimit(syscall.RLIMIT_DATA), softLimit(syscall.RLIMIT_AS)-reservedBytes())
+	reserved, _ := reservedBytes() // Go never fills most of its address space
+	least := min(softLimit(syscall.RLIMIT_DATA), softLimit(syscall.RLIMIT_AS)-reserved)
 	for _, source := range []memlimit.Provider{memlimit.FromSystem, memlimit.FromCgroup} {
 		if limit, err := source(); err == nil { // an error means that there is no such limit
 			least = min(least, int64(min(limit, math.MaxInt64)))
 		}
 	}
 	return least
+}
+
+// HeapRoom returns what the limit on the process's data leaves for the heap. It counts
+// the tables that Go maps at its start, though they are hardly touched.
+func HeapRoom() int64 {
+	_, writable := reservedBytes()
+	return softLimit(syscall.RLIMIT_DATA) - writable
 }
 
 // DescriptorLimit returns how many files and sockets the process may have open now.

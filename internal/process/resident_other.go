@@ -7,4 +7,4 @@ func ResidentBytes() int64 {
 	return metric("/memory/classes/total:bytes") - metric("/memory/classes/heap/released:bytes")
 }
 
-func reservedBytes() int64 { return 0 }
+func reservedBytes() (all, writable int64) { return 0, 0 }

@@ -56,6 +56,6 @@ func (m memoryLimit) enforce() limits.Memory {
 	if limit == 0 {
 		limit = min(max(limits.Memory(process.MemoryLimit()), limits.LeastMemory), largestMemory)
 	}
-	reclaim.LimitMemory(int64(limit))
+	reclaim.LimitMemory(min(int64(limit), max(process.HeapRoom(), int64(limits.LeastMemory))))
 	return limit
 }

@@ -85,9 +85,9 @@ func TestLongClientsThatReadNothingAreSlowedAndThenClosed(t *testing.T) {
 func TestLongStockClientsAreServedPastMaxmemoryClients(t *testing.T) {
 	harness.Long(t)
 	node, ctx := smallNodes(t, 1).Nodes[0], context.Background()
-	large, value := strings.Repeat("x", 20*limits.MiB), strings.Repeat("y", limits.MiB)
+	large, value := strings.Repeat("x", 15*limits.MiB), strings.Repeat("y", limits.MiB)
 	node.Do("MSET", "large", large, "value", value)
-	node.Do("CONFIG", "SET", "maxmemory-clients", "4%")
+	node.Do("CONFIG", "SET", "maxmemory-clients", "3%")
 	client := node.Client(t)
 	var all errgroup.Group
 	check := func(cmd *redis.StringCmd, want string) error {
@@ -116,7 +116,7 @@ func TestLongStockClientsAreServedPastMaxmemoryClients(t *testing.T) {
 	}
 	must(t, all.Wait())
 	is(t, node.Do("GET", "count"), `"4"`)
-	fails(t, node.Dial(t).Do("MGET", "large", "large", "large", "large", "large", "large"), "the limit of 100 MiB")
+	fails(t, node.Dial(t).Do("MGET", "large", "large", "large", "large", "large", "large", "large"), "the limit of 100 MiB")
 	awaitNoClientMemory(t, node)
 }
 

@@ -130,14 +130,14 @@ func TestLongNoOneStepOutgrowsANode(t *testing.T) {
 	fails(t, conn.Do("EVAL", "for i = 1, 20 do redis.call('SETRANGE', i, 40000000, 'x') end", "0"), "")
 	is(t, conn.Do("DBSIZE"), "(integer) 0")
 
-	const largest = 400 * limits.MiB / 16
+	const largest = 400 * limits.MiB / 24
 	fails(t, cluster.Nodes[0].Dial(t).Do("SET", "k", strings.Repeat("x", largest)), "the limit is")
 	value := strings.Repeat("x", largest-len("SETk0"))
-	for i := range 6 {
+	for i := range 8 {
 		is(t, conn.Do("SET", "k"+strconv.Itoa(i), value), "OK")
 	}
-	fails(t, conn.Do("SET", "k6", value), "OOM")
+	fails(t, conn.Do("SET", "k8", value), "OOM")
 	cluster.Kill()
 	cluster.Start()
-	is(t, cluster.Nodes[0].Do("DBSIZE"), "(integer) 6")
+	is(t, cluster.Nodes[0].Do("DBSIZE"), "(integer) 8")
 }
