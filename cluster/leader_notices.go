@@ -22,7 +22,13 @@ const (
 func (l *leadership) expectInterest(id string) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	l.follower(id).showInterest()
+	f := l.follower(id)
+	f.showInterest()
+	// A node that has just come back must be heard before its request is applied, or the
+	// next beat would take it for silent, and drop what the request has left.
+	if !f.isLive() {
+		f.link.Channel().Send(l.nextProbe())
+	}
 }
 
 func (f *follower) showInterest() {

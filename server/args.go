@@ -4,7 +4,6 @@ import (
 	"strings"
 
 	"github.com/latchkey-kv/latchkey/fsm/command"
-	"github.com/latchkey-kv/latchkey/internal/glob"
 	"github.com/latchkey-kv/latchkey/internal/limits"
 )
 
@@ -18,17 +17,6 @@ func checkPattern(pattern string) command.Error {
 		return command.Errorf("ERR the pattern exceeds the limit of %d bytes", limits.PatternBytes)
 	}
 	return ""
-}
-
-// matching filters names in place.
-func matching(names []string, pattern string) []string {
-	compiled, kept := glob.Compile(pattern), names[:0]
-	for _, name := range names {
-		if compiled.Match(name) {
-			kept = append(kept, name)
-		}
-	}
-	return kept
 }
 
 // errorOf turns what the cluster returns into a reply.

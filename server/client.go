@@ -12,7 +12,7 @@ func init() {
 	register("connection", []row{
 		{Spec: command.Spec{Name: "client", Arity: -2, Summary: "Looks at and changes this node's connections."}},
 		{command.Spec{Name: "client|id", Arity: 2,
-			Summary: "Gives this connection's number on its node."}, clientID, 0},
+			Summary: "Gives this connection's number, which no connection to another node has."}, clientID, 0},
 		{command.Spec{Name: "client|setname", Arity: 3, Syntax: "name",
 			Summary: "Names this connection."}, clientSetName, 0},
 		{command.Spec{Name: "client|getname", Arity: 2,
@@ -36,6 +36,10 @@ const errClientName command.Error = "ERR Client names cannot contain spaces, new
 // isLabel reports whether a text can stand as a field of CLIENT LIST.
 func isLabel(text string) bool {
 	return len(text) <= limits.ClientLabelBytes && !strings.ContainsFunc(text, func(r rune) bool { return r < '!' || r > '~' })
+}
+
+func wrongSubcommandArity(args []string) command.Error {
+	return command.Errorf("ERR unknown subcommand or wrong number of arguments for '%s'. Try %s HELP.", args[1], strings.ToUpper(args[0]))
 }
 
 func clientID(c *conn, _ []string) command.Error {
@@ -131,6 +135,9 @@ func clientUnblock(c *conn, args []string) command.Error {
 	id, ok := resp.ParseInt(args[2])
 	if !ok {
 		return command.ErrNotInteger
+	}
+	if err := c.server.checkIsOwn(id); err != "" {
+		return err
 	}
 	c.reply.Bool01(c.server.waits.unblock(c.server.conn(id), reason))
 	return ""

@@ -9,8 +9,8 @@ import (
 	"time"
 
 	"github.com/latchkey-kv/latchkey/fsm/command"
+	"github.com/latchkey-kv/latchkey/fsm/pubsub"
 	"github.com/latchkey-kv/latchkey/resp"
-	"github.com/latchkey-kv/latchkey/server/push"
 )
 
 func init() {
@@ -32,7 +32,7 @@ type profile struct {
 	last                                string
 	active                              time.Duration
 	db, queued, queuedBytes, buffered   int
-	subscriptions                       [push.Kinds]int
+	subscriptions                       [pubsub.Kinds]int
 	protocol                            resp.Protocol
 	redirection                         int64
 
@@ -97,7 +97,7 @@ func (s *Server) describe(c *conn) string {
 		"qbuf=%d qbuf-free=0 argv-mem=0 multi-mem=%d rbs=0 rbp=0 obl=0 oll=0 omem=%d tot-mem=%d events=r "+
 		"cmd=%s user=%s redir=%d resp=%d lib-name=%s lib-ver=%s\n",
 		c.id, c.socket.RemoteAddr(), c.socket.LocalAddr(), p.name, time.Since(c.born)/time.Second, (s.now()-p.active)/time.Second,
-		cmp.Or(flags, "N"), p.db, p.subscriptions[push.Channel], p.subscriptions[push.Pattern], p.subscriptions[push.Shard],
+		cmp.Or(flags, "N"), p.db, p.subscriptions[pubsub.Channel], p.subscriptions[pubsub.Pattern], p.subscriptions[pubsub.Shard],
 		p.queued, p.buffered, p.queuedBytes, unsent, p.buffered+p.queuedBytes+unsent,
 		cmp.Or(p.last, "NULL"), p.user, p.redirection, p.protocol, p.library, p.libraryVersion)
 }
@@ -124,6 +124,9 @@ func clientList(c *conn, args []string) command.Error {
 			id, ok := resp.ParseInt(arg)
 			if !ok {
 				return "ERR Invalid client ID"
+			}
+			if err := c.server.checkIsOwn(id); err != "" {
+				return err
 			}
 			if other := c.server.conn(id); other != nil && !slices.Contains(clients, other) {
 				clients = append(clients, other)
@@ -197,7 +200,7 @@ func (c *conn) killFilter(option, value string) (clientFilter, command.Error) {
 		if !ok || id < 1 {
 			return nil, "ERR client-id should be greater than 0"
 		}
-		return func(other *conn) bool { return other.id == id }, ""
+		return func(other *conn) bool { return other.id == id }, c.server.checkIsOwn(id)
 	case is(option, "TYPE"):
 		return ofType(value)
 	case is(option, "ADDR"):

@@ -130,7 +130,7 @@ func (c *conn) serveBuffered() {
 			c.closing = true
 		case len(args) > 0:
 			c.handle(args)
-		case len(c.run.Steps) > 0:
+		case len(c.run.Steps) > 0 || len(c.gathering.changes) > 0:
 			c.execute() // this may read more
 		default:
 			c.run.drained(c.parser.Buffered() > 0)

@@ -33,9 +33,13 @@ func (c *conn) handle(args []string) {
 
 func (c *conn) dispatch(args []string) {
 	spec, err := c.server.table.Lookup(args)
+	spec = c.atThisLevel(spec)
 	var own *row
 	if c.run.last = ""; spec != nil {
 		c.run.last, own = spec.Name, rowOf(spec)
+	}
+	if !own.has(gathered) {
+		c.changeSubscriptions()
 	}
 	if err == "" {
 		err = c.authorize(spec, own, args)
@@ -95,6 +99,7 @@ func (c *conn) reject(spec *command.Spec, err command.Error) {
 
 // fail replies with an error, in its place among the other replies.
 func (c *conn) fail(text string) {
+	c.changeSubscriptions()
 	c.answer(func(w *resp.Writer) {
 		start := w.Len()
 		w.Error(text)

@@ -12,10 +12,10 @@ import (
 
 	"github.com/latchkey-kv/latchkey/fsm"
 	"github.com/latchkey-kv/latchkey/fsm/command"
+	"github.com/latchkey-kv/latchkey/fsm/pubsub"
 	"github.com/latchkey-kv/latchkey/internal/limits"
 	"github.com/latchkey-kv/latchkey/internal/logical"
 	"github.com/latchkey-kv/latchkey/internal/process"
-	"github.com/latchkey-kv/latchkey/server/push"
 )
 
 func init() {
@@ -178,9 +178,9 @@ func (s *Server) statsSection(r *report) {
 	r.number("evicted_clients", s.stats.EvictedClients.Load())
 	r.number("keyspace_hits", s.stats.KeyHits.Load())
 	r.number("keyspace_misses", s.stats.KeyMisses.Load())
-	r.count("pubsub_channels", s.hub.CountNames(push.Channel))
-	r.count("pubsub_patterns", s.hub.CountNames(push.Pattern))
-	r.count("pubsubshard_channels", s.hub.CountNames(push.Shard))
+	r.count("pubsub_channels", s.hub.CountNames(pubsub.Channel))
+	r.count("pubsub_patterns", s.hub.CountNames(pubsub.Pattern))
+	r.count("pubsubshard_channels", s.hub.CountNames(pubsub.Shard))
 	r.count("tracking_total_keys", tracked.Keys)
 	r.count("tracking_total_items", tracked.Items)
 	r.count("tracking_total_prefixes", tracked.Prefixes)

@@ -41,13 +41,17 @@ func (o observer) Applied(m *fsm.Machine) {
 	}
 	o.s.takeMemoryLimits(m.State())
 	o.s.takeUsers(m.State().Users) // a snapshot may have brought them
+	o.s.announcer.follow(m.Level())
 	o.s.tracker.Flush()
 	o.s.waits.serve(m)
 }
 
 func (o observer) Woken(serial ticket.Serial, token int64) { o.s.waits.woken(serial, token) }
 
-func (o observer) TicketsDropped() { o.s.waits.failQueued(cluster.ErrTryAgain) }
+func (o observer) TicketsDropped() {
+	o.s.waits.failQueued(cluster.ErrTryAgain)
+	o.s.announcer.repeatAll()
+}
 
 func (o observer) EntriesSkipped() {
 	o.s.waits.failQueued(cluster.ErrUncertain)

@@ -5,7 +5,7 @@ import (
 
 	"github.com/latchkey-kv/latchkey/fsm/acl"
 	"github.com/latchkey-kv/latchkey/fsm/command"
-	"github.com/latchkey-kv/latchkey/server/push"
+	"github.com/latchkey-kv/latchkey/fsm/pubsub"
 )
 
 // authorize says why the client may not send a command, if it may not.
@@ -13,7 +13,7 @@ func (c *conn) authorize(spec *command.Spec, own *row, args []string) command.Er
 	if own.has(beforeAuth) {
 		return ""
 	}
-	if (isOperation(own) || (!c.login.confirmed && c.needsConfirmedLogin(spec))) && c.user() != nil {
+	if (isOperation(own) || (!c.login.confirmed && c.needsConfirmedLogin(spec, args))) && c.user() != nil {
 		if err := c.catchUpReplica(); err != nil {
 			return errorOf(err)
 		}
@@ -47,11 +47,13 @@ func isOperation(own *row) bool {
 // leaderless are the commands about the node that an unconfirmed login may use.
 var leaderless = []string{"info", "role", "raft.members", "raft.digest", "acl|whoami"}
 
-func (c *conn) needsConfirmedLogin(spec *command.Spec) bool {
+func (c *conn) needsConfirmedLogin(spec *command.Spec, args []string) bool {
 	const aboutTheConnection = command.CategoryConnection | command.CategoryTransaction
 	switch {
 	case slices.Contains(leaderless, spec.Name), spec.Group == "sentinel":
 		return false
+	case spec.Name == "subscribe", spec.Name == "unsubscribe":
+		return !areSentinelChannels(args[1:])
 	case spec.Has(command.Admin), spec.Name == "client|tracking": // that can broadcast the names of keys
 		return true
 	case !spec.Has(command.Stateless), spec.Name == "exec", spec.Name == "watch":
@@ -123,9 +125,9 @@ func (c *conn) keepsRights() bool {
 }
 
 func (c *conn) mayListen(user *acl.User) bool {
-	for kind := range push.Kinds {
+	for kind := range pubsub.Kinds {
 		for name := range c.subscriptions[kind] {
-			if !user.MayListen(name, kind == push.Pattern) {
+			if !user.MayListen(name, kind == pubsub.Pattern) {
 				return false
 			}
 		}

@@ -135,6 +135,7 @@ func (c *conn) flushIfLarge() {
 
 // execute gives every step of the run its reply, and begins a new run.
 func (c *conn) execute() {
+	c.changeSubscriptions()
 	r := &c.run
 	steps := r.Steps
 	if len(steps) == 0 {

@@ -70,6 +70,7 @@ type Server struct {
 
 	waits      waits
 	hub        push.Hub
+	announcer  announcer
 	tracker    push.Tracker
 	askedNames askedNames
 	stats      *stats.Stats
@@ -107,7 +108,9 @@ func New(config Config) *Server {
 	s.pool = quota.New(config.Memory.Clients(), s.isOverrun)
 	s.takeMemoryLimits(s.stateless)
 	s.tracker.MaxBytes = config.Memory.TrackedKeys()
+	s.stateless.LocalAudience = &s.hub
 	s.waits.init()
+	s.announcer.init()
 	s.stats = stats.New(commandNames(s.table))
 	return s
 }
@@ -115,10 +118,12 @@ func New(config Config) *Server {
 // Serve accepts clients until Shutdown.
 func (s *Server) Serve(node *cluster.Node, listener net.Listener) error {
 	s.node, s.port = node, listener.Addr().(*net.TCPAddr).Port
+	s.lastID = idBase(node.Status().NodeID)
 	context.AfterFunc(s.ctx, func() { listener.Close() })
 	s.spawn(s.announceUsers)
 	s.ownDescriptors.Store(int64(node.Descriptors()))
 	s.spawn(s.keepDescriptors)
+	s.spawn(s.announceSubscribers)
 	s.spawn(s.probeClients)
 	for {
 		socket, err := listener.Accept()

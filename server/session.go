@@ -2,8 +2,8 @@ package server
 
 import (
 	"github.com/latchkey-kv/latchkey/fsm/command"
+	"github.com/latchkey-kv/latchkey/fsm/pubsub"
 	"github.com/latchkey-kv/latchkey/resp"
-	"github.com/latchkey-kv/latchkey/server/push"
 )
 
 func init() {
@@ -31,7 +31,8 @@ type session struct {
 
 	transaction   *transaction // nil outside MULTI
 	watch         watch
-	subscriptions [push.Kinds]map[string]struct{}
+	subscriptions [pubsub.Kinds]map[string]struct{}
+	gathering     gathering
 	tracking      *tracking // nil unless it is on
 	backup        *backup   // nil unless one is being read
 }
@@ -41,11 +42,7 @@ func (c *conn) endSession() {
 	c.endWatch()
 	c.stopTracking()
 	c.endBackup()
-	for kind := range push.Kinds {
-		for name := range c.subscriptions[kind] {
-			c.unsubscribe(kind, name)
-		}
-	}
+	c.endSubscriptions()
 }
 
 func (c *conn) setProtocol(protocol resp.Protocol) {
@@ -60,6 +57,7 @@ func quit(c *conn, _ []string) command.Error {
 }
 
 func reset(c *conn, _ []string) command.Error {
+	c.unsubscribeQuietly()
 	c.dropSilenced()
 	c.endSession()
 	c.session = session{}

@@ -30,6 +30,8 @@ const (
 	// joinsRun does not wait for the commands before it. Its handler adds a step
 	// to the run, or gives its reply by answer.
 	joinsRun
+	// gathered is answered later, along with those of its kind that are pipelined behind it.
+	gathered
 	// secret has a password among its arguments.
 	secret
 )

@@ -1,6 +1,7 @@
 package server
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 
@@ -123,7 +124,7 @@ func (c *conn) redirect(t *tracking, arg string) command.Error {
 	}
 	target := c.server.conn(id)
 	if target == nil {
-		return "ERR The client ID you want redirect to does not exist"
+		return cmp.Or(c.server.checkIsOwn(id), "ERR The client ID you want redirect to does not exist")
 	}
 	t.Target, t.TargetID = target.mailbox, id
 	return ""

@@ -104,7 +104,7 @@ func (a scriptAudience) ScriptLogged(level int, message string) {
 	*a.heard = append(*a.heard, fmt.Sprint(level, " ", message))
 }
 
-func TestAScriptPublishesAndLogsButCountsNoSubscribers(t *testing.T) {
+func TestAScriptPublishesAndLogs(t *testing.T) {
 	var heard []string
 	cluster := fsmtest.New(t, scriptAudience{heard: &heard})
 	expectReply(t, cluster, "(integer) 0", "EVAL", "redis.log(redis.LOG_WARNING, 'a', 1) return redis.call('publish', 'c', 'news')", "0")

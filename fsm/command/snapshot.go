@@ -6,6 +6,7 @@ import (
 	"github.com/latchkey-kv/latchkey/fsm/keyspace"
 	"github.com/latchkey-kv/latchkey/fsm/level"
 	"github.com/latchkey-kv/latchkey/fsm/lock"
+	"github.com/latchkey-kv/latchkey/fsm/pubsub"
 	"github.com/latchkey-kv/latchkey/fsm/script"
 	"github.com/latchkey-kv/latchkey/internal/wire"
 )
@@ -22,6 +23,8 @@ type Snapshot struct {
 	scripts   *script.Store
 	libraries *script.Libraries
 	restores  frozenRestores
+
+	subscribers *pubsub.Table
 }
 
 // Snapshot freezes the state in constant time. It counts as a write.
@@ -36,6 +39,8 @@ func (s *State) Snapshot() *Snapshot {
 		scripts:   s.Scripts.Clone(),
 		libraries: s.Libraries.Clone(),
 		restores:  s.restores.freeze(),
+
+		subscribers: s.Subscribers.Clone(),
 	}
 }
 
@@ -80,6 +85,9 @@ var Sections = []Section{
 	{Name: "restores",
 		Encode: func(s *Snapshot, e *wire.Encoder) { s.restores.encode(e) },
 		Decode: func(s *State, d *wire.Decoder) { s.restores = decodeRestores(d, s.seed) }},
+	{Name: "subscribers", Since: 2,
+		Encode: func(s *Snapshot, e *wire.Encoder) { s.subscribers.Encode(e) },
+		Decode: func(s *State, d *wire.Decoder) { s.Subscribers = pubsub.Decode(d) }},
 }
 
 // DecodeLevel reads a snapshot's level, and takes it on. It stops at one that is too

@@ -6,6 +6,7 @@ import (
 	"github.com/latchkey-kv/latchkey/fsm/keyspace"
 	"github.com/latchkey-kv/latchkey/fsm/level"
 	"github.com/latchkey-kv/latchkey/fsm/lock"
+	"github.com/latchkey-kv/latchkey/fsm/pubsub"
 	"github.com/latchkey-kv/latchkey/fsm/script"
 	"github.com/latchkey-kv/latchkey/internal/limits"
 	"github.com/latchkey-kv/latchkey/internal/logical"
@@ -30,6 +31,8 @@ type State struct {
 	Users     *acl.Users
 	Scripts   *script.Store
 	Libraries *script.Libraries
+	// Subscribers is empty at level 1.
+	Subscribers *pubsub.Table
 
 	// Memory is the smallest member's limit, or 0 until the leader has logged one.
 	Memory limits.Memory
@@ -37,6 +40,8 @@ type State struct {
 	// Table has the commands of Level. Like Observer, it is not in snapshots.
 	Table    *Table
 	Observer Observer
+	// LocalAudience is set only outside the state machine. PUBSUB then reports on it.
+	LocalAudience Audience
 
 	seed     datastructs.Seed
 	restores restores
@@ -49,16 +54,17 @@ func NewState(seed datastructs.Seed, founded logical.Unix, table *Table, observe
 	locks := lock.New(seed, observer)
 	locks.RaiseTokens(founded)
 	return &State{
-		Keys:      keyspace.New(seed, observer),
-		Locks:     locks,
-		Settings:  defaultSettings(table.level),
-		Level:     table.level,
-		Users:     acl.NewUsers(),
-		Scripts:   script.NewStore(seed),
-		Libraries: script.NewLibraries(seed),
-		Table:     table,
-		Observer:  observer,
-		seed:      seed,
+		Keys:        keyspace.New(seed, observer),
+		Locks:       locks,
+		Settings:    defaultSettings(table.level),
+		Level:       table.level,
+		Users:       acl.NewUsers(),
+		Scripts:     script.NewStore(seed),
+		Libraries:   script.NewLibraries(seed),
+		Subscribers: pubsub.New(),
+		Table:       table,
+		Observer:    observer,
+		seed:        seed,
 	}
 }
 
@@ -94,12 +100,13 @@ func (s *State) Tick(at *logical.Instant) { s.Keys.Sweep(at, sweepKeysAtTick) }
 
 // HasTickets reports whether anything is held for the clients of an incarnation.
 func (s *State) HasTickets(incarnation ticket.Incarnation) bool {
-	return s.Locks.HasWaiters(incarnation) || len(s.Keys.WatchesOf(incarnation)) > 0
+	return s.Locks.HasWaiters(incarnation) || s.Subscribers.Has(incarnation) || len(s.Keys.WatchesOf(incarnation)) > 0
 }
 
 // DropTickets gives up all that is held for the clients of an incarnation.
 func (s *State) DropTickets(incarnation ticket.Incarnation, at *logical.Instant) {
 	s.Locks.DropWaiters(incarnation, at)
+	s.Subscribers.Drop(incarnation)
 	for _, id := range s.Keys.WatchesOf(incarnation) {
 		s.Keys.Unwatch(id)
 	}

@@ -27,6 +27,9 @@ const (
 	LevelOnRecord Change = 2
 	// ReplicatedMaster has the Sentinels name a master that is in the log, and not the leader.
 	ReplicatedMaster Change = 2
+	// SharedSubscribers has each node log how many subscribers it has. Before it PUBLISH
+	// and PUBSUB count those of the node that answers, and a script sees none.
+	SharedSubscribers Change = 2
 	// PeersProvePassword has a node with a password, and without mutual TLS, refuse a
 	// member that does not prove that it knows it. A newcomer must at any level.
 	PeersProvePassword Change = 2

@@ -83,6 +83,10 @@ const (
 	// goroutine and its buffers.
 	Connections = 10_000
 
+	// TopicBytes bounds the channels and patterns of one node's subscribers. Every
+	// replica keeps their names, and maxmemory does not count them.
+	TopicBytes = 64 * MiB
+
 	// ClientLabelBytes bounds a connection's name, and its library's, which
 	// CLIENT LIST repeats for every connection.
 	ClientLabelBytes = 1 * KiB

@@ -45,3 +45,6 @@ func (m Memory) Script() int64 { return min(int64(m/4), ScriptBytes) }
 
 // TrackedKeys bounds what a node remembers of its clients' caches.
 func (m Memory) TrackedKeys() int64 { return min(int64(m/16), TrackedKeyBytes) }
+
+// Topics bounds the channels and patterns of one node's subscribers.
+func (m Memory) Topics() int64 { return min(int64(m/32), TopicBytes) }

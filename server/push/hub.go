@@ -7,19 +7,9 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"github.com/latchkey-kv/latchkey/fsm/pubsub"
 	"github.com/latchkey-kv/latchkey/internal/glob"
 	"github.com/latchkey-kv/latchkey/resp"
-)
-
-// Kind is a way to subscribe. Each has names of its own.
-type Kind int
-
-// The kinds, as SUBSCRIBE, PSUBSCRIBE and SSUBSCRIBE make them.
-const (
-	Channel Kind = iota
-	Pattern
-	Shard
-	Kinds
 )
 
 // Hub is one node's subscriptions. The zero Hub has none.
@@ -27,7 +17,7 @@ type Hub struct {
 	subscriptions atomic.Int64
 
 	mu     sync.Mutex
-	topics [Kinds]map[string]*topic
+	topics [pubsub.Kinds]map[string]*topic
 }
 
 type topic struct {
@@ -39,13 +29,13 @@ type topic struct {
 func (h *Hub) IsEmpty() bool { return h.subscriptions.Load() == 0 }
 
 // Subscribe adds a subscription that the Mailbox does not have yet.
-func (h *Hub) Subscribe(m *Mailbox, kind Kind, name string) {
+func (h *Hub) Subscribe(m *Mailbox, kind pubsub.Kind, name string) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	t := h.topics[kind][name]
 	if t == nil {
 		t = &topic{members: map[*Mailbox]struct{}{}}
-		if name = strings.Clone(name); kind == Pattern {
+		if name = strings.Clone(name); kind == pubsub.Pattern {
 			t.pattern = glob.Compile(name)
 		}
 		if h.topics[kind] == nil {
@@ -59,7 +49,7 @@ func (h *Hub) Subscribe(m *Mailbox, kind Kind, name string) {
 }
 
 // Unsubscribe ends a subscription that the Mailbox has.
-func (h *Hub) Unsubscribe(m *Mailbox, kind Kind, name string) {
+func (h *Hub) Unsubscribe(m *Mailbox, kind pubsub.Kind, name string) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	t := h.topics[kind][name]
@@ -80,9 +70,9 @@ func (h *Hub) Publish(channel, text string) (receivers int) {
 	}
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	receivers = h.topics[Channel][channel].post("message", channel, text)
-	for pattern, t := range h.topics[Pattern] {
-		if t.pattern.Match(channel) && (channel != "" || pattern == "") { // in Redis a star wants a channel
+	receivers = h.topics[pubsub.Channel][channel].post("message", channel, text)
+	for pattern, t := range h.topics[pubsub.Pattern] {
+		if pubsub.Hears(t.pattern, channel) {
 			receivers += t.post("pmessage", pattern, channel, text)
 		}
 	}
@@ -93,7 +83,7 @@ func (h *Hub) Publish(channel, text string) (receivers int) {
 func (h *Hub) PublishShard(channel, text string) (receivers int) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	return h.topics[Shard][channel].post("smessage", channel, text)
+	return h.topics[pubsub.Shard][channel].post("smessage", channel, text)
 }
 
 func (t *topic) post(parts ...string) int {
@@ -126,22 +116,24 @@ func (h *Hub) KillAll() {
 	}
 }
 
-// Names returns the names that have subscribers.
-func (h *Hub) Names(kind Kind) []string {
+// Names returns the names that have subscribers, in order.
+func (h *Hub) Names(kind pubsub.Kind) []string {
 	h.mu.Lock()
-	defer h.mu.Unlock()
-	return slices.Collect(maps.Keys(h.topics[kind]))
+	names := slices.Collect(maps.Keys(h.topics[kind]))
+	h.mu.Unlock()
+	slices.Sort(names)
+	return names
 }
 
 // CountNames returns how many names have subscribers.
-func (h *Hub) CountNames(kind Kind) int {
+func (h *Hub) CountNames(kind pubsub.Kind) int {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	return len(h.topics[kind])
 }
 
 // CountSubscribers returns how many subscribers a name has.
-func (h *Hub) CountSubscribers(kind Kind, name string) int {
+func (h *Hub) CountSubscribers(kind pubsub.Kind, name string) int {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	if t := h.topics[kind][name]; t != nil {

@@ -23,6 +23,7 @@ var layers = []string{
 	"fsm/acl",
 	"fsm/script",
 	"fsm/lock",
+	"fsm/pubsub",
 	"fsm/keyspace",
 	"fsm/level",
 	"datastructs",

@@ -206,11 +206,10 @@ var differences = []difference{
 		},
 	},
 	{
-		what: "`INFO`, `ROLE`, `HELLO`, `SLOWLOG`, `CLIENT` and `PUBSUB` know only the node that answers, and " +
-			"`PUBLISH` counts only its subscribers: in a script, none. `WAIT` and `WAITAOF` answer at once. `READONLY` allows stale reads.",
+		what: "`INFO`, `ROLE`, `HELLO`, `SLOWLOG`, `ACL LOG` and `CLIENT` are about the node that answers. " +
+			"`WAIT` and `WAITAOF` answer at once. `READONLY` allows stale reads.",
 		why:     "Connections belong to one node, and an answered write is already on a majority's disks.",
 		leftOut: []string{"info", "role", "slowlog|get", "slowlog|len", "client|id", "client|info", "client|list", "client|kill", "wait", "waitaof"},
-		rows:    []string{"publish", "spublish"},
 	},
 	{
 		what: "`HELLO`, `CLIENT REPLY` and the `SUBSCRIBE` and `UNSUBSCRIBE` families are refused inside `MULTI`, so `EXEC` aborts.",

@@ -106,12 +106,6 @@ func TestPubSub(t *testing.T) {
 		stuck.rest()
 	})
 
-	th.ours("PUBLISH counts the subscribers of its own node", func(s stage) {
-		s.client(0).do("SUBSCRIBE news", ack("subscribe", "news", 1))
-		s.client(0).do(`PUBLISH news x; EVAL "return redis.call('PUBLISH','news','x')" 0`, integer(1), integer(0))
-		s.client(1).do("PUBLISH news x; PUBSUB CHANNELS", integer(0), "[]")
-	})
-
 	th.ours("a lock's changes are published", func(s stage) {
 		c, holder := s.client(0), s.client(1)
 		c.do("SUBSCRIBE __lock__:job", ack("subscribe", "__lock__:job", 1))

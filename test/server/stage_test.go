@@ -72,6 +72,12 @@ func (s stage) play(scene func(stage)) {
 		c.do("QUIT", "OK")
 		c.closed()
 	}
+	c := s.client(0)
+	c.await("PUBSUB CHANNELS", "[]")
+	c.await("PUBSUB SHARDCHANNELS", "[]")
+	c.await("PUBSUB NUMPAT", integer(0))
+	c.do("QUIT", "OK")
+	c.closed()
 	scene(s)
 }
 

@@ -85,7 +85,7 @@ func TestACommandIsNotSentAgainForAClientThatHasLeft(t *testing.T) {
 	s.client(0).do("LLEN q", integer(1))
 }
 
-func TestTheRetryOfABlockedCommandIsWithdrawnWithItsClient(t *testing.T) {
+func TestAJobGoesToTheWaiterBehindThoseWhoHaveLeft(t *testing.T) {
 	t.Parallel()
 	const leavers = 20
 	cluster := harness.Start(t, 3)
