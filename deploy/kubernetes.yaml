@@ -75,6 +75,11 @@ spec:
             allowPrivilegeEscalation: false
             readOnlyRootFilesystem: true
             capabilities: {drop: [ALL]}
+          # The keys may take a third of the limit, and writes then get OOM. The request is
+          # the same, so that the host always has the memory that the node counts on.
+          resources:
+            requests: {memory: 3Gi}
+            limits: {memory: 3Gi}
           env:
             - name: LATCHKEY_ID
               valueFrom:

@@ -22,7 +22,7 @@ func init() {
 		{command.Spec{Name: "client|reply", Arity: 3, Syntax: "(ON | OFF | SKIP)",
 			Summary: "Turns replies on or off, or leaves out the next."}, clientReply, notInTransaction},
 		{command.Spec{Name: "client|no-evict", Arity: 3, Syntax: "(ON | OFF)",
-			Summary: "Sets a flag that changes nothing: no client is evicted."}, setFlag(func(c *conn) *bool { return &c.noEvict }), 0},
+			Summary: "Makes this connection the last to be closed for maxmemory-clients."}, setFlag(func(c *conn) *bool { return &c.noEvict }), 0},
 		{command.Spec{Name: "client|no-touch", Arity: 3, Syntax: "(ON | OFF)",
 			Summary: "Sets a flag that changes nothing: reads leave no trace."}, setFlag(func(c *conn) *bool { return &c.noTouch }), 0},
 		{command.Spec{Name: "client|unblock", Arity: -3, Flags: command.Admin | command.Dangerous, Syntax: "id [TIMEOUT | ERROR]",

@@ -82,6 +82,7 @@ func (c *conn) sleep(w *wait) outcome {
 	if millis := w.block.TimeoutMillis; millis > 0 && r.timeout.IsZero() {
 		r.timeout = time.Now().Add(time.Duration(millis) * time.Millisecond)
 	}
+	c.parser.Shrink() // for a long wait, it must not count against maxmemory-clients
 	for late := false; ; {
 		if !c.dismissed.Load() { // else the replies wait for the end of the pipeline
 			c.flush()

@@ -123,6 +123,7 @@ func (m *monitor) collectClients(s scrape) {
 	s.add("clients_blocked", "Clients that wait in a command.", float64(blocked))
 	s.add("connections_total", "Connections accepted.", float64(stats.Connections.Load()))
 	s.add("connections_rejected_total", "Connections refused at the limit.", float64(stats.RejectedConnections.Load()))
+	s.add("clients_evicted_total", "Connections closed for maxmemory-clients.", float64(stats.EvictedClients.Load()))
 	s.add("client_received_bytes_total", "Bytes from clients.", float64(stats.InputBytes.Load()))
 	s.add("client_sent_bytes_total", "Bytes to clients.", float64(stats.OutputBytes.Load()))
 	s.add("expired_keys_total", "Keys removed at the end of their TTL.", float64(stats.ExpiredKeys.Load()))

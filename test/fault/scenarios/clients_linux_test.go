@@ -3,6 +3,7 @@ package scenarios
 import (
 	"bufio"
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"net"
@@ -14,6 +15,7 @@ import (
 
 	"github.com/redis/go-redis/v9"
 	"golang.org/x/sync/errgroup"
+	"golang.org/x/sys/unix"
 
 	"github.com/latchkey-kv/latchkey/internal/limits"
 	"github.com/latchkey-kv/latchkey/internal/realredis"
@@ -212,4 +214,24 @@ func TestIdleConnectionsLeaveTheNodeItsDescriptors(t *testing.T) {
 	health, err := (&http.Client{Timeout: harness.Patience}).Get("http://" + web + "/healthz")
 	must(t, err)
 	must(t, health.Body.Close())
+}
+
+func TestIdleClientsGiveWayWhenDescriptorsRunShort(t *testing.T) {
+	t.Parallel()
+	node := harness.Start(t, 1).Nodes[0]
+	subscriber := node.Dial(t)
+	subscriber.Do("SUBSCRIBE", "c")
+	idle := node.Dial(t)
+	idle.Do("PING")
+	for range 200 {
+		node.Dial(t).Do("PING")
+	}
+	latest := node.Dial(t)
+	latest.Do("PING")
+	must(t, unix.Prlimit(node.Pid(), unix.RLIMIT_NOFILE, &unix.Rlimit{Cur: 300, Max: 300}, nil))
+	if _, err := idle.Read(make([]byte, 1)); !errors.Is(err, io.EOF) {
+		t.Fatalf("the idlest client reads %v", err)
+	}
+	is(t, latest.Do("PUBLISH", "c", "m"), "(integer) 1")
+	is(t, subscriber.Receive(), `["message", "c", "m"]`)
 }

@@ -2,6 +2,8 @@ package scenarios
 
 import (
 	"fmt"
+	"io"
+	"net/http"
 	"os"
 	"path/filepath"
 	"strconv"
@@ -107,7 +109,8 @@ func TestMaxmemoryFollowsTheSmallestMember(t *testing.T) {
 
 func TestTheDefaultMaxmemoryBeginsAtLevel2(t *testing.T) {
 	t.Parallel()
-	cluster := harness.New(t, 1, "--memory-limit", "300MB")
+	web := harness.Address(harness.FreePort(t))
+	cluster := harness.New(t, 1, "--memory-limit", "300MB", "--http-listen", web)
 	node := cluster.Nodes[0]
 	node.Env = []string{"LATCHKEY_MAX_LEVEL=1"}
 	cluster.Start()
@@ -116,6 +119,14 @@ func TestTheDefaultMaxmemoryBeginsAtLevel2(t *testing.T) {
 	node.Env = nil
 	cluster.Start()
 	awaitMaxMemory(t, node, 100)
+
+	// The alert on memory divides by this metric.
+	response, err := (&http.Client{Timeout: harness.Patience}).Get("http://" + web + "/metrics")
+	must(t, err)
+	defer response.Body.Close()
+	if metrics, err := io.ReadAll(response.Body); !strings.Contains(string(metrics), "latchkey_memory_max_bytes 1.048576e+08") {
+		t.Errorf("the metrics lack the limit: %v", err)
+	}
 }
 
 func TestLongNoOneStepOutgrowsANode(t *testing.T) {
