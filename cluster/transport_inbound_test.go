@@ -62,6 +62,8 @@ func newLedNode(t *testing.T) ledNode {
 	machine := installer{core: c, applied: make(chan uint64, 100)}
 	c.Raft, err = raft.NewRaft(n.raftConfig(), machine, c.stores.Log, c.stores.Stable, c.stores.Snapshots, c.transport)
 	fatal(err)
+	n.directory.init()
+	n.core.Store(c)
 	t.Cleanup(func() { fatal(errors.Join(c.Shutdown().Error(), c.stores.Close())) })
 	return ledNode{machine, t}
 }
@@ -114,5 +116,15 @@ func TestAppendsGoOnAfterASnapshot(t *testing.T) {
 				}
 			})
 		}
+	}
+}
+
+func TestAppendsDoNotPileUpBehindABusyRaft(t *testing.T) {
+	t.Parallel()
+	n := newLedNode(t)
+	n.core.transport.turn <- struct{}{}
+	request := &raft.AppendEntriesRequest{RPCHeader: headerOf("leader"), Term: 2, PrevLogEntry: 1, PrevLogTerm: 1}
+	if err := n.core.transport.serveAppend(n.core, request).Error; !errors.Is(err, errBusy) {
+		t.Errorf("the answer is %v", err)
 	}
 }

@@ -78,16 +78,11 @@ func TestLongTheLeaderDiesAsItRemovesANode(t *testing.T) {
 	c.Lead(leader)
 	c.Converge()
 	for _, link := range links {
-		link.delay.Store(int64(90 * time.Millisecond)) // the probes, one each 100 ms, still keep up
+		link.breaksAt.Store(new("@" + leader.PeerAddr)) // as only a change of members has
 	}
 	go leader.Try("RAFT.REMOVE", leaving.ID) //nolint:errcheck // the leader is killed first
 	awaitVoters(t, 3, leader)
-	for _, link := range links {
-		link.dropping.Store(true)
-	}
-	time.Sleep(100 * time.Millisecond) // for whatever goes to the node that is leaving
+	time.Sleep(300 * time.Millisecond) // for whatever goes to the node that is leaving
 	leader.Kill()
 	is(t, rest[0].Do("INCR", "n"), "(integer) 1")
-	leaving.Abort() // on a slow machine the removal may have got through
-	leaving.Wait()
 }

@@ -18,8 +18,9 @@ type slowLink struct {
 	delay atomic.Int64
 	// carried counts the bytes that have reached the node.
 	carried atomic.Int64
-	// dropping loses all that has not.
-	dropping atomic.Bool
+	// The link breaks for good at the first piece that has breaksAt in it.
+	breaksAt atomic.Pointer[string]
+	broken   atomic.Bool
 }
 
 const pieceBytes = 4 << 10
@@ -61,7 +62,10 @@ func (l *slowLink) carry(near net.Conn, address string) {
 	for piece := make([]byte, pieceBytes); ; {
 		n, err := near.Read(piece)
 		time.Sleep(time.Duration(l.delay.Load()))
-		if err != nil || l.dropping.Load() {
+		if text := l.breaksAt.Load(); text != nil && strings.Contains(string(piece[:n]), *text) {
+			l.broken.Store(true)
+		}
+		if err != nil || l.broken.Load() {
 			return
 		}
 		if _, err := far.Write(piece[:n]); err != nil {

@@ -13,7 +13,7 @@ import (
 func TestLongATransferToANodeThatInstallsASnapshotStopsNoWrite(t *testing.T) {
 	harness.Long(t)
 	t.Parallel()
-	c := harness.New(t, 3)
+	c := harness.New(t, 3, "--request-timeout", "5s")
 	leader, other, behind := c.Nodes[0], c.Nodes[1], c.Nodes[2]
 	link := newSlowLink(t, behind, leader, other)
 	c.Start()
