@@ -9,6 +9,7 @@
 //   - The replica applies committed entries, and answers this node's own.
 //   - A leadership exists for one term in which this node leads. It stamps
 //     entries, keeps the clock, confirms reads and sends commit notices.
+//   - The witness keeps old copies of data directories out of the cluster.
 //   - The transport and the compactor sit between Raft and the network and
 //     the disk, and make up for what hashicorp/raft leaves to its user.
 //

@@ -41,6 +41,7 @@ type leadership struct {
 
 	// appending keeps stamps in the order of their entries.
 	appending sync.Mutex
+	repeats   repeats
 	ticker    ticker
 	// unstoredBytes counts the entries that Raft has been given and has not stored yet.
 	unstoredBytes atomic.Int64
@@ -166,7 +167,7 @@ func (l *leadership) append(proposal fsm.Proposal) raft.ApplyFuture {
 	if l.ready.Load() && l.core.LastIndex() >= l.core.CommitIndex()+maxUncommitted {
 		return nil
 	}
-	if l.paused.Load() || l.unstoredBytes.Load() >= maxUnstoredBytes {
+	if l.paused.Load() || l.unstoredBytes.Load() >= maxUnstoredBytes || !l.repeats.admit(proposal) {
 		return nil
 	}
 	entry := proposal.Stamped(fsm.Stamp{Term: l.term, Time: l.clock.now(), Seed: rand.Uint64()})

@@ -14,7 +14,7 @@ import (
 // no other has, a live majority would never elect. Two kinds of entry can do that, and
 // each is withheld until it is committed, for which that node is not needed:
 //
-//   - The node's own removal, which Raft sends to it as to any other.
+//   - The node's own removal, which Raft begins to send before it takes it into account.
 //   - A new leader's first entries, to a node without a vote. Another node may hold that
 //     node's promotion, from an earlier term and never committed.
 

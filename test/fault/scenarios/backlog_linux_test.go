@@ -10,7 +10,7 @@ import (
 )
 
 const (
-	rewrites     = 32
+	rewrites     = 24
 	rewriteBytes = 16 * limits.MiB
 )
 

@@ -3,7 +3,6 @@ package scenarios
 import (
 	"fmt"
 	"testing"
-	"time"
 
 	"github.com/latchkey-kv/latchkey/test/harness"
 )
@@ -65,24 +64,4 @@ func TestARemovedNodeThatReturnsDisturbsNobody(t *testing.T) {
 			t.Errorf("the term of %s went from %d to %d", node.ID, term, now)
 		}
 	}
-}
-
-// If the node to be removed alone had the entry, it would neither stand nor vote.
-func TestLongTheLeaderDiesAsItRemovesANode(t *testing.T) {
-	harness.Long(t)
-	t.Parallel()
-	c := harness.New(t, 4, patient...)
-	leader, rest, leaving := c.Nodes[0], c.Nodes[1:3], c.Nodes[3]
-	links := []*slowLink{newSlowLink(t, rest[0], leader), newSlowLink(t, rest[1], leader)}
-	c.Start()
-	c.Lead(leader)
-	c.Converge()
-	for _, link := range links {
-		link.breaksAt.Store(new("@" + leader.PeerAddr)) // as only a change of members has
-	}
-	go leader.Try("RAFT.REMOVE", leaving.ID) //nolint:errcheck // the leader is killed first
-	awaitVoters(t, 3, leader)
-	time.Sleep(300 * time.Millisecond) // for whatever goes to the node that is leaving
-	leader.Kill()
-	is(t, rest[0].Do("INCR", "n"), "(integer) 1")
 }

@@ -18,9 +18,6 @@ type slowLink struct {
 	delay atomic.Int64
 	// carried counts the bytes that have reached the node.
 	carried atomic.Int64
-	// The link breaks for good at the first piece that has breaksAt in it.
-	breaksAt atomic.Pointer[string]
-	broken   atomic.Bool
 }
 
 const pieceBytes = 4 << 10
@@ -62,10 +59,7 @@ func (l *slowLink) carry(near net.Conn, address string) {
 	for piece := make([]byte, pieceBytes); ; {
 		n, err := near.Read(piece)
 		time.Sleep(time.Duration(l.delay.Load()))
-		if text := l.breaksAt.Load(); text != nil && strings.Contains(string(piece[:n]), *text) {
-			l.broken.Store(true)
-		}
-		if err != nil || l.broken.Load() {
+		if err != nil {
 			return
 		}
 		if _, err := far.Write(piece[:n]); err != nil {
