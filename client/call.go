@@ -9,6 +9,8 @@ import (
 	"strings"
 	"sync"
 	"time"
+
+	"github.com/latchkey-kv/latchkey/internal/endpoint"
 )
 
 const (
@@ -129,7 +131,7 @@ func (c *Client) insist(ctx context.Context, p persistence, args ...any) (answer
 				return answer{a, started > 1}, a.Err()
 			}
 			failures[a.node.index] = a.failure()
-			if errors.Is(a.Err(), errNoClusterYet) || isReply(a.Err(), "TRYAGAIN") {
+			if errors.Is(a.Err(), errNoClusterYet) || errors.Is(a.Err(), endpoint.ErrLoginDropped) || a.isUnapplied() {
 				p.oneRound = false
 			}
 			if failed++; p.oneRound && failed == len(c.nodes) {

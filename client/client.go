@@ -55,7 +55,7 @@ type Client struct {
 
 // Dial returns a Client once one node has answered. It gives ErrUnavailable as
 // soon as every node has refused, but waits for one that has yet to found or join
-// its cluster.
+// its cluster, or that needs a leader to check the login.
 func Dial(ctx context.Context, options Options) (*Client, error) {
 	endpoints, err := endpoint.ParseAll(options.Addrs, endpoint.Endpoint{Username: options.Username, Password: options.Password, TLS: options.TLSConfig})
 	if err != nil {

@@ -104,7 +104,7 @@ func (n *node) try(ctx context.Context, args []any) *attempt {
 		stop := context.AfterFunc(ctx, c.hangUp)
 		a.Cmd = c.redis.Do(context.WithoutCancel(ctx), args...)
 		if a.sent = c.ready.Load(); !a.sent {
-			a.SetErr(n.ExplainHandshake(a.Err()))
+			a.SetErr(n.ExplainHandshake(ctx, a.Err()))
 		}
 		if stop() && a.isAnswered() {
 			n.put(c)
@@ -158,11 +158,7 @@ func (n *node) closeIdle() {
 }
 
 func (n *node) dial(ctx context.Context) (*conn, error) {
-	dial := new(net.Dialer).DialContext
-	if n.TLS != nil {
-		dial = (&tls.Dialer{Config: n.TLS}).DialContext
-	}
-	socket, err := dial(ctx, "tcp", n.Addr)
+	socket, err := n.Dial(ctx)
 	if err != nil {
 		return nil, err
 	}

@@ -13,6 +13,7 @@ import (
 	"github.com/redis/go-redis/v9"
 
 	"github.com/latchkey-kv/latchkey/client"
+	"github.com/latchkey-kv/latchkey/internal/endpoint"
 )
 
 const retryPause = 50 * time.Millisecond
@@ -97,7 +98,8 @@ func isOutage(err error) bool {
 
 // isSlow tells a node that may yet answer from one that has refused.
 func isSlow(err error) bool {
-	return redis.HasErrorPrefix(err, "TRYAGAIN") || errors.Is(err, os.ErrDeadlineExceeded) || errors.Is(err, context.DeadlineExceeded)
+	return redis.HasErrorPrefix(err, "TRYAGAIN") || errors.Is(err, endpoint.ErrLoginDropped) ||
+		errors.Is(err, os.ErrDeadlineExceeded) || errors.Is(err, context.DeadlineExceeded)
 }
 
 // isRefusal reports whether a server has answered, and said no.

@@ -130,7 +130,7 @@ func visit(ctx context.Context, e endpoint.Endpoint, patience time.Duration) *no
 	})}
 	info, err := n.redis.Info(ctx).Result()
 	if err != nil {
-		n.err = e.ExplainHandshake(err)
+		n.err = e.ExplainHandshake(ctx, err)
 		return n
 	}
 	if n.info = endpoint.ParseInfo(info); n.info["raft_node_id"] == "" {

@@ -7,11 +7,9 @@ import (
 	"crypto/tls"
 	"errors"
 	"fmt"
-	"io"
 	"net"
 	"strconv"
 	"strings"
-	"syscall"
 
 	"github.com/redis/go-redis/v9"
 )
@@ -24,15 +22,6 @@ type Endpoint struct {
 	DB                 int
 	// TLS is nil for a plain connection.
 	TLS *tls.Config
-}
-
-// ExplainHandshake adds the likely cause to an error of a new connection. A port
-// that needs TLS says so and hangs up, but go-redis drops an error reply to HELLO.
-func (e Endpoint) ExplainHandshake(err error) error {
-	if e.TLS == nil && (errors.Is(err, io.EOF) || errors.Is(err, syscall.ECONNRESET) || errors.Is(err, syscall.EPIPE)) {
-		return fmt.Errorf("it hung up, and may need TLS: %w", err)
-	}
-	return err
 }
 
 // ParseAll reads addresses, each HOST:PORT or a redis:// or rediss:// URL. What

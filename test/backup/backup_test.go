@@ -132,7 +132,7 @@ func TestBadFilesChangeNothing(t *testing.T) {
 		t.Fatal(err)
 	}
 	cluster.Nodes[0].Do("SET", "k", "v")
-	before, file := cluster.Converge(), filepath.Join(dir, "backup")
+	file := filepath.Join(dir, "backup")
 	for content, complaint := range map[string]string{
 		"":                           "not a Latchkey backup",
 		"REDIS0011":                  "not a Latchkey backup",
@@ -147,10 +147,13 @@ func TestBadFilesChangeNothing(t *testing.T) {
 	run(t, cluster, 1, "not a regular file", "restore", dir)
 	run(t, cluster, 1, "not a regular file", "backup", dir)
 	run(t, cluster, 1, "no such file", "backup", filepath.Join(dir, "missing", "backup"))
-	if cluster.Converge() != before {
-		t.Error("something was logged before the file was found wanting")
+	if calls := cluster.Nodes[0].Do("INFO", "commandstats").Text; strings.Contains(calls, "raft.restore") {
+		t.Error("something was sent before the file was found wanting")
 	}
 	run(t, cluster, 1, "--force", "restore", golden)
+	if calls := cluster.Nodes[0].Do("INFO", "commandstats").Text; !strings.Contains(calls, "raft.restore") {
+		t.Errorf("a restore that was sent does not show in %s", calls)
+	}
 	expect(t, cluster.Nodes[0].Dial(t), `["k"]`, "KEYS *")
 }
 
