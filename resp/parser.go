@@ -24,8 +24,8 @@ const (
 	keptSpans = 256
 )
 
-// ProtocolError is input that is not a request. Nothing after it can be
-// understood, so the connection must be closed. The text is an error reply.
+// ProtocolError is input that is not a request. Unless Skip gets past
+// it, nothing after it can be understood. The text is an error reply.
 type ProtocolError string
 
 func (e ProtocolError) Error() string { return "ERR Protocol error: " + string(e) }
@@ -58,6 +58,8 @@ type Parser struct {
 	spans    []span // the arguments that have been declared
 	argBytes int
 	inArg    bool // whether the bytes of the last span are still to come
+
+	skipped remainder
 }
 
 type span struct{ from, to int32 }
@@ -122,6 +124,11 @@ func (p *Parser) Shrink() {
 // Next appends the arguments of the next request to args. It appends none if
 // that has not arrived in full. The arguments share one new string.
 func (p *Parser) Next(args []string, bounds Bounds) ([]string, error) {
+	for p.IsSkipping() {
+		if ok, err := p.skip(); !ok {
+			return args, err
+		}
+	}
 	for p.argc == 0 {
 		if p.Buffered() == 0 {
 			return args, nil

@@ -125,9 +125,7 @@ func (c *conn) serveBuffered() {
 		})
 		switch {
 		case err != nil:
-			c.execute()
-			c.fail(err.Error())
-			c.closing = true
+			c.refuseRequest(err)
 		case len(args) > 0:
 			c.handle(args)
 		case len(c.run.Steps) > 0 || len(c.gathering.changes) > 0:

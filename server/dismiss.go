@@ -3,6 +3,7 @@ package server
 import (
 	"time"
 
+	"github.com/latchkey-kv/latchkey/fsm/command"
 	"github.com/latchkey-kv/latchkey/internal/limits"
 )
 
@@ -76,7 +77,7 @@ func (c *conn) Dismiss() {
 func (c *conn) finishPipeline() {
 	for began := time.Now(); c.isOpen(); c.serveBuffered() {
 		pause, limit := pipelinePause, shortDrain
-		if c.parser.Buffered() > 0 || c.lastRead >= bulkBytes {
+		if c.parser.Buffered() > 0 || c.parser.IsSkipping() || c.lastRead >= bulkBytes {
 			pause, limit = farewell, longestDrain
 		}
 		if time.Since(began) > limit || !c.receiveWithin(pause) {
@@ -107,4 +108,19 @@ func (c *conn) awaitHangUp() {
 	if patience := c.repliedAt + readingTime - c.server.now(); c.repliedAt != 0 && patience > 0 {
 		c.discardInput(patience)
 	}
+}
+
+// refuseRequest answers a request that cannot be parsed, and ends the connection. If it is
+// only too large, the rest of its pipeline is served first.
+func (c *conn) refuseRequest(err error) {
+	if !c.parser.IsSkipping() {
+		c.execute()
+		c.reject(nil, command.Error(err.Error()))
+	}
+	if c.parser.IsSkipping() || c.user() == nil {
+		c.closing = true
+		return
+	}
+	c.parser.Skip()
+	c.Dismiss()
 }

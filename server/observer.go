@@ -57,7 +57,7 @@ func (o observer) EntriesSkipped() {
 	o.s.waits.failQueued(cluster.ErrUncertain)
 	o.s.waits.retryAll()
 	o.s.tracker.InvalidateAll()
-	o.s.hub.KillAll()
+	o.s.hub.CloseAll()
 }
 
 func (o observer) MasterChanged(from, to string) { o.s.announceMaster(from, to) }

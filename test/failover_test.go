@@ -170,13 +170,12 @@ func TestWithoutAMajorityErrorsAreHonest(t *testing.T) {
 	lone := cluster.Nodes[0]
 	lone.Flags = append(lone.Flags, "--request-timeout", "200ms")
 	lone.Start()
-	conn := lone.Dial(t)
 	for _, args := range [][]string{{"SET", "k", "v"}, {"GET", "k"}, {"LOCK.ACQUIRE", "job", "me", "600000"}} {
-		if got := conn.Do(args...); got.Type != '-' || !strings.HasPrefix(got.Text, "TRYAGAIN") {
+		if got := lone.Dial(t).Do(args...); got.Type != '-' || !strings.HasPrefix(got.Text, "TRYAGAIN") {
 			t.Errorf("%q: got %s, want TRYAGAIN", args, got)
 		}
 	}
-	expect(t, conn, "PONG", "PING")
+	expect(t, lone.Dial(t), "PONG", "PING")
 
 	cluster.Start()
 	cluster.Converge()

@@ -102,15 +102,15 @@ func (t *topic) post(parts ...string) int {
 	return len(t.members)
 }
 
-// KillAll closes every subscriber's connection, which is the only way to tell it
+// CloseAll closes every subscriber's connection, which is the only way to tell it
 // that it has missed messages.
-func (h *Hub) KillAll() {
+func (h *Hub) CloseAll() {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	for _, topics := range h.topics {
 		for _, t := range topics {
 			for member := range t.members {
-				member.client.Kill()
+				member.end()
 			}
 		}
 	}

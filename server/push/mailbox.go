@@ -16,6 +16,8 @@ type Client interface {
 	Unsent() int
 	// CountMessages is told of the bytes that come into the Mailbox, and that leave it.
 	CountMessages(bytes int)
+	// Dismiss ends it once its commands are answered, and Kill at once.
+	Dismiss()
 	Kill()
 }
 
@@ -74,6 +76,19 @@ func (m *Mailbox) Close() {
 	defer m.mu.Unlock()
 	m.take()
 	m.closed, m.client = true, nil
+}
+
+// end closes a subscriber's connection. In RESP3 it may have other commands in flight,
+// which it would send again if they got no reply.
+func (m *Mailbox) end() {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.closed = true
+	if m.protocol == resp.RESP3 {
+		m.client.Dismiss()
+	} else {
+		m.client.Kill()
+	}
 }
 
 // IsClosed reports whether the connection has gone.

@@ -300,3 +300,21 @@ func TestLongAPipelineHasOneRequestTimeout(t *testing.T) {
 		t.Errorf("after an outage of %v, the next command waited %v more, and got %s", firstOutage, time.Since(began), reply)
 	}
 }
+
+func TestAValueThatIsTooLargeMakesGoRedisResendNothing(t *testing.T) {
+	t.Parallel()
+	node := harness.Start(t, 1).Nodes[0]
+	node.Do("CONFIG", "SET", "proto-max-bulk-len", "1mb")
+	ctx, client := t.Context(), redis.NewClient(&redis.Options{Addr: node.Addr})
+	defer client.Close()
+	for want, pipe := range map[string]redis.Pipeliner{"2": client.Pipeline(), "0": client.TxPipeline()} {
+		node.Do("SET", "n", "0")
+		pipe.Incr(ctx, "n")
+		large := pipe.Set(ctx, "large", strings.Repeat("x", 2<<20), 0)
+		pipe.Incr(ctx, "n")
+		_, _ = pipe.Exec(ctx) // each reply has its own error
+		if n := node.Do("GET", "n").Text; n != want || large.Err() == nil {
+			t.Errorf("the counter is %s, want %s, and the large value got %v", n, want, large.Err())
+		}
+	}
+}

@@ -69,7 +69,8 @@ func TestConnectionsLearnThatTheirNodeSkippedEntries(t *testing.T) {
 	subscriber.closed()
 }
 
-// impatient is a cluster whose first node soon gives up on a command.
+// impatient is a cluster whose first node soon gives up on a command. A little later it
+// closes the connections that have needed a leader, so a test must not go on using those.
 func impatient(t *testing.T) (*harness.Cluster, stage) {
 	t.Parallel()
 	cluster := harness.New(t, 3)
@@ -85,27 +86,36 @@ func isolate(cluster *harness.Cluster, s stage) {
 	s.client(0).await("INFO raft", `…raft_leader_id:\r…`)
 }
 
+// awaitService waits until a write goes through a node.
+func awaitService(t *testing.T, node *harness.Node) {
+	harness.Eventually(t, "a write", func() error {
+		_, err := node.Try("SET", "ready", "1")
+		return err
+	})
+}
+
 func TestWithoutAMajority(t *testing.T) {
 	cluster, s := impatient(t)
 	pipeline, transaction, stale, subscriber, worker := s.client(0), s.client(0), s.client(0), s.client(0), s.client(0)
 	s.client(1).do("SET k v", "OK")
+	stale.do("READONLY", "OK")
 	stale.await("GET k", `"v"`)
 	isolate(cluster, s)
 
 	pipeline.send("SET a 1; PING; GET k; CLIENT GETNAME; SET b 1; BLPOP q 0; SUBSCRIBE news; INCR n")
-	transaction.send("WATCH k; MULTI; SET c 1; PING; EXEC")
+	transaction.send("WATCH k; MULTI; SET c 1; PING; EXEC; EXEC")
 	subscriber.send("SUBSCRIBE news")
 	worker.send("BLPOP q 0")
-	stale.do("READONLY; GET k; READWRITE; GET k", "OK", `"v"`, "OK", tryAgain)
+	stale.do("GET k; READWRITE; GET k", `"v"`, "OK", tryAgain)
 	pipeline.hear(tryAgain, "PONG", tryAgain, "(nil)", tryAgain, tryAgain, tryAgain, tryAgain)
-	transaction.hear(tryAgain, "OK", "QUEUED", "QUEUED", tryAgain)
+	transaction.hear(tryAgain, "OK", "QUEUED", "QUEUED", tryAgain, "(error) ERR EXEC without MULTI")
 	subscriber.hear(tryAgain)
 	worker.hear(tryAgain)
-	subscriber.do("PING; HELLO; INFO raft; RAFT.DIGEST", "PONG", "[…]", `"…"`, "[…]")
+	s.client(0).do("PING; HELLO; INFO raft; RAFT.DIGEST", "PONG", "[…]", `"…"`, "[…]")
 
 	cluster.Start()
-	pipeline.await("MGET a b c n", "[(nil), (nil), (nil), (nil)]")
-	transaction.do("EXEC", "(error) ERR EXEC without MULTI")
+	awaitService(t, cluster.Nodes[0])
+	s.client(0).await("MGET a b c n", "[(nil), (nil), (nil), (nil)]")
 }
 
 // Clients resend a whole pipeline after TRYAGAIN, so none of it may take effect,
@@ -123,7 +133,25 @@ func TestCommandsBehindAFailedOneFailWithIt(t *testing.T) {
 		c.hear(tryAgain)
 	}
 	c.hear("PONG")
-	c.await("GET n", "(nil)")
+	awaitService(t, cluster.Nodes[0])
+	s.client(0).await("GET n", "(nil)")
+}
+
+// The rest of a long pipeline may still be on its way when its start fails.
+func TestAFailureReachesTheRestOfAPipelineThatArrivesLater(t *testing.T) {
+	cluster, s := impatient(t)
+	c := s.client(0)
+	isolate(cluster, s)
+	if _, err := io.WriteString(c, "INCR n\r\nINCR "); err != nil {
+		t.Fatal(err)
+	}
+	c.hear(tryAgain)
+	cluster.Start()
+	awaitService(t, cluster.Nodes[0])
+	// If the node has been cut off meanwhile, it has closed the connection.
+	_, _ = io.WriteString(c, "n\r\nQUIT\r\n")
+	_, _ = io.Copy(io.Discard, c)
+	s.client(1).do("GET n", "(nil)")
 }
 
 // Some libraries share one connection among all callers, so it is never quiet.
@@ -152,12 +180,12 @@ func (c client) chatter(request string) {
 
 func TestAWriteThatLeftItsNodeIsUncertain(t *testing.T) {
 	cluster, s := impatient(t)
-	c := s.client(0)
 	// On a loaded machine the node may lose its leader before the write leaves.
 	for round := 0; ; round++ {
 		key := fmt.Sprint("n", round)
 		cluster.Lead(cluster.Nodes[1])
-		c.await("SET ready 1", "OK")
+		awaitService(t, cluster.Nodes[0])
+		c := s.client(0)
 		cluster.Nodes[1].Pause()
 		cluster.Nodes[2].Pause()
 		c.send(fmt.Sprintf("INCR %s; CLIENT GETNAME; INCR behind", key))
@@ -165,7 +193,7 @@ func TestAWriteThatLeftItsNodeIsUncertain(t *testing.T) {
 		c.hear("(nil)", tryAgain)
 		cluster.Nodes[1].Resume()
 		cluster.Nodes[2].Resume()
-		c.await("SET ready 1", "OK")
+		awaitService(t, cluster.Nodes[0])
 		got := s.client(1).ask("MGET behind " + key).String()
 		if compare(reply, uncertain) == nil && (got == `[(nil), "1"]` || got == "[(nil), (nil)]") {
 			return

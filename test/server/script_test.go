@@ -101,7 +101,7 @@ func TestLongARunawayScriptEndsAndLeavesNothing(t *testing.T) {
 	harness.Long(t)
 	cluster := harness.New(t, 3)
 	for _, node := range cluster.Nodes {
-		node.Env = append(node.Env, "LATCHKEY_REQUEST_TIMEOUT=")
+		node.HasDefaultTimeout = true
 	}
 	cluster.Start()
 	c := stageOf(t, cluster).client(0)
