@@ -48,13 +48,15 @@ func (b *Buffer) Writable(from, to int) []byte {
 	if b.journal != nil {
 		length := len(b.data)
 		start := min(from, length)
-		old := bulk.String(b.data[start:min(to, length)])
-		b.journal.Add(len(old), func() {
-			b.data = b.data[:length]
-			copy(b.span(start, start+len(old)), old)
-		})
+		b.journal.add(b, start, length, bulk.String(b.data[start:min(to, length)]))
 	}
 	return b.span(from, to)
+}
+
+// revert gives the buffer back its length, and some text at an offset.
+func (b *Buffer) revert(u *undo) {
+	b.data = b.data[:u.length]
+	copy(b.span(u.at, u.at+len(u.text)), u.text)
 }
 
 func (b *Buffer) span(from, to int) []byte {

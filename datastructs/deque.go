@@ -47,8 +47,7 @@ func (d *Deque) At(index int) string {
 func (d *Deque) Set(index int, element string) {
 	d.MarkChanged()
 	if d.journal != nil {
-		old := d.At(index)
-		d.journal.Add(len(old), func() { d.root.set(index, old, d.owner) })
+		d.journal.add(d, index, d.Len(), d.At(index))
 	}
 	d.root.set(index, strings.Clone(element), d.owner)
 }
@@ -57,7 +56,7 @@ func (d *Deque) Set(index int, element string) {
 func (d *Deque) Insert(index int, element string) {
 	d.MarkChanged()
 	if d.journal != nil {
-		d.journal.Add(0, func() { d.delete(index, index+1) })
+		d.journal.add(d, index, d.Len(), "")
 	}
 	d.insert(index, strings.Clone(element))
 }
@@ -93,8 +92,19 @@ func (d *Deque) recordDelete(from, to int) {
 		return
 	}
 	for index := from; index < to; index++ {
-		old := d.At(index)
-		d.journal.Add(len(old), func() { d.insert(from, old) })
+		d.journal.add(d, from, d.Len()-(index-from), d.At(index))
+	}
+}
+
+// revert takes back a change to one element. The length before it tells which it was.
+func (d *Deque) revert(u *undo) {
+	switch {
+	case u.length < d.Len():
+		d.delete(u.at, u.at+1)
+	case u.length > d.Len():
+		d.insert(u.at, u.text)
+	default:
+		d.root.set(u.at, u.text, d.owner)
 	}
 }
 

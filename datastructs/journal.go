@@ -2,7 +2,7 @@ package datastructs
 
 const (
 	// undoBytes is about what a Journal spends on a change, besides the old contents.
-	undoBytes = 80
+	undoBytes = 96
 	// pathBytes is about what the nodes from a root to a leaf take.
 	pathBytes = 8 << 10
 )
@@ -11,14 +11,34 @@ const (
 // the inverse of each change, which costs far less than copying the path to that
 // change, as a clone would. The zero Journal is empty.
 type Journal struct {
-	undos Log[func()]
+	undos Log[undo]
 	bytes int64
 }
 
+// undo is the inverse of one change. The cheapest changes, to lists and strings, are
+// described by the fields, since a closure's allocation costs their scripts 2%.
+type undo struct {
+	undoer
+	at, length int
+	text       string
+}
+
+type undoer interface{ revert(*undo) }
+
+type undoFunc func()
+
+func (f undoFunc) revert(*undo) { f() }
+
 // Add notes how to take back a change, and how many bytes that keeps in memory.
-func (j *Journal) Add(keptBytes int, undo func()) {
-	*j.undos.Add() = undo
+func (j *Journal) Add(keptBytes int, f func()) {
+	j.undos.Add().undoer = undoFunc(f)
 	j.bytes += int64(undoBytes + keptBytes)
+}
+
+func (j *Journal) add(container undoer, at, length int, text string) {
+	u := j.undos.Add()
+	u.undoer, u.at, u.length, u.text = container, at, length, text
+	j.bytes += int64(undoBytes + len(text))
 }
 
 // Bytes estimates the memory that the journal keeps.
@@ -27,8 +47,8 @@ func (j *Journal) Bytes() int64 { return j.bytes }
 // Undo takes back every change, newest first, and empties the journal. No container
 // may be recording by then. Undoing does not count as a change to a ChangeMark.
 func (j *Journal) Undo() {
-	for undo := range j.undos.Backward() {
-		(*undo)()
+	for u := range j.undos.Backward() {
+		u.revert(u)
 	}
 	j.Clear()
 }
