@@ -41,7 +41,7 @@ func findSources(ctx context.Context, e endpoint.Endpoint, timeout time.Duration
 }
 
 func (s *source) primaries(ctx context.Context) (shards []*source, err error) {
-	ranges, err := s.client.ClusterSlots(ctx).Result()
+	ranges, err := s.client.ClusterSlots(ctx).Result() //nolint:staticcheck // unlike CLUSTER SHARDS, it picks the address for clients
 	if err != nil {
 		return nil, err
 	}
