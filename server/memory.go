@@ -58,7 +58,8 @@ func (s *Server) requestBytes() int {
 // them, and the node is in danger. The count alone can be far too high, since all the
 // subscribers of a large message share it.
 func (s *Server) isOverrun(used int64) bool {
-	return used-s.pool.Limit() > s.config.Memory.Reply() && process.HeapBytes() > int64(s.config.Memory/2)
+	largestPart := s.config.Memory.Reply() * 3 / 2 // a reply, with its buffer's spare room
+	return used-s.pool.Limit() > largestPart && process.HeapBytes() > int64(s.config.Memory/2)
 }
 
 // reserveInput reports whether the node has room for what the next read may bring.

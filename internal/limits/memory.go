@@ -33,8 +33,8 @@ func (m Memory) Connections() int { return int(min(m/(64*KiB), Connections)) }
 // copies on its way into the log, with those that wait for the collector.
 func (m Memory) Request() int64 { return min(int64(m/24), RequestBytes) }
 
-// Reply bounds the reply to one read. It is held twice while its buffer grows.
-func (m Memory) Reply() int64 { return min(int64(m/4), ReplyBytes) }
+// Reply bounds the reply to one read. As its buffer grows, it leaves several copies for the collector.
+func (m Memory) Reply() int64 { return min(int64(m/6), ReplyBytes) }
 
 // WriteReplies bounds the replies to the writes of one pipeline. It has room for them to
 // pop all the keys.

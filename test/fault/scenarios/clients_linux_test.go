@@ -118,7 +118,7 @@ func TestLongStockClientsAreServedPastMaxmemoryClients(t *testing.T) {
 	}
 	must(t, all.Wait())
 	is(t, node.Do("GET", "count"), `"4"`)
-	fails(t, node.Dial(t).Do("MGET", "large", "large", "large", "large", "large", "large", "large"), "the limit of 100 MiB")
+	fails(t, node.Dial(t).Do("MGET", "large", "large", "large", "large", "large"), "the limit of 66 MiB")
 	awaitNoClientMemory(t, node)
 }
 
