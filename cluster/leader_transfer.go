@@ -75,7 +75,8 @@ func (l *leadership) awaitSuccessor(named string) (string, error) {
 }
 
 // successor picks a voter that has answered since it was asked, and has applied an
-// entry. Of several, it picks the one with the longest log.
+// entry. With orOnlyStored, one that does not report that need only have the entry. Of
+// several, it picks the one with the longest log.
 func (l *leadership) successor(named string, index fsm.Index, asked time.Duration, orOnlyStored bool) (string, error) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
@@ -101,7 +102,8 @@ func (l *leadership) successor(named string, index fsm.Index, asked time.Duratio
 		if channel.ReportsApplied() {
 			reached = min(reached, f.ack.Applied)
 		}
-		if reached < index || f.ack.Sent < asked || !(channel.ReportsApplied() || orOnlyStored) {
+		isJudged := f.ack.Sent >= asked && (channel.ReportsApplied() || orOnlyStored)
+		if reached < index || !isJudged {
 			err = fmt.Errorf("node %q %w: it is at entry %d of %d", f.id, errCatchingUp, reached, index)
 		} else if best == nil || f.matched > best.matched {
 			best = f
