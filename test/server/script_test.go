@@ -97,17 +97,19 @@ func TestLongScriptsThatRedisFinishesInASecond(t *testing.T) {
 }
 
 // With the default timeout the caller may get UNCERTAIN, so the outcome is read from the keys.
-func TestLongARunawayScriptEndsAndLeavesNothing(t *testing.T) {
-	harness.Long(t)
+func TestARunawayScriptEndsAndLeavesNothing(t *testing.T) {
+	t.Parallel()
 	cluster := harness.New(t, 3)
 	for _, node := range cluster.Nodes {
 		node.HasDefaultTimeout = true
 	}
 	cluster.Start()
+	// PFCOUNT of missing keys is charged much and does little, so the whole budget is soon spent.
+	const runaway = "redis.call('DECRBY', 'from', 10) while true do redis.call('PFCOUNT', 'a', 'b') end"
 	c := stageOf(t, cluster).client(0)
 	c.await("SET from 100", "OK")
 	harness.Eventually(t, "the script to be proposed", func() error {
-		reply := c.Do("EVAL", "redis.call('DECRBY', 'from', 10) while true do end", "0")
+		reply := c.Do("EVAL", runaway, "0")
 		if compare(reply, uncertain) == nil {
 			return nil
 		}
