@@ -59,9 +59,19 @@ func (c *conn) close() {
 	}
 }
 
-// do sends a command and records it. After any outcome but an answer it hangs
-// up, so that no WATCH or MULTI is left over.
+// do is record for a command that may get no other error than TRYAGAIN or UNCERTAIN.
 func (c *conn) do(args ...string) result {
+	res := c.record(args)
+	if res.outcome == answered && res.Type == '-' {
+		c.round.violated("replies", "%s answered %q with %s", c.node.ID, args, res.Text)
+		res.outcome = unknown
+	}
+	return res
+}
+
+// record sends a command and writes it in the journal. After any outcome but an answer
+// it hangs up, so that no WATCH or MULTI is left over.
+func (c *conn) record(args []string) result {
 	res := result{sent: c.round.now()}
 	res.Value, res.outcome = c.exchange(args)
 	res.ended = c.round.now()
@@ -69,10 +79,6 @@ func (c *conn) do(args ...string) result {
 		c.close()
 	}
 	c.round.journal.command(c, args, res)
-	if res.outcome == answered && res.Type == '-' {
-		c.round.violated("replies", "%s answered %q with %s", c.node.ID, args, res.Text)
-		res.outcome = unknown
-	}
 	return res
 }
 

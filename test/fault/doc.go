@@ -1,8 +1,9 @@
 // Package fault tests Latchkey's promises on a cluster that is having its worst day.
 //
 // A [Round] starts real nodes on package rig, and puts clients on every one. While
-// they work, a seeded schedule injects faults (faults.go). Then the faults stop,
-// every node must serve again, and each workload checks what its clients saw:
+// they work, a seeded schedule injects faults (faults.go) and replaces members
+// (members.go). Then the faults stop, every node must serve again, and each workload
+// checks what its clients saw:
 //
 //	linearizable.go  registers, counters, hashes, sorted sets and locks, by Porcupine
 //	leases.go        the Go client's leases in every mode, and their tokens
@@ -10,6 +11,7 @@
 //	deadlines.go     TTLs and leases end neither early nor twice
 //	transfers.go     WATCH transactions keep a sum
 //	queue.go         BLMOVE loses and doubles nothing
+//	stock.go         go-redis, with its own retries, has nothing applied twice
 //	digests.go       replicas agree
 //	backups.go       a backup restores to one moment, or leaves no file
 //

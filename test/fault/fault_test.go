@@ -17,6 +17,7 @@ func TestLongPromisesHoldUnderFaults(t *testing.T) {
 	harness.Long(t)
 	for _, nodes := range []int{3, 5} {
 		round := Round{Seed: rand.Uint64N(1_000_000), Nodes: nodes, Duration: 30 * time.Second, Pace: DefaultPace, Dir: evidenceDir(t)}
+		round.DefaultTimeout = nodes == 3
 		report, err := round.Run(t.Context())
 		if err != nil {
 			t.Fatal(err)

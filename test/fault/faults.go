@@ -41,7 +41,7 @@ var faults = []fault{
 	{"power-all", 2, func(i injection) string { return i.losePower(i.Nodes) }},
 	{"snapshot", 2, injection.snapshot},
 	{"transfer", 2, injection.transfer},
-	{"replace", 1, injection.replace},
+	{"replace", 4, injection.replace},
 	{"backup", 3, injection.backup},
 }
 
@@ -87,13 +87,14 @@ func ids(nodes []*harness.Node) string {
 	return strings.Join(ids, ",")
 }
 
-func (i injection) kill(nodes []*harness.Node) string {
+func (s *schedule) kill(nodes []*harness.Node) string {
 	nodes = only(nodes, (*harness.Node).Launched)
 	for _, node := range nodes {
+		s.runs[node].killedAt = s.round.now()
 		node.Abort()
 	}
 	for _, node := range nodes {
-		i.collect(node)
+		s.collect(node)
 	}
 	return ids(nodes)
 }
@@ -118,6 +119,7 @@ func (i injection) stop() string {
 func (i injection) pause(nodes []*harness.Node) string {
 	nodes = only(nodes, i.isSteady)
 	for _, node := range nodes {
+		i.runs[node].endPause = i.round.outages.begin(node.ID, pause, i.round.now())
 		node.Pause()
 	}
 	return ids(nodes)

@@ -22,15 +22,16 @@ func (i injection) stepSomeClocks() string {
 	return fmt.Sprintf("%s by %v", node.ID, by)
 }
 
-// stepAllClocks is for good, and overlaps no other fault. If most clocks step
-// forward during an outage, that cannot be told from a long outage, and deadlines
-// do come early. So it waits until the cluster has taken note of the step.
+// stepAllClocks is for good, and overlaps no other fault but a change of members. If
+// most clocks step forward during an outage, that cannot be told from a long outage, and
+// deadlines do come early. So it waits until the cluster has taken note of the step.
 func (i injection) stepAllClocks() string {
 	i.endFaults()
 	i.awaitRecovery()
-	by, node := i.clockStep(), oneOf(i.random, i.Nodes...)
+	by, node := i.clockStep(), oneOf(i.random, i.staying()...)
 	i.StepClock(by, i.Nodes...)
 	harness.Eventually(i.round.trial, "TIME to follow the wall clocks", func() error {
+		i.tend()
 		reply, err := node.Try("TIME")
 		if err != nil {
 			return err

@@ -21,7 +21,7 @@ func (i injection) breakDisk(fault disk.Fault) string {
 	if !node.Up() {
 		return ""
 	}
-	i.shaky[node] = true
+	i.shaky[node], i.runs[node].diskBrokenAt = true, i.round.now()
 	i.Disk(node).SnapshotsOnly.Store(inSnapshot)
 	i.SetDisk(node, fault)
 	if inSnapshot {

@@ -16,6 +16,8 @@ type Plant struct {
 	Patches []rig.Patch
 	// Faults and Workloads narrow the rounds, so that it shows soon.
 	Faults, Workloads []string
+	// DefaultTimeout is as for a Round.
+	DefaultTimeout bool
 	// Checkers must each object to it.
 	Checkers []string
 }
@@ -92,6 +94,18 @@ var Plants = []Plant{
 		},
 		Faults: []string{"backup"}, Workloads: []string{"backups"}, Checkers: []string{"backups"},
 	},
+	{
+		Name: "master-follows-leader",
+		Patches: []rig.Patch{{
+			File: "cluster/leader_master.go", Old: "!l.hasStopped(master, &last)", New: "n.isOwn(master) && !l.hasStopped(master, &last)",
+		}},
+		Faults: []string{"transfer"}, Workloads: []string{"stock-sentinel"}, DefaultTimeout: true, Checkers: []string{"stock-sentinel"},
+	},
+	{
+		Name:    "five-second-timeout",
+		Patches: []rig.Patch{{File: "cluster/contact.go", Old: "2500 * time.Millisecond", New: "5 * time.Second"}},
+		Faults:  []string{"partition"}, Workloads: []string{"stock-plain"}, DefaultTimeout: true, Checkers: []string{"stock-plain"},
+	},
 }
 
 // Hunt runs short rounds with the bug until each of its checkers has objected. It
@@ -99,7 +113,7 @@ var Plants = []Plant{
 func (p Plant) Hunt(ctx context.Context, seed uint64, limit time.Duration, dir string) (finding string, _ error) {
 	round := Round{
 		Seed: seed, Nodes: 3, Duration: 5 * time.Second, Pace: 10 * time.Millisecond,
-		Faults: p.Faults, Workloads: p.Workloads, Patches: p.Patches, Dir: dir,
+		Faults: p.Faults, Workloads: p.Workloads, DefaultTimeout: p.DefaultTimeout, Patches: p.Patches, Dir: dir,
 	}
 	silent, faults := slices.Clone(p.Checkers), 0
 	for spent := time.Duration(0); spent < limit && ctx.Err() == nil; round.Seed++ {

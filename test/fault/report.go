@@ -16,8 +16,14 @@ type Report struct {
 	Elapsed time.Duration
 	// Injected counts the faults by name, and Checked what each workload checked.
 	Injected, Checked map[string]int
-	// The outcomes of the clients' commands, but for those of the Go client.
+	// DuringChanges counts the faults that were injected while a member was being replaced.
+	DuringChanges map[string]int
+	// The outcomes of the clients' commands, but for those of the Go client and of go-redis.
 	Answered, Refused, Unknown int
+	// Resent counts the calls that go-redis sent more than once. Excused counts, by the kind
+	// of their node's outage, those that were then applied more than once.
+	Resent  int
+	Excused map[string]int
 	// Recoveries has, for each time that the faults stopped, how long it was until
 	// every node served.
 	Recoveries []time.Duration
@@ -30,8 +36,10 @@ type Report struct {
 }
 
 // Faults returns how many were injected.
-func (r *Report) Faults() (total int) {
-	for _, count := range r.Injected {
+func (r *Report) Faults() int { return sum(r.Injected) }
+
+func sum(counts map[string]int) (total int) {
+	for _, count := range counts {
 		total += count
 	}
 	return total
@@ -52,9 +60,9 @@ func (r *Report) String() string {
 	if len(r.Violations) > 0 {
 		verdict = "FAILED:" + strings.Join(r.Objectors(), ",")
 	}
-	return fmt.Sprintf("seed=%d nodes=%d minutes=%.2f faults=%d operations=%d refused=%d unknown=%d recovery=%s lateness=%s verdict=%s",
+	return fmt.Sprintf("seed=%d nodes=%d minutes=%.2f faults=%d operations=%d refused=%d unknown=%d resent=%d excused=%d recovery=%s lateness=%s verdict=%s",
 		r.Round.Seed, r.Round.Nodes, r.Elapsed.Minutes(), r.Faults(), r.Answered, r.Refused, r.Unknown,
-		spread(r.Recoveries), spread(r.Lateness), verdict)
+		r.Resent, sum(r.Excused), spread(r.Recoveries), spread(r.Lateness), verdict)
 }
 
 // spread shows the median, the 99th percentile and the worst.
@@ -70,7 +78,7 @@ func spread(all []time.Duration) string {
 // Details lists the faults, the checks and the violations.
 func (r *Report) Details() string {
 	var text strings.Builder
-	fmt.Fprintf(&text, "injected: %v\nchecked: %v\n", r.Injected, r.Checked)
+	fmt.Fprintf(&text, "injected: %v\nduring a change of members: %v\nchecked: %v\nexcused: %v\n", r.Injected, r.DuringChanges, r.Checked, r.Excused)
 	counts := map[string]int{}
 	for _, v := range r.Violations {
 		if counts[v.Checker]++; counts[v.Checker] <= shownViolations {

@@ -28,6 +28,9 @@ type Round struct {
 	Pace time.Duration
 	// Faults and Workloads name the ones to use. None means all.
 	Faults, Workloads []string
+	// DefaultTimeout leaves the nodes their default request timeout. Otherwise half of
+	// the seeds choose a shorter one.
+	DefaultTimeout bool
 	// Patches are built into the node.
 	Patches []rig.Patch
 	// Dir is where a round that fails leaves a folder of evidence.
@@ -57,6 +60,8 @@ var workloads = []struct {
 	{"deadlines", newDeadlines},
 	{"transfers", newTransfers},
 	{"queue", newQueue},
+	{"stock-plain", newStockPlain},
+	{"stock-sentinel", newStockSentinel},
 	{"digests", newDigests},
 	{"backups", newBackups},
 }
@@ -77,6 +82,7 @@ type round struct {
 	cluster *rig.Cluster
 	journal *journal
 	began   time.Time
+	outages outages
 	backups *backups // nil unless that workload is chosen
 
 	clients atomic.Int64
@@ -98,7 +104,9 @@ func (config Round) Run(ctx context.Context) (*Report, error) {
 		return nil, err
 	}
 	r := &round{Round: config, trial: &trial{dir: dir}, seeds: rand.New(rand.NewPCG(config.Seed, 1))}
-	r.report = &Report{Round: config, Injected: map[string]int{}, Checked: map[string]int{}}
+	r.report = &Report{
+		Round: config, Injected: map[string]int{}, DuringChanges: map[string]int{}, Checked: map[string]int{}, Excused: map[string]int{},
+	}
 	if r.journal, err = newJournal(filepath.Join(dir, "history.txt")); err != nil {
 		return nil, err
 	}
@@ -130,11 +138,17 @@ func isChosen(name string, chosen []string) bool {
 }
 
 func (r *round) run(ctx context.Context) {
-	// Faults outlast the shorter timeouts, so that clients are refused and left in
-	// doubt. Snapshots come every few seconds, so that faults fall within them.
-	timeout := oneOf(r.seeds, "700ms", "1500ms", "5s")
-	flags := []string{"--request-timeout", timeout, "--snapshot-bytes", oneOf(r.seeds, "100000", "1000000")}
-	r.cluster = rig.Start(r.trial, r.Nodes, rig.Options{Flags: flags, Disk: true, Patches: r.Patches})
+	// Snapshots come every few seconds, so that faults fall within them. More faults
+	// outlast a shorter timeout, so that clients are refused and left in doubt.
+	flags := []string{"--snapshot-bytes", oneOf(r.seeds, "100000", "1000000")}
+	if timeout := oneOf(r.seeds, "700ms", "1500ms", "", ""); timeout != "" && !r.DefaultTimeout {
+		flags = append(flags, "--request-timeout", timeout)
+	}
+	r.cluster = rig.New(r.trial, r.Nodes, rig.Options{Flags: flags, Disk: true, Patches: r.Patches})
+	for _, node := range r.cluster.Nodes {
+		node.HasDefaultTimeout = true
+	}
+	r.cluster.Start()
 	chosen := map[string]workload{}
 	for _, w := range workloads {
 		if isChosen(w.name, r.Workloads) {
@@ -151,6 +165,9 @@ func (r *round) run(ctx context.Context) {
 		r.working.Wait()
 	}
 	defer finishClients()
+	for _, node := range r.cluster.Nodes {
+		r.watchForStalls(node)
+	}
 	for _, name := range WorkloadNames() {
 		if w := chosen[name]; w != nil {
 			w.start()

@@ -5,9 +5,7 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"slices"
-	"strings"
 	"sync/atomic"
-	"syscall"
 	"time"
 
 	"github.com/latchkey-kv/latchkey/test/fault/disk"
@@ -15,8 +13,12 @@ import (
 	"github.com/latchkey-kv/latchkey/test/harness"
 )
 
-// recoveryLimit is how soon every node must serve once the faults have stopped.
-const recoveryLimit = 5 * time.Second
+const (
+	// recoveryLimit is how soon every node must serve once the faults have stopped.
+	recoveryLimit = 5 * time.Second
+	// longEpisode outlasts the 5 s for which go-redis waits for a reply. One in ten is so long.
+	longEpisode = 5500 * time.Millisecond
+)
 
 // schedule injects faults in episodes: up to three that overlap, and then their end.
 type schedule struct {
@@ -25,7 +27,10 @@ type schedule struct {
 	random *rand.Rand
 	menu   []fault
 
-	// shaky has the nodes that may be starting, or stuck or exiting over their disk.
+	operator operator
+	// runs has the latest of each node.
+	runs map[*harness.Node]*run
+	// shaky has the nodes that may be starting, or stuck or exiting over their disk or their seat.
 	shaky map[*harness.Node]bool
 	// skew has the wall clocks that are off from the others'.
 	skew map[*harness.Node]time.Duration
@@ -36,7 +41,14 @@ type schedule struct {
 func newSchedule(r *round) *schedule {
 	s := &schedule{
 		Cluster: r.cluster, round: r, random: rand.New(rand.NewPCG(r.Seed, 2)), calm: true,
-		shaky: map[*harness.Node]bool{}, skew: map[*harness.Node]time.Duration{},
+		shaky: map[*harness.Node]bool{}, skew: map[*harness.Node]time.Duration{}, runs: map[*harness.Node]*run{},
+		operator: operator{
+			random:       rand.New(rand.NewPCG(r.Seed, 3)),
+			replacements: map[*harness.Node]*replacement{}, ordered: map[*harness.Node]bool{},
+		},
+	}
+	for _, node := range s.Nodes {
+		s.runs[node] = &run{}
 	}
 	for _, f := range faults {
 		if isChosen(f.name, r.Faults) {
@@ -47,22 +59,43 @@ func newSchedule(r *round) *schedule {
 }
 
 func (s *schedule) run(ctx context.Context) {
-	pause := func(low, high time.Duration) { sleep(ctx, between(s.random, low, high)) }
 	for s.round.now() < s.round.Duration && ctx.Err() == nil && !s.round.trial.Failed() {
-		if s.calm {
-			pause(300*time.Millisecond, 900*time.Millisecond)
+		if s.calm { // a replacement rests too, so that its steps fall among the faults
+			sleep(ctx, between(s.random, 300*time.Millisecond, 900*time.Millisecond))
 		}
 		for range 1 + s.random.IntN(3) {
 			s.inject(oneOf(s.random, s.menu...))
-			pause(0, 400*time.Millisecond)
+			s.wait(ctx, between(s.random, 0, 400*time.Millisecond))
 		}
-		pause(0, oneOf(s.random, 500*time.Millisecond, time.Second, 3*time.Second))
+		length := between(s.random, 0, oneOf(s.random, 500*time.Millisecond, time.Second, 3*time.Second))
+		if s.random.IntN(10) == 0 {
+			length = longEpisode
+		}
+		s.wait(ctx, length)
 		s.endFaults()
 		if s.random.IntN(4) > 0 { // or else the next faults fall within the recovery
 			s.awaitRecovery()
 		}
 	}
 	s.awaitRecovery()
+	if ctx.Err() == nil {
+		s.finishReplacements()
+		s.awaitRecovery()
+	}
+}
+
+// wait lets the faults act for a while.
+func (s *schedule) wait(ctx context.Context, d time.Duration) {
+	const interval = 10 * time.Millisecond
+	for end := time.Now().Add(d); time.Now().Before(end) && sleep(ctx, interval); {
+		s.tend()
+	}
+}
+
+// tend does what has come due while faults act.
+func (s *schedule) tend() {
+	s.collectExits()
+	s.advanceReplacements()
 }
 
 // inject gives a fault randomness of its own, so that what it finds the cluster
@@ -70,10 +103,13 @@ func (s *schedule) run(ctx context.Context) {
 func (s *schedule) inject(f fault) {
 	random := rand.New(rand.NewPCG(s.random.Uint64(), 0))
 	s.collectExits()
-	began := s.round.now()
+	began, isDuringChange := s.round.now(), len(s.operator.replacements) > 0
 	if what := f.inject(injection{s, random}); what != "" {
 		s.calm = false
 		s.round.report.Injected[f.name]++
+		if isDuringChange {
+			s.round.report.DuringChanges[f.name]++
+		}
 		s.round.journal.note(began, "%s: %s", f.name, what)
 	}
 }
@@ -87,77 +123,37 @@ func (s *schedule) endFaults() {
 		s.Disk(node).SyncDelay.Store(0)
 		s.StepClock(-s.skew[node], node)
 		if node.Launched() && !node.Up() {
-			node.Resume()
+			s.resume(node)
 		}
 	}
 	clear(s.skew)
 	s.launchAll()
 }
 
-func (s *schedule) launchAll() {
-	s.collectExits()
-	for _, node := range s.Nodes {
-		s.launch(node)
-	}
+// staying returns the nodes that are not being replaced.
+func (s *schedule) staying() []*harness.Node {
+	return slices.DeleteFunc(slices.Clone(s.Nodes), s.operator.isReplacing)
 }
 
-func (s *schedule) launch(node *harness.Node) {
-	if !node.Launched() {
-		s.shaky[node] = true
-		node.Launch()
-	}
-}
-
-func (s *schedule) collectExits() {
-	for _, node := range s.Nodes {
-		if node.Exited() {
-			s.collect(node)
-		}
-	}
-}
-
-// collect waits for a node's end. Its one good reason to have exited is an error
-// that its disk was made to give.
-func (s *schedule) collect(node *harness.Node) {
-	const killed = -1
-	status := node.Wait()
-	if status == killed {
-		return
-	}
-	log := strings.TrimSpace(node.Log())
-	_, reason, _ := strings.Cut(log[max(0, strings.LastIndex(log, "stopping: ")):], "stopping: ")
-	reason, _, _ = strings.Cut(reason, "\n")
-	if status != 1 || (!strings.Contains(reason, syscall.EIO.Error()) && !strings.Contains(reason, syscall.ENOSPC.Error())) {
-		s.round.violated("exits", "%s exited with status %d. Its log ends: %s", node.ID, status, log[max(0, len(log)-600):])
-		s.round.trial.Fatalf("the round cannot go on without %s", node.ID)
-	}
-	s.round.journal.note(s.round.now(), "%s has exited: %s", node.ID, reason)
-}
-
-// awaitRecovery waits until every node has taken a write and answered a read.
+// awaitRecovery waits until every node that stays has taken a write and answered a read.
 func (s *schedule) awaitRecovery() {
 	if s.calm {
 		return
 	}
 	began := time.Now()
-	var waiting atomic.Int32
-	for _, node := range s.Nodes {
-		waiting.Add(1)
-		s.round.working.Go(func() {
-			defer waiting.Add(-1)
-			c := s.round.connect(node, recoveryLimit)
-			defer c.close()
-			for c.do("SET", "recovered", node.ID).outcome != answered || c.do("GET", "recovered").outcome != answered {
-				if !sleep(s.round.ctx, 10*time.Millisecond) {
-					return
-				}
-			}
-		})
+	ctx, cancel := context.WithCancel(s.round.ctx)
+	defer cancel()
+	serves := map[*harness.Node]*atomic.Bool{}
+	for _, node := range s.staying() {
+		served := new(atomic.Bool)
+		serves[node] = served
+		s.round.working.Go(func() { served.Store(s.awaitService(ctx, node)) })
 	}
 	harness.Eventually(s.round.trial, "every node to serve after the faults", func() error {
 		s.launchAll()
-		if count := waiting.Load(); count > 0 {
-			return fmt.Errorf("%d do not", count)
+		s.advanceReplacements()
+		if late := only(s.staying(), func(n *harness.Node) bool { return serves[n] != nil && !serves[n].Load() }); len(late) > 0 {
+			return fmt.Errorf("%s did not", ids(late))
 		}
 		return nil
 	})
@@ -168,7 +164,20 @@ func (s *schedule) awaitRecovery() {
 		s.round.violated("recovery", "it was %v before every node served again", took)
 	}
 	s.calm = true
-	clear(s.shaky)
+	for node := range serves {
+		s.shaky[node] = s.operator.isReplacing(node)
+	}
+}
+
+func (s *schedule) awaitService(ctx context.Context, node *harness.Node) (served bool) {
+	c := s.round.connect(node, recoveryLimit)
+	defer c.close()
+	for c.do("SET", "recovered", node.ID).outcome != answered || c.do("GET", "recovered").outcome != answered {
+		if !sleep(ctx, 10*time.Millisecond) {
+			return false
+		}
+	}
+	return true
 }
 
 // leader returns the node that says that it leads, in the highest term, or nil.

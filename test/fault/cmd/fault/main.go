@@ -23,17 +23,18 @@ import (
 const shortestRound = 10 * time.Second
 
 type flags struct {
-	Duration  time.Duration `default:"2m" help:"How long to inject faults for, in all."`
-	Round     time.Duration `default:"1m" help:"How long each cluster lives."`
-	Seed      *uint64       `help:"The first round's seed. Each later round has the next. By default it is random."`
-	Nodes     int           `help:"The size of the clusters. By default an odd seed has 3 nodes and an even one 5."`
-	Pace      time.Duration `default:"${pace}" help:"The clients' unit of thinking time. Less is more load."`
-	Faults    []string      `help:"Inject only these, of: ${faults}."`
-	Workloads []string      `help:"Run only these, of: ${workloads}."`
-	Plant     []string      `help:"Build each of these bugs into the node in turn, and expect it to be caught within the duration: all, or some of ${plants}."`
-	Dir       string        `default:".tools/fault" type:"path" help:"Where a round that fails leaves its evidence."`
-	KeepGoing bool          `help:"Go on after a round that fails."`
-	Verbose   bool          `help:"Count each round's faults and checks by kind."`
+	Duration       time.Duration `default:"2m" help:"How long to inject faults for, in all."`
+	Round          time.Duration `default:"1m" help:"How long each cluster lives."`
+	Seed           *uint64       `help:"The first round's seed. Each later round has the next. By default it is random."`
+	Nodes          int           `help:"The size of the clusters. By default an odd seed has 3 nodes and an even one 5."`
+	Pace           time.Duration `default:"${pace}" help:"The clients' unit of thinking time. Less is more load."`
+	DefaultTimeout bool          `help:"Leave the nodes their default request timeout in every round, not just in half."`
+	Faults         []string      `help:"Inject only these, of: ${faults}."`
+	Workloads      []string      `help:"Run only these, of: ${workloads}."`
+	Plant          []string      `help:"Build each of these bugs into the node in turn, and expect it to be caught within the duration: all, or some of ${plants}."`
+	Dir            string        `default:".tools/fault" type:"path" help:"Where a round that fails leaves its evidence."`
+	KeepGoing      bool          `help:"Go on after a round that fails."`
+	Verbose        bool          `help:"Count each round's faults and checks by kind."`
 }
 
 // Validate is called by kong once the flags are read.
@@ -86,7 +87,7 @@ func (f *flags) run(ctx context.Context, seed uint64) (failure error) {
 	for left := f.Duration; left > 0 && ctx.Err() == nil && (failure == nil || f.KeepGoing); seed++ {
 		round := fault.Round{
 			Seed: seed, Nodes: f.Nodes, Duration: max(min(left, f.Round), shortestRound), Pace: f.Pace,
-			Faults: f.Faults, Workloads: f.Workloads, Dir: f.Dir,
+			Faults: f.Faults, Workloads: f.Workloads, DefaultTimeout: f.DefaultTimeout, Dir: f.Dir,
 		}
 		if round.Nodes == 0 {
 			round.Nodes = 5 - 2*int(seed%2)

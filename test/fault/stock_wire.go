@@ -1,0 +1,100 @@
+package fault
+
+import (
+	"context"
+	"fmt"
+	"net"
+	"regexp"
+	"slices"
+	"sync"
+	"time"
+)
+
+// delivery is one time that a stock client wrote a call to a node.
+type delivery struct {
+	node string
+	// ended is when the client last read, or tried to read, the replies.
+	sent, ended time.Duration
+	// isBroken means that the connection failed, timed out or was closed before they were all there.
+	isBroken bool
+}
+
+// wiretap sees where and when stock clients send each call, which go-redis does not tell.
+// It changes nothing of what they send or receive.
+type wiretap struct {
+	round *round
+
+	mu         sync.Mutex
+	deliveries map[string][]*delivery // by the call's name
+}
+
+var callName = regexp.MustCompile(`call-\d+`)
+
+func (w *wiretap) dial(ctx context.Context, network, address string) (net.Conn, error) {
+	i := slices.Index(w.round.cluster.Addrs(), address)
+	if i < 0 {
+		w.round.violated("replies", "a Sentinel has named %q, which is no node's address", address)
+		return nil, fmt.Errorf("there is no node at %q", address)
+	}
+	socket, err := new(net.Dialer).DialContext(ctx, network, address)
+	if err != nil {
+		return nil, err
+	}
+	return &tappedConn{TCPConn: socket.(*net.TCPConn), tap: w, node: w.round.cluster.Nodes[i].ID}, nil
+}
+
+// take returns the deliveries of a call that has returned.
+func (w *wiretap) take(call string) (deliveries []delivery) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	for _, d := range w.deliveries[call] {
+		deliveries = append(deliveries, *d)
+	}
+	delete(w.deliveries, call)
+	return deliveries
+}
+
+// tappedConn keeps the methods of a TCPConn, by which go-redis checks an idle connection.
+type tappedConn struct {
+	*net.TCPConn
+	tap    *wiretap
+	node   string
+	latest *delivery // under tap.mu
+}
+
+// Write is given a whole call at once, as each is far smaller than the client's buffer.
+func (c *tappedConn) Write(request []byte) (int, error) {
+	c.tap.mu.Lock()
+	c.latest = nil
+	if call := string(callName.Find(request)); call != "" {
+		c.latest = &delivery{node: c.node, sent: c.tap.round.now()}
+		c.tap.deliveries[call] = append(c.tap.deliveries[call], c.latest)
+	}
+	c.tap.mu.Unlock()
+	n, err := c.TCPConn.Write(request)
+	c.note(err)
+	return n, err
+}
+
+func (c *tappedConn) Read(buffer []byte) (int, error) {
+	n, err := c.TCPConn.Read(buffer)
+	c.note(err)
+	return n, err
+}
+
+// SetReadDeadline is where a client learns that it has closed the connection since it wrote.
+func (c *tappedConn) SetReadDeadline(deadline time.Time) error {
+	err := c.TCPConn.SetReadDeadline(deadline)
+	if err != nil {
+		c.note(err)
+	}
+	return err
+}
+
+func (c *tappedConn) note(err error) {
+	c.tap.mu.Lock()
+	defer c.tap.mu.Unlock()
+	if c.latest != nil && !c.latest.isBroken {
+		c.latest.ended, c.latest.isBroken = c.tap.round.now(), err != nil
+	}
+}
