@@ -62,6 +62,9 @@ func info(c *conn, args []string) command.Error {
 		}
 	}
 	c.reply.Verbatim("txt", r.String())
+	if len(args) == 2 && is(args[1], "replication") {
+		c.endFailedCheck()
+	}
 	return ""
 }
 

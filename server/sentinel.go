@@ -220,3 +220,12 @@ func (s *Server) replicationSection(r *report) {
 	r.number("connected_slaves", 0)
 	r.number("master_repl_offset", int64(s.node.Status().AppliedIndex))
 }
+
+// endFailedCheck is for a client that has asked only for the role. HAProxy takes an answer
+// without role:master for an unfinished one, and waits out its timeout unless the
+// connection closes. That would double the time in which it finds a node down.
+func (c *conn) endFailedCheck() {
+	if c.server.node.IsOutOfContact() && !c.needsLeader.Load() && !c.staleReads {
+		c.Dismiss()
+	}
+}

@@ -249,6 +249,10 @@ func TestLongClientsLeaveAMasterThatIsCutOff(t *testing.T) {
 	if reply := monitor.Do("ROLE"); reply.Items[0].Text != "slave" {
 		t.Errorf("ROLE gives %s", reply)
 	}
+	monitor.Send("INFO", "replication")
+	if answer, err := io.ReadAll(monitor); err != nil || !strings.Contains(string(answer), "role:slave") {
+		t.Errorf("a check of the role ended with %q, %v", answer, err)
+	}
 	if err := s.redisPyFinds("mymaster", "app", "secret", masterFirst...); err != nil {
 		t.Errorf("a new redis-py with a user of its own: %v", err)
 	}
