@@ -6,12 +6,11 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/alecthomas/kong"
-
 	"github.com/latchkey-kv/latchkey/client"
 	"github.com/latchkey-kv/latchkey/internal/certs"
 	"github.com/latchkey-kv/latchkey/internal/endpoint"
 	"github.com/latchkey-kv/latchkey/internal/password"
+	"github.com/latchkey-kv/latchkey/internal/versionflag"
 )
 
 // globals are the flags of every subcommand: how to reach the cluster.
@@ -21,7 +20,7 @@ type globals struct {
 	PasswordFile string           `group:"Connection:" env:"LATCHKEY_PASSWORD_FILE" placeholder:"FILE" help:"A file with the password in it."`
 	TLSCA        string           `group:"Connection:" name:"tls-ca" env:"LATCHKEY_TLS_CA" placeholder:"FILE" help:"Use TLS, and trust the authority in this PEM file."`
 	Timeout      time.Duration    `group:"Connection:" env:"LATCHKEY_TIMEOUT" default:"10s" help:"How long to go on trying nodes that do not answer."`
-	Version      kong.VersionFlag `help:"Print the version."`
+	Version      versionflag.Flag `help:"Print the version."`
 }
 
 // endpoints reads the flags, and the files that they name.

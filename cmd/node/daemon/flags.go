@@ -14,6 +14,7 @@ import (
 	"github.com/latchkey-kv/latchkey/cluster/storage"
 	"github.com/latchkey-kv/latchkey/fsm/level"
 	"github.com/latchkey-kv/latchkey/internal/names"
+	"github.com/latchkey-kv/latchkey/internal/versionflag"
 )
 
 // shortestTimeout is the least that leaves time for a sync and a round trip.
@@ -61,7 +62,7 @@ type flags struct {
 
 	LogLevel string           `default:"info" help:"One of trace, debug, info, warn, error and off."`
 	LogJSON  bool             `name:"log-json" help:"Log in JSON."`
-	Version  kong.VersionFlag `env:"-" help:"Print the version."`
+	Version  versionflag.Flag `env:"-" help:"Print the version."`
 }
 
 // Validate is called by kong once the flags are read.

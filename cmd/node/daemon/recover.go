@@ -37,7 +37,8 @@ func recoverCluster(args []string, environment cluster.Environment) {
 	if f.DryRun {
 		id, last, err := cluster.InspectSurvivor(f.Dir, fatal)
 		fatal(err)
-		fmt.Printf(survivorNotice, id.Cluster, id.Node, last.Term, last.Index)
+		_, err = fmt.Printf(survivorNotice, id.Cluster, id.Node, last.Term, last.Index)
+		fatal(err)
 		return
 	}
 	id, err := cluster.Recover(f.Dir, environment.WallClock(), fatal)
