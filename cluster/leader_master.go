@@ -46,6 +46,8 @@ func (l *leadership) hasStopped(master fsm.Master, last *sighting) bool {
 		return true
 	case master.Node == n.config.ID:
 		return false
+	case n.identifyRun(master) == laterRun:
+		return true
 	}
 	l.mu.Lock()
 	ackedAt := l.follower(master.Node).ackedAt

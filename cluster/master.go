@@ -22,12 +22,8 @@ import (
 //
 // This file has the parts of the master and of the Sentinels. leader_master.go has the leader's.
 
-const (
-	// dismissalTime is allowed for a node that is cut off to tell its clients, and for them to listen.
-	dismissalTime = time.Second
-	// settlingTime is allowed for the log to show that a node which is back has restarted.
-	settlingTime = 3 * beat
-)
+// dismissalTime is allowed for a node that is cut off to tell its clients, and for them to listen.
+const dismissalTime = time.Second
 
 // mastership is what this node knows of the master.
 type mastership struct {
@@ -39,6 +35,7 @@ type mastership struct {
 	probedOn atomic.Pointer[peer.Channel]
 	// stuck is how long this node has been cut off although it hears a leader. It is watch's.
 	stuck time.Duration
+	run   runCheck
 }
 
 func (m *mastership) get() fsm.Master {
@@ -104,7 +101,7 @@ func (n *Node) seemsToServe(master fsm.Master) bool {
 	}
 	state := link.State()
 	if state.IsUp {
-		return time.Since(state.Since) > settlingTime
+		return n.identifyRun(master) == appointedRun
 	}
 	// If the leader has not replaced it by now, only this node fails to reach it.
 	return time.Since(state.Since) > longestSilence(master)+dismissalTime

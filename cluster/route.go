@@ -117,6 +117,8 @@ func (n inbound) Call(from identity.Identity, request any, snapshot io.Reader) r
 		return raft.RPCResponse{Response: &result, Error: err}
 	case *peer.FollowersRequest:
 		return raft.RPCResponse{Response: new(n.Followers())}
+	case *peer.IncarnationRequest:
+		return raft.RPCResponse{Response: new(n.proposer.currentIncarnation())}
 	case *peer.TransferRequest:
 		return raft.RPCResponse{Response: &peer.Done{}, Error: n.handOver(r.To)}
 	}

@@ -67,6 +67,10 @@ type Follower struct {
 	Lag uint64
 }
 
+// IncarnationRequest asks a node for its ticket.Incarnation, which is 0 until it has one.
+// It needs protocol 2.
+type IncarnationRequest struct{}
+
 // Done is the result of a call that has no other.
 type Done struct{}
 

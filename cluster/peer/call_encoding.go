@@ -23,6 +23,7 @@ const (
 	callTransfer
 	callChange
 	callFollowers
+	callIncarnation
 	callCount
 )
 
@@ -50,6 +51,8 @@ func encodeRequest(request any) []byte {
 		kind = callChange
 	case *FollowersRequest:
 		kind = callFollowers
+	case *IncarnationRequest:
+		kind = callIncarnation
 	default:
 		panic(fmt.Sprintf("peer: %T is not a request", request))
 	}
@@ -78,6 +81,8 @@ func decodeRequest(payload []byte) (request any, _ error) {
 		request = decodeJSON(d, &ChangeRequest{})
 	case callFollowers:
 		request = decodeJSON(d, &FollowersRequest{})
+	case callIncarnation:
+		request = decodeJSON(d, &IncarnationRequest{})
 	case callTransfer:
 		request = decodeJSON(d, &TransferRequest{})
 	}

@@ -26,6 +26,7 @@ var (
 		&raft.TimeoutNowRequest{RPCHeader: header},
 		&ProposeRequest{Proposal("entry")},
 		&TransferRequest{"n2"},
+		&IncarnationRequest{},
 	}
 )
 
