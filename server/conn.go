@@ -242,7 +242,8 @@ func (c *conn) close() {
 	c.endSession()
 	c.mailbox.Close()
 	c.parser, c.transaction = resp.Parser{}, nil
-	c.memory.Close()
+	c.memory.Input.Set(0)
+	defer c.memory.Close() // until its replies are sent, the client can be evicted for them
 	if c.dismissed.Load() && c.isOpen() {
 		c.awaitHangUp()
 	} else if c.out.WaitBelow(1) == nil && !c.gone && !c.killed.Load() {

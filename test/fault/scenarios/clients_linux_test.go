@@ -235,3 +235,20 @@ func TestIdleClientsGiveWayWhenDescriptorsRunShort(t *testing.T) {
 	is(t, latest.Do("PUBLISH", "c", "m"), "(integer) 1")
 	is(t, subscriber.Receive(), `["message", "c", "m"]`)
 }
+
+// The node keeps such a connection until its last reply is sent, which here is never.
+func TestAClientThatQuitsAndReadsNothingIsClosed(t *testing.T) {
+	t.Parallel()
+	node := harness.Start(t, 1).Nodes[0]
+	node.Do("SET", "k", strings.Repeat("x", limits.MiB))
+	send(t, node.Dial(t), "MGET"+strings.Repeat(" k", 24)+"\r\nQUIT\r\n")
+	harness.Eventually(t, "the QUIT", func() error {
+		if list := node.Do("CLIENT", "LIST").Text; !strings.Contains(list, "cmd=quit") {
+			return errors.New(list)
+		}
+		return nil
+	})
+	node.Do("CONFIG", "SET", "maxmemory-clients", "8mb")
+	awaitAtLeast(t, node, "evicted_clients", 1)
+	awaitNoClientMemory(t, node)
+}
