@@ -84,7 +84,7 @@ func (c *conn) growReply(size int, isRead bool) (refusal string) {
 	room := size + size/4 // as buffers grow
 	mayWait := isRead && c.mayPostpone()
 	switch largest := s.config.Memory.Reply(); {
-	case r.Postponed, mayWait && m.stepStart >= replyChunkBytes: // earlier replies can be sent first
+	case r.Postponed, mayWait && m.stepStart >= replyChunkBytes && !c.isSplicing(): // earlier replies can be sent first
 		r.Postponed = true
 		return errPostponed
 	case isRead && int64(size) > largest:
