@@ -36,7 +36,10 @@ func TestNoCommandBuildsPastTheCeiling(t *testing.T) {
 	c := withLittleMemory(t)
 	c.expect("(integer) 155001", "SETRANGE text 155000 x")
 	c.expect("(integer) 3", "RPUSH list a b c")
-	payload := c.Value("DUMP", "text").Text
+	c.expect("(error) OOM", "DUMP text")
+	roomy := newRestoring(t)
+	roomy.expect("(integer) 155001", "SETRANGE text 155000 x")
+	payload := roomy.Value("DUMP", "text").Text
 	for _, line := range []string{
 		"SETRANGE new 200000 x", "SETBIT new 1600000 1", "BITFIELD new SET u8 1600000 1", "BITOP NOT new text", "COPY text new",
 	} {
@@ -81,6 +84,46 @@ func TestScriptsThatWriteFirstStopAtTheCeiling(t *testing.T) {
 	c.expect("(error) OOM", "EVAL", `redis.call('DEL', 'absent') redis.call('EXPIRE', '0', 100) redis.call('SET', 'k', 'v')`, "0")
 	c.expect("(integer) -1", "TTL 0")
 	c.expect("(integer) 15", "DBSIZE")
+}
+
+func TestWorkingMemoryIsBounded(t *testing.T) {
+	c := withLittleMemory(t)
+	var sets string
+	for i := range 12 {
+		var members []string
+		for j := range 500 {
+			members = append(members, strconv.Itoa(500*i+j))
+		}
+		c.expect("(integer) 500", "SADD s"+strconv.Itoa(i), members...)
+		if sets += " s" + strconv.Itoa(i); i < 5 {
+			c.expect("(integer)", "RPUSH list", members...)
+		}
+	}
+	for _, line := range []string{
+		"ZUNIONSTORE new 12" + sets, "ZUNION 12" + sets, "SUNION" + sets, "SORT list LIMIT 0 1", "SORT list BY nosort STORE new",
+	} {
+		c.expect("(error) OOM '", line)
+	}
+	c.expect("(integer) 1000", "ZUNIONSTORE new 2 s0 s1")
+	c.expect(`["0"]`, "SORT list BY nosort LIMIT 0 1")
+}
+
+func TestRepliesToAScriptAreBounded(t *testing.T) {
+	c := withLittleMemory(t)
+	large := strings.Repeat("x", 60_000)
+	c.expect("(integer) 2", "RPUSH list", large, large)
+	c.expect("(error) ERR the reply would exceed", "EVAL", `return redis.call('LRANGE', 'list', 0, -1)`, "0")
+	c.expect("(integer) 1", "EVAL", `redis.pcall('LRANGE', 'list', 0, -1) return 1`, "0")
+	c.expect("(error)", "EVAL", `redis.pcall('LPOP', 'list', 2) return 1`, "0")
+	c.expect("(integer) 2", "LLEN list")
+}
+
+func TestLoadedScriptsAreBounded(t *testing.T) {
+	c := withLittleMemory(t)
+	comment := " --" + strings.Repeat("x", 60_000)
+	c.expect(`"`, "SCRIPT LOAD", "return 1"+comment)
+	c.expect("(error) OOM", "SCRIPT LOAD", "return 2"+comment)
+	c.expect(`"`, "SCRIPT LOAD", "return 1"+comment)
 }
 
 func TestLocksHaveAShareOfTheirOwn(t *testing.T) {

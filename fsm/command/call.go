@@ -45,6 +45,8 @@ type Call struct {
 	steps      int    // see spend
 	lastSought string // see find
 	exceeded   Error  // see exceed
+	// replyLimit, unless it is 0, bounds the reply that a script gets, even of a write.
+	replyLimit int64
 }
 
 // Block says what a command that has not replied is waiting for.
@@ -138,23 +140,23 @@ func (c *Call) Cancel() {
 func (c *Call) child(spec *Spec, args []string, reply *resp.Writer) *Call {
 	c.Keys.Settle()
 	c.children++
-	child := &Call{Spec: spec, Args: args, Reply: reply, Keys: c.Keys, State: c.State, At: c.At, User: c.User, AfterPart: c.AfterPart, parent: c}
+	child := &Call{Spec: spec, Args: args, Reply: reply, Keys: c.Keys, State: c.State, At: c.At, User: c.User, AfterPart: c.AfterPart, parent: c, replyLimit: c.replyLimit}
 	child.Seed(c.random.Uint64(), c.children)
 	return child
 }
 
 // guard runs a handler, and turns its failure, or its bug, into an error reply.
 func (c *Call) guard(handler func(*Call)) {
-	start := c.Reply.Len()
-	if !c.Spec.Has(Write) {
-		defer c.Reply.SetLimit(c.Reply.SetLimit(limits.ReplyBytes))
+	start, most := c.Reply.Len(), cmp.Or(c.replyLimit, limits.ReplyBytes)
+	if !c.Spec.Has(Write) || c.replyLimit > 0 {
+		defer c.Reply.SetLimit(c.Reply.SetLimit(int(most)))
 	}
 	defer func() {
 		var failure Error
 		switch cause := recover().(type) {
 		case nil:
 			if c.Reply.Full() {
-				failure = cmp.Or(Error(c.Reply.Refusal()), ErrReplyTooLarge)
+				failure = cmp.Or(Error(c.Reply.Refusal()), ReplyTooLarge(most))
 				c.noteExceeded(failure)
 			}
 		case Error:

@@ -30,6 +30,7 @@ func dump(c *Call) {
 	if value.Bytes("") > limits.WorkBytes {
 		c.exceed(Errorf("ERR the value exceeds DUMP's limit of %d MiB: read it in parts, or use latchkey backup", limits.WorkBytes/limits.MiB))
 	}
+	c.checkScratch(value.Bytes(""))
 	var encoder rdb.Encoder
 	describe(value, c.At, &encoder)
 	c.Reply.Bulk(encoder.Payload())

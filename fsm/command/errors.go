@@ -30,10 +30,7 @@ const (
 	errInternal Error = "ERR internal error: the command may have been applied in part"
 )
 
-// ErrReplyTooLarge answers a read whose reply would pass its limit.
-var ErrReplyTooLarge = ReplyTooLarge(limits.ReplyBytes)
-
-// ReplyTooLarge is ErrReplyTooLarge for a node that has a lower limit.
+// ReplyTooLarge answers a command whose reply would pass a limit.
 func ReplyTooLarge(limit int64) Error {
 	return Errorf("ERR the reply would exceed the limit of %d MiB: ask for less at a time", limit/limits.MiB)
 }

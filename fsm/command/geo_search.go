@@ -113,6 +113,7 @@ func (q *geoQuery) gather() (matches []geoMatch) {
 		for item := range q.set.Range(firstScoring(q.set, scores.From), firstScoring(q.set, scores.To), false) {
 			q.c.spend(placeSteps)
 			if meters, inside := q.area.Locate(geo.At(item.Score)); inside {
+				q.c.checkElements(len(matches)+1, sortedBytes)
 				if matches = append(matches, geoMatch{item, meters / q.unitMeters}); q.takesAny && int64(len(matches)) == q.count {
 					return matches
 				}

@@ -7,6 +7,7 @@ import (
 
 	"github.com/latchkey-kv/latchkey/fsm/keyspace"
 	"github.com/latchkey-kv/latchkey/fsm/lock"
+	"github.com/latchkey-kv/latchkey/internal/limits"
 )
 
 // MaxMemory returns the size of the keys past which they may not grow, or 0 for none.
@@ -26,7 +27,11 @@ const (
 	errKeysTooLarge Error = "OOM the keys would grow too far past 'maxmemory': delete some, or write less at a time"
 	errLocksFull    Error = "OOM the locks and their waiters take all the memory that they may: release some"
 	errWatchesFull  Error = "OOM the watched keys take all the memory that they may"
+	errScriptsFull  Error = "OOM the stored scripts take all the memory that they may: use SCRIPT FLUSH"
 )
+
+// What an element takes of a command's working memory, in a slice or a map that grows.
+const listedBytes, mappedBytes = 48, 48
 
 // ceiling returns the size that the keys must not pass, even in the middle of a
 // transaction or a script. What would kill one replica would kill all, and again at each replay.
@@ -55,6 +60,17 @@ func (c *Call) checkStore(key string, bytes int64) {
 		c.checkGrowth(bytes - c.Keys.Get(key).Bytes(""))
 	}
 }
+
+// checkScratch refuses a command whose working memory would be too large. That can be many
+// times the size of the keys that it reads. It must be called before any change.
+func (c *Call) checkScratch(bytes int64) {
+	if most := c.State.Memory.Scratch(); most > 0 && bytes > most {
+		c.exceed(Errorf("OOM '%s' would need more than %d MiB of working memory: ask for less at a time", c.Spec.Name, most/limits.MiB))
+	}
+}
+
+// checkElements is checkScratch for some elements of one size.
+func (c *Call) checkElements(count int, bytesEach int64) { c.checkScratch(int64(count) * bytesEach) }
 
 // runIfRoom is the handler of a part of a transaction or a script. maxmemory does not
 // stop those halfway, but the ceiling does.
@@ -103,6 +119,14 @@ func (c *Call) checkLockRoom(request lock.Request) {
 func (c *Call) checkWatchRoom(keys []string) {
 	if s := c.State; s.Memory > 0 && s.Keys.WatchBytes()+keyspace.WatchBytes(keys...) > s.Memory.Watches() {
 		c.Fail(errWatchesFull)
+	}
+}
+
+// checkScriptRoom refuses to load a new script that does not fit.
+func (c *Call) checkScriptRoom(sha, source string) {
+	s := c.State
+	if _, known := s.Scripts.Source(sha); !known && s.Memory > 0 && int64(s.Scripts.Bytes()+len(source)) > s.Memory.StoredScripts() {
+		c.Fail(errScriptsFull)
 	}
 }
 

@@ -25,6 +25,7 @@ func (c *Call) sample(size int, count int64) (n int, ranks iter.Seq[int]) {
 		}
 	}
 	n = int(min(max(count, 0), int64(size)))
+	c.checkElements(n, mappedBytes)
 	return n, func(yield func(int) bool) {
 		// A shuffle of which only the places that were swapped are stored.
 		moved := map[int]int{}

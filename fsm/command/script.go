@@ -92,6 +92,7 @@ func scriptLoad(c *Call) {
 	sha := script.SHA(source)
 	_, err := script.Compile(sha, source)
 	c.failOnScriptError(err)
+	c.checkScriptRoom(sha, source)
 	c.failOnScriptError(c.State.Scripts.Load(sha, source))
 	c.Reply.Bulk(sha)
 }

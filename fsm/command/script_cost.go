@@ -38,7 +38,12 @@ func (c *Call) spend(steps int) {
 // limits of its own, and must not be stopped halfway.
 func (c *Call) runMetered(meter script.Meter) {
 	before, held, steps := c.State.Keys.Bytes(), c.State.held.bytes, c.expectedSteps()
+	c.replyLimit = c.State.Memory.Reply()
 	c.Run()
+	if c.exceeded != "" && c.replyLimit > 0 && c.Spec.Has(Write) && c.exceeded == ReplyTooLarge(c.replyLimit) {
+		// What it has popped is lost unless the script is undone, so this cannot be caught.
+		meter.Keep(limits.ScriptBytes + 1)
+	}
 	if kept := max(int(c.State.Keys.Bytes()-before), 0) + c.State.held.bytes - held + c.claimBytes(); kept > 0 {
 		meter.Keep(kept)
 	}

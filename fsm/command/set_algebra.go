@@ -36,6 +36,7 @@ func (op setOperation) reply(c *Call) {
 	result := keyspace.Set.New(&c.Keys)
 	for member := range op(c, c.Args[1:]) {
 		result.Add(member)
+		c.checkScratch(result.Bytes())
 	}
 	c.replyMembers(result)
 }
@@ -116,6 +117,7 @@ func membersOfFirstOnly(c *Call, keys []string) iter.Seq[string] {
 		}
 		for member := range other.All() {
 			excluded[member] = true
+			c.checkElements(len(excluded), mappedBytes)
 		}
 	}
 	return membersWhere(first, func(member string) bool {

@@ -29,6 +29,9 @@ const (
 	sortLookupBytes = 128
 )
 
+// sortedBytes is the working memory for an element that is put in order.
+const sortedBytes = 64
+
 // sorter is one run of SORT.
 type sorter struct {
 	c                          *Call
@@ -104,8 +107,8 @@ func sortElements(c *Call) {
 		c.Reply.Count(list.Len())
 		return
 	}
-	if size > limits.ReplyBytes {
-		c.exceed(ErrReplyTooLarge)
+	if most := cmp.Or(c.State.Memory.Reply(), limits.ReplyBytes); int64(size) > most {
+		c.exceed(ReplyTooLarge(most))
 	}
 	c.Reply.Array(len(elements) * len(s.gets))
 	for text, found := range s.results(elements) {
@@ -134,6 +137,7 @@ func (s *sorter) ordered(value keyspace.Value) []string {
 	if s.asFound {
 		return s.elements(int(from), int(to), s.descending)
 	}
+	s.c.checkElements(int(size), sortedBytes)
 	elements := s.elements(0, int(size), false)
 	s.sort(elements)
 	return elements[from:to]
@@ -148,6 +152,7 @@ func (s *sorter) elements(from, to int, backward bool) (elements []string) {
 		}
 		return i
 	}
+	c.checkElements(to-from, listedBytes)
 	switch c.Keys.Get(key).Kind {
 	case keyspace.Set.Kind:
 		for member := range read(c, keyspace.Set, key).All() {

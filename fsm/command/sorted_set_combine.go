@@ -123,7 +123,12 @@ func (q combination) reply(c *Call) {
 		withScores = opts.take("WITHSCORES")
 		return withScores
 	})
-	items := slices.SortedFunc(q.combine(&q, c), scored.Compare)
+	var items []scored
+	for item := range q.combine(&q, c) {
+		items = append(items, item)
+		c.checkElements(len(items), listedBytes)
+	}
+	slices.SortFunc(items, scored.Compare)
 	c.beginMembers(len(items), withScores)
 	for _, item := range items {
 		c.replyMember(item, withScores)
@@ -195,6 +200,7 @@ func (q *combination) union(c *Call) iter.Seq[scored] {
 	q.smallestFirst()
 	q.boundRepeats(c, math.MaxInt)
 	largest := q.inputs[len(q.inputs)-1].Len()
+	c.checkElements(largest, listedBytes+mappedBytes)
 	items, places := make([]scored, 0, largest), make(map[string]int, largest)
 	for _, input := range q.inputs {
 		for item := range input.All() {
@@ -204,6 +210,7 @@ func (q *combination) union(c *Call) iter.Seq[scored] {
 			} else {
 				places[item.Member] = len(items)
 				items = append(items, item)
+				c.checkElements(len(items), listedBytes+mappedBytes)
 			}
 		}
 	}
@@ -234,7 +241,7 @@ func (q *combination) intersection(c *Call) iter.Seq[scored] {
 
 // difference walks the smaller side of each pair of the first input and another,
 // so neither many small inputs nor one huge one costs more than it must.
-func (q *combination) difference(*Call) iter.Seq[scored] {
+func (q *combination) difference(c *Call) iter.Seq[scored] {
 	first, removed := q.inputs[0], map[string]bool{}
 	named := map[scoredSet]bool{}
 	for _, other := range q.inputs[1:] {
@@ -249,6 +256,7 @@ func (q *combination) difference(*Call) iter.Seq[scored] {
 		for item := range walked.All() {
 			if _, found := probed.Score(item.Member); found {
 				removed[item.Member] = true
+				c.checkElements(len(removed), mappedBytes)
 			}
 		}
 	}

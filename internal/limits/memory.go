@@ -43,6 +43,12 @@ func (m Memory) WriteReplies() int64 { return min(m.Keys(), WriteRepliesBytes) }
 // Script bounds what one run of a script holds.
 func (m Memory) Script() int64 { return min(int64(m/4), ScriptBytes) }
 
+// Scratch bounds the working memory of one command, such as a union's or a sort's.
+func (m Memory) Scratch() int64 { return int64(m / 6) }
+
+// StoredScripts bounds the sources that EVALSHA can run, for SCRIPT LOAD.
+func (m Memory) StoredScripts() int64 { return int64(m / 6) }
+
 // TrackedKeys bounds what a node remembers of its clients' caches.
 func (m Memory) TrackedKeys() int64 { return min(int64(m/16), TrackedKeyBytes) }
 

@@ -6,6 +6,7 @@ import (
 	"net/http"
 	"os"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 	"syscall"
@@ -151,4 +152,33 @@ func TestLongNoOneStepOutgrowsANode(t *testing.T) {
 	cluster.Kill()
 	cluster.Start()
 	is(t, cluster.Nodes[0].Do("DBSIZE"), "(integer) 8")
+}
+
+// These are logged, so a node that died of one would die again at each replay.
+func TestLongNoWorkOutgrowsANode(t *testing.T) {
+	harness.Long(t)
+	cluster := smallNodes(t, 1)
+	node := cluster.Nodes[0]
+	conn := node.Dial(t)
+	conn.Do("SETRANGE", "text", "20000000", "x")
+	fails(t, conn.Do(slices.Concat([]string{"EVAL", "return #redis.call('MGET', unpack(ARGV))", "0"}, slices.Repeat([]string{"text"}, 12))...), "the limit of")
+
+	// A small set of integers takes 8 bytes for each, and far more in a union.
+	const sets, members = 8000, 500
+	var keys []string
+	for i := range sets {
+		keys = append(keys, "set"+strconv.Itoa(i))
+		add := []string{"SADD", keys[i]}
+		for j := range members {
+			add = append(add, strconv.Itoa(i*members+j))
+		}
+		conn.Send(add...)
+	}
+	for range sets {
+		is(t, conn.Receive(), "(integer) 500")
+	}
+	fails(t, conn.Do(slices.Concat([]string{"ZUNIONSTORE", "all", strconv.Itoa(sets)}, keys)...), "OOM")
+	cluster.Kill()
+	cluster.Start()
+	is(t, node.Do("DBSIZE"), "(integer) 8001")
 }
