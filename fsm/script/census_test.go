@@ -86,3 +86,28 @@ func TestSlicesDoNotKeepTheirStringsInMemory(t *testing.T) {
 		t.Errorf("the heap has grown by %d bytes", grown)
 	}
 }
+
+// Keys and arguments that fill the budget between them cause a census before the run has its globals.
+func TestACensusSeesNothingOfAnEarlierRun(t *testing.T) {
+	const source = "return tostring(collectgarbage('count'))"
+	compiled, err := script.Compile(script.SHA(source), source)
+	if err != nil {
+		t.Fatal(err)
+	}
+	many := make([]string, 50_000)
+	count := func() string {
+		reply := resp.NewWriter(resp.RESP2)
+		if err := compiled.Run(script.Invocation{Host: emptyStore{}, Keys: many, Args: many, Budget: smallMemory, Reply: reply}); err != nil {
+			t.Fatal(err)
+		}
+		return string(reply.Bytes())
+	}
+	eval(t, "return 1")
+	afterScript := count()
+	if _, err := script.ReadLibraries("#!lua name=l\nredis.register_function('f', function() end)"); err != nil {
+		t.Fatal(err)
+	}
+	if afterLibrary := count(); afterLibrary != afterScript {
+		t.Errorf("the count is %q after a script, and %q after a library", afterScript, afterLibrary)
+	}
+}

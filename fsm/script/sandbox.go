@@ -102,6 +102,7 @@ func (b *sandbox) release() {
 		b.replies = resp.Writer{}
 	}
 	b.host, b.registered = nil, nil
+	b.state.Globals = nil // a census may come before the next run has chosen its own
 	_ = b.state.Run(FixedBudget, func() { b.setArguments(lua.False, lua.False) })
 	idleSandboxes.Put(b)
 }
