@@ -2,6 +2,7 @@ package command_test
 
 import (
 	"fmt"
+	"runtime"
 	"slices"
 	"strconv"
 	"testing"
@@ -10,6 +11,7 @@ import (
 	"github.com/latchkey-kv/latchkey/fsm/fsmtest"
 	"github.com/latchkey-kv/latchkey/fsm/level"
 	"github.com/latchkey-kv/latchkey/fsm/script"
+	"github.com/latchkey-kv/latchkey/internal/limits"
 )
 
 const debit = "redis.call('decr', 'from') "
@@ -82,6 +84,38 @@ func TestManyEditsAreUndone(t *testing.T) {
 	}
 	if digestAfter("3000") != digestAfter("0") {
 		t.Error("the script has left something")
+	}
+}
+
+// heapProbe notes the size of the heap at each redis.log.
+type heapProbe struct {
+	fsm.NoObserver
+	sizes []int64
+}
+
+func (p *heapProbe) ScriptLogged(int, string) {
+	var stats runtime.MemStats
+	runtime.GC()
+	runtime.ReadMemStats(&stats)
+	p.sizes = append(p.sizes, int64(stats.HeapAlloc))
+}
+
+// A script is not charged for a write that leaves the keys as large as they were. Each of
+// these replaces 40 MB in all.
+func TestTheUndoLogDoesNotGrowWithWritesThatRepeat(t *testing.T) {
+	for name, turn := range map[string]string{
+		"set":           "redis.call('set', 'text', big)",
+		"edit":          "redis.call('lset', 'a', 0, big)",
+		"edit and move": "redis.call('lset', 'a', 0, big) redis.call('rename', 'a', 'b') redis.call('rename', 'b', 'a')",
+		"copy and edit": "redis.call('copy', 'a', 'b', 'replace') redis.call('lset', 'b', 0, big)",
+	} {
+		probe := new(heapProbe)
+		cluster := fsmtest.New(t, probe)
+		mustRun(t, cluster, "local big = ('x'):rep(1e5) redis.call('rpush', 'a', big) redis.log(3, 'before') "+
+			"for i = 1, 400 do "+turn+" end redis.log(3, 'after')")
+		if grown := probe.sizes[1] - probe.sizes[0]; grown > 10*limits.MiB {
+			t.Errorf("%s: the heap has grown by %d bytes", name, grown)
+		}
 	}
 }
 

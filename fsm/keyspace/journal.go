@@ -95,13 +95,11 @@ func (s *Keyspace) Rollback() {
 // have accounted for that yet.
 func (j *journal) saveKey(at place, old, next *Value) {
 	replacesObject := old.Object != nil && old.Object != next.Object
-	if j.isLarge() {
-		if replacesObject {
+	if j.isLarge() && mayRepeat(old, next) && !j.isFirst(at) {
+		if replacesObject { // it is gone for good, whereas one that is removed may have been renamed
 			delete(j.objects, old.Object)
 		}
-		if mayRepeat(old, next) && !j.isFirst(at) {
-			return
-		}
+		return
 	}
 	saved := j.keys.Add()
 	saved.place, saved.old, saved.dbBytes = at, *old, at.db.bytes

@@ -57,7 +57,8 @@ func (v Value) Text() string {
 // as a write.
 func (v Value) Clone() Value {
 	if v.Object != nil {
-		v.Object = v.Kind.clone(v.Object)
+		// Like any new object it has no epoch, so its first edit makes a draft, which no journal keeps.
+		v.Object, v.epoch = v.Kind.clone(v.Object), 0
 	}
 	return v
 }
