@@ -74,6 +74,21 @@ func TestATransactionThatMeetsTheCeilingLeavesNothing(t *testing.T) {
 	c.exec("[(integer) 140001, (integer) 140001, (integer) 2]", "SETRANGE a 140000 x", "SETRANGE b 140000 x", "INCR count")
 }
 
+func TestReadsDoNotKeepATransactionFromBeingUndone(t *testing.T) {
+	c := withLittleMemory(t)
+	sha := c.Value("SCRIPT", "LOAD", "return redis.call('GET', 'count')").Text
+	c.exec("(error) EXECABORT", "INCR count", "EVALSHA_RO "+sha+" 0", "SCRIPT EXISTS "+sha,
+		"SETRANGE a 140000 x", "SETRANGE b 140000 x", "SETRANGE c 140000 x")
+	c.expect("(integer) 0", "DBSIZE")
+}
+
+func TestAScriptInATransactionIsUndoneAloneAtTheCeiling(t *testing.T) {
+	c := withLittleMemory(t)
+	c.exec("[(integer) 140001, (integer) 140001, (error) OOM", "SETRANGE a 140000 x", "SETRANGE b 140000 x",
+		`EVAL "redis.call('DEL', 'absent') redis.call('INCR', 'count') redis.call('SETRANGE', 'c', 140000, 'x')" 0`, "INCR count")
+	c.expect(`["1", (nil)]`, "MGET count c")
+}
+
 // Redis lets a script that has written go on, however full it is.
 func TestScriptsThatWriteFirstStopAtTheCeiling(t *testing.T) {
 	c := withLittleMemory(t)

@@ -82,13 +82,13 @@ func runIfRoom(c *Call) {
 }
 
 // mustBeUndoable reports whether a transaction may meet the ceiling, and can then be
-// undone. It cannot if it runs a script, which is undone on its own, or changes more than
-// keys and locks. Its commands then fail one by one.
+// undone. It cannot if it runs a script that may write, which is undone on its own, or changes
+// more than keys and locks. Its commands then fail one by one.
 func (s *State) mustBeUndoable(commands []queued) bool {
 	const argumentBytes = 256 // more than a key or an element takes beside its text
 	mayBuild, bytes := false, int64(0)
 	for _, q := range commands {
-		if q.runsScript() || q.spec.Has(NoScript) {
+		if q.spec.Has(Write) && (q.runsScript() || q.spec.Has(NoScript)) {
 			return false
 		}
 		mayBuild = mayBuild || q.spec.Has(Builds) || q.spec.Name == "lock.guard"
