@@ -3,6 +3,7 @@ package cluster
 import (
 	"errors"
 	"io"
+	"strings"
 
 	"github.com/hashicorp/raft"
 
@@ -47,7 +48,11 @@ func (t *transport) LocalAddr() raft.ServerAddress { return raft.ServerAddress(t
 
 func (t *transport) EncodePeer(id raft.ServerID, _ raft.ServerAddress) []byte { return []byte(id) }
 
-func (t *transport) DecodePeer(encoded []byte) raft.ServerAddress { return raft.ServerAddress(encoded) }
+// DecodePeer drops the nonce that serveCandidate adds.
+func (t *transport) DecodePeer(encoded []byte) raft.ServerAddress {
+	id, _, _ := strings.Cut(string(encoded), "@")
+	return raft.ServerAddress(id)
+}
 
 // SetHeartbeatHandler declines Raft's fast path, which races with its main loop.
 func (t *transport) SetHeartbeatHandler(func(raft.RPC)) {}

@@ -45,8 +45,9 @@ func (t *transport) yields(c *core) bool {
 // Raft refuses a candidate whose ID is no voter in this node's configuration, however
 // stale that is. A node that was down while the members changed would refuse the only
 // candidate that can bring it up to date, and the two would never elect. So Raft is
-// shown the ID of a voter that it knows. It records the vote by the request's address,
-// which stays the candidate's, and its checks of term, leader and log all hold.
+// shown the ID of a voter that it knows, and its checks of term, leader and log all hold.
+// It records the vote by the request's address. That is given the candidate's nonce, as a
+// node may have the name of a removed one, and the two must not pass for one that asks twice.
 //
 // What that refusal was for is done here, where it is sure: a node whose removal has
 // been committed is not heard. A node that lacks that entry hears it, but those that
@@ -59,5 +60,6 @@ func (t *transport) serveCandidate(c *core, candidate identity.Identity, request
 	if i := slices.IndexFunc(members, func(s seat) bool { return s.voter }); i >= 0 {
 		header.ID = []byte(members[i].id)
 	}
+	header.Addr = []byte(candidate.Node + "@" + candidate.Nonce)
 	return t.deliver(request, nil)
 }

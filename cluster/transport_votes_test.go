@@ -40,6 +40,24 @@ func TestOnlyACandidateThatIsKnownToBeRemovedIsNotHeard(t *testing.T) {
 	}
 }
 
+// A node can take the name of one that has been removed, which may not know that.
+func TestTwoDirectoriesOfOneNameDoNotShareAVote(t *testing.T) {
+	n := newLedNode(t)
+	term := n.core.CurrentTerm()
+	n.append(term, 1, 2, 1)
+	isGranted := func(nonce string) bool {
+		request := &raft.RequestVoteRequest{RPCHeader: headerOf("leader"), Term: term + 1, LastLogTerm: term, LastLogIndex: 9}
+		result := n.core.transport.serve(n.core, identity.Identity{Node: "leader", Nonce: nonce}, request, nil)
+		return result.Response.(*raft.RequestVoteResponse).Granted
+	}
+	if !isGranted("new") || !isGranted("new") {
+		t.Error("a leader that stands again is refused, or its repeated request is")
+	}
+	if isGranted("old") {
+		t.Error("it has voted twice in a term")
+	}
+}
+
 func TestOnlyItsLeaderMakesANodeStand(t *testing.T) {
 	n := newLedNode(t)
 	n.append(2, 1, 2, 1)
