@@ -25,9 +25,11 @@ type contact struct {
 // RequestTimeout returns how long a request waits for a leader and a majority.
 func (n *Node) RequestTimeout() time.Duration { return n.config.RequestTimeout }
 
-// cutOffTime has a floor because contact is proved only by pings, twice a second.
+// cutOffTime has one floor because contact is proved only by pings, twice a second, and
+// another so that an election takes well under half of it.
 func (n *Node) cutOffTime() time.Duration {
-	return max(n.config.RequestTimeout, DefaultRequestTimeout)
+	const electionTimeouts = 8
+	return max(n.config.RequestTimeout, DefaultRequestTimeout, electionTimeouts*n.config.ElectionTimeout)
 }
 
 // IsCutOff reports whether the node has been unable to serve for as long as a request waits.
