@@ -5,6 +5,7 @@ import (
 	"errors"
 	"io"
 	"net"
+	"os"
 	"syscall"
 	"time"
 
@@ -65,7 +66,7 @@ func (l *leadership) hasStopped(master fsm.Master, last *sighting) bool {
 			return false
 		}
 	}
-	return l.refusesPeers(last.peerAddresses) && !l.answersClients(master.Address)
+	return l.refusesPeers(last.peerAddresses) && l.refusesClients(master.Address)
 }
 
 func (l *leadership) refusesPeers(addresses []string) bool {
@@ -83,16 +84,17 @@ func (l *leadership) refusesPeers(addresses []string) bool {
 	return len(addresses) > 0
 }
 
-// answersClients tells a node that has ended from one whose peers are refused by a firewall
-// or a proxy. Any answer will do, so it needs neither a password nor TLS.
-func (l *leadership) answersClients(address string) bool {
+// refusesClients tells a node that has ended from one whose peers are refused by a firewall
+// or a proxy. Any answer shows life, so it needs neither a password nor TLS. No answer shows
+// nothing, since the address is for clients, and the leader may have no way to it.
+func (l *leadership) refusesClients(address string) bool {
 	socket, err := (&net.Dialer{Timeout: dialPatience}).DialContext(l.ctx, "tcp", address)
 	if err != nil {
-		return false
+		return errors.Is(err, syscall.ECONNREFUSED)
 	}
 	defer socket.Close()
 	_ = socket.SetDeadline(time.Now().Add(dismissalTime)) // if this fails, so does the read
 	_, _ = io.WriteString(socket, "PING\r\n")
 	_, err = socket.Read(make([]byte, 64))
-	return err == nil
+	return err != nil && !errors.Is(err, os.ErrDeadlineExceeded)
 }
