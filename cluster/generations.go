@@ -37,6 +37,7 @@ func openWitness(n *Node) (*witness, error) {
 	if !id.IsBlank() && record.OutdatedIn == id.Cluster {
 		return nil, w.outdated("an earlier start has found")
 	}
+	n.dir.RemovePartialSnapshots() // one may have filled the disk
 	return w, w.beginGeneration(id)
 }
 

@@ -31,7 +31,7 @@ func (s *Snapshots) Create(
 ) (raft.SnapshotSink, error) {
 	files, err := s.FileSnapshotStore.Create(version, index, term, members, membersIndex, transport)
 	if err != nil {
-		return nil, errors.Join(s.failed(err), s.removePartial())
+		return nil, errors.Join(s.failed(err), removePartial(s.dir))
 	}
 	partial := files.ID() + partialSuffix
 	var content *os.File
@@ -39,19 +39,23 @@ func (s *Snapshots) Create(
 		content, err = os.OpenFile(s.Path(partial), os.O_WRONLY, 0)
 	}
 	if err != nil {
-		return nil, errors.Join(s.failed(err), files.Cancel(), s.removePartial())
+		return nil, errors.Join(s.failed(err), files.Cancel(), removePartial(s.dir))
 	}
 	created := &sink{SnapshotSink: files, store: s, pacer: trickle.Pacer{File: content}}
 	s.writing.Store(created)
 	return created, nil
 }
 
+// RemovePartialSnapshots frees the space of any that the last run was writing. It may be
+// called only before Stores, which does the same and reports what fails.
+func (d *Dir) RemovePartialSnapshots() { _ = removePartial(d.file(snapshotsDir)) }
+
 // removePartial removes what failed snapshots have left. Only one is written at a time.
-func (s *Snapshots) removePartial() error {
-	folders, err := os.ReadDir(s.dir)
+func removePartial(dir string) error {
+	folders, err := os.ReadDir(dir)
 	for _, folder := range folders {
 		if isSnapshot(folder.Name()) && filepath.Ext(folder.Name()) == partialSuffix {
-			err = errors.Join(err, os.RemoveAll(filepath.Join(s.dir, folder.Name())))
+			err = errors.Join(err, os.RemoveAll(filepath.Join(dir, folder.Name())))
 		}
 	}
 	return err
@@ -125,7 +129,7 @@ func (s *sink) Cancel() error {
 
 func (s *sink) cancel() error {
 	s.stop(fs.ErrClosed)
-	return errors.Join(s.SnapshotSink.Cancel(), s.store.removePartial())
+	return errors.Join(s.SnapshotSink.Cancel(), removePartial(s.store.dir))
 }
 
 // Close stops the node if it fails when the snapshot is already in place: that one

@@ -68,6 +68,24 @@ func TestASnapshotThatDoesNotFitGivesItsSpaceBack(t *testing.T) {
 	node.Do("RAFT.SNAPSHOT")
 }
 
+func TestANodeStartsOnADiskThatItsUnfinishedSnapshotHasFilled(t *testing.T) {
+	w := newWatched(t, 1)
+	w.Start()
+	node := w.Nodes[0]
+	node.Do("SET", "k", "kept")
+	node.Kill()
+	saved := filepath.Join(t.TempDir(), "saved")
+	must(t, os.Rename(node.Dir, saved))
+	must(t, os.MkdirAll(filepath.Join(saved, "snapshots/2-9-1.tmp"), 0o700))
+	node.Env = append(node.Env, "SAVED="+saved, "DIR="+node.Dir)
+	const fill = `cp -R "$SAVED/." "$DIR" && ! cat /dev/zero >"$DIR/snapshots/2-9-1.tmp/state.bin"`
+	wrap(t, node, "exec "+onSmallDisk(t, node.Dir, 31)+` sh -c '`+fill+` && exec "$0" "$@"' "$@"`)
+	node.Start()
+	if got := node.Do("GET", "k").Text; got != "kept" {
+		t.Errorf("the key has %q", got)
+	}
+}
+
 func TestAFollowerWithNoRoomForTheLeadersSnapshotTakesItLater(t *testing.T) {
 	w := newWatched(t, 1)
 	w.Start()
