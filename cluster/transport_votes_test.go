@@ -50,8 +50,10 @@ func TestTwoDirectoriesOfOneNameDoNotShareAVote(t *testing.T) {
 		result := n.core.transport.serve(n.core, identity.Identity{Node: "leader", Nonce: nonce}, request, nil)
 		return result.Response.(*raft.RequestVoteResponse).Granted
 	}
-	if !isGranted("new") || !isGranted("new") {
-		t.Error("a leader that stands again is refused, or its repeated request is")
+	for attempt := range 2 {
+		if !isGranted("new") {
+			t.Errorf("request %d of a leader that stands again is refused", attempt+1)
+		}
 	}
 	if isGranted("old") {
 		t.Error("it has voted twice in a term")
