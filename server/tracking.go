@@ -45,10 +45,15 @@ func (c *conn) track(spec *command.Spec, args []string) {
 }
 
 // trackPart is track for a command of a transaction or a script. A script's earlier writes
-// are reported only as it ends, and must not invalidate what it has read since.
+// are reported only as it ends, and should not invalidate what it has read since. After very
+// many reads they may, which is as if the tracker had run out of room.
 func (c *conn) trackPart(part *command.Call) {
-	if spec, args := part.Spec, part.Args; c.tracking.covers(spec) {
-		part.InTurn(func() { c.track(spec, args) })
+	if !c.tracking.covers(part.Spec) {
+		return
+	}
+	read := func(key string) { c.server.tracker.Read(c.mailbox, key) }
+	for _, position := range part.Spec.Keys.Positions(part.Args) {
+		part.InTurn(read, part.Args[position])
 	}
 }
 

@@ -5,6 +5,7 @@ import (
 
 	"github.com/latchkey-kv/latchkey/datastructs"
 	"github.com/latchkey-kv/latchkey/fsm/keyspace"
+	"github.com/latchkey-kv/latchkey/internal/limits"
 	"github.com/latchkey-kv/latchkey/internal/ticket"
 )
 
@@ -14,6 +15,9 @@ const (
 	// fewEvents is how many events are held without a copy of their strings, each of which
 	// may be a slice of a far longer one.
 	fewEvents = 16
+	// heldCallBackBytes bounds what InTurn holds. Only one replica has that, so no script can
+	// be charged for it.
+	heldCallBackBytes = 4 * limits.MiB
 )
 
 // begin makes all that a script's commands do undoable, until commit or rollback.
@@ -40,15 +44,17 @@ func (s *State) rollback() {
 	s.held.drop()
 }
 
-// InTurn runs f after the observer has been told of all changes so far. That is at once,
-// unless the call is part of a script whose events are held: if that is rolled back, f
-// does not run.
-func (c *Call) InTurn(f func()) {
-	if held := &c.State.held; held.events.Len() > 0 {
-		*held.events.Add() = heldEvent{kind: callBack, callBack: f}
-	} else {
-		f()
+// InTurn calls f with a key after the observer has been told of all changes so far. That is
+// at once, unless the call is part of a script whose events are held: if that is rolled
+// back, f is not called. Past heldCallBackBytes, it is called out of turn.
+func (c *Call) InTurn(f func(key string), key string) {
+	held := &c.State.held
+	if held.events.Len() == 0 || held.callBackBytes > heldCallBackBytes {
+		f(key)
+		return
 	}
+	held.callBackBytes += heldEventBytes + len(key)
+	*held.events.Add() = heldEvent{kind: callBack, callBack: f, subject: strings.Clone(key)}
 }
 
 // heldEvents is an Observer that keeps the events of a script from another, until it is
@@ -57,7 +63,8 @@ type heldEvents struct {
 	Observer
 	events datastructs.Log[heldEvent]
 	// bytes is what the events take, counted alike on every replica.
-	bytes int
+	bytes         int
+	callBackBytes int
 }
 
 type eventKind uint8
@@ -79,7 +86,7 @@ type heldEvent struct {
 	subject, text string
 	number        int64
 	ticket        ticket.ID
-	callBack      func()
+	callBack      func(key string)
 }
 
 func (h *heldEvents) hold(kind eventKind, subject, text string) *heldEvent {
@@ -137,12 +144,12 @@ func (h *heldEvents) deliver() {
 		case woken:
 			h.Observer.Woken(e.ticket, e.number)
 		case callBack:
-			e.callBack()
+			e.callBack(e.subject)
 		}
 	}
 }
 
 func (h *heldEvents) drop() {
 	h.events.Clear()
-	h.bytes = 0
+	h.bytes, h.callBackBytes = 0, 0
 }

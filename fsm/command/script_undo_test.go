@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"github.com/latchkey-kv/latchkey/fsm"
+	"github.com/latchkey-kv/latchkey/fsm/command"
 	"github.com/latchkey-kv/latchkey/fsm/fsmtest"
 	"github.com/latchkey-kv/latchkey/fsm/level"
 	"github.com/latchkey-kv/latchkey/fsm/script"
@@ -116,6 +117,17 @@ func TestTheUndoLogDoesNotGrowWithWritesThatRepeat(t *testing.T) {
 		if grown := probe.sizes[1] - probe.sizes[0]; grown > 10*limits.MiB {
 			t.Errorf("%s: the heap has grown by %d bytes", name, grown)
 		}
+	}
+}
+
+func TestWhatWaitsForItsTurnIsBounded(t *testing.T) {
+	probe, calls := new(heapProbe), 0
+	cluster := fsmtest.New(t, probe)
+	cluster.AfterPart = func(part *command.Call, _ int) { part.InTurn(func(string) { calls++ }, part.Args[1]) }
+	mustRun(t, cluster, debit+"local long = ('x'):rep(1e5) redis.log(3, 'before') "+
+		"for i = 1, 400 do redis.call('get', i .. long) end redis.log(3, 'after')")
+	if grown := probe.sizes[1] - probe.sizes[0]; grown > 10*limits.MiB || calls != 401 {
+		t.Errorf("the heap has grown by %d bytes, and there were %d calls", grown, calls)
 	}
 }
 

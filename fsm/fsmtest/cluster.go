@@ -32,6 +32,8 @@ type Cluster struct {
 	DB       int
 	Protocol resp.Protocol
 	Ticket   ticket.Serial
+	// AfterPart is given to the request of each command.
+	AfterPart func(part *command.Call, replyStart int)
 
 	t           T
 	observer    fsm.Observer
@@ -93,7 +95,7 @@ func (c *Cluster) Run(cmd fsm.Command) (string, *command.Block) {
 		reply.Error(string(err))
 		return string(reply.Bytes()), nil
 	}
-	request := &fsm.Request{Steps: []fsm.Step{{Command: cmd, Spec: spec}}, Reply: reply}
+	request := &fsm.Request{Steps: []fsm.Step{{Command: cmd, Spec: spec}}, Reply: reply, AfterPart: c.AfterPart}
 	batch := &fsm.Batch{ID: fsm.BatchID{Incarnation: c.incarnation, Sequence: c.sequence + 1}}
 	if spec.Has(command.Write) {
 		batch.Commands = []fsm.Command{cmd}
