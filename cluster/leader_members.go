@@ -12,7 +12,6 @@ import (
 	"github.com/latchkey-kv/latchkey/cluster/peer"
 	"github.com/latchkey-kv/latchkey/fsm"
 	"github.com/latchkey-kv/latchkey/internal/limits"
-	"github.com/latchkey-kv/latchkey/internal/logical"
 )
 
 // The roster changes by one member at a time, and the leader's followers are
@@ -175,8 +174,7 @@ func (l *leadership) hasCaughtUp(id string) bool {
 func (l *leadership) runMembership() {
 	for nextBeat(l.ctx) {
 		// These are read before the roster, so a node that is here and not there is gone.
-		var announced []fsm.Member
-		l.node.Inspect(func(m *fsm.Machine, _ logical.Time) { announced = slices.Clone(m.Members()) })
+		announced := slices.Clone(l.node.replica.announced())
 		members := l.node.roster()
 		for _, s := range members {
 			i := slices.IndexFunc(announced, func(m fsm.Member) bool { return m.Node == s.id })

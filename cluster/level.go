@@ -2,12 +2,10 @@ package cluster
 
 import (
 	"fmt"
-	"slices"
 
 	"github.com/latchkey-kv/latchkey/cluster/peer"
 	"github.com/latchkey-kv/latchkey/fsm"
 	"github.com/latchkey-kv/latchkey/fsm/level"
-	"github.com/latchkey-kv/latchkey/internal/logical"
 )
 
 // Level returns the replica's level. Every member can read what that level writes.
@@ -78,10 +76,8 @@ func (l *leadership) raiseLevel() {
 // supportedLevel goes both by what the members have logged and by what they run at
 // this moment. A member that is down may be on its way back to an older release.
 func (l *leadership) supportedLevel() level.Level {
-	var announced []fsm.Member
-	l.node.Inspect(func(m *fsm.Machine, _ logical.Time) { announced = slices.Clone(m.Members()) })
 	supported := l.node.config.Release.Level
-	for _, member := range announced {
+	for _, member := range l.node.replica.announced() {
 		supported = min(supported, member.Release.Level)
 	}
 	l.mu.Lock()

@@ -8,7 +8,6 @@ import (
 
 	"github.com/latchkey-kv/latchkey/cluster/peer"
 	"github.com/latchkey-kv/latchkey/fsm"
-	"github.com/latchkey-kv/latchkey/internal/logical"
 )
 
 // Member is one node of the cluster.
@@ -21,8 +20,7 @@ type Member struct {
 }
 
 func (n *Node) members() (members []Member) {
-	var announced []fsm.Member
-	n.Inspect(func(m *fsm.Machine, _ logical.Time) { announced = slices.Clone(m.Members()) })
+	announced := n.replica.announced()
 	for _, s := range n.roster() {
 		member := Member{ID: s.id, PeerAddress: s.address, Voter: s.voter}
 		if i := slices.IndexFunc(announced, func(m fsm.Member) bool { return m.Node == s.id }); i >= 0 {

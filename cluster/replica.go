@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io"
 	"math/rand/v2"
+	"slices"
 	"strconv"
 	"sync"
 	"sync/atomic"
@@ -32,6 +33,8 @@ type replica struct {
 	applied atomic.Uint64
 	// level is the machine's, once the data directory has it on record.
 	level atomic.Uint64
+	// members is a copy of the machine's, so that health checks wait for no slow entry.
+	members atomic.Pointer[[]fsm.Member]
 }
 
 var _ raft.BatchingFSM = (*replica)(nil)
@@ -58,6 +61,15 @@ func (r *replica) progress() fsm.Progress {
 	r.mu.RLock()
 	defer r.mu.RUnlock()
 	return r.machine.Progress()
+}
+
+// announced returns the nodes that have announced themselves. It must not be changed,
+// and its sequences are out of date.
+func (r *replica) announced() []fsm.Member {
+	if members := r.members.Load(); members != nil {
+		return *members
+	}
+	return nil
 }
 
 func (r *replica) Apply(log *raft.Log) any { return r.ApplyBatch([]*raft.Log{log})[0] }
@@ -117,6 +129,10 @@ func (r *replica) apply(log *raft.Log) {
 }
 
 func (r *replica) advanced(index fsm.Index) {
+	isSameRun := func(a, b fsm.Member) bool { return a.Incarnation == b.Incarnation }
+	if members := r.machine.Members(); !slices.EqualFunc(members, r.announced(), isSameRun) {
+		r.members.Store(new(slices.Clone(members)))
+	}
 	r.node.noteMaster(r.machine.Master())
 	r.applied.Store(uint64(index))
 	r.node.reader.release()

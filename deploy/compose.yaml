@@ -9,6 +9,7 @@ name: latchkey
 x-node: &node
   build: ..
   restart: on-failure
+  stop_grace_period: 30s
   environment:
     LATCHKEY_PEERS: n1=n1:16379,n2=n2:16379,n3=n3:16379
     LATCHKEY_PEER_LISTEN: 0.0.0.0:16379

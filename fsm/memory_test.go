@@ -182,3 +182,19 @@ func TestRestoresAreBoundedTogether(t *testing.T) {
 		c.expect(want, "RAFT.RESTORE STAGE", strconv.Itoa(name), "0", chunk)
 	}
 }
+
+func TestTheBackupOfAFullStoreIsRestored(t *testing.T) {
+	r := newRestoring(t)
+	r.Append(fsm.MemoryLimits{{Node: "n1", Bytes: 12 << 20}})
+	for i := 0; !r.Machine().State().IsOutOfMemory(); i++ {
+		r.expect("(integer)", "SETRANGE "+strconv.Itoa(i)+" 100000 x")
+	}
+	chunks := r.backup()
+	r.expect("OK", "FLUSHALL")
+	r.begin("IFEMPTY")
+	r.stage(chunks...)
+	r.commit("OK")
+	if !r.Machine().State().IsOutOfMemory() {
+		t.Error("the store is not as full as it was")
+	}
+}

@@ -40,11 +40,13 @@ func (s *staging) add(c *Call, piece string, more bool) {
 	}
 	l.store()
 	c.checkStagingRoom()
-	bytes := s.keys.Bytes()
+	bytes, limit := s.keys.Bytes(), c.State.MaxMemory()
 	if s.mode == restoreOneKey {
 		bytes += c.State.Keys.Bytes()
+	} else { // the last write to a full store has taken it past maxmemory, and its backup must fit
+		bytes -= min(c.State.Memory.Overshoot(), limit/2)
 	}
-	if limit := c.State.MaxMemory(); limit > 0 && bytes > limit {
+	if limit > 0 && bytes > limit {
 		c.Fail("OOM the restored keys would need more than 'maxmemory'")
 	}
 }

@@ -1,6 +1,8 @@
 package server
 
 import (
+	"errors"
+	"strings"
 	"testing"
 
 	"github.com/latchkey-kv/latchkey/test/harness"
@@ -117,5 +119,21 @@ func TestARunawayScriptEndsAndLeavesNothing(t *testing.T) {
 	})
 	for node := range 3 {
 		c.client(node).await("GET from", `"100"`)
+	}
+}
+
+func TestHealthChecksWaitForNoScript(t *testing.T) {
+	t.Parallel()
+	node := harness.Start(t, 1).Nodes[0]
+	node.Do("CONFIG", "SET", "script-budget", "100000")
+	node.Dial(t).Send("EVAL", "redis.log(redis.LOG_WARNING, 'begun') while true do end", "0")
+	harness.Eventually(t, "the script to begin", func() error {
+		if !strings.Contains(node.Log(), "begun") {
+			return errors.New("it has logged nothing")
+		}
+		return nil
+	})
+	if role := node.Do("ROLE").Items[0].Text; role != "master" || node.Info("replication")["role"] != "master" {
+		t.Errorf("the node's role is %s", role)
 	}
 }

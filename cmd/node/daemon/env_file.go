@@ -26,6 +26,9 @@ func (envFile) BeforeReset(ctx *kong.Context, trace *kong.Path) error {
 		if !slices.ContainsFunc(ctx.Flags(), func(flag *kong.Flag) bool { return slices.Contains(flag.Envs, variable) }) {
 			return fmt.Errorf("--env-file %s: %q is not a setting: see --help for their names", path, name)
 		}
+		if variable == "LATCHKEY_MAX_LEVEL" && settings[name] == "" { // to take it for unset could not be undone
+			return fmt.Errorf("--env-file %s: %s is empty: give the level to hold the cluster at, or remove the line", path, name)
+		}
 		if _, isSet := os.LookupEnv(variable); !isSet && settings[name] != "" {
 			if err := os.Setenv(variable, settings[name]); err != nil {
 				return fmt.Errorf("--env-file %s: %s: %w", path, name, err)

@@ -35,7 +35,7 @@ func TestAnEnvFileIsReadAsPeopleTypeIt(t *testing.T) {
 	if f, err := parseWithEnvFile(t, "LATCHKEY_ID=file", "--id", "flag"); err != nil || f.ID != "flag" {
 		t.Errorf("with a flag too: %q, %v", f.ID, err)
 	}
-	for content, want := range map[string]string{"LATCHKEY_PERS=a=h:1": "LATCHKEY_PERS", "--id b": "--id b"} {
+	for content, want := range map[string]string{"LATCHKEY_PERS=a=h:1": "LATCHKEY_PERS", "--id b": "--id b", "LATCHKEY_MAX_LEVEL=": "is empty"} {
 		if _, err := parseWithEnvFile(t, content); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%q gives %v", content, err)
 		}
