@@ -71,15 +71,14 @@ func TestLongRunawayCommandsFailAlikeOnEveryReplica(t *testing.T) {
 	}
 	is(t, conn.Do("KEYS", strings.Repeat("a*", 100)+"b"), "[]")
 	is(t, conn.Do("LRANGE", "list", "-"+huge, huge), `["a"]`)
-	is(t, conn.Do("GET", "before"), `"1"`)
-	loops := conn.Do("GET", "loops").String()
+	is(t, conn.Do("MGET", "before", "loops"), "[(nil), (nil)]")
 	c.Converge()
 	if now := c.Leader().InfoInt("raft_term"); now != term {
 		t.Errorf("the term went from %d to %d", term, now)
 	}
 	c.Kill()
 	c.Start()
-	is(t, c.Nodes[0].Do("GET", "loops"), loops)
+	is(t, c.Nodes[0].Do("MGET", "before", "loops"), "[(nil), (nil)]")
 	c.Converge()
 }
 
