@@ -30,6 +30,8 @@ type Lease struct {
 	end     context.CancelCauseFunc
 	renewed chan struct{}
 	doubt   chan struct{} // asks for a renewal now
+	// renewing has a value in it while a renewal is under way.
+	renewing chan struct{}
 
 	unlocking sync.Once
 	unlocked  error // the result
@@ -43,7 +45,7 @@ type Lease struct {
 func (c *Client) startLease(r *request, token int64, began bootclock.Instant) (*Lease, error) {
 	l := &Lease{
 		client: c, request: r, token: token, expiry: began.Add(r.trusted()),
-		renewed: make(chan struct{}, 1), doubt: make(chan struct{}, 1),
+		renewed: make(chan struct{}, 1), doubt: make(chan struct{}, 1), renewing: make(chan struct{}, 1),
 	}
 	l.ctx, l.end = context.WithCancelCause(c.life)
 	l.checkClock()
@@ -116,7 +118,7 @@ func (l *Lease) Do(ctx context.Context, args ...any) *redis.Cmd {
 // Later calls do nothing, and give the same result.
 func (l *Lease) Unlock() error { return l.UnlockAfter(0) }
 
-// UnlockAfter is Unlock, but leaves the lock taken for d more. It returns at once,
+// UnlockAfter is Unlock, but leaves the lock taken for d more. It does not wait for d,
 // and the process may exit. That keeps a short job from being run again by a machine
 // that comes a little later. A cluster at level 1 cannot shorten a lease, so there the
 // lock also stays taken for what is left of that.
@@ -126,6 +128,9 @@ func (l *Lease) UnlockAfter(d time.Duration) error {
 }
 
 func (l *Lease) release(after time.Duration) error {
+	if after > 0 {
+		l.stopRenewing()
+	}
 	l.checkClock()
 	l.end(ErrUnlocked)
 	var outcome error
@@ -142,6 +147,15 @@ func (l *Lease) release(after time.Duration) error {
 		}
 	}
 	return outcome
+}
+
+// stopRenewing lets a renewal that is under way finish, and prevents the next. One
+// that arrived after a delayed release would make the lease its full length again.
+func (l *Lease) stopRenewing() {
+	select {
+	case l.renewing <- struct{}{}:
+	case <-time.After(defaultPatience):
+	}
 }
 
 func (l *Lease) releaseOne(name string, after time.Duration) (answer, error) {
@@ -170,7 +184,13 @@ func (l *Lease) keep(began bootclock.Instant) {
 				continue
 			}
 		}
+		select {
+		case <-l.ctx.Done():
+			return
+		case l.renewing <- struct{}{}:
+		}
 		sent, err := l.client.renew(l.Context(), l.request, l.token)
+		<-l.renewing
 		switch {
 		case err == nil:
 			began, failed = sent, 0

@@ -82,3 +82,23 @@ func TestTheHoldWorksAtLevel1(t *testing.T) {
 	launch(t, shell(t, `latchkey run "$LOCK" --hold-at-least 1h -- true`, addr)).ends(0)
 	wantHeld(t, dial(t, addr), time.Hour)
 }
+
+// A lease that watches for breaks is renewed as soon as it has subscribed.
+func TestNoRenewalOvertakesADelayedRelease(t *testing.T) {
+	t.Parallel()
+	c := dial(t, shared.Addr)
+	names := make([]string, 300)
+	for i := range names {
+		names[i] = fmt.Sprint(t.Name(), i)
+		lease := lock(t, c, names[i], client.TTL(10*time.Hour), client.WatchBreaks())
+		time.Sleep(time.Duration(i) * 5 * time.Microsecond)
+		if err := lease.UnlockAfter(time.Hour); err != nil {
+			t.Fatal(err)
+		}
+	}
+	for _, name := range names {
+		if holder := awaitClaims(t, c, name, 1, 0).Holders[0]; holder.TTL > time.Hour {
+			t.Fatalf("%s is held for %v", name, holder.TTL)
+		}
+	}
+}
