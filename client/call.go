@@ -10,7 +10,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/latchkey-kv/latchkey/internal/endpoint"
+	"github.com/latchkey-kv/latchkey/internal/cli/endpoint"
 )
 
 const (

@@ -9,7 +9,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/latchkey-kv/latchkey/internal/endpoint"
+	"github.com/latchkey-kv/latchkey/internal/cli/endpoint"
 )
 
 const defaultTimeout = 10 * time.Second

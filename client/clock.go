@@ -3,7 +3,7 @@ package client
 import (
 	"time"
 
-	"github.com/latchkey-kv/latchkey/internal/bootclock"
+	"github.com/latchkey-kv/latchkey/internal/sys/bootclock"
 )
 
 // now reads the clock that leases are timed on. It is a variable because no test

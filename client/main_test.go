@@ -3,7 +3,7 @@ package client_test
 import (
 	"testing"
 
-	"github.com/latchkey-kv/latchkey/test/harness"
+	"github.com/latchkey-kv/latchkey/test/support/harness"
 )
 
 // addrs are the nodes that the examples run on. The client's tests, which kill

@@ -14,8 +14,8 @@ import (
 	"github.com/redis/go-redis/v9"
 	"github.com/redis/go-redis/v9/maintnotifications"
 
-	"github.com/latchkey-kv/latchkey/internal/bootclock"
-	"github.com/latchkey-kv/latchkey/internal/endpoint"
+	"github.com/latchkey-kv/latchkey/internal/cli/endpoint"
+	"github.com/latchkey-kv/latchkey/internal/sys/bootclock"
 )
 
 const (

@@ -5,7 +5,7 @@ import (
 	"errors"
 	"time"
 
-	"github.com/latchkey-kv/latchkey/internal/bootclock"
+	"github.com/latchkey-kv/latchkey/internal/sys/bootclock"
 )
 
 const (

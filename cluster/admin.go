@@ -7,7 +7,7 @@ import (
 
 	"github.com/latchkey-kv/latchkey/fsm"
 	"github.com/latchkey-kv/latchkey/fsm/level"
-	"github.com/latchkey-kv/latchkey/internal/reclaim"
+	"github.com/latchkey-kv/latchkey/internal/sys/reclaim"
 )
 
 // Status is what a node knows of itself and its cluster, without asking anyone.

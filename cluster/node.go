@@ -13,7 +13,7 @@ import (
 	"github.com/latchkey-kv/latchkey/cluster/peer"
 	"github.com/latchkey-kv/latchkey/cluster/storage"
 	"github.com/latchkey-kv/latchkey/internal/limits"
-	"github.com/latchkey-kv/latchkey/internal/reclaim"
+	"github.com/latchkey-kv/latchkey/internal/sys/reclaim"
 )
 
 const (

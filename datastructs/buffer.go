@@ -3,7 +3,7 @@ package datastructs
 import (
 	"unsafe"
 
-	"github.com/latchkey-kv/latchkey/internal/bulk"
+	"github.com/latchkey-kv/latchkey/internal/sys/bulk"
 	"github.com/latchkey-kv/latchkey/internal/wire"
 )
 

@@ -7,8 +7,8 @@ import (
 	"strconv"
 	"testing"
 
-	"github.com/latchkey-kv/latchkey/internal/realredis"
 	"github.com/latchkey-kv/latchkey/resp"
+	"github.com/latchkey-kv/latchkey/test/support/realredis"
 )
 
 func TestFormatDouble(t *testing.T) {

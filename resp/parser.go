@@ -7,8 +7,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/latchkey-kv/latchkey/internal/bulk"
 	"github.com/latchkey-kv/latchkey/internal/limits"
+	"github.com/latchkey-kv/latchkey/internal/sys/bulk"
 )
 
 const (

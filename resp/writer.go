@@ -7,7 +7,7 @@ import (
 
 	"github.com/tidwall/redcon"
 
-	"github.com/latchkey-kv/latchkey/internal/bulk"
+	"github.com/latchkey-kv/latchkey/internal/sys/bulk"
 )
 
 // Protocol is a version of RESP.

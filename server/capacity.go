@@ -5,8 +5,8 @@ import (
 	"slices"
 	"time"
 
-	"github.com/latchkey-kv/latchkey/internal/lobby"
-	"github.com/latchkey-kv/latchkey/internal/process"
+	"github.com/latchkey-kv/latchkey/internal/sys/lobby"
+	"github.com/latchkey-kv/latchkey/internal/sys/process"
 )
 
 const (

@@ -10,8 +10,8 @@ import (
 
 	"github.com/latchkey-kv/latchkey/fsm/acl"
 	"github.com/latchkey-kv/latchkey/internal/limits"
-	"github.com/latchkey-kv/latchkey/internal/outbox"
-	"github.com/latchkey-kv/latchkey/internal/rawio"
+	"github.com/latchkey-kv/latchkey/internal/sys/outbox"
+	"github.com/latchkey-kv/latchkey/internal/sys/rawio"
 	"github.com/latchkey-kv/latchkey/resp"
 	"github.com/latchkey-kv/latchkey/server/push"
 )

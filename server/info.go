@@ -15,7 +15,7 @@ import (
 	"github.com/latchkey-kv/latchkey/fsm/pubsub"
 	"github.com/latchkey-kv/latchkey/internal/limits"
 	"github.com/latchkey-kv/latchkey/internal/logical"
-	"github.com/latchkey-kv/latchkey/internal/process"
+	"github.com/latchkey-kv/latchkey/internal/sys/process"
 )
 
 func init() {

@@ -3,7 +3,7 @@ package server
 import (
 	"time"
 
-	"github.com/latchkey-kv/latchkey/internal/liveness"
+	"github.com/latchkey-kv/latchkey/internal/sys/liveness"
 )
 
 // probeReview is how often the connections are looked at. To change a socket's

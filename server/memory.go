@@ -9,7 +9,7 @@ import (
 	"github.com/latchkey-kv/latchkey/fsm"
 	"github.com/latchkey-kv/latchkey/fsm/command"
 	"github.com/latchkey-kv/latchkey/internal/limits"
-	"github.com/latchkey-kv/latchkey/internal/process"
+	"github.com/latchkey-kv/latchkey/internal/sys/process"
 	"github.com/latchkey-kv/latchkey/server/quota"
 )
 

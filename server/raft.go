@@ -6,7 +6,7 @@ import (
 	"github.com/latchkey-kv/latchkey/cluster"
 	"github.com/latchkey-kv/latchkey/fsm"
 	"github.com/latchkey-kv/latchkey/fsm/command"
-	"github.com/latchkey-kv/latchkey/internal/names"
+	"github.com/latchkey-kv/latchkey/internal/cli/names"
 	"github.com/latchkey-kv/latchkey/resp"
 )
 

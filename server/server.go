@@ -18,7 +18,7 @@ import (
 	"github.com/latchkey-kv/latchkey/fsm/acl"
 	"github.com/latchkey-kv/latchkey/fsm/command"
 	"github.com/latchkey-kv/latchkey/internal/limits"
-	"github.com/latchkey-kv/latchkey/internal/lobby"
+	"github.com/latchkey-kv/latchkey/internal/sys/lobby"
 	"github.com/latchkey-kv/latchkey/internal/ticket"
 	"github.com/latchkey-kv/latchkey/server/push"
 	"github.com/latchkey-kv/latchkey/server/quota"

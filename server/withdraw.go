@@ -6,7 +6,7 @@ import (
 
 	"github.com/latchkey-kv/latchkey/cluster"
 	"github.com/latchkey-kv/latchkey/fsm/command"
-	"github.com/latchkey-kv/latchkey/internal/liveness"
+	"github.com/latchkey-kv/latchkey/internal/sys/liveness"
 )
 
 // slowGrant is a wait long enough that a client may have given up on a lock or a job.

@@ -9,8 +9,8 @@ import (
 	"time"
 
 	"github.com/latchkey-kv/latchkey/internal/limits"
-	"github.com/latchkey-kv/latchkey/internal/outbox"
-	"github.com/latchkey-kv/latchkey/internal/rawio"
+	"github.com/latchkey-kv/latchkey/internal/sys/outbox"
+	"github.com/latchkey-kv/latchkey/internal/sys/rawio"
 	"github.com/latchkey-kv/latchkey/internal/wire"
 )
 

@@ -18,7 +18,7 @@ import (
 	"github.com/latchkey-kv/latchkey/cluster/identity"
 	"github.com/latchkey-kv/latchkey/fsm/level"
 	"github.com/latchkey-kv/latchkey/internal/limits"
-	"github.com/latchkey-kv/latchkey/internal/lobby"
+	"github.com/latchkey-kv/latchkey/internal/sys/lobby"
 )
 
 const (

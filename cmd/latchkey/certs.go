@@ -13,7 +13,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/latchkey-kv/latchkey/internal/certs"
+	"github.com/latchkey-kv/latchkey/internal/cli/certs"
 )
 
 func init() {

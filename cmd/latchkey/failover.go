@@ -13,7 +13,7 @@ import (
 	"github.com/redis/go-redis/v9"
 
 	"github.com/latchkey-kv/latchkey/client"
-	"github.com/latchkey-kv/latchkey/internal/endpoint"
+	"github.com/latchkey-kv/latchkey/internal/cli/endpoint"
 )
 
 const retryPause = 50 * time.Millisecond

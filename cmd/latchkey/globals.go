@@ -7,10 +7,10 @@ import (
 	"time"
 
 	"github.com/latchkey-kv/latchkey/client"
-	"github.com/latchkey-kv/latchkey/internal/certs"
-	"github.com/latchkey-kv/latchkey/internal/endpoint"
-	"github.com/latchkey-kv/latchkey/internal/password"
-	"github.com/latchkey-kv/latchkey/internal/versionflag"
+	"github.com/latchkey-kv/latchkey/internal/cli/certs"
+	"github.com/latchkey-kv/latchkey/internal/cli/endpoint"
+	"github.com/latchkey-kv/latchkey/internal/cli/password"
+	"github.com/latchkey-kv/latchkey/internal/cli/versionflag"
 )
 
 // globals are the flags of every subcommand: how to reach the cluster.

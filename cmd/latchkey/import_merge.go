@@ -11,7 +11,7 @@ import (
 
 	"github.com/latchkey-kv/latchkey/client"
 	"github.com/latchkey-kv/latchkey/internal/backup"
-	"github.com/latchkey-kv/latchkey/internal/rdb"
+	"github.com/latchkey-kv/latchkey/internal/redis/rdb"
 )
 
 // merge stores each key as it is read, beside those that the cluster has.

@@ -14,7 +14,7 @@ import (
 	"github.com/latchkey-kv/latchkey/internal/backup"
 	"github.com/latchkey-kv/latchkey/internal/limits"
 	"github.com/latchkey-kv/latchkey/internal/logical"
-	"github.com/latchkey-kv/latchkey/internal/rdb"
+	"github.com/latchkey-kv/latchkey/internal/redis/rdb"
 )
 
 const (

@@ -12,7 +12,7 @@ import (
 	"github.com/redis/go-redis/v9"
 	"github.com/redis/go-redis/v9/maintnotifications"
 
-	"github.com/latchkey-kv/latchkey/internal/endpoint"
+	"github.com/latchkey-kv/latchkey/internal/cli/endpoint"
 )
 
 // source is a Redis that is being imported. It is only ever read.

@@ -4,8 +4,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/latchkey-kv/latchkey/internal/glob"
 	"github.com/latchkey-kv/latchkey/internal/limits"
+	"github.com/latchkey-kv/latchkey/internal/redis/glob"
 )
 
 // Selector is a set of commands, and the keys and channels that they may be given.

@@ -11,8 +11,8 @@ import (
 
 	"github.com/latchkey-kv/latchkey/fsm"
 	"github.com/latchkey-kv/latchkey/fsm/fsmtest"
-	"github.com/latchkey-kv/latchkey/internal/realredis"
 	"github.com/latchkey-kv/latchkey/resp"
+	"github.com/latchkey-kv/latchkey/test/support/realredis"
 )
 
 var comparisonRounds = flag.Int("rounds", 4, "how many seeds the comparisons with Redis go through")

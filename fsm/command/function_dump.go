@@ -6,7 +6,7 @@ import (
 	"github.com/latchkey-kv/latchkey/fsm/level"
 	"github.com/latchkey-kv/latchkey/fsm/script"
 	"github.com/latchkey-kv/latchkey/internal/limits"
-	"github.com/latchkey-kv/latchkey/internal/rdb"
+	"github.com/latchkey-kv/latchkey/internal/redis/rdb"
 )
 
 func functionDump(c *Call) {

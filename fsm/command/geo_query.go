@@ -3,7 +3,7 @@ package command
 import (
 	"github.com/latchkey-kv/latchkey/datastructs"
 	"github.com/latchkey-kv/latchkey/fsm/keyspace"
-	"github.com/latchkey-kv/latchkey/internal/geo"
+	"github.com/latchkey-kv/latchkey/internal/redis/geo"
 )
 
 const nearestFirst, farthestFirst = 1, -1

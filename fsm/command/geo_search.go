@@ -6,7 +6,7 @@ import (
 
 	"github.com/latchkey-kv/latchkey/datastructs"
 	"github.com/latchkey-kv/latchkey/fsm/keyspace"
-	"github.com/latchkey-kv/latchkey/internal/geo"
+	"github.com/latchkey-kv/latchkey/internal/redis/geo"
 )
 
 func init() {

@@ -1,6 +1,6 @@
 package command
 
-import "github.com/latchkey-kv/latchkey/internal/hll"
+import "github.com/latchkey-kv/latchkey/internal/redis/hll"
 
 func init() {
 	register("hyperloglog", []Spec{

@@ -6,7 +6,7 @@ import (
 	"testing"
 
 	"github.com/latchkey-kv/latchkey/fsm/command"
-	"github.com/latchkey-kv/latchkey/internal/realredis"
+	"github.com/latchkey-kv/latchkey/test/support/realredis"
 )
 
 func TestKeysAmongOptionsAreFoundAsRedisFindsThem(t *testing.T) {

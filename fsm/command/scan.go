@@ -4,8 +4,8 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/latchkey-kv/latchkey/internal/glob"
 	"github.com/latchkey-kv/latchkey/internal/limits"
+	"github.com/latchkey-kv/latchkey/internal/redis/glob"
 )
 
 const defaultScanCount = 10

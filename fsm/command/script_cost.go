@@ -8,8 +8,8 @@ import (
 	"github.com/latchkey-kv/latchkey/fsm/keyspace"
 	"github.com/latchkey-kv/latchkey/fsm/level"
 	"github.com/latchkey-kv/latchkey/fsm/script"
-	"github.com/latchkey-kv/latchkey/internal/hll"
 	"github.com/latchkey-kv/latchkey/internal/limits"
+	"github.com/latchkey-kv/latchkey/internal/redis/hll"
 )
 
 // A script pays for the size of each request and reply, and for what it adds to the

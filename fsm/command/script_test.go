@@ -10,7 +10,7 @@ import (
 	"github.com/latchkey-kv/latchkey/fsm/fsmtest"
 	"github.com/latchkey-kv/latchkey/fsm/script"
 	"github.com/latchkey-kv/latchkey/internal/limits"
-	"github.com/latchkey-kv/latchkey/internal/realredis"
+	"github.com/latchkey-kv/latchkey/test/support/realredis"
 )
 
 func expectReply(t *testing.T, cluster *fsmtest.Cluster, prefix string, args ...string) {

@@ -22,8 +22,8 @@ import (
 
 	"github.com/latchkey-kv/latchkey/fsm"
 	"github.com/latchkey-kv/latchkey/fsm/fsmtest"
-	"github.com/latchkey-kv/latchkey/internal/realredis"
 	"github.com/latchkey-kv/latchkey/resp"
+	"github.com/latchkey-kv/latchkey/test/support/realredis"
 )
 
 var update = flag.Bool("update", false, "rewrite the replies in the transcripts")

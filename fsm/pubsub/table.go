@@ -8,7 +8,7 @@ import (
 	"strings"
 
 	"github.com/latchkey-kv/latchkey/datastructs"
-	"github.com/latchkey-kv/latchkey/internal/glob"
+	"github.com/latchkey-kv/latchkey/internal/redis/glob"
 	"github.com/latchkey-kv/latchkey/internal/ticket"
 	"github.com/latchkey-kv/latchkey/internal/wire"
 )

@@ -1,6 +1,6 @@
 package pubsub
 
-import "github.com/latchkey-kv/latchkey/internal/glob"
+import "github.com/latchkey-kv/latchkey/internal/redis/glob"
 
 // Kind is a way to subscribe. Each has names of its own.
 type Kind int

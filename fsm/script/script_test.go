@@ -8,8 +8,8 @@ import (
 	"testing"
 
 	"github.com/latchkey-kv/latchkey/fsm/script"
-	"github.com/latchkey-kv/latchkey/internal/realredis"
 	"github.com/latchkey-kv/latchkey/resp"
+	"github.com/latchkey-kv/latchkey/test/support/realredis"
 )
 
 // emptyStore answers every command with a null.

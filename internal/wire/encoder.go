@@ -5,7 +5,7 @@ import (
 	"io"
 	"math"
 
-	"github.com/latchkey-kv/latchkey/internal/bulk"
+	"github.com/latchkey-kv/latchkey/internal/sys/bulk"
 )
 
 // streamFrameBytes is the size at which a stream starts a new frame. A value is

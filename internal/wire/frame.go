@@ -10,7 +10,7 @@ import (
 	"io"
 	"unsafe"
 
-	"github.com/latchkey-kv/latchkey/internal/bulk"
+	"github.com/latchkey-kv/latchkey/internal/sys/bulk"
 )
 
 // A frame is

@@ -11,7 +11,7 @@ import (
 	"github.com/latchkey-kv/latchkey/fsm/acl"
 	"github.com/latchkey-kv/latchkey/internal/limits"
 	"github.com/latchkey-kv/latchkey/internal/logical"
-	"github.com/latchkey-kv/latchkey/internal/process"
+	"github.com/latchkey-kv/latchkey/internal/sys/process"
 )
 
 const prefix = "latchkey_"

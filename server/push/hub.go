@@ -8,7 +8,7 @@ import (
 	"sync/atomic"
 
 	"github.com/latchkey-kv/latchkey/fsm/pubsub"
-	"github.com/latchkey-kv/latchkey/internal/glob"
+	"github.com/latchkey-kv/latchkey/internal/redis/glob"
 	"github.com/latchkey-kv/latchkey/resp"
 )
 

@@ -11,8 +11,7 @@ import (
 var layers = []string{
 	"test",
 	"examples",
-	"fsm/fsmtest",        // test support
-	"internal/realredis", // test support
+	"fsm/fsmtest", // test support
 	"cmd/node",
 	"cmd/latchkey",
 	"client",
@@ -80,7 +79,7 @@ func TestWrongImportsAreCaught(t *testing.T) {
 		{"cluster/storage", module + "server"},
 		{"internal/wire", module + "resp"},
 		{"datastructs", module + "resp"},
-		{"cmd/node", module + "test/harness"},
+		{"cmd/node", module + "test/support/harness"},
 		{"server", module + "fsm/fsmtest"},
 		{"server", "github.com/hashicorp/raft"},
 		{"cmd/node", "github.com/hashicorp/raft-boltdb/v2"},

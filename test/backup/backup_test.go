@@ -9,7 +9,7 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/latchkey-kv/latchkey/test/harness"
+	"github.com/latchkey-kv/latchkey/test/support/harness"
 )
 
 const golden = "../../internal/backup/testdata/v1.backup"

@@ -6,7 +6,7 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/latchkey-kv/latchkey/test/harness"
+	"github.com/latchkey-kv/latchkey/test/support/harness"
 )
 
 // The backup of this many elements has about 50 chunks.

@@ -10,9 +10,9 @@ import (
 	"testing"
 
 	"github.com/latchkey-kv/latchkey/fsm/fsmtest"
-	"github.com/latchkey-kv/latchkey/internal/realredis"
 	"github.com/latchkey-kv/latchkey/resp"
-	"github.com/latchkey-kv/latchkey/test/harness"
+	"github.com/latchkey-kv/latchkey/test/support/harness"
+	"github.com/latchkey-kv/latchkey/test/support/realredis"
 )
 
 const library = "#!lua name=greetings\nredis.register_function('hello', function() return 'hi' end)"

@@ -12,7 +12,7 @@ import (
 	"testing"
 
 	"github.com/latchkey-kv/latchkey/internal/wire"
-	"github.com/latchkey-kv/latchkey/test/harness"
+	"github.com/latchkey-kv/latchkey/test/support/harness"
 )
 
 // falsify changes a text in a stopped node's snapshot and makes its checksums

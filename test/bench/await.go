@@ -4,7 +4,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/latchkey-kv/latchkey/test/harness"
+	"github.com/latchkey-kv/latchkey/test/support/harness"
 )
 
 // patience is longer than the harness's, which is for little data.

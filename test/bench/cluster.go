@@ -3,7 +3,7 @@ package main
 import (
 	"strings"
 
-	"github.com/latchkey-kv/latchkey/test/harness"
+	"github.com/latchkey-kv/latchkey/test/support/harness"
 )
 
 // route turns the address that a member listens on into the one that its peers dial.

@@ -5,7 +5,7 @@ import (
 	"strconv"
 	"time"
 
-	"github.com/latchkey-kv/latchkey/test/harness"
+	"github.com/latchkey-kv/latchkey/test/support/harness"
 )
 
 func measureConnections(r *run, opts options) {

@@ -10,7 +10,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/latchkey-kv/latchkey/test/harness"
+	"github.com/latchkey-kv/latchkey/test/support/harness"
 )
 
 // etcdCluster is three members with etcd's default settings.

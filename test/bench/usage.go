@@ -9,7 +9,7 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/latchkey-kv/latchkey/test/harness"
+	"github.com/latchkey-kv/latchkey/test/support/harness"
 )
 
 const mib = 1 << 20

@@ -8,7 +8,7 @@ import (
 	"sync"
 	"testing"
 
-	"github.com/latchkey-kv/latchkey/test/harness"
+	"github.com/latchkey-kv/latchkey/test/support/harness"
 )
 
 // network carries the connections between a site's nodes, and can cut them.

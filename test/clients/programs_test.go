@@ -10,8 +10,8 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/latchkey-kv/latchkey/internal/realredis"
-	"github.com/latchkey-kv/latchkey/test/harness"
+	"github.com/latchkey-kv/latchkey/test/support/harness"
+	"github.com/latchkey-kv/latchkey/test/support/realredis"
 )
 
 // python is the interpreter that Debian's python3-* packages are installed for.

@@ -7,7 +7,7 @@ import (
 	"strings"
 
 	"github.com/latchkey-kv/latchkey/resp"
-	"github.com/latchkey-kv/latchkey/test/harness"
+	"github.com/latchkey-kv/latchkey/test/support/harness"
 )
 
 // exchange is a command with both servers' replies.

@@ -13,9 +13,9 @@ import (
 	"strconv"
 	"testing"
 
-	"github.com/latchkey-kv/latchkey/internal/realredis"
 	"github.com/latchkey-kv/latchkey/resp"
-	"github.com/latchkey-kv/latchkey/test/harness"
+	"github.com/latchkey-kv/latchkey/test/support/harness"
+	"github.com/latchkey-kv/latchkey/test/support/realredis"
 )
 
 // publicCase is one of the tair-opensource/resp-compatibility cases.

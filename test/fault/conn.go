@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"github.com/latchkey-kv/latchkey/resp"
-	"github.com/latchkey-kv/latchkey/test/harness"
+	"github.com/latchkey-kv/latchkey/test/support/harness"
 )
 
 // A client that has waited this long hangs up. A patient one outlasts most

@@ -8,7 +8,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/latchkey-kv/latchkey/test/harness"
+	"github.com/latchkey-kv/latchkey/test/support/harness"
 )
 
 func evidenceDir(t *testing.T) string { return filepath.Join(harness.Root(t), ".tools", "fault") }

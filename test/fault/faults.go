@@ -6,7 +6,7 @@ import (
 	"strings"
 
 	"github.com/latchkey-kv/latchkey/test/fault/disk"
-	"github.com/latchkey-kv/latchkey/test/harness"
+	"github.com/latchkey-kv/latchkey/test/support/harness"
 )
 
 // fault is one kind. Its inject says what it did, or gives "" if it could do

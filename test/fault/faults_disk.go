@@ -5,7 +5,7 @@ import (
 	"time"
 
 	"github.com/latchkey-kv/latchkey/test/fault/disk"
-	"github.com/latchkey-kv/latchkey/test/harness"
+	"github.com/latchkey-kv/latchkey/test/support/harness"
 )
 
 func (i injection) slowDisks() string {

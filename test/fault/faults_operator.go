@@ -3,7 +3,7 @@ package fault
 import (
 	"time"
 
-	"github.com/latchkey-kv/latchkey/test/harness"
+	"github.com/latchkey-kv/latchkey/test/support/harness"
 )
 
 func (i injection) snapshot() string {

@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"github.com/latchkey-kv/latchkey/test/fault/disk"
-	"github.com/latchkey-kv/latchkey/test/harness"
+	"github.com/latchkey-kv/latchkey/test/support/harness"
 )
 
 // A member is replaced as docs/operations.md says, a step at a time, while the schedule

@@ -13,7 +13,7 @@ import (
 	"time"
 
 	"github.com/latchkey-kv/latchkey/test/fault/rig"
-	"github.com/latchkey-kv/latchkey/test/harness"
+	"github.com/latchkey-kv/latchkey/test/support/harness"
 )
 
 // DefaultPace is a Round.Pace that one core keeps up with.

@@ -5,7 +5,7 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/latchkey-kv/latchkey/test/harness"
+	"github.com/latchkey-kv/latchkey/test/support/harness"
 )
 
 // run is what the schedule knows of one process of a node. Times count from the round's start.

@@ -10,7 +10,7 @@ import (
 
 	"github.com/latchkey-kv/latchkey/test/fault/disk"
 	"github.com/latchkey-kv/latchkey/test/fault/rig"
-	"github.com/latchkey-kv/latchkey/test/harness"
+	"github.com/latchkey-kv/latchkey/test/support/harness"
 )
 
 const (

@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"github.com/latchkey-kv/latchkey/client"
-	"github.com/latchkey-kv/latchkey/test/harness"
+	"github.com/latchkey-kv/latchkey/test/support/harness"
 )
 
 func TestALeaseRenewsItselfAlsoAfterALongWait(t *testing.T) {

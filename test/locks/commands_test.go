@@ -6,7 +6,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/latchkey-kv/latchkey/test/harness"
+	"github.com/latchkey-kv/latchkey/test/support/harness"
 )
 
 var foreverMillis = strconv.FormatInt(forever.Milliseconds(), 10)

@@ -14,7 +14,7 @@ import (
 	"time"
 
 	"github.com/latchkey-kv/latchkey/test/fault/rig"
-	"github.com/latchkey-kv/latchkey/test/harness"
+	"github.com/latchkey-kv/latchkey/test/support/harness"
 )
 
 // increment adds one to a file that nothing but the lock guards, and records the

@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"github.com/latchkey-kv/latchkey/client"
-	"github.com/latchkey-kv/latchkey/test/harness"
+	"github.com/latchkey-kv/latchkey/test/support/harness"
 )
 
 // wantHeld checks that a lock's one grant lasts for a time in all, counted from a

@@ -13,8 +13,8 @@ import (
 
 	"github.com/redis/go-redis/v9"
 
-	"github.com/latchkey-kv/latchkey/internal/realredis"
-	"github.com/latchkey-kv/latchkey/test/harness"
+	"github.com/latchkey-kv/latchkey/test/support/harness"
+	"github.com/latchkey-kv/latchkey/test/support/realredis"
 )
 
 func TestAHolderThatPausedPastItsLeaseIsFenced(t *testing.T) {

@@ -9,9 +9,9 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/latchkey-kv/latchkey/internal/realredis"
 	"github.com/latchkey-kv/latchkey/server"
-	"github.com/latchkey-kv/latchkey/test/harness"
+	"github.com/latchkey-kv/latchkey/test/support/harness"
+	"github.com/latchkey-kv/latchkey/test/support/realredis"
 )
 
 func guide(t *testing.T) string {

@@ -5,7 +5,7 @@ import (
 	"time"
 
 	"github.com/latchkey-kv/latchkey/client"
-	"github.com/latchkey-kv/latchkey/test/harness"
+	"github.com/latchkey-kv/latchkey/test/support/harness"
 )
 
 const proxyIdleLimit = 10 * time.Second

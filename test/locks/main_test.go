@@ -12,7 +12,7 @@ import (
 	"time"
 
 	"github.com/latchkey-kv/latchkey/client"
-	"github.com/latchkey-kv/latchkey/test/harness"
+	"github.com/latchkey-kv/latchkey/test/support/harness"
 )
 
 // shared is a node for the tests that do it no harm. Each names its locks after itself.

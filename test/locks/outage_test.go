@@ -6,7 +6,7 @@ import (
 	"testing"
 
 	"github.com/latchkey-kv/latchkey/client"
-	"github.com/latchkey-kv/latchkey/test/harness"
+	"github.com/latchkey-kv/latchkey/test/support/harness"
 )
 
 func TestCallsOutlastTheNodesRequestTimeout(t *testing.T) {

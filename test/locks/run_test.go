@@ -8,7 +8,7 @@ import (
 	"testing"
 
 	"github.com/latchkey-kv/latchkey/client"
-	"github.com/latchkey-kv/latchkey/test/harness"
+	"github.com/latchkey-kv/latchkey/test/support/harness"
 )
 
 // run starts a command line that takes the test's lock.

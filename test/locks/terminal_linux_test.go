@@ -10,7 +10,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/latchkey-kv/latchkey/internal/realredis"
+	"github.com/latchkey-kv/latchkey/test/support/realredis"
 )
 
 // inTerminal runs a bash script on a terminal that echoes nothing.

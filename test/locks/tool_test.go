@@ -12,7 +12,7 @@ import (
 	"testing"
 
 	"github.com/latchkey-kv/latchkey/client"
-	"github.com/latchkey-kv/latchkey/test/harness"
+	"github.com/latchkey-kv/latchkey/test/support/harness"
 )
 
 func (r *runner) printsJSON(status int, into any) {

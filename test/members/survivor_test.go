@@ -10,7 +10,7 @@ import (
 	"strconv"
 	"testing"
 
-	"github.com/latchkey-kv/latchkey/test/harness"
+	"github.com/latchkey-kv/latchkey/test/support/harness"
 )
 
 // lastEntry returns the term and the index by which the guide ranks survivors.

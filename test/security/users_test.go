@@ -12,8 +12,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/latchkey-kv/latchkey/internal/realredis"
-	"github.com/latchkey-kv/latchkey/test/harness"
+	"github.com/latchkey-kv/latchkey/test/support/harness"
+	"github.com/latchkey-kv/latchkey/test/support/realredis"
 )
 
 const filePassword = "from-the-file"

@@ -8,9 +8,9 @@ import (
 	"testing"
 	"time"
 
-	"github.com/latchkey-kv/latchkey/internal/realredis"
 	"github.com/latchkey-kv/latchkey/resp"
-	"github.com/latchkey-kv/latchkey/test/harness"
+	"github.com/latchkey-kv/latchkey/test/support/harness"
+	"github.com/latchkey-kv/latchkey/test/support/realredis"
 )
 
 // theatre is a cluster and a Redis, which the scenes of one test use in turn.

@@ -9,8 +9,8 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/latchkey-kv/latchkey/internal/rawio"
-	"github.com/latchkey-kv/latchkey/test/harness"
+	"github.com/latchkey-kv/latchkey/internal/sys/rawio"
+	"github.com/latchkey-kv/latchkey/test/support/harness"
 )
 
 // vanish makes a client behave as if its host had lost power. A filter on its own socket

@@ -1,6 +1,6 @@
 package upgrade
 
-import "github.com/latchkey-kv/latchkey/test/harness"
+import "github.com/latchkey-kv/latchkey/test/support/harness"
 
 // argumentTrials send what the generator does not hit on: arguments that level 2 accepts.
 func (w *workload) argumentTrials() []trial {

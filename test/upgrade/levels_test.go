@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"github.com/latchkey-kv/latchkey/fsm/level"
-	"github.com/latchkey-kv/latchkey/test/harness"
+	"github.com/latchkey-kv/latchkey/test/support/harness"
 )
 
 // showsLevel is a command whose reply has "Lists the subcommands" at level 1 alone.

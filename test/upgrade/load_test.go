@@ -11,7 +11,7 @@ import (
 	"testing"
 
 	"github.com/latchkey-kv/latchkey/client"
-	"github.com/latchkey-kv/latchkey/test/harness"
+	"github.com/latchkey-kv/latchkey/test/support/harness"
 )
 
 // loadOthers gives each node but one some clients that never retry, and fails the test at

@@ -8,7 +8,7 @@ import (
 	"testing"
 
 	"github.com/latchkey-kv/latchkey/fsm/level"
-	"github.com/latchkey-kv/latchkey/test/harness"
+	"github.com/latchkey-kv/latchkey/test/support/harness"
 )
 
 func TestAMixedClusterAgreesOnEveryCommand(t *testing.T) {

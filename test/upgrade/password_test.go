@@ -9,7 +9,7 @@ import (
 	"testing"
 
 	"github.com/latchkey-kv/latchkey/fsm/level"
-	"github.com/latchkey-kv/latchkey/test/harness"
+	"github.com/latchkey-kv/latchkey/test/support/harness"
 )
 
 // lastTwo returns the flag that RequirePassword has added.

@@ -12,7 +12,7 @@ import (
 	"testing"
 
 	"github.com/latchkey-kv/latchkey/fsm/level"
-	"github.com/latchkey-kv/latchkey/test/harness"
+	"github.com/latchkey-kv/latchkey/test/support/harness"
 )
 
 // The blocks of commands under "Upgrade" in the operations guide.

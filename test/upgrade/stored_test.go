@@ -19,7 +19,7 @@ import (
 
 	"github.com/latchkey-kv/latchkey/fsm/fsmtest"
 	"github.com/latchkey-kv/latchkey/internal/limits"
-	"github.com/latchkey-kv/latchkey/test/harness"
+	"github.com/latchkey-kv/latchkey/test/support/harness"
 )
 
 var writeGolden = flag.Bool("write-golden", false, "keep what a new release leaves as golden files")

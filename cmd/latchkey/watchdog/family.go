@@ -7,7 +7,7 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/latchkey-kv/latchkey/internal/bootclock"
+	"github.com/latchkey-kv/latchkey/internal/sys/bootclock"
 )
 
 const (

@@ -11,7 +11,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/latchkey-kv/latchkey/internal/bootclock"
+	"github.com/latchkey-kv/latchkey/internal/sys/bootclock"
 )
 
 // Command says what to run, and until when.

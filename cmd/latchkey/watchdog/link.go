@@ -6,7 +6,7 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/latchkey-kv/latchkey/internal/bootclock"
+	"github.com/latchkey-kv/latchkey/internal/sys/bootclock"
 )
 
 // order goes to the watchdog. The first one has the Deadline and the Grace. An order

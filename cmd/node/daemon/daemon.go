@@ -18,9 +18,9 @@ import (
 	"github.com/latchkey-kv/latchkey/cluster"
 	"github.com/latchkey-kv/latchkey/fsm"
 	"github.com/latchkey-kv/latchkey/fsm/level"
-	"github.com/latchkey-kv/latchkey/internal/password"
-	"github.com/latchkey-kv/latchkey/internal/process"
-	"github.com/latchkey-kv/latchkey/internal/reclaim"
+	"github.com/latchkey-kv/latchkey/internal/cli/password"
+	"github.com/latchkey-kv/latchkey/internal/sys/process"
+	"github.com/latchkey-kv/latchkey/internal/sys/reclaim"
 	"github.com/latchkey-kv/latchkey/server"
 )
 

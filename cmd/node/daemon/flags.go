@@ -13,8 +13,8 @@ import (
 	"github.com/latchkey-kv/latchkey/cluster"
 	"github.com/latchkey-kv/latchkey/cluster/storage"
 	"github.com/latchkey-kv/latchkey/fsm/level"
-	"github.com/latchkey-kv/latchkey/internal/names"
-	"github.com/latchkey-kv/latchkey/internal/versionflag"
+	"github.com/latchkey-kv/latchkey/internal/cli/names"
+	"github.com/latchkey-kv/latchkey/internal/cli/versionflag"
 )
 
 // shortestTimeout is the least that leaves time for a sync and a round trip.

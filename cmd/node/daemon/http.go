@@ -6,8 +6,8 @@ import (
 	"net"
 
 	"github.com/latchkey-kv/latchkey/cluster"
-	"github.com/latchkey-kv/latchkey/internal/certs"
-	"github.com/latchkey-kv/latchkey/internal/lobby"
+	"github.com/latchkey-kv/latchkey/internal/cli/certs"
+	"github.com/latchkey-kv/latchkey/internal/sys/lobby"
 	"github.com/latchkey-kv/latchkey/server"
 	"github.com/latchkey-kv/latchkey/server/monitor"
 )

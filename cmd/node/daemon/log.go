@@ -9,7 +9,7 @@ import (
 
 	"github.com/hashicorp/go-hclog"
 
-	"github.com/latchkey-kv/latchkey/internal/logqueue"
+	"github.com/latchkey-kv/latchkey/internal/sys/logqueue"
 )
 
 // flushPatience is how long a process that is ending waits for the reader of its log.

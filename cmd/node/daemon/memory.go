@@ -7,8 +7,8 @@ import (
 	"strings"
 
 	"github.com/latchkey-kv/latchkey/internal/limits"
-	"github.com/latchkey-kv/latchkey/internal/process"
-	"github.com/latchkey-kv/latchkey/internal/reclaim"
+	"github.com/latchkey-kv/latchkey/internal/sys/process"
+	"github.com/latchkey-kv/latchkey/internal/sys/reclaim"
 )
 
 // memoryLimit is the value of --memory-limit. It is 0 if none is given.

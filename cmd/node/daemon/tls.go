@@ -7,7 +7,7 @@ import (
 	"net"
 
 	"github.com/latchkey-kv/latchkey/cluster"
-	"github.com/latchkey-kv/latchkey/internal/certs"
+	"github.com/latchkey-kv/latchkey/internal/cli/certs"
 )
 
 type tlsFlags struct {

@@ -4,7 +4,7 @@ import (
 	"strings"
 	"unsafe"
 
-	"github.com/latchkey-kv/latchkey/internal/bulk"
+	"github.com/latchkey-kv/latchkey/internal/sys/bulk"
 )
 
 const (

@@ -3,7 +3,7 @@ package lua
 import (
 	"math"
 
-	"github.com/latchkey-kv/latchkey/internal/portable"
+	"github.com/latchkey-kv/latchkey/internal/sys/portable"
 )
 
 const (

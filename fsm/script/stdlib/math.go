@@ -4,7 +4,7 @@ import (
 	"math"
 
 	"github.com/latchkey-kv/latchkey/fsm/script/lua"
-	"github.com/latchkey-kv/latchkey/internal/portable"
+	"github.com/latchkey-kv/latchkey/internal/sys/portable"
 )
 
 const radiansADegree = math.Pi / 180

@@ -12,7 +12,7 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/latchkey-kv/latchkey/test/harness"
+	"github.com/latchkey-kv/latchkey/test/support/harness"
 )
 
 const nodePackage = "test/fault/cmd/node"

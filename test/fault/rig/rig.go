@@ -25,7 +25,7 @@ import (
 
 	"github.com/latchkey-kv/latchkey/test/fault/disk"
 	"github.com/latchkey-kv/latchkey/test/fault/world"
-	"github.com/latchkey-kv/latchkey/test/harness"
+	"github.com/latchkey-kv/latchkey/test/support/harness"
 )
 
 // Options say what kind of node to run.

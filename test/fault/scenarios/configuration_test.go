@@ -4,7 +4,7 @@ import (
 	"fmt"
 	"testing"
 
-	"github.com/latchkey-kv/latchkey/test/harness"
+	"github.com/latchkey-kv/latchkey/test/support/harness"
 )
 
 func awaitVoters(t *testing.T, want int64, nodes ...*harness.Node) {

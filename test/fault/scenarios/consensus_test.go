@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"github.com/latchkey-kv/latchkey/test/fault/rig"
-	"github.com/latchkey-kv/latchkey/test/harness"
+	"github.com/latchkey-kv/latchkey/test/support/harness"
 )
 
 // patient keeps a loaded machine from causing the elections that a test forbids.

@@ -10,7 +10,7 @@ import (
 	"time"
 
 	"github.com/latchkey-kv/latchkey/cluster/identity"
-	"github.com/latchkey-kv/latchkey/test/harness"
+	"github.com/latchkey-kv/latchkey/test/support/harness"
 )
 
 // copyStopped stops a node and returns a copy of its directory.

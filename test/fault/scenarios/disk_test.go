@@ -13,7 +13,7 @@ import (
 
 	"github.com/latchkey-kv/latchkey/test/fault/disk"
 	"github.com/latchkey-kv/latchkey/test/fault/rig"
-	"github.com/latchkey-kv/latchkey/test/harness"
+	"github.com/latchkey-kv/latchkey/test/support/harness"
 )
 
 func TestAFlippedBitStopsTheNodeAndNamesTheFile(t *testing.T) {

@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"github.com/latchkey-kv/latchkey/internal/limits"
-	"github.com/latchkey-kv/latchkey/test/harness"
+	"github.com/latchkey-kv/latchkey/test/support/harness"
 )
 
 func TestOddWaysToSendARequest(t *testing.T) {

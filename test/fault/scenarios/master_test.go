@@ -7,7 +7,7 @@ import (
 	"testing"
 
 	"github.com/latchkey-kv/latchkey/test/fault/rig"
-	"github.com/latchkey-kv/latchkey/test/harness"
+	"github.com/latchkey-kv/latchkey/test/support/harness"
 )
 
 func namedMaster(t *testing.T, sentinel *harness.Node) (address string) {

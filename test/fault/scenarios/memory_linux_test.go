@@ -13,7 +13,7 @@ import (
 	"testing"
 
 	"github.com/latchkey-kv/latchkey/internal/limits"
-	"github.com/latchkey-kv/latchkey/test/harness"
+	"github.com/latchkey-kv/latchkey/test/support/harness"
 )
 
 // underUlimit has nodes start under a limit, given as the options of the shell's ulimit.

@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"github.com/latchkey-kv/latchkey/resp"
-	"github.com/latchkey-kv/latchkey/test/harness"
+	"github.com/latchkey-kv/latchkey/test/support/harness"
 )
 
 func must(t testing.TB, err error) {

@@ -8,7 +8,7 @@ import (
 
 	"github.com/latchkey-kv/latchkey/resp"
 	"github.com/latchkey-kv/latchkey/test/fault/rig"
-	"github.com/latchkey-kv/latchkey/test/harness"
+	"github.com/latchkey-kv/latchkey/test/support/harness"
 )
 
 // slack is how much a change of leader may lengthen a TTL on a loaded machine. What

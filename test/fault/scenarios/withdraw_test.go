@@ -6,7 +6,7 @@ import (
 	"testing"
 
 	"github.com/latchkey-kv/latchkey/test/fault/rig"
-	"github.com/latchkey-kv/latchkey/test/harness"
+	"github.com/latchkey-kv/latchkey/test/support/harness"
 )
 
 // A large request fills a batch and needs a connection of its own, which the node cannot

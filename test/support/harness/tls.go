@@ -6,7 +6,7 @@ import (
 	"os/exec"
 	"path/filepath"
 
-	"github.com/latchkey-kv/latchkey/internal/certs"
+	"github.com/latchkey-kv/latchkey/internal/cli/certs"
 )
 
 // RequireTLS gives the nodes certificates at their next start, and the harness's

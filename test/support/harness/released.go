@@ -9,7 +9,7 @@ import (
 	"sync"
 	"testing"
 
-	"github.com/latchkey-kv/latchkey/internal/realredis"
+	"github.com/latchkey-kv/latchkey/test/support/realredis"
 )
 
 // Release is the commit of the last release, and the version that its programs report.

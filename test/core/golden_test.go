@@ -1,4 +1,4 @@
-package test
+package core
 
 import (
 	"archive/zip"
@@ -13,7 +13,7 @@ import (
 
 	"github.com/latchkey-kv/latchkey/cluster/storage"
 	"github.com/latchkey-kv/latchkey/resp"
-	"github.com/latchkey-kv/latchkey/test/harness"
+	"github.com/latchkey-kv/latchkey/test/support/harness"
 )
 
 // A directory that a release has written must open in every later one, so a golden
@@ -57,7 +57,7 @@ func TestGoldenDataDirectoriesOpenWhole(t *testing.T) {
 	t.Parallel()
 	for version := 1; version <= storage.Version; version++ {
 		for _, store := range []storage.LogStore{storage.WAL, storage.Bolt} {
-			path := filepath.Join("testdata", fmt.Sprintf("data-v%d-%s.zip", version, store))
+			path := filepath.Join("..", "testdata", fmt.Sprintf("data-v%d-%s.zip", version, store))
 			if *writeGolden && version == storage.Version {
 				writeGoldenDirectory(t, path, store)
 			}

@@ -1,4 +1,4 @@
-package test
+package core
 
 import (
 	"fmt"
@@ -11,7 +11,7 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/latchkey-kv/latchkey/test/harness"
+	"github.com/latchkey-kv/latchkey/test/support/harness"
 )
 
 // peerOffset is how far above its client port the script puts a node's peer port.

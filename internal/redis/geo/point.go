@@ -9,7 +9,7 @@ package geo
 import (
 	"math"
 
-	"github.com/latchkey-kv/latchkey/internal/portable"
+	"github.com/latchkey-kv/latchkey/internal/sys/portable"
 )
 
 const (

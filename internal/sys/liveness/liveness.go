@@ -6,7 +6,7 @@ import (
 	"net"
 	"time"
 
-	"github.com/latchkey-kv/latchkey/internal/rawio"
+	"github.com/latchkey-kv/latchkey/internal/sys/rawio"
 )
 
 const (

@@ -1,4 +1,4 @@
-package test
+package core
 
 import (
 	"fmt"
@@ -13,8 +13,8 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/latchkey-kv/latchkey/internal/realredis"
-	"github.com/latchkey-kv/latchkey/test/harness"
+	"github.com/latchkey-kv/latchkey/test/support/harness"
+	"github.com/latchkey-kv/latchkey/test/support/realredis"
 )
 
 func (s script) dial(n int) *realredis.Conn { return realredis.Dial(s.t, "tcp", s.addr(n)) }

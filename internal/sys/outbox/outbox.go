@@ -7,7 +7,7 @@ import (
 	"sync"
 	"sync/atomic"
 
-	"github.com/latchkey-kv/latchkey/internal/rawio"
+	"github.com/latchkey-kv/latchkey/internal/sys/rawio"
 )
 
 // chunkBytes is the unit in which bytes are queued, and released once written.

@@ -6,7 +6,7 @@ import (
 	"runtime/debug"
 	"sync"
 
-	"github.com/latchkey-kv/latchkey/internal/process"
+	"github.com/latchkey-kv/latchkey/internal/sys/process"
 )
 
 const (

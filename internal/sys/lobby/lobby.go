@@ -7,8 +7,8 @@ import (
 	"net"
 	"sync"
 
-	"github.com/latchkey-kv/latchkey/internal/process"
-	"github.com/latchkey-kv/latchkey/internal/rawio"
+	"github.com/latchkey-kv/latchkey/internal/sys/process"
+	"github.com/latchkey-kv/latchkey/internal/sys/rawio"
 )
 
 // Size returns how many connections one Lobby may hold.

@@ -7,7 +7,7 @@ import (
 	"testing"
 
 	"github.com/latchkey-kv/latchkey/internal/limits"
-	"github.com/latchkey-kv/latchkey/internal/realredis"
+	"github.com/latchkey-kv/latchkey/test/support/realredis"
 )
 
 func TestMatch(t *testing.T) {
