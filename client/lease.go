@@ -129,7 +129,9 @@ func (l *Lease) UnlockAfter(d time.Duration) error {
 
 func (l *Lease) release(after time.Duration) error {
 	if after > 0 {
-		l.stopRenewing()
+		// A renewal that arrived after the release would make the lease its full length
+		// again. So one that is under way must finish, and no other may begin.
+		l.renewing <- struct{}{}
 	}
 	l.checkClock()
 	l.end(ErrUnlocked)
@@ -147,15 +149,6 @@ func (l *Lease) release(after time.Duration) error {
 		}
 	}
 	return outcome
-}
-
-// stopRenewing lets a renewal that is under way finish, and prevents the next. One
-// that arrived after a delayed release would make the lease its full length again.
-func (l *Lease) stopRenewing() {
-	select {
-	case l.renewing <- struct{}{}:
-	case <-time.After(defaultPatience):
-	}
 }
 
 func (l *Lease) releaseOne(name string, after time.Duration) (answer, error) {

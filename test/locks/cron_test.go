@@ -1,7 +1,12 @@
 package locks
 
 import (
+	"bufio"
+	"bytes"
 	"fmt"
+	"io"
+	"net"
+	"sync"
 	"syscall"
 	"testing"
 	"time"
@@ -83,22 +88,66 @@ func TestTheHoldWorksAtLevel1(t *testing.T) {
 	wantHeld(t, dial(t, addr), time.Hour)
 }
 
-// A lease that watches for breaks is renewed as soon as it has subscribed.
-func TestNoRenewalOvertakesADelayedRelease(t *testing.T) {
-	t.Parallel()
-	c := dial(t, shared.Addr)
-	names := make([]string, 300)
-	for i := range names {
-		names[i] = fmt.Sprint(t.Name(), i)
-		lease := lock(t, c, names[i], client.TTL(10*time.Hour), client.WatchBreaks())
-		time.Sleep(time.Duration(i) * 5 * time.Microsecond)
-		if err := lease.UnlockAfter(time.Hour); err != nil {
-			t.Fatal(err)
+// slowRenewal is a proxy that delays the first renewal, as a busy network might, and drops the rest.
+type slowRenewal struct {
+	first          sync.Once
+	sent, answered chan struct{}
+}
+
+func (p *slowRenewal) serve(near net.Conn) {
+	defer near.Close()
+	far, err := net.Dial("tcp", shared.Addr)
+	if err != nil {
+		return
+	}
+	defer far.Close()
+	go func() { _, _ = io.Copy(near, far) }()
+	for buffer := make([]byte, 4096); ; {
+		n, err := near.Read(buffer)
+		if err != nil {
+			return
+		}
+		if request := buffer[:n]; bytes.Contains(request, []byte("LOCK.RENEW")) {
+			p.first.Do(func() { p.deliverLate(request, near) })
+		} else {
+			_, _ = far.Write(request)
 		}
 	}
-	for _, name := range names {
-		if holder := awaitClaims(t, c, name, 1, 0).Holders[0]; holder.TTL > time.Hour {
-			t.Fatalf("%s is held for %v", name, holder.TTL)
+}
+
+func (p *slowRenewal) deliverLate(request []byte, near net.Conn) {
+	close(p.sent)
+	defer close(p.answered)
+	time.Sleep(200 * time.Millisecond)
+	if far, err := net.Dial("tcp", shared.Addr); err == nil {
+		defer far.Close()
+		_, _ = far.Write(request)
+		reply, _ := bufio.NewReader(far).ReadBytes('\n')
+		_, _ = near.Write(reply)
+	}
+}
+
+func TestNoRenewalOvertakesADelayedRelease(t *testing.T) {
+	t.Parallel()
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer listener.Close()
+	proxy := &slowRenewal{sent: make(chan struct{}), answered: make(chan struct{})}
+	go func() {
+		for near, err := listener.Accept(); err == nil; near, err = listener.Accept() {
+			go proxy.serve(near)
 		}
+	}()
+	// A lease that watches for breaks is renewed as soon as it has subscribed.
+	lease := lock(t, dial(t, listener.Addr().String()), t.Name(), client.TTL(10*time.Hour), client.WatchBreaks())
+	receive(t, "a renewal", proxy.sent)
+	if err := lease.UnlockAfter(time.Hour); err != nil {
+		t.Fatal(err)
+	}
+	receive(t, "its answer", proxy.answered)
+	if holder := awaitClaims(t, dial(t, shared.Addr), t.Name(), 1, 0).Holders[0]; holder.TTL > time.Hour {
+		t.Errorf("the lock is held for %v", holder.TTL)
 	}
 }
