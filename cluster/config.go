@@ -3,6 +3,7 @@ package cluster
 import (
 	"context"
 	"errors"
+	"math/rand/v2"
 	"net"
 	"time"
 
@@ -73,20 +74,29 @@ type Config struct {
 	Environment
 }
 
-// Environment is the outside world, where tests need to make it misbehave.
+// Environment is the outside world. A simulation hands in its own.
 type Environment struct {
-	// WallClock is used for Unix time alone, never to measure a duration.
+	// WallClock gives Unix time. It is never used to measure a duration.
 	WallClock func() time.Time
-	Dial      peer.DialFunc
+	// Monotonic gives the time since any fixed moment. TTLs and leases are measured by it.
+	Monotonic func() time.Duration
+	// Random may be called on any goroutine. Secrets and identities do not come from it.
+	Random func() uint64
+	// Dial connects to a member's peer port, and DialClientPort to its client port.
+	Dial, DialClientPort peer.DialFunc
 }
 
 // SystemEnvironment returns the real world.
 func SystemEnvironment() Environment {
+	began := time.Now()
+	dial := func(ctx context.Context, address string) (net.Conn, error) {
+		return new(net.Dialer).DialContext(ctx, "tcp", address)
+	}
 	return Environment{
 		WallClock: time.Now,
-		Dial: func(ctx context.Context, address string) (net.Conn, error) {
-			return new(net.Dialer).DialContext(ctx, "tcp", address)
-		},
+		Monotonic: func() time.Duration { return time.Since(began) },
+		Random:    rand.Uint64,
+		Dial:      dial, DialClientPort: dial,
 	}
 }
 

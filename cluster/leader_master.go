@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"io"
-	"net"
 	"os"
 	"syscall"
 	"time"
@@ -88,7 +87,9 @@ func (l *leadership) refusesPeers(addresses []string) bool {
 // or a proxy. Any answer shows life, so it needs neither a password nor TLS. No answer shows
 // nothing, since the address is for clients, and the leader may have no way to it.
 func (l *leadership) refusesClients(address string) bool {
-	socket, err := (&net.Dialer{Timeout: dialPatience}).DialContext(l.ctx, "tcp", address)
+	ctx, cancel := context.WithTimeout(l.ctx, dialPatience)
+	defer cancel()
+	socket, err := l.node.config.DialClientPort(ctx, address)
 	if err != nil {
 		return errors.Is(err, syscall.ECONNREFUSED)
 	}

@@ -26,7 +26,7 @@ func TestOnlyARefusalShowsThatAMasterHasEnded(t *testing.T) {
 		_, _ = io.WriteString(socket, "-ERR this port needs TLS\r\n")
 		silent(socket)
 	}
-	l := &leadership{ctx: t.Context()}
+	l := &leadership{ctx: t.Context(), node: &Node{config: Config{Environment: SystemEnvironment()}}}
 	for name, address := range map[string]string{
 		"answers":           listen(answering),
 		"is silent":         listen(silent),
