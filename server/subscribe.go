@@ -18,11 +18,11 @@ import (
 func init() {
 	const traits = whileSubscribed | notInTransaction | joinsRun | gathered
 	register("pubsub", []row{
-		{command.Spec{Name: "subscribe", Arity: -2, Syntax: "channel [channel ...]",
+		{command.Spec{Name: "subscribe", Arity: -2, Channels: command.AllChannels, Syntax: "channel [channel ...]",
 			Summary: "Listens to channels."}, subscribeTo(pubsub.Channel), traits},
-		{command.Spec{Name: "psubscribe", Arity: -2, Syntax: "pattern [pattern ...]",
+		{command.Spec{Name: "psubscribe", Arity: -2, Channels: command.AllPatterns, Syntax: "pattern [pattern ...]",
 			Summary: "Listens to the channels that match patterns."}, subscribeTo(pubsub.Pattern), traits},
-		{command.Spec{Name: "ssubscribe", Arity: -2, Syntax: "shardchannel [shardchannel ...]",
+		{command.Spec{Name: "ssubscribe", Arity: -2, Channels: command.AllChannels, Syntax: "shardchannel [shardchannel ...]",
 			Summary: "Listens to the channels of SPUBLISH."}, subscribeTo(pubsub.Shard), traits},
 		{command.Spec{Name: "unsubscribe", Arity: -1, Syntax: "[channel [channel ...]]",
 			Summary: "Stops listening to some channels, or to all."}, unsubscribeFrom(pubsub.Channel), traits},

@@ -19,7 +19,7 @@ func init() {
 			Summary: "Runs the queued commands as one, unless a watched key has changed."}, exec, traits},
 		{command.Spec{Name: "discard", Arity: 1, Flags: command.Fast,
 			Summary: "Drops the queued commands, and watches no more."}, discard, unqueued},
-		{command.Spec{Name: "watch", Arity: -2, Flags: command.Fast, Keys: command.KeySpec{First: 1, Last: -1, Step: 1},
+		{command.Spec{Name: "watch", Arity: -2, Flags: command.Fast, Keys: command.KeySpec{First: 1, Last: -1, Step: 1}, Access: command.MetadataOnly,
 			Syntax: "key [key ...]", Summary: "Makes the next transaction depend on keys staying as they are."}, watchKeys, traits},
 		{command.Spec{Name: "unwatch", Arity: 1, Flags: command.Fast,
 			Summary: "Watches no more."}, unwatch, 0},

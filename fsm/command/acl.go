@@ -11,9 +11,9 @@ func init() {
 	const flags = Admin | Dangerous | NoScript
 	register("server", []Spec{
 		{Name: "acl", Arity: -2, Summary: "Looks at and changes the users, which all nodes share."},
-		{Name: "acl|setuser", Arity: -3, Flags: flags | Write | NoData, Run: aclSetUser,
+		{Name: "acl|setuser", Arity: -3, Flags: flags | Write | NoData | ChangesUsers, Prepare: (*Table).PrepareSetUser, SecretFrom: 3, Run: aclSetUser,
 			Syntax: "username [rule ...]", Summary: "Creates a user, or changes one: by all of the rules, or none."},
-		{Name: "acl|deluser", Arity: -3, Flags: flags | Write | NoData, Run: aclDelUser,
+		{Name: "acl|deluser", Arity: -3, Flags: flags | Write | NoData | ChangesUsers, Run: aclDelUser,
 			Syntax: "username [username ...]", Summary: "Deletes users, and closes their connections on every node."},
 		{Name: "acl|getuser", Arity: 3, Flags: flags, Run: aclGetUser,
 			Syntax: "username", Summary: "Describes a user."},

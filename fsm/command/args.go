@@ -2,6 +2,7 @@ package command
 
 import (
 	"math"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -83,6 +84,11 @@ func keyword(arg string) string {
 		}
 		return r
 	}, arg)
+}
+
+// hasKeyword reports whether any of the arguments is the keyword.
+func hasKeyword(args []string, word string) bool {
+	return slices.ContainsFunc(args, func(arg string) bool { return keyword(arg) == word })
 }
 
 // options steps through the optional arguments of a command.

@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"github.com/latchkey-kv/latchkey/datastructs"
+	"github.com/latchkey-kv/latchkey/fsm/acl"
 	"github.com/latchkey-kv/latchkey/fsm/keyspace"
 	"github.com/latchkey-kv/latchkey/resp"
 )
@@ -21,6 +22,13 @@ type fieldOperation struct {
 	name     string
 	operand  int64
 	overflow string // WRAP, SAT or FAIL
+}
+
+func bitfieldAccess(args []string) (first, others acl.Access) {
+	if hasKeyword(args[2:], "SET") || hasKeyword(args[2:], "INCRBY") {
+		return ReadWrite(args)
+	}
+	return ReadOnly(args)
 }
 
 func bitfield(c *Call) {

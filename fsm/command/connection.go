@@ -9,7 +9,7 @@ import (
 
 func init() {
 	register("connection", []Spec{
-		{Name: "ping", Arity: -1, Flags: Stateless | Fast, Run: ping,
+		{Name: "ping", Arity: -1, Flags: Stateless | Fast | WhileSubscribed, Run: ping,
 			Syntax: "[value]", Summary: "Answers PONG, or with its argument."},
 		{Name: "echo", Arity: 2, Flags: Stateless | Fast, Run: echo,
 			Syntax: "value", Summary: "Answers with its argument."},

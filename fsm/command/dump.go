@@ -13,7 +13,7 @@ func init() {
 	register("generic", []Spec{
 		{Name: "dump", Arity: 2, Keys: oneKey, Run: dump,
 			Syntax: "key", Summary: "Returns a key's value as a payload that RESTORE takes, here or in Redis."},
-		{Name: "restore", Arity: -4, Flags: Write | Grows | Builds | Dangerous, Keys: oneKey, Run: restore,
+		{Name: "restore", Arity: -4, Flags: Write | Grows | Builds | Dangerous, Keys: oneKey, Access: WriteOnly, Run: restore,
 			Syntax:  "key ttl payload [REPLACE] [ABSTTL] [IDLETIME seconds | FREQ frequency]",
 			Summary: "Makes a key from a payload of DUMP, from here or from Redis. IDLETIME and FREQ have no effect."},
 	})

@@ -9,15 +9,15 @@ import (
 func init() {
 	const conditions = " [NX | XX | GT | LT]"
 	register("generic", []Spec{
-		{Name: "expire", Arity: -3, Flags: Write | Fast, Keys: oneKey, Run: inSeconds.expire,
+		{Name: "expire", Arity: -3, Flags: Write | Fast, Keys: oneKey, Access: WriteOnly, Run: inSeconds.expire,
 			Syntax: "key seconds" + conditions, Summary: "Gives a key some seconds to live."},
-		{Name: "pexpire", Arity: -3, Flags: Write | Fast, Keys: oneKey, Run: inMillis.expire,
+		{Name: "pexpire", Arity: -3, Flags: Write | Fast, Keys: oneKey, Access: WriteOnly, Run: inMillis.expire,
 			Syntax: "key milliseconds" + conditions, Summary: "Gives a key some milliseconds to live."},
-		{Name: "expireat", Arity: -3, Flags: Write | Fast, Keys: oneKey, Run: atSeconds.expire,
+		{Name: "expireat", Arity: -3, Flags: Write | Fast, Keys: oneKey, Access: WriteOnly, Run: atSeconds.expire,
 			Syntax: "key unix-seconds" + conditions, Summary: "Makes a key expire at a Unix time in seconds."},
-		{Name: "pexpireat", Arity: -3, Flags: Write | Fast, Keys: oneKey, Run: atMillis.expire,
+		{Name: "pexpireat", Arity: -3, Flags: Write | Fast, Keys: oneKey, Access: WriteOnly, Run: atMillis.expire,
 			Syntax: "key unix-milliseconds" + conditions, Summary: "Makes a key expire at a Unix time in milliseconds."},
-		{Name: "persist", Arity: 2, Flags: Write | Fast, Keys: oneKey, Run: persist,
+		{Name: "persist", Arity: 2, Flags: Write | Fast, Keys: oneKey, Access: WriteOnly, Run: persist,
 			Syntax: "key", Summary: "Takes a key's deadline away."},
 		{Name: "ttl", Arity: 2, Flags: Fast, Keys: oneKey, Run: inSeconds.report,
 			Syntax: "key", Summary: "Tells how many seconds a key has left."},

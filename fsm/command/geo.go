@@ -19,7 +19,7 @@ const (
 
 func init() {
 	register(geoGroup, []Spec{
-		{Name: "geoadd", Arity: -5, Flags: Write | Grows, Keys: oneKey, Run: geoadd,
+		{Name: "geoadd", Arity: -5, Flags: Write | Grows, Keys: oneKey, Access: WriteOnly, Run: geoadd,
 			Syntax:  "key [NX | XX] [CH] longitude latitude member [longitude latitude member ...]",
 			Summary: "Adds members to a sorted set, with their places as their scores."},
 		{Name: "geopos", Arity: -2, Keys: oneKey, Run: geopos,

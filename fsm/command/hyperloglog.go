@@ -4,11 +4,11 @@ import "github.com/latchkey-kv/latchkey/internal/redis/hll"
 
 func init() {
 	register("hyperloglog", []Spec{
-		{Name: "pfadd", Arity: -2, Flags: Write | Grows | Builds | Fast, Keys: oneKey, Run: pfadd,
+		{Name: "pfadd", Arity: -2, Flags: Write | Grows | Builds | Fast, Keys: oneKey, Access: WriteOnly, Run: pfadd,
 			Syntax: "key [element ...]", Summary: "Shows elements to a HyperLogLog, and tells whether that changed it."},
 		{Name: "pfcount", Arity: -2, Keys: allKeys, Run: pfcount,
 			Syntax: "key [key ...]", Summary: "Estimates how many distinct elements some HyperLogLogs have seen between them."},
-		{Name: "pfmerge", Arity: -2, Flags: Write | Grows | Builds, Keys: allKeys, Run: pfmerge,
+		{Name: "pfmerge", Arity: -2, Flags: Write | Grows | Builds, Keys: allKeys, Access: MergeIntoFirst, Run: pfmerge,
 			Syntax: "destination [source ...]", Summary: "Adds to a HyperLogLog all that others have seen."},
 	})
 }

@@ -11,6 +11,11 @@ type KeySpec struct {
 	CountAt int
 	// Find, if set, returns the positions of keys that only options reveal.
 	Find func(args []string) []int
+
+	// LockAt, if set, is the argument that names a lock, and LockCountAt the argument that
+	// says how many names of locks follow it. Users' key patterns apply to these names, but
+	// locks are not in the keyspace: only Locks returns them, and COMMAND does not show them.
+	LockAt, LockCountAt int
 }
 
 // The usual places for keys.
@@ -46,4 +51,18 @@ func (k KeySpec) Positions(args []string) []int {
 		positions = append(positions, k.Find(args)...)
 	}
 	return positions
+}
+
+// NamesLocks reports whether the command names locks.
+func (k KeySpec) NamesLocks() bool { return k.LockAt > 0 || k.LockCountAt > 0 }
+
+// Locks returns the names of the locks in a request of the right arity.
+func (k KeySpec) Locks(args []string) (names []string) {
+	if k.LockAt > 0 {
+		names = append(names, args[k.LockAt])
+	}
+	for _, position := range (KeySpec{CountAt: k.LockCountAt}).Positions(args) {
+		names = append(names, args[position])
+	}
+	return names
 }

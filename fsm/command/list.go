@@ -11,7 +11,7 @@ import (
 
 func init() {
 	register("list", []Spec{
-		{Name: "llen", Arity: 2, Flags: Fast, Keys: oneKey, Run: llen,
+		{Name: "llen", Arity: 2, Flags: Fast, Keys: oneKey, Access: MetadataOnly, Run: llen,
 			Syntax: "key", Summary: "Counts the elements."},
 		{Name: "lindex", Arity: 3, Keys: oneKey, Run: lindex,
 			Syntax: "key index", Summary: "Reads one element. A negative index counts from the tail."},
@@ -19,13 +19,13 @@ func init() {
 			Syntax: "key start stop", Summary: "Reads the elements from one index through another."},
 		{Name: "lpos", Arity: -3, Keys: oneKey, Run: lpos,
 			Syntax: "key element [RANK index] [COUNT count] [MAXLEN count]", Summary: "Finds where an element occurs."},
-		{Name: "lset", Arity: 4, Flags: Write | Grows, Keys: oneKey, Run: lset,
+		{Name: "lset", Arity: 4, Flags: Write | Grows, Keys: oneKey, Access: WriteOnly, Run: lset,
 			Syntax: "key index element", Summary: "Replaces the element at an index."},
-		{Name: "linsert", Arity: 5, Flags: Write | Grows, Keys: oneKey, Run: linsert,
+		{Name: "linsert", Arity: 5, Flags: Write | Grows, Keys: oneKey, Access: WriteOnly, Run: linsert,
 			Syntax: "key (BEFORE | AFTER) pivot element", Summary: "Adds an element next to the first occurrence of another."},
-		{Name: "lrem", Arity: 4, Flags: Write, Keys: oneKey, Run: lrem,
+		{Name: "lrem", Arity: 4, Flags: Write, Keys: oneKey, Access: WriteOnly, Run: lrem,
 			Syntax: "key count element", Summary: "Removes occurrences of an element: from the tail if count is negative, and all if it is 0."},
-		{Name: "ltrim", Arity: 4, Flags: Write, Keys: oneKey, Run: ltrim,
+		{Name: "ltrim", Arity: 4, Flags: Write, Keys: oneKey, Access: WriteOnly, Run: ltrim,
 			Syntax: "key start stop", Summary: "Keeps only the elements from one index through another."},
 	})
 }

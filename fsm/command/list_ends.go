@@ -10,13 +10,13 @@ import (
 func init() {
 	fromAndTo, beforeTimeout := KeySpec{First: 1, Last: 2, Step: 1}, KeySpec{First: 1, Last: -2, Step: 1}
 	register("list", []Spec{
-		{Name: "lpush", Arity: -3, Flags: Write | Grows | Fast, Keys: oneKey, Run: listHead.push,
+		{Name: "lpush", Arity: -3, Flags: Write | Grows | Fast, Keys: oneKey, Access: WriteOnly, Run: listHead.push,
 			Syntax: "key element [element ...]", Summary: "Adds elements at the head, one after another."},
-		{Name: "rpush", Arity: -3, Flags: Write | Grows | Fast, Keys: oneKey, Run: listTail.push,
+		{Name: "rpush", Arity: -3, Flags: Write | Grows | Fast, Keys: oneKey, Access: WriteOnly, Run: listTail.push,
 			Syntax: "key element [element ...]", Summary: "Adds elements at the tail."},
-		{Name: "lpushx", Arity: -3, Flags: Write | Grows | Fast, Keys: oneKey, Run: listHead.pushx,
+		{Name: "lpushx", Arity: -3, Flags: Write | Grows | Fast, Keys: oneKey, Access: WriteOnly, Run: listHead.pushx,
 			Syntax: "key element [element ...]", Summary: "Adds elements at the head of a list that exists."},
-		{Name: "rpushx", Arity: -3, Flags: Write | Grows | Fast, Keys: oneKey, Run: listTail.pushx,
+		{Name: "rpushx", Arity: -3, Flags: Write | Grows | Fast, Keys: oneKey, Access: WriteOnly, Run: listTail.pushx,
 			Syntax: "key element [element ...]", Summary: "Adds elements at the tail of a list that exists."},
 		{Name: "lpop", Arity: -2, Flags: Write | Fast, Keys: oneKey, Run: listHead.pop,
 			Syntax: "key [count]", Summary: "Takes elements from the head."},
@@ -31,13 +31,13 @@ func init() {
 		{Name: "blmpop", Arity: -5, Flags: Write | Blocking, Keys: KeySpec{CountAt: 2}, Run: blmpop,
 			Syntax:  "timeout numkeys key [key ...] (LEFT | RIGHT) [COUNT count]",
 			Summary: "Takes elements from the first list that exists, or waits for one."},
-		{Name: "lmove", Arity: 5, Flags: Write | Grows, Keys: fromAndTo, Run: lmove,
+		{Name: "lmove", Arity: 5, Flags: Write | Grows, Keys: fromAndTo, Access: MoveFromFirst, Run: lmove,
 			Syntax: "source destination (LEFT | RIGHT) (LEFT | RIGHT)", Summary: "Moves an element from an end of one list to an end of another."},
-		{Name: "blmove", Arity: 6, Flags: Write | Grows | Blocking, Keys: fromAndTo, Run: blmove,
+		{Name: "blmove", Arity: 6, Flags: Write | Grows | Blocking, Keys: fromAndTo, Access: MoveFromFirst, Run: blmove,
 			Syntax: "source destination (LEFT | RIGHT) (LEFT | RIGHT) timeout", Summary: "Moves an element between lists, or waits for one."},
-		{Name: "rpoplpush", Arity: 3, Flags: Write | Grows, Keys: fromAndTo, Run: rpoplpush,
+		{Name: "rpoplpush", Arity: 3, Flags: Write | Grows, Keys: fromAndTo, Access: MoveFromFirst, Run: rpoplpush,
 			Syntax: "source destination", Summary: "Moves the tail of one list to the head of another."},
-		{Name: "brpoplpush", Arity: 4, Flags: Write | Grows | Blocking, Keys: fromAndTo, Run: brpoplpush,
+		{Name: "brpoplpush", Arity: 4, Flags: Write | Grows | Blocking, Keys: fromAndTo, Access: MoveFromFirst, Run: brpoplpush,
 			Syntax: "source destination timeout", Summary: "Moves the tail of one list to the head of another, or waits for one."},
 	})
 }

@@ -10,22 +10,23 @@ import (
 const acquireSyntax = "owner ttl [WAIT milliseconds] [SHARED | LIMIT holders] [HOLD id] [NOTE text]"
 
 func init() {
+	oneLock := KeySpec{LockAt: 1}
 	register("lock", []Spec{
-		{Name: "lock.acquire", Arity: -4, Flags: Write | Blocking | NoData | Fast, Run: lockAcquire, Cancel: lockCancel,
+		{Name: "lock.acquire", Arity: -4, Flags: Write | Blocking | NoData | Fast, Keys: oneLock, Run: lockAcquire, Cancel: lockCancel,
 			Syntax: "name " + acquireSyntax, Summary: "Takes a lock for ttl milliseconds, and gives its fencing token."},
-		{Name: "lock.acquireall", Arity: -5, Flags: Write | Blocking | NoData, Run: lockAcquire, Cancel: lockCancel,
+		{Name: "lock.acquireall", Arity: -5, Flags: Write | Blocking | NoData, Keys: KeySpec{LockCountAt: 1}, Run: lockAcquire, Cancel: lockCancel,
 			Syntax: "count name [name ...] " + acquireSyntax, Summary: "Takes several locks under one token, or none of them."},
-		{Name: "lock.renew", Arity: 4, Flags: Write | NoData | Fast, Run: lockRenew,
+		{Name: "lock.renew", Arity: 4, Flags: Write | NoData | Fast, Keys: oneLock, Run: lockRenew,
 			Syntax: "name owner ttl", Summary: "Makes a lease last at least ttl milliseconds more."},
-		{Name: "lock.release", Arity: -3, Flags: Write | NoData | Fast, Run: lockRelease,
+		{Name: "lock.release", Arity: -3, Flags: Write | NoData | Fast, Keys: oneLock, Run: lockRelease,
 			Syntax: "name owner [HOLD id] [TOKEN token] [AFTER milliseconds]", Summary: "Gives up a hold on a lock, now or after a time, or a place in its queue."},
-		{Name: "lock.break", Arity: -2, Flags: Write | NoData | Admin, Category: CategoryAdmin, Run: lockBreak,
+		{Name: "lock.break", Arity: -2, Flags: Write | NoData | Admin, Category: CategoryAdmin, Keys: oneLock, Run: lockBreak,
 			Syntax: "name [TOKEN token]", Summary: "Ends a lock's grants, whoever holds them, and serves its queue."},
-		{Name: "lock.guard", Arity: -4, Flags: Write, Keys: KeySpec{Find: guardedKeys}, Run: lockGuard,
+		{Name: "lock.guard", Arity: -4, Flags: Write, Keys: KeySpec{LockAt: 1, Find: guardedKeys}, Run: lockGuard,
 			Syntax: "name token command [arg ...]", Summary: "Runs a command only if the token holds the lock."},
-		{Name: "lock.check", Arity: 3, Flags: Fast, Run: lockCheck,
+		{Name: "lock.check", Arity: 3, Flags: Fast, Keys: oneLock, Run: lockCheck,
 			Syntax: "name token", Summary: "Tells whether a token holds a lock."},
-		{Name: "lock.info", Arity: 2, Run: lockInfo,
+		{Name: "lock.info", Arity: 2, Keys: oneLock, Run: lockInfo,
 			Syntax: "name", Summary: "Describes a lock's holders and waiters."},
 		{Name: "lock.scan", Arity: -2, Run: lockScan,
 			Syntax: "cursor [MATCH pattern] [COUNT count]", Summary: "Walks the locks in use, a page at a time."},

@@ -9,23 +9,23 @@ func init() {
 	subcommandKey := KeySpec{First: 2, Last: 2, Step: 1}
 	register("generic", []Spec{
 		{Name: "object", Arity: -2, Summary: "Describes how a value is kept."},
-		{Name: "object|encoding", Arity: 3, Keys: subcommandKey,
+		{Name: "object|encoding", Arity: 3, Keys: subcommandKey, Access: MetadataOnly,
 			Run:    describing(func(c *Call, value keyspace.Value) { c.Reply.Bulk(encodingName(value, &c.State.Settings)) }),
 			Syntax: "key", Summary: "Names the encoding that Redis would choose for a value with these contents."},
-		{Name: "object|refcount", Arity: 3, Keys: subcommandKey,
+		{Name: "object|refcount", Arity: 3, Keys: subcommandKey, Access: MetadataOnly,
 			Run:    describing(func(c *Call, _ keyspace.Value) { c.Reply.Int(1) }),
 			Syntax: "key", Summary: "Counts the keys that a change to a value would show in, which is always 1."},
-		{Name: "object|idletime", Arity: 3, Keys: subcommandKey,
+		{Name: "object|idletime", Arity: 3, Keys: subcommandKey, Access: MetadataOnly,
 			Run:    describing(func(c *Call, _ keyspace.Value) { c.Fail(errNoIdleTime) }),
 			Syntax: "key", Summary: "Is refused: a read changes nothing, so no time of last use is kept."},
-		{Name: "object|freq", Arity: 3, Keys: subcommandKey,
+		{Name: "object|freq", Arity: 3, Keys: subcommandKey, Access: MetadataOnly,
 			Run:    describing(func(c *Call, _ keyspace.Value) { c.Fail(errNoFrequency) }),
 			Syntax: "key", Summary: "Is refused, as in a Redis that evicts nothing."},
 		HelpRow("object"),
 	})
 	register("server", []Spec{
 		{Name: "memory", Arity: -2, Summary: "Reports on the memory that keys take."},
-		{Name: "memory|usage", Arity: -3, Keys: subcommandKey, Run: memoryUsage,
+		{Name: "memory|usage", Arity: -3, Keys: subcommandKey, Access: MetadataOnly, Run: memoryUsage,
 			Syntax: "key [SAMPLES count]", Summary: "Estimates the bytes that a key takes, as maxmemory counts them. It needs no samples."},
 		{Name: "memory|stats", Arity: 2, Run: memoryStats,
 			Summary: "Counts the keys of all databases, and the bytes that they take."},

@@ -15,23 +15,24 @@ const subscribersName = "!subscribers"
 func init() {
 	const since = level.Level(level.SharedSubscribers)
 	helpRow := HelpRow("pubsub")
-	helpRow.Category = CategorySlow // as in Redis, it is not in @pubsub
+	helpRow.Flags |= ReadsSubscribers // it is answered at the same levels as its siblings
+	helpRow.Category = CategorySlow   // as in Redis, it is not in @pubsub
 	register("pubsub", []Spec{
-		{Name: "publish", Arity: 3, Flags: Write | NoData | Fast, Run: publish,
+		{Name: "publish", Arity: 3, Flags: Write | NoData | Fast, Channels: OneChannel, Run: publish,
 			Syntax: "channel message", Summary: "Sends a message to the subscribers on every node, and counts them."},
-		{Name: "spublish", Arity: 3, Flags: Write | NoData | Fast, Run: spublish,
+		{Name: "spublish", Arity: 3, Flags: Write | NoData | Fast, Channels: OneChannel, Run: spublish,
 			Syntax: "shardchannel message", Summary: "Sends a message to those who used SSUBSCRIBE, and counts them."},
 
 		{Name: "pubsub", Arity: -2, Since: since, Summary: "Looks at the subscriptions on all nodes."},
-		{Name: "pubsub|channels", Arity: -2, Run: listChannels(pubsub.Channel),
+		{Name: "pubsub|channels", Arity: -2, Flags: ReadsSubscribers, Run: listChannels(pubsub.Channel),
 			Syntax: "[pattern]", Summary: "Lists the channels that have subscribers."},
-		{Name: "pubsub|shardchannels", Arity: -2, Run: listChannels(pubsub.Shard),
+		{Name: "pubsub|shardchannels", Arity: -2, Flags: ReadsSubscribers, Run: listChannels(pubsub.Shard),
 			Syntax: "[pattern]", Summary: "Lists the shard channels that have subscribers."},
-		{Name: "pubsub|numsub", Arity: -2, Run: countSubscribers(pubsub.Channel),
+		{Name: "pubsub|numsub", Arity: -2, Flags: ReadsSubscribers, Run: countSubscribers(pubsub.Channel),
 			Syntax: "[channel [channel ...]]", Summary: "Counts the subscribers of channels."},
-		{Name: "pubsub|shardnumsub", Arity: -2, Run: countSubscribers(pubsub.Shard),
+		{Name: "pubsub|shardnumsub", Arity: -2, Flags: ReadsSubscribers, Run: countSubscribers(pubsub.Shard),
 			Syntax: "[shardchannel [shardchannel ...]]", Summary: "Counts the subscribers of shard channels."},
-		{Name: "pubsub|numpat", Arity: 2, Run: countPatterns,
+		{Name: "pubsub|numpat", Arity: 2, Flags: ReadsSubscribers, Run: countPatterns,
 			Summary: "Counts the patterns that have subscribers."},
 		helpRow,
 

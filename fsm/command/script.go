@@ -23,7 +23,7 @@ func init() {
 		{Name: "evalsha", Arity: -3, Flags: Write | NoScript, Keys: scriptKeys, Run: evalSHA,
 			Syntax: "sha1" + arguments, Summary: "Runs a script that the cluster has seen, by its SHA-1."},
 		// EVAL_RO is logged because it leaves its script for EVALSHA_RO to find.
-		{Name: "eval_ro", Arity: -3, Flags: Write | NoData | NoScript, Keys: scriptKeys, Run: eval,
+		{Name: "eval_ro", Arity: -3, Flags: Write | NoData | NoScript, Keys: scriptKeys, Access: ReadOnly, Run: eval,
 			Syntax: "script" + arguments, Summary: "Runs a Lua script that may not write."},
 		{Name: "evalsha_ro", Arity: -3, Flags: NoScript, Keys: scriptKeys, Run: evalSHA,
 			Syntax: "sha1" + arguments, Summary: "Runs a script that may not write, by its SHA-1, on one node."},

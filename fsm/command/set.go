@@ -7,17 +7,17 @@ import (
 
 func init() {
 	register("set", []Spec{
-		{Name: "sadd", Arity: -3, Flags: Write | Grows | Fast, Keys: oneKey, Run: sadd,
+		{Name: "sadd", Arity: -3, Flags: Write | Grows | Fast, Keys: oneKey, Access: WriteOnly, Run: sadd,
 			Syntax: "key member [member ...]", Summary: "Adds members, and counts the new ones."},
-		{Name: "srem", Arity: -3, Flags: Write | Fast, Keys: oneKey, Run: srem,
+		{Name: "srem", Arity: -3, Flags: Write | Fast, Keys: oneKey, Access: WriteOnly, Run: srem,
 			Syntax: "key member [member ...]", Summary: "Removes members, and counts those that were there."},
-		{Name: "smove", Arity: 4, Flags: Write | Fast, Keys: KeySpec{First: 1, Last: 2, Step: 1}, Run: smove,
+		{Name: "smove", Arity: 4, Flags: Write | Fast, Keys: KeySpec{First: 1, Last: 2, Step: 1}, Access: MoveFromFirst, Run: smove,
 			Syntax: "source destination member", Summary: "Moves a member from one set to another."},
 		{Name: "spop", Arity: -2, Flags: Write | Fast, Keys: oneKey, Run: spop,
 			Syntax: "key [count]", Summary: "Takes members at random."},
-		{Name: "scard", Arity: 2, Flags: Fast, Keys: oneKey, Run: scard,
+		{Name: "scard", Arity: 2, Flags: Fast, Keys: oneKey, Access: MetadataOnly, Run: scard,
 			Syntax: "key", Summary: "Counts the members."},
-		{Name: "sismember", Arity: 3, Flags: Fast, Keys: oneKey, Run: sismember,
+		{Name: "sismember", Arity: 3, Flags: Fast, Keys: oneKey, Access: MetadataOnly, Run: sismember,
 			Syntax: "key member", Summary: "Tells whether a string is a member."},
 		{Name: "smismember", Arity: -3, Flags: Fast, Keys: oneKey, Run: smismember,
 			Syntax: "key member [member ...]", Summary: "Tells of each string whether it is a member."},

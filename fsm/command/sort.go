@@ -15,7 +15,7 @@ func init() {
 	const sortable = CategorySet | CategorySortedSet | CategoryList
 	const syntax = "key [BY pattern] [LIMIT offset count] [GET pattern ...] [ASC | DESC] [ALPHA]"
 	register("generic", []Spec{
-		{Name: "sort", Arity: -2, Flags: Write | Grows | Builds | Dangerous, Category: sortable, Run: sortElements,
+		{Name: "sort", Arity: -2, Flags: Write | Grows | Builds | Dangerous, Category: sortable, Access: CopyFromFirst, Run: sortElements,
 			Keys:   KeySpec{First: 1, Last: 1, Step: 1, Find: findSortDestination},
 			Syntax: syntax + " [STORE destination]", Summary: "Sorts the elements of a list, set or sorted set, by themselves or by other keys."},
 		{Name: "sort_ro", Arity: -2, Flags: Dangerous, Keys: oneKey, Category: sortable, Run: sortElements,

@@ -14,14 +14,14 @@ type scored = datastructs.Scored
 
 func init() {
 	register(sortedSetGroup, []Spec{
-		{Name: "zadd", Arity: -4, Flags: Write | Grows | Fast, Keys: oneKey, Run: zadd,
+		{Name: "zadd", Arity: -4, Flags: Write | Grows | Fast, Keys: oneKey, Access: WriteOnly, Run: zadd,
 			Syntax:  "key [NX | XX] [GT | LT] [CH] [INCR] score member [score member ...]",
 			Summary: "Gives members their scores, and counts the new ones."},
 		{Name: "zincrby", Arity: 4, Flags: Write | Grows | Fast, Keys: oneKey, Run: zincrby,
 			Syntax: "key float member", Summary: "Adds to a member's score, which starts at 0."},
-		{Name: "zrem", Arity: -3, Flags: Write | Fast, Keys: oneKey, Run: zrem,
+		{Name: "zrem", Arity: -3, Flags: Write | Fast, Keys: oneKey, Access: WriteOnly, Run: zrem,
 			Syntax: "key member [member ...]", Summary: "Removes members, and counts those that were there."},
-		{Name: "zcard", Arity: 2, Flags: Fast, Keys: oneKey, Run: zcard,
+		{Name: "zcard", Arity: 2, Flags: Fast, Keys: oneKey, Access: MetadataOnly, Run: zcard,
 			Syntax: "key", Summary: "Counts the members."},
 		{Name: "zscore", Arity: 3, Flags: Fast, Keys: oneKey, Run: zscore,
 			Syntax: "key member", Summary: "Reads one member's score."},

@@ -23,17 +23,17 @@ func init() {
 	register(sortedSetGroup, []Spec{
 		{Name: "zunion", Arity: -3, Keys: reads, Run: union.reply,
 			Syntax: scoring + " [WITHSCORES]", Summary: "Lists the members that any of the keys has."},
-		{Name: "zunionstore", Arity: -4, Flags: Write | Grows | Builds, Keys: stores, Run: union.store,
+		{Name: "zunionstore", Arity: -4, Flags: Write | Grows | Builds, Keys: stores, Access: StoreInFirst, Run: union.store,
 			Syntax: "destination " + scoring, Summary: "Stores the members that any of the keys has."},
 		{Name: "zinter", Arity: -3, Keys: reads, Run: intersection.reply,
 			Syntax: scoring + " [WITHSCORES]", Summary: "Lists the members that all the keys have."},
-		{Name: "zinterstore", Arity: -4, Flags: Write | Grows | Builds, Keys: stores, Run: intersection.store,
+		{Name: "zinterstore", Arity: -4, Flags: Write | Grows | Builds, Keys: stores, Access: StoreInFirst, Run: intersection.store,
 			Syntax: "destination " + scoring, Summary: "Stores the members that all the keys have."},
 		{Name: "zintercard", Arity: -3, Keys: reads, Run: zintercard,
 			Syntax: inputs + " [LIMIT count]", Summary: "Counts the members that all the keys have."},
 		{Name: "zdiff", Arity: -3, Keys: reads, Run: difference.reply,
 			Syntax: inputs + " [WITHSCORES]", Summary: "Lists the members that only the first key has."},
-		{Name: "zdiffstore", Arity: -4, Flags: Write | Grows | Builds, Keys: stores, Run: difference.store,
+		{Name: "zdiffstore", Arity: -4, Flags: Write | Grows | Builds, Keys: stores, Access: StoreInFirst, Run: difference.store,
 			Syntax: "destination " + inputs, Summary: "Stores the members that only the first key has."},
 	})
 }

@@ -12,7 +12,7 @@ func init() {
 		{Name: "zrange", Arity: -4, Keys: oneKey, Run: rangeQuery{by: byDefault}.reply,
 			Syntax:  "key start stop [BYSCORE | BYLEX] [REV] [LIMIT offset count] [WITHSCORES]",
 			Summary: "Lists the members between two ranks, scores or strings."},
-		{Name: "zrangestore", Arity: -5, Flags: Write | Grows | Builds, Keys: KeySpec{First: 1, Last: 2, Step: 1}, Run: zrangestore,
+		{Name: "zrangestore", Arity: -5, Flags: Write | Grows | Builds, Keys: KeySpec{First: 1, Last: 2, Step: 1}, Access: StoreInFirst, Run: zrangestore,
 			Syntax:  "destination source min max [BYSCORE | BYLEX] [REV] [LIMIT offset count]",
 			Summary: "Stores the members between two ranks, scores or strings under a key."},
 		{Name: "zrevrange", Arity: -4, Keys: oneKey, Run: rangeQuery{by: byRank, reverse: true}.reply,
@@ -29,11 +29,11 @@ func init() {
 			Syntax: "key min max", Summary: "Counts the members between two scores."},
 		{Name: "zlexcount", Arity: 4, Flags: Fast, Keys: oneKey, Run: byLex.count,
 			Syntax: "key min max", Summary: "Counts the members between two strings, where all scores are equal."},
-		{Name: "zremrangebyrank", Arity: 4, Flags: Write, Keys: oneKey, Run: byRank.remove,
+		{Name: "zremrangebyrank", Arity: 4, Flags: Write, Keys: oneKey, Access: WriteOnly, Run: byRank.remove,
 			Syntax: "key start stop", Summary: "Removes the members between two ranks."},
-		{Name: "zremrangebyscore", Arity: 4, Flags: Write, Keys: oneKey, Run: byScore.remove,
+		{Name: "zremrangebyscore", Arity: 4, Flags: Write, Keys: oneKey, Access: WriteOnly, Run: byScore.remove,
 			Syntax: "key min max", Summary: "Removes the members between two scores."},
-		{Name: "zremrangebylex", Arity: 4, Flags: Write, Keys: oneKey, Run: byLex.remove,
+		{Name: "zremrangebylex", Arity: 4, Flags: Write, Keys: oneKey, Access: WriteOnly, Run: byLex.remove,
 			Syntax: "key min max", Summary: "Removes the members between two strings, where all scores are equal."},
 	})
 }

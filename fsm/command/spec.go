@@ -14,6 +14,15 @@ type Spec struct {
 	Arity int
 	Flags Flags
 	Keys  KeySpec
+	// Access is set if a user needs less than the usual rights to the keys, which are to read
+	// and write each key of a Write, and to read each key of a read. So a row that lacks it
+	// is too strict, and never too lax.
+	Access Access
+	// Channels says which arguments are channels that a user must have the right to.
+	Channels Channels
+	// SecretFrom, if set, is the first argument that may hold a password or its hash. The slow
+	// log shows "(redacted)" in place of that argument and all that follow.
+	SecretFrom int
 	// Since is the first level that has the command, and is left out in those of level 1.
 	// Below it the state machine does not know the command, or its subcommands.
 	Since level.Level
@@ -31,6 +40,9 @@ type Spec struct {
 	// Category, if set, takes the place of the group's among the ACL categories.
 	Category Categories
 
+	// Prepare, if set, is called by the node that receives the command, with that node's
+	// table. The arguments that it returns are queued, logged and run in place of the client's.
+	Prepare func(t *Table, args []string) ([]string, Error)
 	// Run is the handler. A command that only holds subcommands has none.
 	Run func(*Call)
 	// Cancel, if set, undoes what a call may have left waiting when its client
@@ -44,7 +56,7 @@ type Spec struct {
 }
 
 // Flags say how a command is routed and where it may be used.
-type Flags uint16
+type Flags uint32
 
 // A command with neither Write nor Stateless is a read: it runs on one node, at
 // a confirmed read point, and must change nothing.
@@ -71,6 +83,13 @@ const (
 	NoData
 	// Internal is sent by a node on a client's behalf. Clients cannot name it.
 	Internal
+	// WhileSubscribed may be sent on a RESP2 connection that has subscriptions.
+	WhileSubscribed
+	// ChangesUsers can delete the caller's own user, or take rights from it.
+	ChangesUsers
+	// ReadsSubscribers reports on the subscribers of all nodes. At level 1 the state has none,
+	// so the node that receives the command answers from its own.
+	ReadsSubscribers
 )
 
 // Has reports whether the command has any of the flags.

@@ -20,16 +20,16 @@ type streamEntry = datastructs.StreamEntry
 func init() {
 	const trimming = "(MAXLEN [= | ~] count | MINID [= | ~] id) [LIMIT count]"
 	register(streamGroup, []Spec{
-		{Name: "xadd", Arity: -5, Flags: Write | Grows | Fast, Keys: oneKey, Run: xadd,
+		{Name: "xadd", Arity: -5, Flags: Write | Grows | Fast, Keys: oneKey, Access: WriteOnly, Run: xadd,
 			Syntax:  "key [NOMKSTREAM] [" + trimming + "] (* | id) field value [field value ...]",
 			Summary: "Appends an entry, and can trim the oldest ones."},
-		{Name: "xtrim", Arity: -4, Flags: Write, Keys: oneKey, Run: xtrim,
+		{Name: "xtrim", Arity: -4, Flags: Write, Keys: oneKey, Access: WriteOnly, Run: xtrim,
 			Syntax: "key " + trimming, Summary: "Removes the oldest entries. With ~ it removes only whole blocks."},
-		{Name: "xdel", Arity: -3, Flags: Write | Fast, Keys: oneKey, Run: xdel,
+		{Name: "xdel", Arity: -3, Flags: Write | Fast, Keys: oneKey, Access: WriteOnly, Run: xdel,
 			Syntax: "key id [id ...]", Summary: "Removes entries, and counts those that were there."},
-		{Name: "xsetid", Arity: -3, Flags: Write | Grows | Fast, Keys: oneKey, Run: xsetid,
+		{Name: "xsetid", Arity: -3, Flags: Write | Grows | Fast, Keys: oneKey, Access: WriteOnly, Run: xsetid,
 			Syntax: "key id [ENTRIESADDED count] [MAXDELETEDID id]", Summary: "Sets what a stream remembers of its past entries."},
-		{Name: "xlen", Arity: 2, Flags: Fast, Keys: oneKey, Run: xlen,
+		{Name: "xlen", Arity: 2, Flags: Fast, Keys: oneKey, Access: MetadataOnly, Run: xlen,
 			Syntax: "key", Summary: "Counts the entries."},
 		{Name: "xrange", Arity: -4, Keys: oneKey, Run: xrange,
 			Syntax: "key (- | id) (+ | id) [COUNT count]", Summary: "Lists the entries between two IDs."},

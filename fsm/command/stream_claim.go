@@ -18,11 +18,11 @@ const (
 
 func init() {
 	register(streamGroup, []Spec{
-		{Name: "xclaim", Arity: -6, Flags: Write | Fast, Keys: oneKey, Run: xclaim,
+		{Name: "xclaim", Arity: -6, Flags: Write | Fast, Keys: oneKey, Access: WriteOnly, Run: xclaim,
 			Syntax: "key group consumer milliseconds id [id ...] [IDLE milliseconds] [TIME unix-milliseconds] " +
 				"[RETRYCOUNT count] [FORCE] [JUSTID] [LASTID id]",
 			Summary: "Hands pending entries that have been idle for long enough to a consumer."},
-		{Name: "xautoclaim", Arity: -6, Flags: Write | Fast, Keys: oneKey, Run: xautoclaim,
+		{Name: "xautoclaim", Arity: -6, Flags: Write | Fast, Keys: oneKey, Access: WriteOnly, Run: xautoclaim,
 			Syntax:  "key group consumer milliseconds id [COUNT count] [JUSTID]",
 			Summary: "Walks the pending entries from an ID, and hands the idle ones to a consumer."},
 	})

@@ -11,15 +11,15 @@ var subcommandKey = KeySpec{First: 2, Last: 2, Step: 1}
 func init() {
 	register(streamGroup, []Spec{
 		{Name: "xgroup", Arity: -2, Summary: "Manages the consumer groups of streams."},
-		{Name: "xgroup|create", Arity: -5, Flags: Write | Grows, Keys: subcommandKey, Run: xgroupCreate,
+		{Name: "xgroup|create", Arity: -5, Flags: Write | Grows, Keys: subcommandKey, Access: WriteOnly, Run: xgroupCreate,
 			Syntax: "key group (id | $) [MKSTREAM] [ENTRIESREAD count]", Summary: "Adds a group that reads on from an ID."},
-		{Name: "xgroup|setid", Arity: -5, Flags: Write, Keys: subcommandKey, Run: xgroupSetID,
+		{Name: "xgroup|setid", Arity: -5, Flags: Write, Keys: subcommandKey, Access: WriteOnly, Run: xgroupSetID,
 			Syntax: "key group (id | $) [ENTRIESREAD count]", Summary: "Makes a group read on from another ID."},
-		{Name: "xgroup|destroy", Arity: 4, Flags: Write, Keys: subcommandKey, Run: xgroupDestroy,
+		{Name: "xgroup|destroy", Arity: 4, Flags: Write, Keys: subcommandKey, Access: WriteOnly, Run: xgroupDestroy,
 			Syntax: "key group", Summary: "Removes a group with its consumers and pending entries."},
-		{Name: "xgroup|createconsumer", Arity: 5, Flags: Write | Grows, Keys: subcommandKey, Run: xgroupCreateConsumer,
+		{Name: "xgroup|createconsumer", Arity: 5, Flags: Write | Grows, Keys: subcommandKey, Access: WriteOnly, Run: xgroupCreateConsumer,
 			Syntax: "key group consumer", Summary: "Adds a consumer to a group."},
-		{Name: "xgroup|delconsumer", Arity: 5, Flags: Write, Keys: subcommandKey, Run: xgroupDelConsumer,
+		{Name: "xgroup|delconsumer", Arity: 5, Flags: Write, Keys: subcommandKey, Access: WriteOnly, Run: xgroupDelConsumer,
 			Syntax: "key group consumer", Summary: "Removes a consumer, and counts the pending entries that go with it."},
 		HelpRow("xgroup"),
 	})

@@ -10,7 +10,7 @@ import (
 
 func init() {
 	register(streamGroup, []Spec{
-		{Name: "xack", Arity: -4, Flags: Write | Fast, Keys: oneKey, Run: xack,
+		{Name: "xack", Arity: -4, Flags: Write | Fast, Keys: oneKey, Access: WriteOnly, Run: xack,
 			Syntax: "key group id [id ...]", Summary: "Acknowledges entries, and counts those that were pending."},
 		{Name: "xpending", Arity: -3, Keys: oneKey, Run: xpending,
 			Syntax:  "key group [[IDLE milliseconds] (- | id) (+ | id) count [consumer]]",

@@ -15,7 +15,7 @@ func init() {
 		{Name: "xread", Arity: -4, Flags: Blocking, Keys: keys, Run: xread,
 			Syntax:  "[COUNT count] [BLOCK milliseconds] STREAMS key [key ...] id [id ...]",
 			Summary: "Lists the entries of streams that come after an ID in each, or waits for some."},
-		{Name: "xreadgroup", Arity: -7, Flags: Write | Builds | Blocking, Keys: keys, Run: xreadgroup,
+		{Name: "xreadgroup", Arity: -7, Flags: Write | Builds | Blocking, Keys: keys, Access: ReadOnly, Run: xreadgroup,
 			Syntax:  "GROUP group consumer [COUNT count] [BLOCK milliseconds] [NOACK] STREAMS key [key ...] id [id ...]",
 			Summary: "Delivers a group's next entries to a consumer, or waits for some, or repeats its pending ones."},
 	})

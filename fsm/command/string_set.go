@@ -1,6 +1,7 @@
 package command
 
 import (
+	"github.com/latchkey-kv/latchkey/fsm/acl"
 	"github.com/latchkey-kv/latchkey/fsm/keyspace"
 	"github.com/latchkey-kv/latchkey/internal/logical"
 )
@@ -137,4 +138,11 @@ func setPairs(c *Call) {
 	for i := 1; i < len(c.Args); i += 2 {
 		c.Keys.Put(c.Args[i], keyspace.Text(c.Args[i+1]), "set")
 	}
+}
+
+func setAccess(args []string) (first, others acl.Access) {
+	if hasKeyword(args[3:], "GET") {
+		return ReadWrite(args)
+	}
+	return WriteOnly(args)
 }

@@ -1,0 +1,89 @@
+package command
+
+import "github.com/latchkey-kv/latchkey/fsm/acl"
+
+// Access returns the rights that a user needs to a request's first key, and to its other keys.
+type Access func(args []string) (first, others acl.Access)
+
+// MetadataOnly is the Access of a command that shows no contents, such as EXISTS. Any
+// pattern that matches the key will do.
+func MetadataOnly([]string) (first, others acl.Access) { return 0, 0 }
+
+// ReadOnly is the Access of a command that changes no contents.
+func ReadOnly([]string) (first, others acl.Access) { return acl.Read, acl.Read }
+
+// WriteOnly is the Access of a command that changes contents without showing them.
+func WriteOnly([]string) (first, others acl.Access) { return acl.Write, acl.Write }
+
+// ReadWrite is the Access of a command that both changes and shows contents.
+func ReadWrite([]string) (first, others acl.Access) {
+	return acl.Read | acl.Write, acl.Read | acl.Write
+}
+
+// StoreInFirst is the Access of a command that replaces its first key with what it reads from the others.
+func StoreInFirst([]string) (first, others acl.Access) { return acl.Write, acl.Read }
+
+// MergeIntoFirst is StoreInFirst for a command that reads its first key too.
+func MergeIntoFirst([]string) (first, others acl.Access) { return acl.Read | acl.Write, acl.Read }
+
+// CopyFromFirst is the Access of a command that writes to another key what it reads from its first.
+func CopyFromFirst([]string) (first, others acl.Access) { return acl.Read, acl.Write }
+
+// MoveFromFirst is CopyFromFirst for a command that also removes what it has read.
+func MoveFromFirst([]string) (first, others acl.Access) { return acl.Read | acl.Write, acl.Write }
+
+// Channels says which of a command's arguments are channels. The zero value says that none are.
+type Channels uint8
+
+// The places for channels.
+const (
+	OneChannel  Channels = iota + 1 // the first argument
+	AllChannels                     // every argument
+	AllPatterns                     // every argument is a pattern of channels
+)
+
+// request says what rights a command needs.
+func (s *Spec) request(args []string) acl.Request {
+	r := acl.Request{Command: s.Name, Categories: s.categoryNames, Keys: s.accessedKeys(args)}
+	if len(args) > 1 {
+		r.FirstArg = args[1]
+	}
+	switch s.Channels {
+	case OneChannel:
+		r.Channels = args[1:2]
+	case AllChannels:
+		r.Channels = args[1:]
+	case AllPatterns:
+		r.ChannelPatterns = args[1:]
+	}
+	return r
+}
+
+func (s *Spec) accessedKeys(args []string) (keys []acl.Key) {
+	if s.Keys.NamesLocks() { // a command that it guards is judged on its own
+		access := acl.Read
+		if s.Has(Write) {
+			access = acl.Write
+		}
+		for _, name := range s.Keys.Locks(args) {
+			keys = append(keys, acl.Key{Name: name, Access: access})
+		}
+		return keys
+	}
+	access, others := s.access()(args)
+	for _, position := range s.Keys.Positions(args) {
+		keys = append(keys, acl.Key{Name: args[position], Access: access})
+		access = others
+	}
+	return keys
+}
+
+func (s *Spec) access() Access {
+	switch {
+	case s.Access != nil:
+		return s.Access
+	case s.Has(Write):
+		return ReadWrite
+	}
+	return ReadOnly
+}
