@@ -84,6 +84,8 @@ type Environment struct {
 	Random func() uint64
 	// Dial connects to a member's peer port, and DialClientPort to its client port.
 	Dial, DialClientPort peer.DialFunc
+	// Disk holds the data directory.
+	Disk storage.Disk
 }
 
 // SystemEnvironment returns the real world.
@@ -97,6 +99,7 @@ func SystemEnvironment() Environment {
 		Monotonic: func() time.Duration { return time.Since(began) },
 		Random:    rand.Uint64,
 		Dial:      dial, DialClientPort: dial,
+		Disk: storage.SystemDisk{},
 	}
 }
 

@@ -65,7 +65,7 @@ type core struct {
 // Open starts a node. It returns at once: founding the cluster, loading the data
 // and finding a leader go on in the background, and requests wait for them.
 func Open(config Config) (*Node, error) {
-	dir, err := storage.Open(config.Dir, config.ID, config.LogStore)
+	dir, err := storage.Open(config.Disk, config.Dir, config.ID, config.LogStore)
 	if err != nil {
 		return nil, err
 	}

@@ -17,8 +17,8 @@ var errNothingToRecover = errors.New("this node has no data to recover")
 // InspectSurvivor checks a stopped node's directory as Recover would, and changes nothing.
 // Of several survivors, the one whose last entry is the latest has every committed entry
 // that any of them has.
-func InspectSurvivor(path string, fatal func(error)) (id identity.Identity, last storage.Position, _ error) {
-	dir, err := storage.OpenFounded(path)
+func InspectSurvivor(disk storage.Disk, path string, fatal func(error)) (id identity.Identity, last storage.Position, _ error) {
+	dir, err := storage.OpenFounded(disk, path)
 	if err != nil {
 		return id, last, err
 	}
@@ -38,14 +38,14 @@ func InspectSurvivor(path string, fatal func(error)) (id identity.Identity, last
 //
 // raft.RecoverCluster would load the whole state, and write it out again. Two
 // more entries do the same.
-func Recover(path string, now time.Time, fatal func(error)) (identity.Identity, error) {
-	dir, err := storage.OpenFounded(path)
+func Recover(disk storage.Disk, path string, now time.Time, fatal func(error)) (identity.Identity, error) {
+	dir, err := storage.OpenFounded(disk, path)
 	if err != nil {
 		return identity.Identity{}, err
 	}
 	defer dir.Close()
 	id := dir.Identity.Alone()
-	err = dir.Secede(id, fatal, func(stores *storage.Stores, term uint64) ([]*raft.Log, error) {
+	err = dir.StartNewCluster(id, fatal, func(stores *storage.Stores, term uint64) ([]*raft.Log, error) {
 		if !hasBegun(stores) {
 			return nil, errNothingToRecover
 		}

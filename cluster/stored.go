@@ -4,6 +4,7 @@ import (
 	"strconv"
 
 	"github.com/latchkey-kv/latchkey/cluster/storage"
+	"github.com/latchkey-kv/latchkey/internal/sys/vfs"
 )
 
 // IsLoading reports whether the node is still checking its log and loading its snapshot,
@@ -11,7 +12,7 @@ import (
 func (n *Node) IsLoading() bool { return n.core.Load() == nil && !n.identity.Load().IsBlank() }
 
 // DiskSpace measures the file system of the data directory.
-func (n *Node) DiskSpace() (storage.Space, error) { return n.dir.Space() }
+func (n *Node) DiskSpace() (vfs.Space, error) { return n.dir.Space() }
 
 // SnapshotFailures counts the snapshots that could not be written, this node's and the leader's.
 func (n *Node) SnapshotFailures() int64 {

@@ -49,7 +49,7 @@ func newLedNode(t *testing.T) ledNode {
 		}
 	}
 	n := &Node{ctx: t.Context(), config: Config{ID: "led", ElectionTimeout: time.Hour, Logger: hclog.NewNullLogger()}}
-	dir, err := storage.Open(t.TempDir(), n.config.ID, storage.WAL)
+	dir, err := storage.Open(storage.SystemDisk{}, t.TempDir(), n.config.ID, storage.WAL)
 	fatal(err)
 	t.Cleanup(dir.Close)
 	id := dir.Identity

@@ -13,6 +13,7 @@ import (
 	raftboltdb "github.com/hashicorp/raft-boltdb/v2"
 	"go.etcd.io/bbolt"
 
+	"github.com/latchkey-kv/latchkey/internal/sys/vfs"
 	"github.com/latchkey-kv/latchkey/internal/wire"
 )
 
@@ -27,12 +28,18 @@ const (
 	metaBytes = 2 * 64 << 10
 )
 
-func openBolt(path string, mode access) (store *raftboltdb.BoltStore, _ error) {
+// OpenBolt implements Disk.
+func (d SystemDisk) OpenBolt(path string, readOnly bool) (store vfs.KeyValues, _ error) {
+	if vfs.Exists(d, path) {
+		if err := survive(func() error { return walkPages(path) }); err != nil {
+			return nil, err
+		}
+	}
 	err := survive(func() (err error) {
 		store, err = raftboltdb.New(raftboltdb.Options{
 			Path: path,
 			BoltOptions: &bbolt.Options{
-				ReadOnly:        mode == readOnly,
+				ReadOnly:        readOnly,
 				NoFreelistSync:  true,
 				FreelistType:    bbolt.FreelistMapType,
 				InitialMmapSize: mapBytes,
@@ -41,35 +48,33 @@ func openBolt(path string, mode access) (store *raftboltdb.BoltStore, _ error) {
 		})
 		return err
 	})
-	return store, openError(path, err)
+	return store, err
 }
 
 // walkPages meets a damaged page where its panic can be caught. Opened for writing,
 // bolt looks for its free pages in a goroutine of its own, where it cannot.
 func walkPages(path string) error {
-	return openError(path, survive(func() error {
-		db, err := bbolt.Open(path, 0o600, &bbolt.Options{ReadOnly: true})
-		if err != nil {
-			return err
-		}
-		defer db.Close()
-		return db.View(func(tx *bbolt.Tx) error {
-			return tx.ForEach(func(_ []byte, bucket *bbolt.Bucket) error {
-				return bucket.ForEach(func(_, _ []byte) error { return nil })
-			})
+	db, err := bbolt.Open(path, 0o600, &bbolt.Options{ReadOnly: true})
+	if err != nil {
+		return err
+	}
+	defer db.Close()
+	return db.View(func(tx *bbolt.Tx) error {
+		return tx.ForEach(func(_ []byte, bucket *bbolt.Bucket) error {
+			return bucket.ForEach(func(_, _ []byte) error { return nil })
 		})
-	}))
+	})
 }
 
 // rewriteMeta makes bolt's last transaction durable. After a failed sync, Linux goes on
 // showing pages that it has not written and never will, unless they are written again.
 // Bolt syncs a transaction's other pages before it writes the meta page that names them.
-func rewriteMeta(path string) error {
-	file, err := os.OpenFile(path, os.O_RDWR, 0)
+func rewriteMeta(fs vfs.FS, path string) error {
+	file, err := fs.OpenFile(path, os.O_RDWR)
 	if err != nil {
 		return err
 	}
-	meta, err := io.ReadAll(io.LimitReader(file, metaBytes))
+	meta, err := io.ReadAll(io.NewSectionReader(file, 0, metaBytes))
 	if err == nil {
 		_, err = file.WriteAt(meta, 0)
 	}

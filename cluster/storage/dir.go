@@ -17,14 +17,15 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
-	"os"
 	"path/filepath"
 	"syscall"
 
 	"github.com/latchkey-kv/latchkey/cluster/identity"
 	"github.com/latchkey-kv/latchkey/cluster/storage/wal"
 	"github.com/latchkey-kv/latchkey/fsm/level"
+	"github.com/latchkey-kv/latchkey/internal/sys/vfs"
 	"github.com/latchkey-kv/latchkey/internal/wire"
 )
 
@@ -46,8 +47,9 @@ type Dir struct {
 	Identity identity.Identity
 
 	logStore LogStore
+	disk     Disk
 	path     string
-	lock     *os.File
+	lock     io.Closer
 }
 
 // identityRecord is the content of identityFile.
@@ -84,22 +86,22 @@ const anyNode = ""
 
 // Open locks the directory of a node, and creates it if need be. With no log
 // store given, it has the one on record, or else WAL.
-func Open(path, node string, logStore LogStore) (_ *Dir, err error) {
-	if err := os.MkdirAll(path, 0o700); err != nil {
+func Open(disk Disk, path, node string, logStore LogStore) (_ *Dir, err error) {
+	if err := disk.MkdirAll(path); err != nil {
 		return nil, err
 	}
-	d := &Dir{path: path, logStore: cmp.Or(logStore, WAL)}
-	if d.lock, err = os.OpenFile(d.file(lockFile), os.O_CREATE|os.O_RDWR, 0o600); err != nil {
-		return nil, err
+	d := &Dir{disk: disk, path: path, logStore: cmp.Or(logStore, WAL)}
+	d.lock, err = disk.Lock(d.file(lockFile))
+	if errors.Is(err, syscall.EWOULDBLOCK) {
+		return nil, fmt.Errorf("the data directory %s is in use by another node: %w", path, err)
+	} else if err != nil {
+		return nil, fmt.Errorf("cannot lock the data directory %s: %w", path, err)
 	}
 	defer func() {
 		if err != nil {
 			d.Close()
 		}
 	}()
-	if err := syscall.Flock(int(d.lock.Fd()), syscall.LOCK_EX|syscall.LOCK_NB); err != nil {
-		return nil, fmt.Errorf("the data directory %s is in use by another node: %w", path, err)
-	}
 	if err := d.loadIdentity(node); err != nil {
 		return nil, err
 	}
@@ -120,7 +122,7 @@ func (d *Dir) file(name string) string { return filepath.Join(d.path, name) }
 
 func (d *Dir) loadIdentity(node string) error {
 	path := d.file(identityFile)
-	content, err := os.ReadFile(path)
+	content, err := vfs.ReadFile(d.disk, path)
 	if errors.Is(err, fs.ErrNotExist) {
 		return d.createIdentity(node)
 	} else if err != nil {
@@ -142,14 +144,14 @@ func (d *Dir) loadIdentity(node string) error {
 
 func (d *Dir) createIdentity(node string) error {
 	for _, name := range []string{boltFile, walDir, snapshotsDir} {
-		if _, err := os.Stat(d.file(name)); err == nil {
+		if vfs.Exists(d.disk, d.file(name)) {
 			return &DamageError{d.file(identityFile), fmt.Errorf("it is missing, though %s is there", name)}
 		}
 	}
 	if err := d.SaveIdentity(identity.New(node)); err != nil {
 		return err
 	}
-	return syncPath(filepath.Join(d.path, "..")) // the directory itself may be new
+	return d.disk.SyncDir(filepath.Join(d.path, "..")) // the directory itself may be new
 }
 
 // SaveIdentity replaces the identity on record, all or nothing.
@@ -170,28 +172,17 @@ func (d *Dir) SaveIdentity(id identity.Identity) error {
 // replace writes a small file, all or nothing.
 func (d *Dir) replace(name string, content []byte) error {
 	path := d.file(name)
-	if err := os.WriteFile(path+".new", append(content, '\n'), 0o600); err != nil {
+	if err := vfs.WriteFile(d.disk, path+".new", append(content, '\n')); err != nil {
 		return err
 	}
-	if err := syncPath(path + ".new"); err != nil {
+	if err := d.disk.Rename(path+".new", path); err != nil {
 		return err
 	}
-	if err := os.Rename(path+".new", path); err != nil {
-		return err
-	}
-	return syncPath(d.path)
+	return d.disk.SyncDir(d.path)
 }
 
 func (r identityRecord) checksum() uint32 {
 	r.Checksum = 0
 	content, _ := json.Marshal(r) // plain data
 	return wire.Checksum(0, content)
-}
-
-func syncPath(path string) error {
-	file, err := os.Open(path)
-	if err != nil {
-		return err
-	}
-	return errors.Join(file.Sync(), file.Close())
 }

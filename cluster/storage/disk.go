@@ -1,82 +1,23 @@
 package storage
 
 import (
-	"errors"
-	"fmt"
-	"io/fs"
-	"runtime/debug"
-	"sync"
-	"sync/atomic"
-	"syscall"
-	"time"
+	"github.com/latchkey-kv/latchkey/cluster/storage/wal"
+	"github.com/latchkey-kv/latchkey/internal/sys/vfs"
 )
 
-// slowestBytesPerSecond is the speed below which a disk counts as stuck.
-const slowestBytesPerSecond = 16 << 20
-
-// disk is the way to one store's files. It stops the node at the first failure.
-type disk struct {
-	path  string
-	fatal func(error)
-	*writer
+// Disk is what a data directory lies on. The package reaches its files in no other way.
+type Disk interface {
+	vfs.FS
+	// OpenBolt opens raft.db, or creates it. Bolt maps a real file into memory, so it cannot
+	// go through an FS. For the log store Bolt, the result must be a raft.LogStore too.
+	OpenBolt(path string, readOnly bool) (vfs.KeyValues, error)
+	// FirstSegmentBytes is the size of the log's first segment, from which the sizes of the
+	// others follow. It is part of the format, so only a simulated disk may have its own.
+	FirstSegmentBytes() int64
 }
 
-// writer knows whether a write to any of the stores is stuck.
-type writer struct {
-	writing sync.Mutex
-	due     atomic.Pointer[time.Time] // when the write under way should be done
-	// makeRoom frees the space of what matters less than these writes.
-	makeRoom func()
-}
+// SystemDisk is the real Disk.
+type SystemDisk struct{ vfs.System }
 
-// write runs a write of about size bytes. After one has failed, nobody knows
-// what is on the disk, so there is no going on. The exception is a disk that has
-// refused the bytes for lack of room, as both stores can then start the write again.
-func (d disk) write(size int, do func() error) {
-	d.writing.Lock()
-	defer d.writing.Unlock()
-	due := time.Now().Add(time.Duration(size) * (time.Second / slowestBytesPerSecond))
-	d.due.Store(&due)
-	defer d.due.Store(nil)
-	err := survive(do)
-	if op := failedOperation(err); errors.Is(err, syscall.ENOSPC) && (op == "write" || op == "open") {
-		d.makeRoom()
-		err = survive(do)
-	}
-	if err != nil {
-		d.fatal(fmt.Errorf("cannot write to %s: %w", d.path, err))
-	}
-}
-
-// failedOperation returns package os's name for the call that gave an error, if any.
-func failedOperation(err error) string {
-	if failure := new(fs.PathError); errors.As(err, &failure) {
-		return failure.Op
-	}
-	return ""
-}
-
-// read runs a read, for which any error is damage.
-func (d disk) read(do func() error) {
-	if err := survive(do); err != nil {
-		d.fatal(damaged(d.path, err))
-	}
-}
-
-// survive turns into errors the panics and faults that a damaged page causes in bolt.
-func survive(do func() error) (err error) {
-	defer debug.SetPanicOnFault(debug.SetPanicOnFault(true))
-	defer func() {
-		if cause := recover(); cause != nil {
-			err = fmt.Errorf("its pages are inconsistent (%v)", cause)
-		}
-	}()
-	return do()
-}
-
-func (w *writer) overdue() time.Duration {
-	if due := w.due.Load(); due != nil {
-		return max(time.Since(*due), 0)
-	}
-	return 0
-}
+// FirstSegmentBytes implements Disk.
+func (SystemDisk) FirstSegmentBytes() int64 { return wal.FirstSegmentBytes }

@@ -4,9 +4,9 @@ import (
 	"encoding/json"
 	"errors"
 	"io/fs"
-	"os"
 
 	"github.com/latchkey-kv/latchkey/cluster/identity"
+	"github.com/latchkey-kv/latchkey/internal/sys/vfs"
 	"github.com/latchkey-kv/latchkey/internal/wire"
 )
 
@@ -21,7 +21,7 @@ type generationsRecord struct {
 // Generations returns those on record. There are none before the cluster's level has them.
 func (d *Dir) Generations() (g identity.Generations, _ error) {
 	path := d.file(generationsFile)
-	content, err := os.ReadFile(path)
+	content, err := vfs.ReadFile(d.disk, path)
 	if errors.Is(err, fs.ErrNotExist) {
 		return g, nil
 	} else if err != nil {

@@ -22,7 +22,7 @@ const (
 // Log is Raft's log. To the store beneath, it adds a cache of the latest entries.
 type Log struct {
 	store raft.LogStore
-	disk  disk
+	guard guard
 	// deleteChunk is the most old entries to delete in one write.
 	deleteChunk uint64
 	cache       logCache
@@ -39,7 +39,7 @@ type ghostTail struct {
 }
 
 // Overdue returns how much longer than it should the write under way has taken.
-func (l *Log) Overdue() time.Duration { return l.disk.overdue() }
+func (l *Log) Overdue() time.Duration { return l.guard.overdue() }
 
 // IsMonotonic makes Raft erase the log when it installs a snapshot, so that
 // there is never a gap in it.
@@ -60,7 +60,7 @@ func (l *Log) FirstIndex() (uint64, error) { return l.index(l.store.FirstIndex),
 func (l *Log) LastIndex() (uint64, error) { return l.index(l.store.LastIndex), nil }
 
 func (l *Log) index(get func() (uint64, error)) (index uint64) {
-	l.disk.read(func() (err error) {
+	l.guard.read(func() (err error) {
 		index, err = get()
 		return err
 	})
@@ -72,7 +72,7 @@ func (l *Log) GetLog(index uint64, entry *raft.Log) (missing error) {
 	if l.cache.get(index, entry) {
 		return nil
 	}
-	l.disk.read(func() error {
+	l.guard.read(func() error {
 		err := l.store.GetLog(index, entry)
 		if errors.Is(err, raft.ErrLogNotFound) {
 			missing, err = err, nil
@@ -95,7 +95,7 @@ func (l *Log) StoreLogs(entries []*raft.Log) error {
 	for _, entry := range entries {
 		size += len(entry.Data)
 	}
-	l.disk.write(size, func() error { return l.store.StoreLogs(entries) })
+	l.guard.write(size, func() error { return l.store.StoreLogs(entries) })
 	l.cache.add(entries)
 	l.ghost.Store(nil)
 	return nil
@@ -110,7 +110,7 @@ func (l *Log) DeleteRange(from, to uint64) error {
 		if to < last && to-from >= l.deleteChunk {
 			end = from + l.deleteChunk - 1
 		}
-		l.disk.write(0, func() error { return l.store.DeleteRange(from, end) })
+		l.guard.write(0, func() error { return l.store.DeleteRange(from, end) })
 		from = end + 1
 	}
 	return nil

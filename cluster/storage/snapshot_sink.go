@@ -35,7 +35,7 @@ func (s *Snapshots) Create(
 	}
 	partial := files.ID() + partialSuffix
 	var content *os.File
-	if err = syncPath(filepath.Join(s.dir, partial)); err == nil {
+	if err = s.fs.SyncDir(filepath.Join(s.dir, partial)); err == nil {
 		content, err = os.OpenFile(s.Path(partial), os.O_WRONLY, 0)
 	}
 	if err != nil {

@@ -14,6 +14,7 @@ import (
 	"github.com/hashicorp/raft"
 
 	"github.com/latchkey-kv/latchkey/cluster/storage/trickle"
+	"github.com/latchkey-kv/latchkey/internal/sys/vfs"
 )
 
 // Snapshots is Raft's file snapshot store, made to stop at damage. Left to
@@ -21,6 +22,7 @@ import (
 // it once had.
 type Snapshots struct {
 	*raft.FileSnapshotStore
+	fs    vfs.FS
 	dir   string
 	fatal func(error)
 	// readers counts the snapshots that are open.
@@ -30,11 +32,11 @@ type Snapshots struct {
 	failures atomic.Int64
 }
 
-func openSnapshots(base string, logger hclog.Logger, fatal func(error)) (*Snapshots, error) {
+func openSnapshots(fs vfs.FS, base string, logger hclog.Logger, fatal func(error)) (*Snapshots, error) {
 	// An older snapshot is of no use: the log that follows it is gone.
 	const retain = 1
 	files, err := raft.NewFileSnapshotStoreWithLogger(base, retain, logger)
-	return &Snapshots{FileSnapshotStore: files, dir: filepath.Join(base, snapshotsDir), fatal: fatal}, err
+	return &Snapshots{FileSnapshotStore: files, fs: fs, dir: filepath.Join(base, snapshotsDir), fatal: fatal}, err
 }
 
 // Failures counts the snapshots that the disk has refused, or has had no room for.
@@ -48,7 +50,7 @@ func (s *Snapshots) failed(cause error) error {
 
 // discard leaves a snapshot whole if it may still be on its way to a follower.
 func (s *Snapshots) discard(old *os.File) {
-	if s.readers.Load() == 0 && syncPath(s.dir) == nil {
+	if s.readers.Load() == 0 && s.fs.SyncDir(s.dir) == nil {
 		go trickle.Discard(old)
 	} else {
 		old.Close()

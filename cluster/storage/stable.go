@@ -7,16 +7,16 @@ import (
 	"hash/crc32"
 	"slices"
 
-	"github.com/hashicorp/raft"
 	raftboltdb "github.com/hashicorp/raft-boltdb/v2"
 
+	"github.com/latchkey-kv/latchkey/internal/sys/vfs"
 	"github.com/latchkey-kv/latchkey/internal/wire"
 )
 
 // Stable holds the term and the vote, each followed by its checksum.
 type Stable struct {
-	store raft.StableStore
-	disk  disk
+	store vfs.KeyValues
+	guard guard
 	// pendingVoteTerm waits for its candidate. Only Raft's main loop votes.
 	pendingVoteTerm []byte
 }
@@ -36,7 +36,7 @@ func (s *Stable) Set(key, value []byte) error {
 
 func (s *Stable) save(key string, value []byte) {
 	sealed := binary.LittleEndian.AppendUint32(slices.Clone(value), wire.Checksum(0, value))
-	s.disk.write(0, func() error { return s.store.Set([]byte(key), sealed) })
+	s.guard.write(0, func() error { return s.store.Set([]byte(key), sealed) })
 }
 
 // Get passes on the error for a missing key, which Raft knows by its text.
@@ -48,7 +48,7 @@ func (s *Stable) Get(key []byte) (value []byte, missing error) {
 }
 
 func (s *Stable) load(key string) (value []byte, missing error) {
-	s.disk.read(func() error {
+	s.guard.read(func() error {
 		sealed, err := s.store.Get([]byte(key))
 		if errors.Is(err, raftboltdb.ErrKeyNotFound) {
 			missing = err

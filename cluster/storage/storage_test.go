@@ -30,7 +30,7 @@ func withStores(path string, store LogStore, use func(*Stores)) (err error) {
 			err = cause.(stopped).error
 		}
 	}()
-	dir, err := Open(path, "n1", store)
+	dir, err := Open(SystemDisk{}, path, "n1", store)
 	if err != nil {
 		return err
 	}
@@ -137,7 +137,7 @@ func TestALostFileIsNotAFreshStart(t *testing.T) {
 func TestADirectoryRefusesOtherNodesAndNewerFormats(t *testing.T) {
 	dir := t.TempDir()
 	refuses := func(node, want string) {
-		if _, err := Open(dir, node, WAL); err == nil || !strings.Contains(err.Error(), want) {
+		if _, err := Open(SystemDisk{}, dir, node, WAL); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want %q", err, want)
 		}
 	}

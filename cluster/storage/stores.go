@@ -37,7 +37,7 @@ type Stores struct {
 // Found creates the log, with the members as its first entry if there are any, and
 // then records the identity. A crash in between leaves the directory blank.
 func (d *Dir) Found(id identity.Identity, members raft.Configuration, fatal func(error)) error {
-	err := errors.Join(os.RemoveAll(d.file(boltFile)), os.RemoveAll(d.file(walDir)))
+	err := errors.Join(d.disk.RemoveAll(d.file(boltFile)), d.disk.RemoveAll(d.file(walDir)))
 	if err == nil && d.logStore == WAL {
 		err = wal.Create(d.file(walDir))
 	}
@@ -53,7 +53,7 @@ func (d *Dir) Found(id identity.Identity, members raft.Configuration, fatal func
 		config.LocalID = raft.ServerID(id.Node)
 		err = raft.BootstrapCluster(config, s.Log, s.Stable, s.Snapshots, nil, members)
 	}
-	if err := errors.Join(err, s.Close(), syncPath(d.path)); err != nil {
+	if err := errors.Join(err, s.Close(), d.disk.SyncDir(d.path)); err != nil {
 		return err
 	}
 	return d.SaveIdentity(id)
@@ -67,7 +67,7 @@ func (d *Dir) Stores(logger hclog.Logger, fatal func(error)) (*Stores, error) {
 	}
 	// The last run may have written more than it synced. This one would see it, and
 	// vouch for it to the leader. Package wal sees to its own files.
-	if err := rewriteMeta(d.file(boltFile)); err != nil {
+	if err := rewriteMeta(d.disk, d.file(boltFile)); err != nil {
 		return nil, err
 	}
 	s, err := d.open(readWrite, logger, fatal)
@@ -76,7 +76,7 @@ func (d *Dir) Stores(logger hclog.Logger, fatal func(error)) (*Stores, error) {
 	}
 	found, err := s.check(d.Identity.Joined > 0)
 	if err == nil {
-		err = errors.Join(syncPath(s.Snapshots.dir), syncPath(d.path))
+		err = errors.Join(d.disk.SyncDir(s.Snapshots.dir), d.disk.SyncDir(d.path))
 	}
 	if err == nil {
 		err = s.tidy(found)
@@ -89,10 +89,10 @@ func (d *Dir) Stores(logger hclog.Logger, fatal func(error)) (*Stores, error) {
 
 func (d *Dir) checkBolt() error {
 	path := d.file(boltFile)
-	if info, err := os.Stat(path); err != nil || info.Size() == 0 {
+	if size, err := d.disk.Size(path); err != nil || size == 0 {
 		return &DamageError{path, errors.New("it is missing or empty")}
 	}
-	return walkPages(path)
+	return nil
 }
 
 // Close closes the stores.
@@ -104,31 +104,32 @@ func (s *Stores) Close() (err error) {
 }
 
 func (d *Dir) open(mode access, logger hclog.Logger, fatal func(error)) (*Stores, error) {
-	snapshots, err := openSnapshots(d.path, logger, fatal)
+	snapshots, err := openSnapshots(d.disk, d.path, logger, fatal)
 	if err != nil {
 		return nil, err
 	}
-	boltDisk := disk{d.file(boltFile), fatal, &writer{makeRoom: snapshots.evict}}
-	bolt, err := openBolt(boltDisk.path, mode)
+	boltGuard := guard{d.file(boltFile), fatal, &writer{makeRoom: snapshots.evict}}
+	bolt, err := d.disk.OpenBolt(boltGuard.path, mode == readOnly)
 	if err != nil {
-		return nil, err
+		return nil, openError(boltGuard.path, err)
 	}
+	entries, _ := bolt.(raft.LogStore)
 	s := &Stores{
-		Log:       &Log{store: sealedLog{bolt}, disk: boltDisk, deleteChunk: deleteChunk},
-		Stable:    &Stable{store: bolt, disk: boltDisk},
+		Log:       &Log{store: sealedLog{entries}, guard: boltGuard, deleteChunk: deleteChunk},
+		Stable:    &Stable{store: bolt, guard: boltGuard},
 		Snapshots: snapshots,
 		files:     []io.Closer{bolt},
 	}
 	if d.logStore == WAL {
-		walDisk, openWAL := disk{d.file(walDir), fatal, boltDisk.writer}, wal.Open
+		walGuard, openWAL := guard{d.file(walDir), fatal, boltGuard.writer}, wal.Open
 		if mode == readOnly {
 			openWAL = wal.OpenForReading
 		}
-		segments, err := openWAL(walDisk.path)
+		segments, err := openWAL(walGuard.path)
 		if err != nil {
-			return nil, errors.Join(openError(walDisk.path, err), s.Close())
+			return nil, errors.Join(openError(walGuard.path, err), s.Close())
 		}
-		s.Log, s.files = &Log{store: segments, disk: walDisk, deleteChunk: math.MaxUint64}, append(s.files, segments)
+		s.Log, s.files = &Log{store: segments, guard: walGuard, deleteChunk: math.MaxUint64}, append(s.files, segments)
 	}
 	return s, nil
 }
@@ -153,18 +154,18 @@ func (s *Stores) check(mayBeEmpty bool) (findings, error) {
 	last, _ := s.Log.LastIndex()
 	if first > snapshot.Index+1 || (max(last, snapshot.Index) == 0 && !mayBeEmpty) {
 		return findings{}, &DamageError{s.Snapshots.dir, fmt.Errorf("it or %s has lost entries: the snapshot ends at %d, and the log starts at %d",
-			s.Log.disk.path, snapshot.Index, first)}
+			s.Log.guard.path, snapshot.Index, first)}
 	}
 	var entry raft.Log
 	superseded := last > 0 && last < snapshot.Index
 	for index := max(first, 1); index <= last; index++ {
 		if err := s.Log.GetLog(index, &entry); err != nil {
-			return findings{}, &DamageError{s.Log.disk.path, fmt.Errorf("entry %d: %w", index, err)}
+			return findings{}, &DamageError{s.Log.guard.path, fmt.Errorf("entry %d: %w", index, err)}
 		}
 		superseded = superseded || (index == snapshot.Index && entry.Term != snapshot.Term)
 	}
 	if term, _ := s.Stable.GetUint64([]byte(currentTermKey)); term < max(entry.Term, snapshot.Term) {
-		return findings{}, &DamageError{s.Stable.disk.path, errors.New("the current term is lost")}
+		return findings{}, &DamageError{s.Stable.guard.path, errors.New("the current term is lost")}
 	}
 	found := findings{last: Position{snapshot.Term, snapshot.Index}, leftovers: leftovers, isSuperseded: superseded}
 	if last > 0 && !superseded {

@@ -5,12 +5,12 @@ import (
 	"fmt"
 	"testing"
 
-	"github.com/hashicorp/raft"
+	"github.com/latchkey-kv/latchkey/internal/sys/vfs"
 )
 
 // crashingStore takes some writes, and silently drops the rest.
 type crashingStore struct {
-	raft.StableStore
+	vfs.KeyValues
 	left *int
 }
 
@@ -18,7 +18,7 @@ func (c crashingStore) Set(key, value []byte) error {
 	if *c.left--; *c.left < 0 {
 		return nil
 	}
-	return c.StableStore.Set(key, value)
+	return c.KeyValues.Set(key, value)
 }
 
 // release is how one stores a vote and reads it back.

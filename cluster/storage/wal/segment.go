@@ -10,7 +10,8 @@ import (
 
 // Segments double in size from the first to the seventh, so a small log is a small file.
 const (
-	firstSegmentSectors = 256 << 10 / sectorBytes
+	FirstSegmentBytes   = 256 << 10
+	firstSegmentSectors = FirstSegmentBytes / sectorBytes
 	doublings           = 6
 )
 

@@ -35,13 +35,13 @@ func recoverCluster(args []string, environment cluster.Environment) {
 	parser.FatalIfErrorf(err)
 	fatal := func(err error) { parser.FatalIfErrorf(err) }
 	if f.DryRun {
-		id, last, err := cluster.InspectSurvivor(f.Dir, fatal)
+		id, last, err := cluster.InspectSurvivor(environment.Disk, f.Dir, fatal)
 		fatal(err)
 		_, err = fmt.Printf(survivorNotice, id.Cluster, id.Node, last.Term, last.Index)
 		fatal(err)
 		return
 	}
-	id, err := cluster.Recover(f.Dir, environment.WallClock(), fatal)
+	id, err := cluster.Recover(environment.Disk, f.Dir, environment.WallClock(), fatal)
 	fatal(err)
 	fmt.Printf(recoveredNotice, id.Node, id.Cluster)
 }

@@ -3,7 +3,6 @@ package storage
 import (
 	"errors"
 	"fmt"
-	"os"
 	"path/filepath"
 
 	"github.com/hashicorp/go-hclog"
@@ -12,12 +11,12 @@ import (
 	"github.com/latchkey-kv/latchkey/cluster/identity"
 )
 
-// OpenFounded is Open for a directory that must be in a cluster, as any node.
-func OpenFounded(path string) (*Dir, error) {
-	if _, err := os.Stat(filepath.Join(path, identityFile)); err != nil {
+// OpenFounded opens a directory that must already be in a cluster, whichever node it belongs to.
+func OpenFounded(disk Disk, path string) (*Dir, error) {
+	if _, err := disk.Size(filepath.Join(path, identityFile)); err != nil {
 		return nil, fmt.Errorf("%s is not a data directory: %w", path, err)
 	}
-	d, err := Open(path, anyNode, "")
+	d, err := Open(disk, path, anyNode, "")
 	if err == nil && d.Identity.IsBlank() {
 		d.Close()
 		return nil, fmt.Errorf("the data directory %s has never been in a cluster", path)
@@ -25,10 +24,10 @@ func OpenFounded(path string) (*Dir, error) {
 	return d, err
 }
 
-// Secede gives the directory a new identity, and appends entries in a new term.
+// StartNewCluster gives the directory a new identity, and appends entries in a new term.
 // The identity comes first: after a crash in between, the node is cut off from
-// its old cluster, and seceding again completes the job.
-func (d *Dir) Secede(id identity.Identity, fatal func(error), compose func(s *Stores, term uint64) ([]*raft.Log, error)) (err error) {
+// its old cluster, and a second call completes the job.
+func (d *Dir) StartNewCluster(id identity.Identity, fatal func(error), compose func(s *Stores, term uint64) ([]*raft.Log, error)) (err error) {
 	s, err := d.Stores(hclog.NewNullLogger(), fatal)
 	if err != nil {
 		return err
