@@ -31,11 +31,11 @@ const (
 // OpenBolt implements Disk.
 func (d SystemDisk) OpenBolt(path string, readOnly bool) (store vfs.KeyValues, _ error) {
 	if vfs.Exists(d, path) {
-		if err := survive(func() error { return walkPages(path) }); err != nil {
+		if err := catchPanics(func() error { return walkPages(path) }); err != nil {
 			return nil, err
 		}
 	}
-	err := survive(func() (err error) {
+	err := catchPanics(func() (err error) {
 		store, err = raftboltdb.New(raftboltdb.Options{
 			Path: path,
 			BoltOptions: &bbolt.Options{
@@ -51,8 +51,8 @@ func (d SystemDisk) OpenBolt(path string, readOnly bool) (store vfs.KeyValues, _
 	return store, err
 }
 
-// walkPages meets a damaged page where its panic can be caught. Opened for writing,
-// bolt looks for its free pages in a goroutine of its own, where it cannot.
+// walkPages reads every page on this goroutine, where the panic from a damaged one can be caught.
+// When bolt is opened for writing, it looks for its free pages on a goroutine of its own.
 func walkPages(path string) error {
 	db, err := bbolt.Open(path, 0o600, &bbolt.Options{ReadOnly: true})
 	if err != nil {
@@ -81,7 +81,8 @@ func rewriteMeta(fs vfs.FS, path string) error {
 	return errors.Join(err, file.Sync(), file.Close())
 }
 
-// openError takes any failure for damage, but for the system's refusal of a call.
+// openError reports a failure to open a store as damage, unless the system has refused a call.
+// A missing file is damage too.
 func openError(path string, err error) error {
 	if err == nil || errors.As(err, new(syscall.Errno)) && !errors.Is(err, os.ErrNotExist) {
 		return err
@@ -89,7 +90,7 @@ func openError(path string, err error) error {
 	return damaged(path, err)
 }
 
-// sealedLog adds a checksum to each entry in bolt, which has none.
+// sealedLog adds a checksum to each entry, since bolt has no checksums of its own.
 type sealedLog struct{ raft.LogStore }
 
 func (l sealedLog) GetLog(index uint64, entry *raft.Log) error {

@@ -10,6 +10,9 @@
 // All of it is checksummed, and nothing damaged is ever handed on. A node that
 // finds damage, or cannot write, stops: Raft survives a node that is gone, but
 // not one that forgets.
+//
+// The files are reached only through a [Disk], so tests can crash at any write. No
+// sync.Mutex is held while the disk is waited for.
 package storage
 
 import (
@@ -84,8 +87,8 @@ func damaged(path string, cause error) error {
 // anyNode opens a directory whichever node it belongs to.
 const anyNode = ""
 
-// Open locks the directory of a node, and creates it if need be. With no log
-// store given, it has the one on record, or else WAL.
+// Open locks the directory of a node, and creates it if need be. If logStore is
+// empty, the directory keeps the log store that it has on record, and a new one gets WAL.
 func Open(disk Disk, path, node string, logStore LogStore) (_ *Dir, err error) {
 	if err := disk.MkdirAll(path); err != nil {
 		return nil, err
@@ -117,6 +120,9 @@ func Open(disk Disk, path, node string, logStore LogStore) (_ *Dir, err error) {
 
 // Close releases the directory.
 func (d *Dir) Close() { _ = d.lock.Close() }
+
+// Space measures the file system that holds the directory.
+func (d *Dir) Space() (vfs.Space, error) { return d.disk.Space(d.path) }
 
 func (d *Dir) file(name string) string { return filepath.Join(d.path, name) }
 

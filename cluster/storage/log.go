@@ -6,16 +6,18 @@ import (
 	"time"
 
 	"github.com/hashicorp/raft"
+
+	"github.com/latchkey-kv/latchkey/cluster/storage/wal"
 )
 
-// LogStore is a way to keep the log. A directory has one for life.
+// LogStore is a way to keep the log. A directory keeps the one that it was created with.
 type LogStore string
 
 // The log stores.
 const (
 	// WAL is package wal, with one sync for each append.
 	WAL LogStore = "wal"
-	// Bolt is raft-boltdb, with two.
+	// Bolt is raft-boltdb, with two syncs for each append.
 	Bolt LogStore = "bolt"
 )
 
@@ -26,20 +28,27 @@ type Log struct {
 	// deleteChunk is the most old entries to delete in one write.
 	deleteChunk uint64
 	cache       logCache
-	ghost       atomic.Pointer[ghostTail]
+	erased      atomic.Pointer[erasedTail]
 }
 
-// ghostTail works round hashicorp/raft erasing the log after it installs a
-// snapshot, but going on believing in its old last index. If that is past the
-// snapshot, it can match no later append, and asks for the snapshot for ever. So
-// until the next append, those entries read as conflicting ones, and it
-// truncates them in the usual way.
-type ghostTail struct {
+// erasedTail works round a fault of hashicorp/raft. After installing a snapshot, Raft erases
+// the log but goes on believing in its old last index. If that index is past the snapshot, Raft
+// can match no later append, and asks for the snapshot for ever. So until the next append, the
+// erased entries read as conflicting ones, and Raft truncates them in the usual way.
+type erasedTail struct {
 	snapshotIndex, lastIndex uint64
 }
 
 // Overdue returns how much longer than it should the write under way has taken.
 func (l *Log) Overdue() time.Duration { return l.guard.overdue() }
+
+// OpenFiles returns how many files the log keeps open.
+func (l *Log) OpenFiles() int {
+	if segmented, ok := l.store.(*wal.Store); ok {
+		return segmented.Segments()
+	}
+	return 1
+}
 
 // IsMonotonic makes Raft erase the log when it installs a snapshot, so that
 // there is never a gap in it.
@@ -49,7 +58,7 @@ func (l *Log) IsMonotonic() bool { return true }
 // has been installed, just before Raft erases the log.
 func (l *Log) Superseded(snapshotIndex uint64) {
 	if last, _ := l.LastIndex(); last > snapshotIndex {
-		l.ghost.Store(&ghostTail{snapshotIndex, last})
+		l.erased.Store(&erasedTail{snapshotIndex, last})
 	}
 }
 
@@ -79,7 +88,7 @@ func (l *Log) GetLog(index uint64, entry *raft.Log) (missing error) {
 		}
 		return err
 	})
-	if g := l.ghost.Load(); missing != nil && g != nil && g.snapshotIndex < index && index <= g.lastIndex {
+	if tail := l.erased.Load(); missing != nil && tail != nil && tail.snapshotIndex < index && index <= tail.lastIndex {
 		*entry = raft.Log{Index: index, Type: raft.LogNoop}
 		return nil
 	}
@@ -97,7 +106,7 @@ func (l *Log) StoreLogs(entries []*raft.Log) error {
 	}
 	l.guard.write(size, func() error { return l.store.StoreLogs(entries) })
 	l.cache.add(entries)
-	l.ghost.Store(nil)
+	l.erased.Store(nil)
 	return nil
 }
 
@@ -106,7 +115,7 @@ func (l *Log) DeleteRange(from, to uint64) error {
 	l.cache.forgetThrough(to)
 	last, _ := l.LastIndex()
 	for from <= to {
-		end := to // a crash must not leave the newest entries in part
+		end := to // the newest entries go in one write, or a crash could leave a gap
 		if to < last && to-from >= l.deleteChunk {
 			end = from + l.deleteChunk - 1
 		}

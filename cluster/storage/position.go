@@ -19,8 +19,8 @@ func (p Position) Later(other Position) Position {
 	return p
 }
 
-// Inspect checks the stores, changes nothing, and shows them to look with the position
-// of the last entry that they hold, in the log or in the snapshot.
+// Inspect checks the stores and changes nothing. It calls look with the stores, and with the
+// position of the last entry that they hold, in the log or in the snapshot.
 func (d *Dir) Inspect(fatal func(error), look func(s *Stores, last Position) error) (err error) {
 	if err := d.checkBolt(); err != nil {
 		return err

@@ -1,162 +1,173 @@
 package storage
 
 import (
+	"bufio"
 	"errors"
 	"fmt"
-	"io/fs"
+	"hash"
 	"os"
 	"path/filepath"
-	"sync"
 	"syscall"
+	"time"
 
 	"github.com/hashicorp/raft"
 
 	"github.com/latchkey-kv/latchkey/cluster/storage/trickle"
 	"github.com/latchkey-kv/latchkey/internal/limits"
+	"github.com/latchkey-kv/latchkey/internal/sys/sched"
+	"github.com/latchkey-kv/latchkey/internal/sys/vfs"
 )
 
 const (
-	// partialSuffix ends the name of a snapshot's folder until all of it is synced.
-	partialSuffix = ".tmp"
-	// roomCheckBytes is how much of a snapshot is written between two looks at the free space.
+	// A snapshot leaves free a share of its own size, up to what two segments of the log take.
+	// A fixed amount would forbid the small snapshot that lets a large log be deleted.
+	reserveFraction = 4
+	maxReserveBytes = 32 * limits.MiB
+	// roomCheckBytes is how much of a snapshot is written between two checks of the free space.
 	roomCheckBytes = limits.MiB
 )
 
 var errEvicted = fmt.Errorf("%w: the log needed the snapshot's room", syscall.ENOSPC)
 
-// Create implements raft.SnapshotStore. Raft syncs a snapshot's files and the name
-// of their folder, but not the folder, so a power cut could leave it empty.
+// Admit fails a snapshot of a known size before any of it is written, if it would not fit.
+func (s *Snapshots) Admit(size int64) error {
+	if err := s.checkRoom(size, 0); err != nil {
+		return s.failed(err)
+	}
+	return nil
+}
+
+// checkRoom returns an error if a snapshot of some size, of which a part is already
+// written, would leave too little room for the log.
+func (s *Snapshots) checkRoom(size, written int64) error {
+	needed := size - written + min(size/reserveFraction, maxReserveBytes)
+	if space, err := s.fs.Space(s.dir); err == nil && space.FreeBytes < needed { // else a write will fail
+		return fmt.Errorf("%w: a snapshot of at least %d bytes does not fit in %s, which has %d free",
+			syscall.ENOSPC, size, s.dir, space.FreeBytes+written)
+	}
+	return nil
+}
+
+// Create implements raft.SnapshotStore.
 func (s *Snapshots) Create(
 	version raft.SnapshotVersion, index, term uint64, members raft.Configuration, membersIndex uint64, transport raft.Transport,
 ) (raft.SnapshotSink, error) {
-	files, err := s.FileSnapshotStore.Create(version, index, term, members, membersIndex, transport)
+	if version != metaVersion {
+		return nil, s.failed(fmt.Errorf("unsupported snapshot version %d", version))
+	}
+	meta := raft.SnapshotMeta{
+		Version: version, ID: s.newID(term, index), Index: index, Term: term,
+		Peers: legacyPeers(members, transport), Configuration: members, ConfigurationIndex: membersIndex,
+	}
+	folder := filepath.Join(s.dir, meta.ID+partialSuffix)
+	s.logger.Info("creating new snapshot", "path", folder)
+	if err := s.fs.MkdirAll(folder); err != nil {
+		return nil, s.failed(err)
+	}
+	file, err := s.fs.OpenFile(filepath.Join(folder, contentFile), os.O_CREATE|os.O_TRUNC|os.O_RDWR)
 	if err != nil {
-		return nil, errors.Join(s.failed(err), removePartial(s.dir))
+		return nil, errors.Join(s.failed(err), s.fs.RemoveAll(folder))
 	}
-	partial := files.ID() + partialSuffix
-	var content *os.File
-	if err = s.fs.SyncDir(filepath.Join(s.dir, partial)); err == nil {
-		content, err = os.OpenFile(s.Path(partial), os.O_WRONLY, 0)
-	}
-	if err != nil {
-		return nil, errors.Join(s.failed(err), files.Cancel(), removePartial(s.dir))
-	}
-	created := &sink{SnapshotSink: files, store: s, pacer: trickle.Pacer{File: content}}
+	created := &sink{store: s, folder: folder, meta: meta, file: file, content: bufio.NewWriter(&trickle.Writer{File: file}), checksum: newChecksum()}
 	s.writing.Store(created)
 	return created, nil
 }
 
-// RemovePartialSnapshots frees the space of any that the last run was writing. It may be
-// called only before Stores, which does the same and reports what fails.
-func (d *Dir) RemovePartialSnapshots() { _ = removePartial(d.file(snapshotsDir)) }
-
-// removePartial removes what failed snapshots have left. Only one is written at a time.
-func removePartial(dir string) error {
-	folders, err := os.ReadDir(dir)
-	for _, folder := range folders {
-		if isSnapshot(folder.Name()) && filepath.Ext(folder.Name()) == partialSuffix {
-			err = errors.Join(err, os.RemoveAll(filepath.Join(dir, folder.Name())))
-		}
-	}
-	return err
+func (s *Snapshots) newID(term, index uint64) string {
+	s.changing.Lock()
+	defer s.changing.Unlock()
+	s.lastMillis = max(s.lastMillis+1, time.Now().UnixMilli())
+	return fmt.Sprintf(snapshotName, term, index, s.lastMillis)
 }
 
 // evict fails the snapshot that is being written, if any, and returns once its space is free.
 func (s *Snapshots) evict() {
 	if current := s.writing.Load(); current != nil {
-		current.mu.Lock()
-		defer current.mu.Unlock()
-		if current.stopped == nil {
-			current.stop(s.failed(errEvicted))
-		}
+		_ = current.step(func() error { return errEvicted })
 	}
 }
 
-// sink is a snapshot that is being written. If it fails it gives its space back, which
-// Raft's own does not: after a failed write, that neither closes nor removes its file.
+// sink is a snapshot that is being written. If it fails, it gives its space back at once.
 type sink struct {
-	raft.SnapshotSink
-	store *Snapshots
+	store  *Snapshots
+	folder string
 
-	mu      sync.Mutex
-	pacer   trickle.Pacer
-	written int64
+	// stepping guards the rest, since the log may evict the snapshot at any time.
+	stepping sched.Gate
+	meta     raft.SnapshotMeta
+	file     vfs.File
+	content  *bufio.Writer
+	checksum hash.Hash
 	// stopped says why nothing more can be written.
 	stopped error
 }
 
-func (s *sink) Write(p []byte) (int, error) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
+func (s *sink) ID() string { return s.meta.ID }
+
+// step runs a part of the work, unless the sink has stopped. A failure stops it.
+func (s *sink) step(do func() error) error {
+	s.stepping.Lock()
+	defer s.stepping.Unlock()
 	if s.stopped != nil {
-		return 0, s.stopped
+		return s.stopped
 	}
-	n, err := s.write(p)
-	if err != nil {
-		s.stop(s.store.failed(err))
+	if err := do(); err != nil {
+		return errors.Join(err, s.abandon(s.store.failed(err)))
 	}
+	return nil
+}
+
+func (s *sink) abandon(cause error) error {
+	s.stopped = cause
+	s.file.Close()
+	return s.store.fs.RemoveAll(s.folder)
+}
+
+func (s *sink) Write(p []byte) (n int, _ error) {
+	err := s.step(func() (err error) {
+		if size := s.meta.Size + int64(len(p)); size/roomCheckBytes > s.meta.Size/roomCheckBytes {
+			if err := s.store.checkRoom(size, s.meta.Size); err != nil {
+				return err
+			}
+		}
+		n, err = s.content.Write(p)
+		s.checksum.Write(p[:n])
+		s.meta.Size += int64(n)
+		return err
+	})
 	return n, err
 }
 
-func (s *sink) write(p []byte) (int, error) {
-	if size := s.written + int64(len(p)); size/roomCheckBytes > s.written/roomCheckBytes {
-		if err := s.store.checkRoom(size, s.written); err != nil {
-			return 0, err
-		}
-	}
-	n, err := s.SnapshotSink.Write(p)
-	s.written += int64(n)
-	if err != nil {
-		return n, err
-	}
-	return n, s.pacer.Wrote(n)
-}
-
-// stop empties the file, which frees its space even while Raft has it open.
-func (s *sink) stop(cause error) {
-	if s.stopped == nil {
-		s.stopped = cause
-		_ = s.pacer.File.Truncate(0) // it is removed next in any case
-		s.pacer.File.Close()
-	}
-}
-
 func (s *sink) Cancel() error {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	return s.cancel()
-}
-
-func (s *sink) cancel() error {
-	s.stop(fs.ErrClosed)
-	return errors.Join(s.SnapshotSink.Cancel(), removePartial(s.store.dir))
-}
-
-// Close stops the node if it fails when the snapshot is already in place: that one
-// would be taken for the latest, though it is neither safe nor known to Raft.
-func (s *sink) Close() error {
-	s.mu.Lock()
-	defer s.mu.Unlock()
+	s.stepping.Lock()
+	defer s.stepping.Unlock()
 	if s.stopped != nil {
-		return errors.Join(s.stopped, s.cancel())
+		return nil
 	}
-	if old, err := os.OpenFile(s.store.Path(s.store.Latest().ID), os.O_WRONLY, 0); err == nil {
-		defer s.store.discard(old) // Raft is about to remove it
+	return s.abandon(os.ErrClosed)
+}
+
+// Close returns once the snapshot is durable and in place.
+func (s *sink) Close() error {
+	return s.step(func() error {
+		if err := s.sync(); err != nil {
+			return err
+		}
+		s.stopped = os.ErrClosed
+		return s.store.publish(s.meta)
+	})
+}
+
+// sync makes the two files durable, with their names.
+func (s *sink) sync() error {
+	if err := s.content.Flush(); err != nil {
+		return err
 	}
-	err := s.SnapshotSink.Close()
-	folder := filepath.Join(s.store.dir, s.ID())
-	if _, missing := os.Stat(folder); err != nil && missing != nil {
-		return errors.Join(s.store.failed(err), s.cancel())
+	if err := errors.Join(s.file.Sync(), s.file.Close()); err != nil {
+		return err
 	}
-	s.stopped = fs.ErrClosed
-	s.pacer.File.Close()
-	if failedOperation(err) == "sync" {
-		// Its name may never reach the disk, whatever a later sync says. The old
-		// snapshot is still there, and the next run is to go by that.
-		err = errors.Join(err, os.Rename(folder, folder+partialSuffix))
+	if err := writeMeta(s.store.fs, s.folder, snapshotMeta{s.meta, s.checksum.Sum(nil)}); err != nil {
+		return err
 	}
-	if err != nil {
-		s.store.fatal(fmt.Errorf("cannot write to %s: %w", s.store.dir, err))
-	}
-	return err
+	return s.store.fs.SyncDir(s.folder)
 }

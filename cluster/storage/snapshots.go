@@ -1,129 +1,227 @@
 package storage
 
 import (
+	"bufio"
+	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
 	"os"
 	"path/filepath"
-	"strings"
 	"sync"
 	"sync/atomic"
 
 	"github.com/hashicorp/go-hclog"
 	"github.com/hashicorp/raft"
 
-	"github.com/latchkey-kv/latchkey/cluster/storage/trickle"
+	"github.com/latchkey-kv/latchkey/internal/sys/sched"
 	"github.com/latchkey-kv/latchkey/internal/sys/vfs"
+	"github.com/latchkey-kv/latchkey/internal/wire"
 )
 
-// Snapshots is Raft's file snapshot store, made to stop at damage. Left to
-// itself it skips what it cannot read, and the node would start from less than
-// it once had.
+// Snapshots is a raft.SnapshotStore that keeps only the latest snapshot, since the log that
+// follows an older one is gone. It stops the node at damage. raft.FileSnapshotStore would
+// skip what it cannot read, and the node would start from less than it once had.
 type Snapshots struct {
-	*raft.FileSnapshotStore
-	fs    vfs.FS
-	dir   string
-	fatal func(error)
-	// readers counts the snapshots that are open.
-	readers atomic.Int32
-	// writing is the latest snapshot to have been begun.
-	writing  atomic.Pointer[sink]
-	failures atomic.Int64
-}
+	fs      vfs.FS
+	dir     string
+	discard func(vfs.File)
+	logger  hclog.Logger
+	fatal   func(error)
 
-func openSnapshots(fs vfs.FS, base string, logger hclog.Logger, fatal func(error)) (*Snapshots, error) {
-	// An older snapshot is of no use: the log that follows it is gone.
-	const retain = 1
-	files, err := raft.NewFileSnapshotStoreWithLogger(base, retain, logger)
-	return &Snapshots{FileSnapshotStore: files, fs: fs, dir: filepath.Join(base, snapshotsDir), fatal: fatal}, err
+	// changing is held to name a new snapshot, and to put a finished one in place.
+	changing sched.Gate
+	// lastMillis is the time in the newest name. It only rises, so no two names are the same.
+	lastMillis int64
+	latest     atomic.Pointer[raft.SnapshotMeta]
+	// writing is the last snapshot to have been begun.
+	writing atomic.Pointer[sink]
+	// readers counts the snapshots that are open.
+	readers  atomic.Int32
+	failures atomic.Int64
 }
 
 // Failures counts the snapshots that the disk has refused, or has had no room for.
 func (s *Snapshots) Failures() int64 { return s.failures.Load() }
 
-// failed counts a snapshot as failed, and passes on why.
+// failed counts a snapshot as failed, and returns the cause.
 func (s *Snapshots) failed(cause error) error {
 	s.failures.Add(1)
 	return cause
 }
 
-// discard leaves a snapshot whole if it may still be on its way to a follower.
-func (s *Snapshots) discard(old *os.File) {
-	if s.readers.Load() == 0 && s.fs.SyncDir(s.dir) == nil {
-		go trickle.Discard(old)
-	} else {
-		old.Close()
+// Latest describes the latest snapshot. It is all zero if there is none.
+func (s *Snapshots) Latest() raft.SnapshotMeta {
+	if latest := s.latest.Load(); latest != nil {
+		return *latest
 	}
+	return raft.SnapshotMeta{}
 }
 
-// source is a snapshot that is being read.
-type source struct {
-	io.ReadCloser
-	closed func()
+// List implements raft.SnapshotStore.
+func (s *Snapshots) List() ([]*raft.SnapshotMeta, error) {
+	if latest := s.Latest(); latest.ID != "" {
+		return []*raft.SnapshotMeta{&latest}, nil
+	}
+	return nil, nil
 }
 
-func (s source) Close() error {
-	defer s.closed()
-	return s.ReadCloser.Close()
-}
+// Path returns the file that holds a snapshot's content.
+func (s *Snapshots) Path(id string) string { return filepath.Join(s.dir, id, contentFile) }
 
-// Open implements raft.SnapshotStore.
+// Open implements raft.SnapshotStore. It checks all of the snapshot before it hands on any.
 func (s *Snapshots) Open(id string) (*raft.SnapshotMeta, io.ReadCloser, error) {
 	s.readers.Add(1)
-	closed := sync.OnceFunc(func() { s.readers.Add(-1) })
-	meta, content, err := s.FileSnapshotStore.Open(id)
+	release := sync.OnceFunc(func() { s.readers.Add(-1) })
+	meta, file, err := s.openChecked(id)
 	if err == nil {
-		return meta, source{content, closed}, nil
+		return &meta.SnapshotMeta, source{bufio.NewReader(io.NewSectionReader(file, 0, meta.Size)), file, release}, nil
 	}
-	if closed(); s.Latest().ID == id { // else a newer one has just replaced it
+	release()
+	if s.Latest().ID == id { // else a newer one has just replaced it
 		s.fatal(&DamageError{s.Path(id), err})
 	}
 	return nil, nil, err
 }
 
-// Latest describes the latest snapshot. It is all zero if there is none.
-func (s *Snapshots) Latest() raft.SnapshotMeta {
-	if list, _ := s.List(); len(list) > 0 {
-		return *list[0]
+func (s *Snapshots) openChecked(id string) (snapshotMeta, vfs.File, error) {
+	meta, err := readMeta(s.fs, filepath.Join(s.dir, id))
+	if err != nil {
+		return meta, nil, err
 	}
-	return raft.SnapshotMeta{}
+	file, err := s.fs.OpenFile(s.Path(id), os.O_RDONLY)
+	if err != nil {
+		return meta, nil, err
+	}
+	checksum := newChecksum()
+	size, err := io.Copy(checksum, io.NewSectionReader(file, 0, meta.Size+1))
+	if err == nil && (size != meta.Size || !bytes.Equal(checksum.Sum(nil), meta.CRC)) {
+		err = wire.ErrChecksum
+	}
+	if err != nil {
+		return meta, nil, errors.Join(err, file.Close())
+	}
+	return meta, file, nil
 }
 
-// Path returns the file that holds a snapshot's content.
-func (s *Snapshots) Path(id string) string { return filepath.Join(s.dir, id, "state.bin") }
-
-// placeOf reads the name of a snapshot's folder.
-func placeOf(name string) (last Position, ok bool) {
-	_, err := fmt.Sscanf(name, "%d-%d-", &last.Term, &last.Index)
-	return last, err == nil
+// source is a snapshot that is being read.
+type source struct {
+	io.Reader
+	file    vfs.File
+	release func()
 }
 
-func isSnapshot(name string) bool {
-	_, ok := placeOf(name)
-	return ok
+func (s source) Close() error {
+	defer s.release()
+	return s.file.Close()
 }
 
-// check returns the latest snapshot, and the folders that a crash has left beside it.
-func (s *Snapshots) check() (latest raft.SnapshotMeta, leftovers []string, _ error) {
-	latest = s.Latest()
-	folders, err := os.ReadDir(s.dir)
+// isLater orders snapshots by their last entries, and then by the times in their names.
+func isLater(a, b raft.SnapshotMeta) bool {
+	return cmp.Or(cmp.Compare(a.Term, b.Term), cmp.Compare(a.Index, b.Index), cmp.Compare(a.ID, b.ID)) > 0
+}
+
+// load finds the latest snapshot, and returns the folders that a crash has left beside it.
+func (s *Snapshots) load() (leftovers []string, _ error) {
+	folders, err := listSnapshots(s.fs, s.dir)
+	if err != nil {
+		return nil, err
+	}
 	for _, folder := range folders {
-		name, path := folder.Name(), filepath.Join(s.dir, folder.Name())
-		switch last, ours := placeOf(name); {
-		case !ours:
-		case name == latest.ID && last == Position{latest.Term, latest.Index}:
-		case strings.HasSuffix(name, partialSuffix) || s.isIntact(latest) && last.Index <= latest.Index:
-			leftovers = append(leftovers, path)
-		default:
-			return latest, nil, &DamageError{filepath.Join(path, "meta.json"), errors.New("it does not describe the snapshot beside it")}
+		if meta, err := readMeta(s.fs, folder.path); err == nil && folder.isDescribedBy(meta) && isLater(meta.SnapshotMeta, s.Latest()) {
+			s.latest.Store(&meta.SnapshotMeta)
+			s.lastMillis = folder.millis
 		}
 	}
-	return latest, leftovers, err
+	latest := s.Latest()
+	for _, folder := range folders {
+		switch {
+		case filepath.Base(folder.path) == latest.ID:
+		case folder.isPartial() || folder.last.Index <= latest.Index && vfs.Exists(s.fs, s.Path(latest.ID)):
+			leftovers = append(leftovers, folder.path)
+		default:
+			return nil, &DamageError{filepath.Join(folder.path, metaFile), errors.New("it does not describe the snapshot beside it")}
+		}
+	}
+	return leftovers, nil
 }
 
-// isIntact reports whether a snapshot's description agrees with its folder's name.
-func (s *Snapshots) isIntact(meta raft.SnapshotMeta) bool {
-	_, err := os.Stat(s.Path(meta.ID))
-	return err == nil && strings.HasPrefix(meta.ID, fmt.Sprintf("%d-%d-", meta.Term, meta.Index))
+// prepare creates the folder of snapshots if need be. It fails if no file can be made
+// there, which would otherwise show only at the first snapshot.
+func (s *Snapshots) prepare() error {
+	if err := s.fs.MkdirAll(s.dir); err != nil {
+		return err
+	}
+	probe := filepath.Join(s.dir, "permTest")
+	file, err := s.fs.OpenFile(probe, os.O_CREATE|os.O_RDWR)
+	if err != nil {
+		return err
+	}
+	return errors.Join(file.Close(), s.fs.RemoveAll(probe))
+}
+
+// publish gives a complete snapshot its name, and removes the one that it replaces. Once the
+// snapshot has its name, a failure stops the node: the snapshot would be taken for the latest,
+// though it is neither durable nor known to Raft.
+func (s *Snapshots) publish(meta raft.SnapshotMeta) error {
+	s.changing.Lock()
+	defer s.changing.Unlock()
+	folder := filepath.Join(s.dir, meta.ID)
+	if err := s.fs.Rename(folder+partialSuffix, folder); err != nil {
+		return err
+	}
+	err := s.fs.SyncDir(s.dir)
+	if err == nil {
+		err = s.keepLater(meta)
+	} else {
+		// The name may never reach the disk, whatever a later sync says. The old
+		// snapshot is still there, and the next run must start from that.
+		err = errors.Join(err, s.fs.Rename(folder, folder+partialSuffix))
+	}
+	if err != nil {
+		s.fatal(fmt.Errorf("cannot write to %s: %w", s.dir, err))
+	}
+	return err
+}
+
+// keepLater removes the earlier of a new snapshot and the latest one.
+func (s *Snapshots) keepLater(meta raft.SnapshotMeta) error {
+	old := s.Latest()
+	if !isLater(meta, old) {
+		return s.remove(meta.ID)
+	}
+	s.latest.Store(&meta)
+	if old.ID == "" {
+		return nil
+	}
+	return s.remove(old.ID)
+}
+
+// remove frees a snapshot's space piece by piece, unless it may still be on its way to a follower.
+func (s *Snapshots) remove(id string) error {
+	folder := filepath.Join(s.dir, id)
+	s.logger.Info("reaping snapshot", "path", folder)
+	content, err := s.fs.OpenFile(s.Path(id), os.O_RDWR)
+	if err != nil {
+		return s.fs.RemoveAll(folder)
+	}
+	err = s.fs.RemoveAll(folder)
+	if err == nil && s.readers.Load() == 0 && s.fs.SyncDir(s.dir) == nil {
+		s.discard(content)
+	} else {
+		content.Close()
+	}
+	return err
+}
+
+// RemovePartialSnapshots frees the space of any that the last run was writing. It may be
+// called only before Stores, which does the same and reports what fails.
+func (d *Dir) RemovePartialSnapshots() {
+	folders, _ := listSnapshots(d.disk, d.file(snapshotsDir))
+	for _, folder := range folders {
+		if folder.isPartial() {
+			_ = d.disk.RemoveAll(folder.path)
+		}
+	}
 }

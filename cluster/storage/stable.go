@@ -17,7 +17,8 @@ import (
 type Stable struct {
 	store vfs.KeyValues
 	guard guard
-	// pendingVoteTerm waits for its candidate. Only Raft's main loop votes.
+	// pendingVoteTerm is the term of a vote whose candidate has not been set yet.
+	// It needs no lock, as only Raft's main loop votes.
 	pendingVoteTerm []byte
 }
 
@@ -39,7 +40,7 @@ func (s *Stable) save(key string, value []byte) {
 	s.guard.write(0, func() error { return s.store.Set([]byte(key), sealed) })
 }
 
-// Get passes on the error for a missing key, which Raft knows by its text.
+// Get returns bolt's own error for a missing key, since Raft recognises that error by its text.
 func (s *Stable) Get(key []byte) (value []byte, missing error) {
 	if string(key) == voteCandidateKey {
 		return s.loadCandidate()

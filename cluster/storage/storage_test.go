@@ -22,15 +22,21 @@ type stopped struct{ error }
 
 func stop(err error) { panic(stopped{err}) }
 
-// withStores opens a directory, founding it if it is new, and returns whatever
-// would have stopped the node.
-func withStores(path string, store LogStore, use func(*Stores)) (err error) {
-	defer func() {
-		if cause := recover(); cause != nil {
-			err = cause.(stopped).error
-		}
-	}()
-	dir, err := Open(SystemDisk{}, path, "n1", store)
+// catchStop is deferred, to return whatever would have stopped the node.
+func catchStop(err *error) {
+	if cause := recover(); cause != nil {
+		*err = cause.(stopped).error
+	}
+}
+
+func withStores(path string, store LogStore, use func(*Stores)) error {
+	return withStoresOn(SystemDisk{}, path, store, use)
+}
+
+// withStoresOn opens a directory, and founds it if it is new.
+func withStoresOn(on Disk, path string, store LogStore, use func(*Stores)) (err error) {
+	defer catchStop(&err)
+	dir, err := Open(on, path, "n1", store)
 	if err != nil {
 		return err
 	}
@@ -74,11 +80,17 @@ func appendEntries(t *testing.T, s *Stores, from, to uint64) {
 	must(t, s.Log.StoreLogs(entries))
 }
 
+func writeSnapshot(s *Stores, term, index uint64, content []byte) error {
+	sink, err := s.Snapshots.Create(1, index, term, raft.Configuration{}, 1, nil)
+	if err != nil {
+		return err
+	}
+	_, err = sink.Write(content)
+	return errors.Join(err, sink.Close())
+}
+
 func takeSnapshot(t *testing.T, s *Stores, index uint64) {
-	sink, err := s.Snapshots.Create(1, index, 1, raft.Configuration{}, 1, nil)
-	must(t, err)
-	_, err = sink.Write([]byte("state"))
-	must(t, errors.Join(err, sink.Close()))
+	must(t, writeSnapshot(s, 1, index, []byte("state")))
 }
 
 func replaceIn(t *testing.T, pattern, old, replacement string) string {
@@ -100,6 +112,7 @@ func TestDamageStopsTheNodeAndNamesTheFile(t *testing.T) {
 			{identityFile, `"cluster": "c"`, `"cluster": "b"`},
 			{"snapshots/*/meta.json", `"Index":10`, `"Index":11`},
 			{"snapshots/*/meta.json", `{"Version"`, `z"Version"`},
+			{"snapshots/*/meta.json", `"Version":1`, `"Version":0`},
 			{"snapshots/*/state.bin", "state", "stale"},
 		} {
 			dir := t.TempDir()

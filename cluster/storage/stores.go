@@ -5,13 +5,15 @@ import (
 	"fmt"
 	"io"
 	"math"
-	"os"
+	"time"
 
 	"github.com/hashicorp/go-hclog"
 	"github.com/hashicorp/raft"
 
 	"github.com/latchkey-kv/latchkey/cluster/identity"
+	"github.com/latchkey-kv/latchkey/cluster/storage/trickle"
 	"github.com/latchkey-kv/latchkey/cluster/storage/wal"
+	"github.com/latchkey-kv/latchkey/internal/sys/vfs"
 )
 
 // currentTermKey is where hashicorp/raft keeps the term in a stable store.
@@ -31,7 +33,8 @@ type Stores struct {
 	Stable    *Stable
 	Snapshots *Snapshots
 
-	files []io.Closer
+	files     []io.Closer
+	discarder trickle.Discarder
 }
 
 // Found creates the log, with the members as its first entry if there are any, and
@@ -39,7 +42,7 @@ type Stores struct {
 func (d *Dir) Found(id identity.Identity, members raft.Configuration, fatal func(error)) error {
 	err := errors.Join(d.disk.RemoveAll(d.file(boltFile)), d.disk.RemoveAll(d.file(walDir)))
 	if err == nil && d.logStore == WAL {
-		err = wal.Create(d.file(walDir))
+		err = wal.Create(d.walFolder(nil))
 	}
 	if err != nil {
 		return err
@@ -65,8 +68,8 @@ func (d *Dir) Stores(logger hclog.Logger, fatal func(error)) (*Stores, error) {
 	if err := d.checkBolt(); err != nil {
 		return nil, err
 	}
-	// The last run may have written more than it synced. This one would see it, and
-	// vouch for it to the leader. Package wal sees to its own files.
+	// The last run may have written more than it synced. This run would read that from the cache, and
+	// tell the leader that it is stored, so it is made durable first. Package wal does the same for its files.
 	if err := rewriteMeta(d.disk, d.file(boltFile)); err != nil {
 		return nil, err
 	}
@@ -100,38 +103,47 @@ func (s *Stores) Close() (err error) {
 	for _, file := range s.files {
 		err = errors.Join(err, file.Close())
 	}
+	s.discarder.Close()
 	return err
 }
 
 func (d *Dir) open(mode access, logger hclog.Logger, fatal func(error)) (*Stores, error) {
-	snapshots, err := openSnapshots(d.disk, d.path, logger, fatal)
-	if err != nil {
-		return nil, err
+	s := new(Stores)
+	s.Snapshots = &Snapshots{fs: d.disk, dir: d.file(snapshotsDir), discard: s.discarder.Discard, logger: logger, fatal: fatal}
+	if mode == readWrite {
+		if err := s.Snapshots.prepare(); err != nil {
+			return nil, err
+		}
 	}
-	boltGuard := guard{d.file(boltFile), fatal, &writer{makeRoom: snapshots.evict}}
+	boltGuard := guard{d.file(boltFile), fatal, &writer{opened: time.Now(), makeRoom: s.Snapshots.evict}}
 	bolt, err := d.disk.OpenBolt(boltGuard.path, mode == readOnly)
 	if err != nil {
 		return nil, openError(boltGuard.path, err)
 	}
-	entries, _ := bolt.(raft.LogStore)
-	s := &Stores{
-		Log:       &Log{store: sealedLog{entries}, guard: boltGuard, deleteChunk: deleteChunk},
-		Stable:    &Stable{store: bolt, guard: boltGuard},
-		Snapshots: snapshots,
-		files:     []io.Closer{bolt},
-	}
-	if d.logStore == WAL {
-		walGuard, openWAL := guard{d.file(walDir), fatal, boltGuard.writer}, wal.Open
-		if mode == readOnly {
-			openWAL = wal.OpenForReading
+	s.Stable, s.files = &Stable{store: bolt, guard: boltGuard}, []io.Closer{bolt}
+	if d.logStore != WAL {
+		entries, ok := bolt.(raft.LogStore)
+		if !ok {
+			return nil, errors.Join(errors.New("this disk cannot keep a log in bolt"), s.Close())
 		}
-		segments, err := openWAL(walGuard.path)
-		if err != nil {
-			return nil, errors.Join(openError(walGuard.path, err), s.Close())
-		}
-		s.Log, s.files = &Log{store: segments, guard: walGuard, deleteChunk: math.MaxUint64}, append(s.files, segments)
+		s.Log = &Log{store: sealedLog{entries}, guard: boltGuard, deleteChunk: deleteChunk}
+		return s, nil
 	}
+	folder, openWAL := d.walFolder(s.discarder.Discard), wal.Open
+	if mode == readOnly {
+		openWAL = wal.OpenForReading
+	}
+	segments, err := openWAL(folder)
+	if err != nil {
+		return nil, errors.Join(openError(folder.Path, err), s.Close())
+	}
+	s.Log = &Log{store: segments, guard: guard{folder.Path, fatal, boltGuard.writer}, deleteChunk: math.MaxUint64}
+	s.files = append(s.files, segments)
 	return s, nil
+}
+
+func (d *Dir) walFolder(discard func(vfs.File)) wal.Folder {
+	return wal.Folder{FS: d.disk, Path: d.file(walDir), FirstSegmentBytes: d.disk.FirstSegmentBytes(), Discard: discard}
 }
 
 // findings is what a check learns of stores that are not damaged.
@@ -146,10 +158,11 @@ type findings struct {
 
 // check makes sure that the snapshot and the log add up to a whole history.
 func (s *Stores) check(mayBeEmpty bool) (findings, error) {
-	snapshot, leftovers, err := s.Snapshots.check()
+	leftovers, err := s.Snapshots.load()
 	if err != nil {
 		return findings{}, err
 	}
+	snapshot := s.Snapshots.Latest()
 	first, _ := s.Log.FirstIndex()
 	last, _ := s.Log.LastIndex()
 	if first > snapshot.Index+1 || (max(last, snapshot.Index) == 0 && !mayBeEmpty) {
@@ -177,7 +190,7 @@ func (s *Stores) check(mayBeEmpty bool) (findings, error) {
 // tidy finishes what the last run left undone.
 func (s *Stores) tidy(found findings) error {
 	for _, folder := range found.leftovers {
-		if err := os.RemoveAll(folder); err != nil {
+		if err := s.Snapshots.fs.RemoveAll(folder); err != nil {
 			return err
 		}
 	}

@@ -11,8 +11,8 @@ const (
 	voteCandidateKey = "LastVoteCand"
 )
 
-// nobody is a candidate that no node can be. To have voted for it is to refuse all
-// the candidates of one term, which is always safe.
+// nobody is a candidate that no node can be. A node that has voted for nobody
+// refuses all the candidates of that term, which is always safe.
 const nobody = "(nobody)"
 
 // Raft stores a vote by two calls: the term, and then the candidate. A crash between
@@ -24,8 +24,8 @@ const nobody = "(nobody)"
 //	LastVoteCand   nobody
 //
 // A release that knows only level 1 reads the varint and ignores the rest, so it finds
-// that it has voted in that term, for nobody. Its own votes leave a term with nothing
-// after it, and a candidate that may be another term's: those are read as for nobody too.
+// that it has voted in that term, for nobody. That release's own votes leave a term with
+// nothing after it, and a candidate that may be another term's. They too are read as for nobody.
 
 // storeVote stores the candidate, with the term that Raft has just given.
 func (s *Stable) storeVote(candidate []byte) {

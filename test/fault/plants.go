@@ -36,7 +36,7 @@ var Plants = []Plant{
 	},
 	{
 		Name:    "no-sync",
-		Patches: []rig.Patch{{File: "cluster/storage/wal/sector.go", Old: "w.segment.syncData()", New: "nil"}},
+		Patches: []rig.Patch{{File: "cluster/storage/wal/sector.go", Old: "w.segment.SyncData()", New: "nil"}},
 		Faults:  []string{"power-all"}, Workloads: []string{"hashes"}, Checkers: []string{"exits", "hashes"},
 	},
 	{

@@ -1,60 +1,79 @@
 // Package trickle does a node's bulky disk work in small pieces. A disk serves its
-// requests in turn, and clients wait for each of the log's.
+// requests in turn, so a large one would hold up the log's syncs, which clients wait for.
 package trickle
 
 import (
-	"os"
 	"sync"
-	"syscall"
+	"sync/atomic"
 	"time"
+
+	"github.com/latchkey-kv/latchkey/internal/sys/sched"
+	"github.com/latchkey-kv/latchkey/internal/sys/vfs"
 )
 
 const (
 	// A disk takes about a millisecond to write or to discard a piece.
 	writeBytes   = 128 << 10
 	discardBytes = 1 << 20
-	// discardRest is how many times as long as a piece took the disk is then left alone.
+	// After discarding a piece, the disk is left alone for discardRest times as long as that took.
 	discardRest = 3
-	// discardPatience keeps files that go faster than that from filling the disk.
-	discardPatience = 10 * time.Second
+	// discardTimeout is when the rest of a file is freed at once, so that files cannot
+	// queue up and fill the disk.
+	discardTimeout = 10 * time.Second
 )
 
-// Pacer keeps what is written to a file from piling up in the system's cache.
-type Pacer struct {
-	// File is the file that is written, by this descriptor or another.
-	File    *os.File
-	waiting int
+// Writer writes a file from its start, and keeps the bytes from piling up in the system's cache.
+type Writer struct {
+	File vfs.File
+	// written counts all bytes, and sent those that have been sent to the disk.
+	written, sent int64
 }
 
-// Wrote counts bytes, and sends each piece to the disk. That does not make it durable.
-func (p *Pacer) Wrote(bytes int) error {
-	if p.waiting += bytes; p.waiting < writeBytes {
-		return nil
+// Write sends each full piece to the disk. That does not make the piece durable.
+func (w *Writer) Write(p []byte) (int, error) {
+	n, err := w.File.WriteAt(p, w.written)
+	w.written += int64(n)
+	if err != nil || w.written-w.sent < writeBytes {
+		return n, err
 	}
-	p.waiting = 0
-	return writeBack(p.File)
+	w.sent = w.written
+	return n, w.File.WriteBack()
 }
 
-// discarding is held for the whole of one file.
-var discarding sync.Mutex
+// Discarder frees the space of removed files, one file at a time. Its zero value is ready for use.
+type Discarder struct {
+	turn     sched.Gate
+	running  sync.WaitGroup
+	isClosed atomic.Bool
+}
 
-// Discard closes a file that nothing reads any more, and whose removal is synced. The
-// system would free all of it at once, so it is cut down piece by piece before that.
-// A file that still has a name, such as a link that an operator made, is left whole.
-func Discard(file *os.File) {
-	defer file.Close()
-	info, err := file.Stat()
-	if err != nil || info.Sys().(*syscall.Stat_t).Nlink > 0 {
-		return
-	}
-	giveUp := time.Now().Add(discardPatience)
-	discarding.Lock()
-	defer discarding.Unlock()
-	for size := info.Size() - discardBytes; size > 0 && time.Now().Before(giveUp); size -= discardBytes {
+// Discard closes a file in the background. Nothing may read the file any more, and its removal
+// must be synced. The system would free all of it at once, so it is first truncated piece by
+// piece. A file that still has a name, such as a link that an operator made, is left whole.
+func (d *Discarder) Discard(file vfs.File) {
+	d.running.Go(func() {
+		defer file.Close()
+		if size, err := file.Size(); err == nil && file.IsUnlinked() {
+			d.shrink(file, size)
+		}
+	})
+}
+
+func (d *Discarder) shrink(file vfs.File, size int64) {
+	deadline := time.Now().Add(discardTimeout)
+	d.turn.Lock()
+	defer d.turn.Unlock()
+	for size -= discardBytes; size > 0 && time.Now().Before(deadline) && !d.isClosed.Load(); size -= discardBytes {
 		began := time.Now()
 		if file.Truncate(size) != nil {
 			return
 		}
 		time.Sleep(discardRest * time.Since(began))
 	}
+}
+
+// Close frees at once what is left, and returns when all the files are closed.
+func (d *Discarder) Close() {
+	d.isClosed.Store(true)
+	d.running.Wait()
 }

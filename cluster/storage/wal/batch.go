@@ -14,10 +14,10 @@ const (
 
 // header begins a batch, and says what the batch makes of the log.
 type header struct {
-	// The log keeps its entries from first up to next, which is the index of the
-	// batch's first entry. So one shape serves to append, and to delete at either end.
+	// The log keeps its entries from first up to next, which is the index of the batch's
+	// first entry. So the same header serves to append, and to delete at either end.
 	first, next uint64
-	// size counts the batch's bytes, with these.
+	// size counts the batch's bytes, the header's included.
 	size int64
 }
 
@@ -63,22 +63,22 @@ func placesIn(batch []byte, segment uint64, begin int64) (places []place, _ erro
 	return places, nil
 }
 
-// directory has the place of each entry in the log.
-type directory struct {
+// table has the place of each entry in the log.
+type table struct {
 	first  uint64
 	places []place
 }
 
-func (d *directory) next() uint64 { return d.first + uint64(len(d.places)) }
+func (t *table) next() uint64 { return t.first + uint64(len(t.places)) }
 
-// apply follows a batch. In a replay, d.first may for a time be past h.first,
-// since the segments that a later batch made needless are gone.
-func (d *directory) apply(h header, places []place) {
-	if h.next < d.first || h.next > d.next() {
-		*d = directory{first: h.next}
+// apply updates the table for a batch. In a replay, t.first may for a time be past h.first,
+// since the segments whose entries a later batch deleted are gone.
+func (t *table) apply(h header, places []place) {
+	if h.next < t.first || h.next > t.next() {
+		*t = table{first: h.next}
 	}
-	d.places = append(d.places[:h.next-d.first], places...)
-	if h.first > d.first {
-		d.first, d.places = h.first, d.places[h.first-d.first:]
+	t.places = append(t.places[:h.next-t.first], places...)
+	if h.first > t.first {
+		t.first, t.places = h.first, t.places[h.first-t.first:]
 	}
 }

@@ -11,9 +11,9 @@
 // A disk writes a sector whole or not at all. So a power cut leaves a last batch
 // of which some sectors are good and the rest blank. That batch was never
 // acknowledged, and is dropped. All else is damage: a sector whose checksum is
-// wrong, a blank one before a later batch, a segment that is short or missing.
-// The one fault that passes for a power cut is a disk that blanks sectors of the
-// last batch, or their last eight bytes, after it has said that they are synced.
+// wrong, a blank sector before a later batch, a segment that is short or missing.
+// Only one kind of damage is mistaken for a power cut: a disk that blanks sectors of
+// the last batch, or their last eight bytes, after it has said that they are synced.
 package wal
 
 // DamageError reports a file that is not as it was written.

@@ -2,64 +2,87 @@ package wal
 
 import (
 	"errors"
-	"io"
+	"fmt"
 	"os"
 	"path/filepath"
+	"strconv"
+	"strings"
 
-	"github.com/latchkey-kv/latchkey/cluster/storage/trickle"
+	"github.com/latchkey-kv/latchkey/internal/sys/vfs"
 )
 
-// folder is what the log needs of a file system. Tests have one that loses power.
-type folder interface {
-	path(name string) string
-	// list returns the names in order.
-	list() ([]string, error)
-	// open creates the file if it is not there.
-	open(name string) (_ file, size int64, _ error)
-	remove(name string) error
-	sync() error
+// Segments double in size from the first to the seventh, so a small log is a small file.
+const (
+	// FirstSegmentBytes is the size of the first segment on a real disk.
+	FirstSegmentBytes = 256 << 10
+	doublings         = 6
+)
+
+const suffix = ".wal"
+
+// Folder is where a log keeps its segments.
+type Folder struct {
+	FS   vfs.FS
+	Path string
+	// FirstSegmentBytes must be the same each time that a log is opened.
+	FirstSegmentBytes int64
+	// Discard closes a segment whose removal is synced. It must not wait for the disk.
+	Discard func(vfs.File)
 }
 
-type file interface {
-	io.ReaderAt
-	io.WriterAt
-	io.Closer
-	syncData() error
-	// discard is Close for a file whose removal is synced. It does not wait.
-	discard()
-}
+func (f Folder) pathOf(number uint64) string { return filepath.Join(f.Path, nameOf(number)) }
 
-type systemFolder string
+func nameOf(number uint64) string { return fmt.Sprintf("%012d%s", number, suffix) }
 
-type systemFile struct{ *os.File }
-
-func (f systemFile) discard() { go trickle.Discard(f.File) }
-
-func (f systemFolder) path(name string) string { return filepath.Join(string(f), name) }
-
-func (f systemFolder) list() (names []string, _ error) {
-	entries, err := os.ReadDir(string(f))
-	for _, entry := range entries {
-		names = append(names, entry.Name())
+// list returns the numbers of the segments, in order.
+func (f Folder) list() (numbers []uint64, _ error) {
+	names, err := f.FS.List(f.Path)
+	for _, name := range names {
+		if number, err := strconv.ParseUint(strings.TrimSuffix(name, suffix), 10, 64); err == nil && name == nameOf(number) {
+			numbers = append(numbers, number)
+		}
 	}
-	return names, err
+	return numbers, err
 }
 
-func (f systemFolder) open(name string) (file, int64, error) {
-	opened, err := os.OpenFile(f.path(name), os.O_CREATE|os.O_RDWR, 0o600)
+func (f Folder) sync() error { return f.FS.SyncDir(f.Path) }
+
+func (f Folder) remove(number uint64) error { return f.FS.RemoveAll(f.pathOf(number)) }
+
+// openSegment creates the file if it is not there.
+func (f Folder) openSegment(number uint64) (*segment, error) {
+	path := f.pathOf(number)
+	file, err := f.FS.OpenFile(path, os.O_CREATE|os.O_RDWR)
 	if err != nil {
-		return nil, 0, err
+		return nil, err
 	}
-	size, err := opened.Seek(0, io.SeekEnd)
-	return systemFile{opened}, size, err
+	return &segment{File: file, number: number, path: path, capacity: f.FirstSegmentBytes / sectorBytes << min(number, doublings)}, nil
 }
 
-func (f systemFolder) remove(name string) error { return os.Remove(f.path(name)) }
-
-func (f systemFolder) sync() error {
-	opened, err := os.Open(string(f))
+// makeSegment returns a blank segment that will outlive a power cut.
+func (f Folder) makeSegment(number uint64, isAwaited func() bool) (*segment, error) {
+	made, err := f.openSegment(number)
 	if err != nil {
-		return err
+		return nil, err
 	}
-	return errors.Join(opened.Sync(), opened.Close())
+	if err := errors.Join(made.blank(0, made.capacity, isAwaited), f.sync()); err != nil {
+		return nil, errors.Join(err, made.Close(), f.remove(number)) // a snapshot may need the room
+	}
+	return made, nil
+}
+
+// removeSegments syncs each removal before the next, so that a power cut leaves no gap.
+func (f Folder) removeSegments(segments []*segment) (err error) {
+	for _, old := range segments {
+		old.reading.Wait()
+		if err == nil {
+			err = errors.Join(f.remove(old.number), f.sync())
+		}
+		if err == nil {
+			f.Discard(old.File)
+		} else {
+			err = errors.Join(err, old.Close())
+		}
+	}
+	return err
 }

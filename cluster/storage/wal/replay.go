@@ -11,28 +11,22 @@ var errMissing = errors.New("it is missing")
 
 // tail is the end of the log as a replay finds it, which the last run may not have synced.
 type tail struct {
-	// The last whole batch has a header, lies in a segment from a sector on, and has content.
+	// These describe the last whole batch: its header, its segment, its first sector and its bytes.
 	header  header
 	segment *segment
 	begin   int64
 	content []byte
 	// sectors is the size of the active segment's file.
 	sectors int64
-	// spares are the segments that were being made ahead of need.
-	spares []uint64
+	// preallocated are the segments after the active one, which were being made ahead of need.
+	preallocated []uint64
 }
 
 // replay reads the folder, and changes nothing.
 func (s *Store) replay() (end tail, _ error) {
-	names, err := s.shelf.list()
+	numbers, err := s.folder.list()
 	if err != nil {
 		return end, err
-	}
-	var numbers []uint64
-	for _, name := range names {
-		if number, ok := numberOf(name); ok {
-			numbers = append(numbers, number)
-		}
 	}
 	if len(numbers) == 0 {
 		return end, s.missing(0)
@@ -45,12 +39,12 @@ func (s *Store) replay() (end tail, _ error) {
 			return end, err
 		}
 	}
-	if end.header.first < s.directory.first || (end.segment == nil && numbers[0] > 0) {
+	if end.header.first < s.table.first || (end.segment == nil && numbers[0] > 0) {
 		return end, s.missing(max(numbers[0], 1) - 1)
 	}
-	end.spares = numbers[len(s.segments):]
-	for _, spare := range end.spares {
-		if err := s.checkSpare(spare); err != nil {
+	end.preallocated = numbers[len(s.segments):]
+	for _, number := range end.preallocated {
+		if err := s.checkBlank(number); err != nil {
 			return end, err
 		}
 	}
@@ -61,11 +55,11 @@ func (s *Store) replay() (end tail, _ error) {
 //
 // A sync alone would not do. When one fails, Linux marks the pages clean: the next run
 // reads them from the cache, and no sync ever sends them to the disk. Every batch is
-// synced before the next is begun, so only the last can be such pages, and the zeros
-// with which an earlier start covered a torn one. Both are written again.
+// synced before the next is begun, so only two things can be in such pages: the last batch,
+// and the zeros with which an earlier start covered a torn batch. Both are written again.
 func (s *Store) rewrite(end tail) error {
-	for _, spare := range end.spares {
-		if err := s.shelf.remove(nameOf(spare)); err != nil {
+	for _, number := range end.preallocated {
+		if err := s.folder.remove(number); err != nil {
 			return err
 		}
 	}
@@ -76,27 +70,28 @@ func (s *Store) rewrite(end tail) error {
 			return err
 		}
 	}
-	return errors.Join(s.active().blank(s.used, end.sectors, always), s.shelf.sync())
+	return errors.Join(s.active().blank(s.used, end.sectors, always), s.folder.sync())
 }
 
 func (s *Store) missing(number uint64) error {
-	return &DamageError{s.shelf.path(nameOf(number)), errMissing}
+	return &DamageError{s.folder.pathOf(number), errMissing}
 }
 
-// replaySegment makes a segment the active one, and follows its whole batches. What
-// is written after those is a torn one.
+// replaySegment makes a segment the active one, and applies its whole batches.
+// Whatever is written after those is a torn batch.
 func (s *Store) replaySegment(number uint64, end *tail) error {
-	opened, size, err := s.shelf.openSegment(number)
+	opened, err := s.folder.openSegment(number)
 	if err != nil {
 		return err
 	}
-	s.segments, end.sectors = append(s.segments, opened), size/sectorBytes
+	s.segments = append(s.segments, opened)
+	sectors, written, err := opened.scan()
+	if err != nil {
+		return err
+	}
+	end.sectors = int64(len(sectors) / sectorBytes)
 	if end.sectors < opened.capacity {
 		return opened.damaged(errors.New("it has been cut short"))
-	}
-	sectors, written, err := opened.survey(size)
-	if err != nil {
-		return err
 	}
 	for s.used = 0; s.used < written; {
 		h, batch, err := nextBatch(sectors[s.used*sectorBytes:written*sectorBytes], s.used)
@@ -110,15 +105,19 @@ func (s *Store) replaySegment(number uint64, end *tail) error {
 		if err != nil {
 			return opened.damaged(fmt.Errorf("sector %d: %w", s.used, err))
 		}
-		s.directory.apply(h, places)
+		s.table.apply(h, places)
 		end.header, end.segment, end.begin, end.content = h, opened, s.used, batch
 		s.used += sectorsFor(h.size)
 	}
 	return nil
 }
 
-// survey reads a segment, checks every sector, and finds where the blank ones at its end begin.
-func (s *segment) survey(size int64) (sectors []byte, written int64, _ error) {
+// scan reads a segment, checks every sector, and finds where the blank ones at its end begin.
+func (s *segment) scan() (sectors []byte, written int64, _ error) {
+	size, err := s.Size()
+	if err != nil {
+		return nil, 0, err
+	}
 	sectors = make([]byte, size-size%sectorBytes)
 	if _, err := io.ReadFull(io.NewSectionReader(s, 0, size), sectors); err != nil {
 		return nil, 0, s.damaged(err)
@@ -136,7 +135,7 @@ func (s *segment) survey(size int64) (sectors []byte, written int64, _ error) {
 
 var errTorn = errors.New("the batch was never finished")
 
-// nextBatch takes the batch that begins at a sector from all that is written from there on.
+// nextBatch decodes the batch at the sector begin. It is given all the written sectors from there on.
 func nextBatch(sectors []byte, begin int64) (h header, content []byte, err error) {
 	var whole int64 // how many of its sectors are there without a gap
 	for one := range slices.Chunk(sectors, sectorBytes) {
@@ -148,7 +147,8 @@ func nextBatch(sectors []byte, begin int64) (h header, content []byte, err error
 	if whole > 0 {
 		if h, err = decodeHeader(sectors); err != nil {
 			return h, nil, err
-		} else if sectorsFor(h.size) == whole {
+		}
+		if sectorsFor(h.size) == whole {
 			return h, contentOf(sectors[:whole*sectorBytes])[:h.size], nil
 		}
 	}
@@ -160,15 +160,15 @@ func nextBatch(sectors []byte, begin int64) (h header, content []byte, err error
 	return h, nil, errTorn
 }
 
-// checkSpare makes sure that a segment after the active one is blank.
-func (s *Store) checkSpare(number uint64) error {
-	spare, size, err := s.shelf.openSegment(number)
+// checkBlank makes sure that a segment after the active one is blank.
+func (s *Store) checkBlank(number uint64) error {
+	next, err := s.folder.openSegment(number)
 	if err != nil {
 		return err
 	}
-	_, written, err := spare.survey(size)
+	_, written, err := next.scan()
 	if written > 0 {
 		err = s.active().damaged(fmt.Errorf("its end is lost, though the log goes on in %s", nameOf(number)))
 	}
-	return errors.Join(err, spare.Close())
+	return errors.Join(err, next.Close())
 }

@@ -21,8 +21,8 @@ const (
 
 var order = binary.LittleEndian
 
-// sector is the bytes of one. Its checksum covers its place too, so one that a
-// disk has put elsewhere is noticed.
+// sector is the bytes of one sector. The checksum also covers the numbers of the segment and
+// of the sector, so a sector that the disk has written to the wrong place is noticed.
 type sector []byte
 
 func (s sector) checksum(segment uint64, number int64) uint32 {
@@ -30,7 +30,7 @@ func (s sector) checksum(segment uint64, number int64) uint32 {
 }
 
 func (s sector) seal(segment uint64, number, batch int64) {
-	order.PutUint32(s[batchAt:], ^uint32(batch)) // so that it is far from blank
+	order.PutUint32(s[batchAt:], ^uint32(batch)) // inverted, so that a flipped bit cannot make it look blank
 	order.PutUint32(s[checksumAt:], s.checksum(segment, number))
 }
 
@@ -101,5 +101,5 @@ func (w *sectorWriter) finish() error {
 	if w.flush(); w.err != nil {
 		return w.err
 	}
-	return w.segment.syncData()
+	return w.segment.SyncData()
 }

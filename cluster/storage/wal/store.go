@@ -3,49 +3,47 @@ package wal
 import (
 	"errors"
 	"fmt"
-	"os"
 	"slices"
 	"sync"
 	"sync/atomic"
 	"syscall"
 
 	"github.com/hashicorp/raft"
+
+	"github.com/latchkey-kv/latchkey/internal/sys/sched"
 )
 
 // Store is a raft.LogStore with no gaps. It keeps an entry's index, term, type and
 // data. It is safe for concurrent use. A change that was refused for lack of room may be
 // tried again, and after any other failure the Store must not be used.
 type Store struct {
-	shelf shelf
+	folder Folder
 
 	// writing is held for the whole of a change, and guards the fields up to mu.
-	writing sync.Mutex
+	writing sched.Gate
 	used    int64 // sectors of the active segment
 	buffer  []byte
-	// These wait for work in the background: the next segment, if it has been
-	// asked for, and the removal of old ones.
-	spare       func() (*segment, error)
-	removal     func() error
-	awaitsSpare atomic.Bool
+	// next is the segment after the active one, which is made in the background. It is
+	// nil until the active one is half full. awaitsNext says that a change is waiting for it.
+	next       func() (*segment, error)
+	awaitsNext atomic.Bool
+	// removal waits for the last removal of old segments, which runs in the background too.
+	removal func() error
 
-	// A change takes mu only once it is synced, so reads never wait for that.
-	mu        sync.RWMutex
-	segments  []*segment
-	directory directory
+	// A change takes mu only once it is synced, so reads never wait for a sync.
+	mu       sync.RWMutex
+	segments []*segment
+	table    table
 }
 
 var _ raft.LogStore = (*Store)(nil)
 
 // Create makes a folder with an empty log. The caller syncs the folder's parent.
-func Create(path string) error {
-	if err := os.Mkdir(path, 0o700); err != nil {
+func Create(folder Folder) error {
+	if err := folder.FS.MkdirAll(folder.Path); err != nil {
 		return err
 	}
-	return create(shelf{systemFolder(path), firstSegmentSectors})
-}
-
-func create(on shelf) error {
-	first, err := on.makeSegment(0, always)
+	first, err := folder.makeSegment(0, always)
 	if err != nil {
 		return err
 	}
@@ -53,16 +51,8 @@ func create(on shelf) error {
 }
 
 // Open checks all of a log, drops a torn tail, and makes the rest durable.
-func Open(path string) (*Store, error) { return open(shelf{systemFolder(path), firstSegmentSectors}) }
-
-// OpenForReading is Open for a Store that must not be changed. It leaves the files as they are.
-func OpenForReading(path string) (*Store, error) {
-	s, _, err := load(shelf{systemFolder(path), firstSegmentSectors})
-	return s, err
-}
-
-func open(on shelf) (*Store, error) {
-	s, end, err := load(on)
+func Open(folder Folder) (*Store, error) {
+	s, end, err := load(folder)
 	if err != nil {
 		return nil, err
 	}
@@ -72,8 +62,14 @@ func open(on shelf) (*Store, error) {
 	return s, nil
 }
 
-func load(on shelf) (*Store, tail, error) {
-	s := &Store{shelf: on, buffer: make([]byte, 0, writeBytes), removal: func() error { return nil }}
+// OpenForReading is Open for a Store that must not be changed. It leaves the files as they are.
+func OpenForReading(folder Folder) (*Store, error) {
+	s, _, err := load(folder)
+	return s, err
+}
+
+func load(folder Folder) (*Store, tail, error) {
+	s := &Store{folder: folder, buffer: make([]byte, 0, writeBytes), removal: func() error { return nil }}
 	end, err := s.replay()
 	if err != nil {
 		return nil, end, errors.Join(err, s.Close())
@@ -86,9 +82,9 @@ func (s *Store) Close() error {
 	s.writing.Lock()
 	defer s.writing.Unlock()
 	err := s.removal()
-	if s.spare != nil {
-		if spare, failure := s.spare(); failure == nil { // else nothing depended on it
-			err = errors.Join(err, spare.Close())
+	if s.next != nil {
+		if next, failure := s.next(); failure == nil { // a failure does not matter, as nothing needed it
+			err = errors.Join(err, next.Close())
 		}
 	}
 	for _, kept := range s.segments {
@@ -109,10 +105,10 @@ func (s *Store) active() *segment { return s.segments[len(s.segments)-1] }
 func (s *Store) bounds() (first, last uint64) {
 	s.mu.RLock()
 	defer s.mu.RUnlock()
-	if len(s.directory.places) == 0 {
+	if len(s.table.places) == 0 {
 		return 0, 0
 	}
-	return s.directory.first, s.directory.next() - 1
+	return s.table.first, s.table.next() - 1
 }
 
 // FirstIndex implements raft.LogStore.
@@ -130,11 +126,11 @@ func (s *Store) LastIndex() (uint64, error) {
 // GetLog implements raft.LogStore.
 func (s *Store) GetLog(index uint64, entry *raft.Log) error {
 	s.mu.RLock()
-	if index < s.directory.first || index >= s.directory.next() {
+	if index < s.table.first || index >= s.table.next() {
 		s.mu.RUnlock()
 		return raft.ErrLogNotFound
 	}
-	where := s.directory.places[index-s.directory.first]
+	where := s.table.places[index-s.table.first]
 	holder := s.segments[where.segment-s.segments[0].number]
 	holder.reading.Add(1)
 	defer holder.reading.Done()
@@ -157,7 +153,7 @@ func (s *Store) StoreLogs(entries []*raft.Log) error {
 	}
 	s.writing.Lock()
 	defer s.writing.Unlock()
-	h := header{first: s.directory.first, next: s.directory.next()}
+	h := header{first: s.table.first, next: s.table.next()}
 	if h.first == h.next {
 		h.first, h.next = entries[0].Index, entries[0].Index
 	}
@@ -173,7 +169,7 @@ func (s *Store) StoreLogs(entries []*raft.Log) error {
 func (s *Store) DeleteRange(from, to uint64) error {
 	s.writing.Lock()
 	defer s.writing.Unlock()
-	h := header{first: s.directory.first, next: s.directory.next()}
+	h := header{first: s.table.first, next: s.table.next()}
 	switch {
 	case h.first == h.next || max(from, h.first) > min(to, h.next-1):
 		return nil
@@ -184,12 +180,12 @@ func (s *Store) DeleteRange(from, to uint64) error {
 	default:
 		return fmt.Errorf("deleting entries %d to %d would leave a gap", from, to)
 	}
-	needed := s.active().number // for the batch that says so
+	needed := s.active().number // it holds the batch that records the deletion
 	if err := s.commit(h, nil); err != nil {
 		return err
 	}
-	if len(s.directory.places) > 0 {
-		needed = s.directory.places[0].segment
+	if len(s.table.places) > 0 {
+		needed = s.table.places[0].segment
 	}
 	return s.removeBefore(needed)
 }
@@ -222,35 +218,46 @@ func (s *Store) commit(h header, entries []*raft.Log) error {
 
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.directory.apply(h, places)
-	if s.used = end; successor != nil {
-		s.segments, s.used, s.spare = append(s.segments, successor), 0, nil
+	s.table.apply(h, places)
+	s.used = end
+	if successor != nil {
+		s.segments, s.used, s.next = append(s.segments, successor), 0, nil
 	}
 	return nil
 }
 
-// successor returns the next segment if a batch that ends at a sector fills the
-// active one. It is there before that batch is, so a full last segment means a lost one.
+// successor returns the next segment if the active one is full with end sectors, and otherwise nil.
+// The next segment is durable before the batch that fills the active one is written. So if the
+// last segment of a log is full, a segment has been lost.
 func (s *Store) successor(end int64) (*segment, error) {
 	active := s.active()
-	makeNext := func() (*segment, error) { return s.shelf.makeSegment(active.number+1, s.awaitsSpare.Load) }
-	if s.spare == nil && end >= active.capacity/2 {
-		spare := sync.OnceValues(makeNext)
-		go func() { _, _ = spare() }()
-		s.spare = spare
+	if s.next == nil && end >= active.capacity/2 {
+		s.preallocate(active.number + 1)
 	}
 	if end < active.capacity {
 		return nil, nil
 	}
-	s.awaitsSpare.Store(true)
-	defer s.awaitsSpare.Store(false)
-	if _, err := s.spare(); errors.Is(err, syscall.ENOSPC) { // which may be long past
-		s.spare = sync.OnceValues(makeNext)
+	s.awaitsNext.Store(true)
+	defer s.awaitsNext.Store(false)
+	if _, err := s.next(); errors.Is(err, syscall.ENOSPC) { // there may be room by now
+		s.preallocate(active.number + 1)
 	}
-	return s.spare()
+	return s.next()
 }
 
-// removeBefore reports a failure of its previous call.
+func (s *Store) preallocate(number uint64) {
+	var made *segment
+	wait := inBackground(func() (err error) {
+		made, err = s.folder.makeSegment(number, s.awaitsNext.Load)
+		return err
+	})
+	s.next = func() (*segment, error) {
+		err := wait()
+		return made, err
+	}
+}
+
+// removeBefore starts to remove the segments before a number. Its error is that of the previous removal.
 func (s *Store) removeBefore(number uint64) error {
 	count := number - s.segments[0].number
 	if err := s.removal(); err != nil || count == 0 {
@@ -260,8 +267,17 @@ func (s *Store) removeBefore(number uint64) error {
 	defer s.mu.Unlock()
 	old := s.segments[:count]
 	s.segments = slices.Clone(s.segments[count:])
-	removal := sync.OnceValue(func() error { return s.shelf.removeSegments(old) })
-	go func() { _ = removal() }()
-	s.removal = removal
+	s.removal = inBackground(func() error { return s.folder.removeSegments(old) })
 	return nil
+}
+
+// inBackground starts some work, and returns a function that waits for its result.
+func inBackground(work func() error) (wait func() error) {
+	var err error
+	var running sync.WaitGroup
+	running.Go(func() { err = work() })
+	return func() error {
+		running.Wait()
+		return err
+	}
 }

@@ -6,11 +6,13 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"slices"
-	"sync/atomic"
-	"syscall"
+	"sync"
 	"testing"
 
 	"github.com/hashicorp/raft"
+
+	"github.com/latchkey-kv/latchkey/internal/sys/vfs"
+	"github.com/latchkey-kv/latchkey/test/fault/disk"
 )
 
 // model is what a log should hold.
@@ -23,12 +25,38 @@ func must(t testing.TB, err error) {
 	}
 }
 
-func newStore(t testing.TB) (*memory, *Store) {
-	disk := newMemory()
-	must(t, create(disk.tiny()))
-	s, err := open(disk.tiny())
+// folderOn has segments that begin with some number of sectors. Its discarded files are
+// emptied for good, whether or not their removal is synced.
+func folderOn(machine *disk.Memory, sectors int64) Folder {
+	return Folder{FS: machine.Mount(), Path: "wal", FirstSegmentBytes: sectors * sectorBytes, Discard: func(file vfs.File) {
+		_ = errors.Join(file.Truncate(0), file.Sync(), file.Close())
+	}}
+}
+
+// tiny has segments of 2 to 128 sectors.
+func tiny(machine *disk.Memory) Folder { return folderOn(machine, 2) }
+
+func newStore(t testing.TB, sectors int64) (*disk.Memory, *Store) {
+	machine := disk.NewMemory(disk.Options{})
+	folder := folderOn(machine, sectors)
+	must(t, errors.Join(Create(folder), folder.FS.SyncDir(".")))
+	s, err := Open(folder)
 	must(t, err)
-	return disk, s
+	return machine, s
+}
+
+// afterPowerCut returns a copy that has a share of what was not synced.
+func afterPowerCut(machine *disk.Memory, share float64) *disk.Memory {
+	left := machine.Clone()
+	left.LosePowerKeeping(share)
+	return left
+}
+
+// edit changes the content of a segment.
+func edit(t testing.TB, machine *disk.Memory, path string, change func([]byte) []byte) {
+	content, err := vfs.ReadFile(machine.Mount(), path)
+	must(t, err)
+	must(t, vfs.WriteFile(machine.Mount(), path, change(content)))
 }
 
 func (m model) isIn(s *Store) bool {
@@ -74,30 +102,30 @@ func (m model) change(random *rand.Rand) (model, func(*Store) error) {
 
 // recovers opens what a crash has left, which must be one of some logs, and must
 // stay that one through a second power cut, during the recovery or after it.
-func recovers(left *memory, random *rand.Rand, legal ...model) error {
-	var during []*memory
-	left.changed = func() { during = append(during, left.afterPowerCut(random, 0.5)) }
-	s, err := open(left.tiny())
+func recovers(left *disk.Memory, random *rand.Rand, legal ...model) error {
+	var during []*disk.Memory
+	left.Watch(func(disk.Op) { during = append(during, afterPowerCut(left, 0.5)) })
+	s, err := Open(tiny(left))
 	if err != nil {
 		return err
 	}
-	left.changed = func() {}
+	left.Disarm()
 	holds := func(s *Store) int { return slices.IndexFunc(legal, func(m model) bool { return m.isIn(s) }) }
 	found := holds(s)
 	if found < 0 {
 		return errors.New("the log is neither as it was before the change nor as after")
 	}
-	if again, err := open(during[random.IntN(len(during))].tiny()); err != nil || holds(again) < 0 {
+	if again, err := Open(tiny(during[random.IntN(len(during))])); err != nil || holds(again) < 0 {
 		return fmt.Errorf("a power cut during the recovery spoils the log: %w", err)
 	}
-	if again, err := open(left.afterPowerCut(random, 0).tiny()); err != nil || !legal[found].isIn(again) {
+	if again, err := Open(tiny(afterPowerCut(left, 0))); err != nil || !legal[found].isIn(again) {
 		return fmt.Errorf("what was recovered is not synced: %w", err)
 	}
 	grown, appendTo := legal[found].append(random)
 	if err := errors.Join(appendTo(s), s.Close()); err != nil {
 		return err
 	}
-	if again, err := open(left.afterPowerCut(random, 0).tiny()); err != nil || !grown.isIn(again) {
+	if again, err := Open(tiny(afterPowerCut(left, 0))); err != nil || !grown.isIn(again) {
 		return fmt.Errorf("an append after the recovery is lost: %w", err)
 	}
 	return nil
@@ -105,30 +133,37 @@ func recovers(left *memory, random *rand.Rand, legal ...model) error {
 
 func TestACrashAtEveryWriteLosesNothingThatWasAcknowledged(t *testing.T) {
 	for seed := range uint64(2) {
-		disk, s := newStore(t)
+		machine, s := newStore(t, 2)
 		changes, luck := rand.New(rand.NewPCG(seed, 0)), rand.New(rand.NewPCG(seed, 1))
+		var mu sync.Mutex // segments are made and removed in the background
 		var before, after model
 		check := func() {
-			for _, left := range []*memory{disk.copy(), disk.afterPowerCut(luck, 0), disk.afterPowerCut(luck, 0.5), disk.afterPowerCut(luck, 0.9)} {
+			for _, left := range []*disk.Memory{machine.Clone(), afterPowerCut(machine, 0), afterPowerCut(machine, 0.5), afterPowerCut(machine, 0.9)} {
 				if err := recovers(left, luck, before, after); err != nil && !t.Failed() {
 					t.Errorf("seed %d: %v", seed, err)
 				}
 			}
 		}
-		disk.changed = check
+		machine.Watch(func(op disk.Op) {
+			mu.Lock()
+			defer mu.Unlock()
+			if op.IsDone {
+				check()
+			}
+		})
 		for range 60 {
-			disk.mu.Lock()
+			mu.Lock()
 			next, do := after.change(changes)
 			after = next
-			disk.mu.Unlock()
+			mu.Unlock()
 			must(t, do(s))
 			if !next.isIn(s) {
 				t.Fatalf("seed %d: the log is not as it should be", seed)
 			}
-			disk.mu.Lock()
+			mu.Lock()
 			before = next
 			check()
-			disk.mu.Unlock()
+			mu.Unlock()
 		}
 		must(t, s.Close())
 		if s.segments[0].number == 0 {
@@ -139,7 +174,7 @@ func TestACrashAtEveryWriteLosesNothingThatWasAcknowledged(t *testing.T) {
 
 func TestWhatAFailedSyncLeftInTheCacheIsWrittenAgain(t *testing.T) {
 	for seed := range uint64(100) {
-		disk, s := newStore(t)
+		machine, s := newStore(t, 2)
 		random := rand.New(rand.NewPCG(seed, 0))
 		var before model
 		for range seed % 10 {
@@ -148,52 +183,46 @@ func TestWhatAFailedSyncLeftInTheCacheIsWrittenAgain(t *testing.T) {
 			before = after
 		}
 		after, do := before.change(random)
-		disk.mu.Lock()
-		disk.failsSyncs = true
-		disk.mu.Unlock()
+		machine.Set(disk.FailingSyncs)
 		if do(s) == nil {
 			t.Fatal("the sync did not fail")
 		}
 		_ = s.Close() // a removal may have failed too
-		if err := recovers(disk.copy(), random, before, after); err != nil {
+		if err := recovers(machine.Clone(), random, before, after); err != nil {
 			t.Fatalf("seed %d: %v", seed, err)
 		}
 	}
 }
 
 func TestATornBatchIsCoveredAgainAfterAFailedSync(t *testing.T) {
-	disk := newMemory()
-	roomy := shelf{disk, 64}
-	must(t, create(roomy))
-	s, err := open(roomy)
-	must(t, err)
+	machine, s := newStore(t, 64)
 	must(t, s.StoreLog(&raft.Log{Index: 1, Data: make([]byte, 5*sectorBytes)}))
-	segment := disk.cached[nameOf(0)]
-	clear(segment.now[:sectorBytes])
-	clear(segment.safe[:sectorBytes])
-	disk.failsSyncs = true
-	if _, err := open(roomy); err == nil {
+	edit(t, machine, s.active().path, func(content []byte) []byte { clear(content[:sectorBytes]); return content })
+	machine.Set(disk.FailingSyncs)
+	if _, err := Open(folderOn(machine, 64)); err == nil {
 		t.Fatal("the sync did not fail")
 	}
-	disk.failsSyncs = false
-	s, err = open(roomy)
+	machine.Set(disk.Healthy)
+	s, err := Open(folderOn(machine, 64))
 	must(t, err)
 	log := model{{Index: 1, Data: []byte("short")}}
 	must(t, s.StoreLogs(log))
-	s, err = open(shelf{disk.afterPowerCut(rand.New(rand.NewPCG(0, 0)), 0), 64})
+	s, err = Open(folderOn(afterPowerCut(machine, 0), 64))
 	if err != nil || !log.isIn(s) {
 		t.Errorf("the entry is lost: %v", err)
 	}
 }
 
-// filled returns a closed log of several segments, whose last batch is one sector.
-func filled(t testing.TB) (*memory, *Store) {
-	disk, s := newStore(t)
+// filled returns a log of several segments, whose last batch is one sector.
+func filled(t testing.TB) (*disk.Memory, *Store) {
+	machine, s := newStore(t, 2)
 	for index := range uint64(16) {
 		must(t, s.StoreLog(&raft.Log{Index: index + 1, Term: 1, Data: make([]byte, (15-index)%3*400)}))
 	}
-	must(t, s.Close())
-	return disk, s
+	if s.next != nil {
+		_, _ = s.next() // so that the files no longer change
+	}
+	return machine, s
 }
 
 func isDamage(err error, name string) bool {
@@ -201,57 +230,59 @@ func isDamage(err error, name string) bool {
 	return errors.As(err, &damage) && damage.Path == name
 }
 
-// eachWrittenSector calls try with a copy of the log for each sector that is in use.
-func eachWrittenSector(t *testing.T, try func(disk *memory, name string, one sector, isLast bool)) {
-	disk, s := filled(t)
+// eachWrittenSector calls try for each sector that is in use. Its function spoil opens a copy of the log with that sector changed.
+func eachWrittenSector(t *testing.T, try func(spoil func(func(sector)) error, path string, isLast bool)) {
+	machine, s := filled(t)
 	for _, in := range s.segments {
-		name := nameOf(in.number)
-		for at := 0; at < len(disk.cached[name].now) && !sector(disk.cached[name].now[at:]).isBlank(); at += sectorBytes {
-			spoiled := disk.copy()
-			try(spoiled, name, spoiled.cached[name].now[at:at+sectorBytes], in == s.active() && int64(at) == (s.used-1)*sectorBytes)
+		_, written, err := in.scan()
+		must(t, err)
+		for number := range written {
+			try(func(change func(sector)) error {
+				spoiled := machine.Clone()
+				edit(t, spoiled, in.path, func(content []byte) []byte { change(content[number*sectorBytes:][:sectorBytes]); return content })
+				_, err := Open(tiny(spoiled))
+				return err
+			}, in.path, in == s.active() && number == s.used-1)
 		}
 	}
 }
 
 func TestAFlippedBitIsDamageEvenInTheLastBatch(t *testing.T) {
-	eachWrittenSector(t, func(disk *memory, name string, one sector, _ bool) {
-		for at := range one {
-			one[at] ^= 1 << (at % 8)
-			if _, err := open(disk.tiny()); !isDamage(err, name) {
-				t.Fatalf("byte %d of a sector of %s: %v", at, name, err)
+	eachWrittenSector(t, func(spoil func(func(sector)) error, path string, _ bool) {
+		for at := range sectorBytes {
+			if err := spoil(func(one sector) { one[at] ^= 1 << (at % 8) }); !isDamage(err, path) {
+				t.Fatalf("byte %d of a sector of %s: %v", at, path, err)
 			}
-			one[at] ^= 1 << (at % 8)
 		}
 	})
 }
 
 func TestABlankedSectorIsDamageUnlessItEndsTheLog(t *testing.T) {
-	eachWrittenSector(t, func(disk *memory, name string, one sector, isLast bool) {
-		clear(one)
-		if _, err := open(disk.tiny()); isLast != (err == nil) || !isLast && !isDamage(err, name) {
-			t.Fatalf("a sector of %s: %v", name, err)
+	eachWrittenSector(t, func(spoil func(func(sector)) error, path string, isLast bool) {
+		if err := spoil(func(one sector) { clear(one) }); isLast != (err == nil) || !isLast && !isDamage(err, path) {
+			t.Fatalf("a sector of %s: %v", path, err)
 		}
 	})
 }
 
 func TestALostOrShortSegmentIsDamage(t *testing.T) {
-	disk, s := filled(t)
+	machine, s := filled(t)
 	for _, in := range s.segments {
-		name, lost, short := nameOf(in.number), disk.copy(), disk.copy()
-		delete(lost.cached, name)
-		short.cached[name].now = short.cached[name].now[:sectorBytes]
-		for _, spoiled := range []*memory{lost, short} {
-			if _, err := open(spoiled.tiny()); !isDamage(err, name) {
-				t.Errorf("%s: %v", name, err)
+		lost, short := machine.Clone(), machine.Clone()
+		must(t, lost.Mount().RemoveAll(in.path))
+		edit(t, short, in.path, func(content []byte) []byte { return content[:sectorBytes] })
+		for _, spoiled := range []*disk.Memory{lost, short} {
+			if _, err := Open(tiny(spoiled)); !isDamage(err, in.path) {
+				t.Errorf("%s: %v", in.path, err)
 			}
 		}
 	}
 }
 
 func TestRotIsNoticedOnReadingToo(t *testing.T) {
-	disk, s := filled(t)
-	disk.cached[nameOf(0)].now[headerBytes] ^= 1
-	if err := s.GetLog(1, new(raft.Log)); !isDamage(err, nameOf(0)) {
+	machine, s := filled(t)
+	edit(t, machine, s.segments[0].path, func(content []byte) []byte { content[headerBytes] ^= 1; return content })
+	if err := s.GetLog(1, new(raft.Log)); !isDamage(err, s.segments[0].path) {
 		t.Errorf("got %v", err)
 	}
 }
@@ -267,50 +298,36 @@ func TestAGapIsRefused(t *testing.T) {
 func FuzzReplay(f *testing.F) {
 	f.Add(appendEntryHeader(header{1, 1, headerBytes + entryHeaderBytes}.appendTo(nil), &raft.Log{}), header{2, 2, headerBytes}.appendTo(nil))
 	f.Fuzz(func(t *testing.T, first, second []byte) {
-		disk, s := newStore(t)
+		machine, s := newStore(t, 2)
 		w := sectorWriter{segment: s.active()}
 		for _, batch := range [][]byte{first, second} {
 			w.batch = w.next
 			w.write(batch)
 			must(t, w.finish())
 		}
-		disk.put(nameOf(1), make([]byte, 4*sectorBytes))
-		if s, err := open(disk.tiny()); err == nil {
-			for index := s.directory.first; index < s.directory.next(); index++ {
+		must(t, vfs.WriteFile(s.folder.FS, s.folder.pathOf(1), make([]byte, 4*sectorBytes)))
+		if s, err := Open(tiny(machine)); err == nil {
+			for index := s.table.first; index < s.table.next(); index++ {
 				must(t, s.GetLog(index, new(raft.Log)))
 			}
 		}
 	})
 }
 
-// fullFolder has no room for a new file while it is told so.
-type fullFolder struct {
-	folder
-	isFull *atomic.Bool
-}
-
-func (f fullFolder) open(name string) (file, int64, error) {
-	if f.isFull.Load() {
-		return nil, 0, syscall.ENOSPC
-	}
-	return f.folder.open(name)
-}
-
 func TestAFullDiskMattersOnlyOnceTheNextSegmentIsNeeded(t *testing.T) {
 	const sectors = 64 // and each entry takes one
 	for _, isFreed := range []bool{true, false} {
-		disk := fullFolder{newMemory(), new(atomic.Bool)}
-		must(t, create(shelf{disk, sectors}))
-		s, err := open(shelf{disk, sectors})
-		must(t, err)
-		disk.isFull.Store(true)
+		machine, s := newStore(t, sectors)
+		machine.SetCapacity(machine.UsedBytes())
 		for index := range uint64(sectors - 1) {
 			must(t, s.StoreLog(&raft.Log{Index: index + 1}))
 		}
-		if _, err := s.spare(); err == nil {
+		if _, err := s.next(); err == nil {
 			t.Fatal("the next segment was made on a full disk")
 		}
-		disk.isFull.Store(!isFreed)
+		if isFreed {
+			machine.SetCapacity(0)
+		}
 		if err := s.StoreLog(&raft.Log{Index: sectors}); (err == nil) != isFreed {
 			t.Errorf("with room again: %t, the append that fills the segment gives %v", isFreed, err)
 		}

@@ -3,23 +3,32 @@ package disk
 import (
 	"errors"
 	"fmt"
-	"io"
 	"math"
 	"os"
 	"path/filepath"
 	"strings"
 	"sync"
-	"syscall"
 	"time"
+
+	"github.com/latchkey-kv/latchkey/internal/sys/vfs"
 )
 
 // syncTime is how long a healthy sync takes, and so how long a power cut has in
 // which to fall between a write and its sync.
 const syncTime = 500 * time.Microsecond
 
-// Drive stands between a process and the system calls that change its files.
-// Each method takes the real call, and makes it unless a fault is in the way.
+// System is the real disk beneath a Drive. It is storage.Disk, which storage's own tests
+// keep this package from importing.
+type System interface {
+	vfs.FS
+	OpenBolt(path string, readOnly bool) (vfs.KeyValues, error)
+	FirstSegmentBytes() int64
+}
+
+// Drive is a storage.Disk that passes each call on to the real one, unless a fault is in the way.
+// Syncs are not passed on: they copy to the platter.
 type Drive struct {
+	System
 	dir        string
 	platter    platter
 	conditions *Conditions
@@ -35,153 +44,146 @@ type Drive struct {
 
 type span struct{ offset, length int64 }
 
-// NewDrive returns the Drive of a data directory, which need not exist yet.
-func NewDrive(dir string, conditions *Conditions) (*Drive, error) {
-	parent, err := filepath.EvalSymlinks(filepath.Dir(dir))
-	if err != nil {
-		return nil, err
-	}
-	dir = filepath.Join(parent, filepath.Base(dir))
-	d := &Drive{dir: dir, platter: platterOf(dir), conditions: conditions, unsynced: map[id][]span{}, lost: map[id][]int64{}}
+// NewDrive returns the Drive of a data directory, which need not exist yet. It leaves other paths alone.
+func NewDrive(system System, dir string, conditions *Conditions) (*Drive, error) {
+	dir = filepath.Clean(dir)
+	d := &Drive{System: system, dir: dir, platter: platterOf(dir), conditions: conditions, unsynced: map[id][]span{}, lost: map[id][]int64{}}
 	return d, os.MkdirAll(string(d.platter), 0o700)
 }
 
-// file is an open file or folder of the data directory.
-type file struct {
-	id    id
-	name  string // within the directory
-	link  string // opens it again, whatever its name is by then
-	isDir bool
+// locate returns the part of the data directory that a path belongs to.
+func (d *Drive) locate(path string) (_ Files, isOurs bool) {
+	within, isOurs := strings.CutPrefix(filepath.Clean(path)+"/", d.dir+"/")
+	return filesAt(filepath.Clean(within)), isOurs
 }
 
-func (d *Drive) find(fd int) (_ file, ours bool) {
-	var stat syscall.Stat_t
-	if syscall.Fstat(fd, &stat) != nil {
-		return file{}, false
-	}
-	kind := stat.Mode & syscall.S_IFMT
-	if kind != syscall.S_IFREG && kind != syscall.S_IFDIR {
-		return file{}, false
-	}
-	f := file{link: fmt.Sprintf("/proc/self/fd/%d", fd), isDir: kind == syscall.S_IFDIR}
-	path, err := os.Readlink(f.link)
-	must(err)
-	if f.name, ours = strings.CutPrefix(path+"/", d.dir+"/"); ours {
-		f.id, err = identify(f.link)
-		must(err)
-	}
-	return f, ours
+func (d *Drive) meet(files Files) Fault {
+	return d.conditions.meet(func() Fault { return d.conditions.faultOf(files) })
 }
 
-// meet returns the fault that a call meets, once the disk does not hang.
-func (d *Drive) meet(f file) Fault {
-	current := func() Fault {
-		if d.conditions.SnapshotsOnly.Load() && !strings.HasPrefix(f.name, "snapshots/") {
-			return Healthy
-		}
-		return Fault(d.conditions.Fault.Load())
-	}
-	fault := current()
-	if fault != Healthy && d.conditions.Grace.Add(-1) >= 0 {
-		return Healthy
-	}
-	if fault != Healthy {
-		d.conditions.Struck.Add(1)
-	}
-	for ; fault == Hung; fault = current() {
-		time.Sleep(5 * time.Millisecond)
-	}
-	return fault
-}
-
-// Write stands for write, with a negative offset, and for pwrite.
-func (d *Drive) Write(fd int, p []byte, offset int64, write func([]byte) (int, error)) (int, error) {
-	f, ours := d.find(fd)
-	if !ours {
-		return write(p)
-	}
-	var failure error
-	switch d.meet(f) {
-	case Failing:
-		return 0, syscall.EIO
-	case Full:
-		p, failure = p[:len(p)/2], syscall.ENOSPC
-	}
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	n, err := write(p)
-	if err != nil {
-		return n, err
-	}
-	if offset < 0 {
-		end, err := syscall.Seek(fd, 0, io.SeekCurrent)
-		must(err)
-		offset = end - int64(n)
-	}
-	d.markWritten(f.id, span{offset, int64(n)})
-	if spans, known := d.unsynced[f.id]; known {
-		d.unsynced[f.id] = append(spans, span{offset, int64(n)})
-	}
-	return n, failure
-}
-
-// Truncate stands for ftruncate.
-func (d *Drive) Truncate(fd int, truncate func() error) error {
-	if f, ours := d.find(fd); ours {
-		d.mu.Lock()
-		defer d.mu.Unlock()
-		delete(d.unsynced, f.id)
-	}
-	return truncate()
-}
-
-// Sync stands for fsync and fdatasync. The real disk is spared them.
-func (d *Drive) Sync(fd int, sync func() error) error {
-	f, ours := d.find(fd)
-	if !ours {
-		return sync()
-	}
+// meetSync takes the time of a sync, and returns its error.
+func (d *Drive) meetSync(files Files, path string) error {
 	time.Sleep(syncTime + time.Duration(d.conditions.SyncDelay.Load()))
-	fault := d.meet(f)
+	return d.meet(files).syncError(path)
+}
+
+// SyncDir implements vfs.FS.
+func (d *Drive) SyncDir(dir string) error {
+	files, isOurs := d.locate(dir)
+	if !isOurs {
+		return d.System.SyncDir(dir)
+	}
+	folder, err := identify(dir)
+	if err != nil {
+		return err
+	}
+	if err := d.meetSync(files, dir); err != nil {
+		return err
+	}
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	if fault == Failing || fault == FailingSyncs {
-		if !f.isDir {
-			d.loseUnsynced(f)
-		}
-		return syscall.EIO
-	}
-	if !f.isDir {
-		must(d.syncFile(f))
-	} else if err := d.platter.syncFolder(f.link, f.id); !errors.Is(err, os.ErrNotExist) {
+	if err := d.platter.syncFolder(dir, folder); !errors.Is(err, os.ErrNotExist) {
 		must(err)
 	}
 	return nil
 }
 
-func (d *Drive) syncFile(f file) error {
+// OpenFile implements vfs.FS.
+func (d *Drive) OpenFile(path string, flag int) (vfs.File, error) {
+	opened, err := d.System.OpenFile(path, flag)
+	files, isOurs := d.locate(path)
+	if err != nil || !isOurs || flag == os.O_RDONLY {
+		return opened, err
+	}
+	f := &driveFile{File: opened, drive: d, path: path, files: files}
+	f.id, err = identify(path)
+	must(err)
+	if flag&os.O_TRUNC != 0 {
+		f.forgetChanges()
+	}
+	return f, nil
+}
+
+// driveFile is a file of the data directory that is open for writing.
+type driveFile struct {
+	vfs.File
+	drive *Drive
+	id    id
+	// path is the name that it was opened by.
+	path  string
+	files Files
+}
+
+func (f *driveFile) WriteAt(p []byte, offset int64) (int, error) {
+	d := f.drive
+	taken, failure := d.meet(f.files).accepts(f.path, p)
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	n, err := f.File.WriteAt(taken, offset)
+	if n > 0 {
+		d.markWritten(f.id, span{offset, int64(n)})
+	}
+	if spans, known := d.unsynced[f.id]; known {
+		d.unsynced[f.id] = append(spans, span{offset, int64(n)})
+	}
+	if err != nil {
+		return n, err
+	}
+	return n, failure
+}
+
+func (f *driveFile) Truncate(size int64) error {
+	f.forgetChanges()
+	return f.File.Truncate(size)
+}
+
+// forgetChanges makes the next sync copy all of the file.
+func (f *driveFile) forgetChanges() {
+	f.drive.mu.Lock()
+	defer f.drive.mu.Unlock()
+	delete(f.drive.unsynced, f.id)
+}
+
+func (f *driveFile) WriteBack() error { return nil }
+
+func (f *driveFile) SyncData() error { return f.Sync() }
+
+func (f *driveFile) Sync() error {
+	d := f.drive
+	failure := d.meetSync(f.files, f.path)
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if failure != nil {
+		d.loseUnsynced(f)
+		return failure
+	}
+	must(d.copyToPlatter(f))
+	return nil
+}
+
+func (d *Drive) copyToPlatter(f *driveFile) error {
 	spans, known := d.unsynced[f.id]
-	if !known {
+	if f.files == Stable {
+		spans = boltSpans(f.path)
+	} else if !known {
 		spans = []span{{0, math.MaxInt64}}
 	}
 	d.unsynced[f.id] = nil
-	cached, err := os.Open(f.link)
-	if err != nil {
-		return err
-	}
-	defer cached.Close()
 	record, err := os.OpenFile(d.platter.record(f.id), os.O_CREATE|os.O_WRONLY, 0o600)
 	if err != nil {
 		return err
 	}
 	defer record.Close()
+	size, err := f.Size()
+	if err := errors.Join(err, record.Truncate(size)); err != nil {
+		return err
+	}
 	for _, s := range spans {
-		if err := d.copySpan(f.id, cached, record, s); err != nil {
+		if err := d.copySpan(f, record, s); err != nil {
 			return err
 		}
 	}
-	size, err := cached.Seek(0, io.SeekEnd)
-	return errors.Join(err, record.Truncate(size))
+	return nil
 }
 
 // must keeps a failure of the simulation from passing for a simulated one.

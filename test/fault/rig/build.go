@@ -5,9 +5,7 @@ import (
 	"fmt"
 	"hash/crc32"
 	"os"
-	"os/exec"
 	"path/filepath"
-	"runtime"
 	"strconv"
 	"strings"
 	"sync"
@@ -30,9 +28,6 @@ var built sync.Map
 func Build(t harness.T, options Options) string {
 	t.Helper()
 	name := "fault-node"
-	if options.Disk {
-		name += "-disk"
-	}
 	if len(options.Patches) > 0 {
 		name += fmt.Sprintf("-%08x", crc32.ChecksumIEEE(fmt.Append(nil, options.Patches)))
 	}
@@ -40,9 +35,6 @@ func Build(t harness.T, options Options) string {
 		return path.(string)
 	}
 	o := overlay{t: t, root: harness.Root(t), dir: t.TempDir(), Replace: map[string]string{}}
-	if options.Disk {
-		o.hookSystemCalls()
-	}
 	for _, patch := range options.Patches {
 		o.patch(filepath.Join(o.root, patch.File), patch.Old, patch.New)
 	}
@@ -57,25 +49,6 @@ type overlay struct {
 	t         harness.T
 	root, dir string
 	Replace   map[string]string
-}
-
-// hookSystemCalls puts the functions of testdata/hooks.go in the place of
-// package syscall's own.
-func (o overlay) hookSystemCalls() {
-	if runtime.GOOS != "linux" {
-		o.t.Fatalf("the simulated disk needs Linux")
-	}
-	goroot, err := exec.Command("go", "env", "GOROOT").Output()
-	if err != nil {
-		o.t.Fatalf("finding Go's source: %v", err)
-	}
-	pkg := filepath.Join(strings.TrimSpace(string(goroot)), "src", "syscall")
-	for _, call := range []string{"write", "pwrite", "Ftruncate", "Fsync", "Fdatasync"} {
-		o.patch(filepath.Join(pkg, "zsyscall_linux_"+runtime.GOARCH+".go"), "func "+call+"(", "func real_"+call+"(")
-	}
-	testdata := filepath.Join(o.root, "test", "fault", "rig", "testdata")
-	o.Replace[filepath.Join(pkg, "hooks.go")] = filepath.Join(testdata, "hooks.go")
-	o.Replace[filepath.Join(o.root, nodePackage, "mount.go")] = filepath.Join(testdata, "mount.go")
 }
 
 func (o overlay) patch(path, old, replacement string) {

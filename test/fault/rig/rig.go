@@ -32,8 +32,7 @@ import (
 type Options struct {
 	// Flags are given to every node.
 	Flags []string
-	// Disk simulates the nodes' disks, which the disk faults need. Its first build
-	// compiles the standard library anew, so it is for long tests.
+	// Disk simulates the nodes' disks, which the disk faults need. It needs Linux.
 	Disk bool
 	// Patches plant bugs.
 	Patches []Patch
@@ -175,7 +174,7 @@ func (c *Cluster) Disk(node *harness.Node) *disk.Conditions {
 // SetDisk gives a node's disk a fault, or with disk.Healthy ends it.
 func (c *Cluster) SetDisk(node *harness.Node, fault disk.Fault) {
 	c.t.Helper()
-	c.Disk(node).Fault.Store(int32(fault))
+	c.Disk(node).Set(fault)
 }
 
 // LosePower kills those of some nodes that are running, all at once, and drops or

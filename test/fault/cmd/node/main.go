@@ -15,24 +15,19 @@ import (
 	"github.com/latchkey-kv/latchkey/test/fault/world"
 )
 
-// mount puts a drive beneath package syscall. It is set by a file that package
-// rig adds to the build, along with the hooks that it needs.
-var mount func(*disk.Drive)
-
 func main() {
 	w, err := world.Open(os.Getenv(world.FileVariable))
 	must(err)
 	index, err := strconv.Atoi(os.Getenv(world.IndexVariable))
 	must(err)
 	host := &w.Hosts[index]
-	if dir := os.Getenv(world.DirVariable); dir != "" {
-		drive, err := disk.NewDrive(dir, &host.Disk)
-		must(err)
-		mount(drive)
-	}
 	environment := cluster.SystemEnvironment()
 	environment.WallClock = host.WallClock
 	environment.Dial = func(ctx context.Context, address string) (net.Conn, error) { return w.Dial(ctx, index, address) }
+	if dir := os.Getenv(world.DirVariable); dir != "" {
+		environment.Disk, err = disk.NewDrive(environment.Disk, dir, &host.Disk)
+		must(err)
+	}
 	daemon.Main("fault", environment)
 }
 

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"io"
+	"math"
 	"os"
 	"slices"
 )
@@ -36,8 +37,12 @@ func (d *Drive) setLostSectors(file id, offsets []int64) {
 }
 
 // loseUnsynced is what a failed sync does to a file.
-func (d *Drive) loseUnsynced(f file) {
-	cached, err := os.ReadFile(f.link)
+func (d *Drive) loseUnsynced(f *driveFile) {
+	atRisk := int64(math.MaxInt64)
+	if f.files == Stable {
+		atRisk = boltMetaBytes() // bolt has synced its other pages by now
+	}
+	cached, err := io.ReadAll(io.NewSectionReader(f, 0, atRisk))
 	must(err)
 	synced, err := d.platter.read(f.id)
 	must(err)
@@ -63,7 +68,7 @@ func (d *Drive) markWritten(file id, written span) {
 }
 
 // copySpan copies a span of a file from the cache to its record, but for the lost sectors.
-func (d *Drive) copySpan(file id, cached, record *os.File, s span) error {
+func (d *Drive) copySpan(cached *driveFile, record *os.File, s span) error {
 	copyUpTo := func(end int64) error {
 		from := io.NewSectionReader(cached, s.offset, end-s.offset)
 		_, err := io.CopyBuffer(io.NewOffsetWriter(record, s.offset), from, d.buffer[:])
@@ -71,7 +76,7 @@ func (d *Drive) copySpan(file id, cached, record *os.File, s span) error {
 	}
 	var err error
 	end := s.offset + s.length
-	for _, at := range d.lostSectors(file) {
+	for _, at := range d.lostSectors(cached.id) {
 		if s.offset <= at && at < end {
 			err = errors.Join(err, copyUpTo(at))
 			s.offset = min(at+sectorBytes, end)

@@ -8,13 +8,10 @@ import (
 	"path/filepath"
 )
 
-// sectorBytes is the most that a disk writes all or nothing.
-const sectorBytes = 512
-
 // LosePower leaves of a directory what a disk might after a power cut. Its node
 // must be dead. Half of the time all that was not synced is dropped. Otherwise it
 // is torn: each sector and each file's length is old or new by chance, and so is
-// each folder's list of names.
+// each folder's list of names. Bolt's file is old or new as a whole.
 func LosePower(dir string, random *rand.Rand) error {
 	root, err := identify(dir)
 	if errors.Is(err, fs.ErrNotExist) {
@@ -22,7 +19,7 @@ func LosePower(dir string, random *rand.Rand) error {
 	} else if err != nil {
 		return err
 	}
-	o := outage{platter: platterOf(dir), random: random, tears: random.IntN(2) == 0, cached: map[id]string{}}
+	o := outage{platter: platterOf(dir), luck: drawLuck(random), cached: map[id]string{}}
 	err = filepath.WalkDir(dir, func(path string, _ fs.DirEntry, walkErr error) error {
 		id, err := identify(path)
 		o.cached[id] = path
@@ -39,14 +36,10 @@ func LosePower(dir string, random *rand.Rand) error {
 }
 
 type outage struct {
+	luck
 	platter platter
-	random  *rand.Rand
-	tears   bool
 	cached  map[id]string // the path of all that has not been deleted
 }
-
-// survives decides the fate of one change that was not synced.
-func (o outage) survives() bool { return o.tears && o.random.IntN(2) == 0 }
 
 func (o outage) rebuildFolder(folder id, target string) error {
 	entries, err := o.platter.syncedList(folder)
@@ -69,19 +62,17 @@ func (o outage) rebuildFile(file id, target string) error {
 	if path, exists := o.cached[file]; exists && err == nil {
 		var cached []byte
 		cached, err = os.ReadFile(path)
-		content = o.tear(content, cached)
+		if filepath.Base(path) != Stable.String() {
+			content = o.tear(content, cached)
+		} else if o.survives() {
+			content = cached
+		}
 	}
-	return errors.Join(err, os.WriteFile(target, content, 0o600))
+	return errors.Join(err, writeSparse(target, content))
 }
 
 func (o outage) tear(synced, cached []byte) []byte {
-	size := len(synced)
-	if o.survives() {
-		size = len(cached)
-		if grown := len(cached) - len(synced); grown > 0 && o.survives() {
-			size -= o.random.IntN(grown)
-		}
-	}
+	size := int(o.size(int64(len(synced)), int64(len(cached))))
 	left := make([]byte, size)
 	copy(left, synced)
 	for at := 0; at < min(size, len(cached)); at += sectorBytes {

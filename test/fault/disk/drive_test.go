@@ -10,6 +10,8 @@ import (
 	"strings"
 	"syscall"
 	"testing"
+
+	"github.com/latchkey-kv/latchkey/cluster/storage"
 )
 
 // bench is a directory on a Drive.
@@ -22,7 +24,7 @@ type bench struct {
 func newBench(t *testing.T) bench {
 	b := bench{T: t, dir: filepath.Join(t.TempDir(), "data")}
 	var err error
-	b.drive, err = NewDrive(b.dir, new(Conditions))
+	b.drive, err = NewDrive(storage.SystemDisk{}, b.dir, new(Conditions))
 	b.must(errors.Join(err, os.Mkdir(b.dir, 0o700)))
 	return b
 }
@@ -35,18 +37,21 @@ func (b bench) must(err error) {
 }
 
 func (b bench) write(name, text string, offset int64) error {
-	file, err := os.OpenFile(filepath.Join(b.dir, name), os.O_CREATE|os.O_WRONLY, 0o600)
+	file, err := b.drive.OpenFile(filepath.Join(b.dir, name), os.O_CREATE|os.O_RDWR)
 	b.must(err)
 	defer file.Close()
-	_, err = b.drive.Write(int(file.Fd()), []byte(text), offset, func(p []byte) (int, error) { return file.WriteAt(p, offset) })
+	_, err = file.WriteAt([]byte(text), offset)
 	return err
 }
 
 func (b bench) sync(name string) error {
-	file, err := os.Open(filepath.Join(b.dir, name))
+	if name == "." {
+		return b.drive.SyncDir(b.dir)
+	}
+	file, err := b.drive.OpenFile(filepath.Join(b.dir, name), os.O_RDWR)
 	b.must(err)
 	defer file.Close()
-	return b.drive.Sync(int(file.Fd()), file.Sync)
+	return file.Sync()
 }
 
 func (b bench) read(name string) string {
@@ -87,7 +92,7 @@ func TestFaultsGiveTheirErrors(t *testing.T) {
 	} {
 		d := newBench(t)
 		d.drive.conditions.Fault.Store(int32(fault))
-		if got := [2]error{d.write("log", "text", 0), d.sync("log")}; got != want {
+		if got := [2]error{d.write("log", "text", 0), d.sync("log")}; !errors.Is(got[0], want[0]) || !errors.Is(got[1], want[1]) {
 			t.Errorf("a disk that is %v gave %v, not %v", fault, got, want)
 		}
 	}
@@ -102,7 +107,7 @@ func TestAFailedSyncLosesSectorsUntilTheyAreWrittenAgain(t *testing.T) {
 		t.Fatal("the sync did not fail")
 	}
 	var err error
-	d.drive, err = NewDrive(d.dir, new(Conditions)) // the next process's
+	d.drive, err = NewDrive(storage.SystemDisk{}, d.dir, new(Conditions)) // the next process's
 	d.must(errors.Join(err, d.write("log", b+b, sectorBytes), d.sync("log")))
 	file, err := identify(filepath.Join(d.dir, "log"))
 	d.must(err)

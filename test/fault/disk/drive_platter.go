@@ -1,6 +1,7 @@
 package disk
 
 import (
+	"bytes"
 	"encoding/json"
 	"errors"
 	"io/fs"
@@ -94,8 +95,18 @@ func SyncAll(dir string) error {
 			return p.syncFolder(path, id)
 		}
 		content, err := os.ReadFile(path)
-		return errors.Join(err, os.WriteFile(p.record(id), content, 0o600))
+		return errors.Join(err, writeSparse(p.record(id), content))
 	})
+}
+
+// writeSparse leaves a hole for the zeros at the end, which are most of bolt's file.
+func writeSparse(path string, content []byte) error {
+	var blank [4096]byte
+	data := content
+	for bytes.HasSuffix(data, blank[:]) {
+		data = data[:len(data)-len(blank)]
+	}
+	return errors.Join(os.WriteFile(path, data, 0o600), os.Truncate(path, int64(len(content))))
 }
 
 // Wipe erases a directory for good. Its node must be down.

@@ -1,5 +1,0 @@
-//go:build !linux
-
-package wal
-
-func (f systemFile) syncData() error { return f.Sync() }
