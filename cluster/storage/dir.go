@@ -145,7 +145,8 @@ func (d *Dir) loadIdentity(node string) error {
 		return &DamageError{path, wire.ErrChecksum}
 	}
 	d.Identity, d.logStore = record.Identity, record.LogStore
-	return nil
+	// The last run may have died before it synced the file's name, and this one will tell its peers who it is.
+	return d.disk.SyncDir(d.path)
 }
 
 func (d *Dir) createIdentity(node string) error {
@@ -154,10 +155,11 @@ func (d *Dir) createIdentity(node string) error {
 			return &DamageError{d.file(identityFile), fmt.Errorf("it is missing, though %s is there", name)}
 		}
 	}
-	if err := d.SaveIdentity(identity.New(node)); err != nil {
+	// The directory itself may be new. It is made durable first, as no later start would do that.
+	if err := d.disk.SyncDir(filepath.Join(d.path, "..")); err != nil {
 		return err
 	}
-	return d.disk.SyncDir(filepath.Join(d.path, "..")) // the directory itself may be new
+	return d.SaveIdentity(identity.New(node))
 }
 
 // SaveIdentity replaces the identity on record, all or nothing.
