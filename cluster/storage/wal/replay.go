@@ -64,7 +64,7 @@ func (s *Store) rewrite(end tail) error {
 		}
 	}
 	if end.segment != nil {
-		w := sectorWriter{segment: end.segment, batch: end.begin, next: end.begin, buffer: s.buffer}
+		w := sectorWriter{segment: end.segment, batch: end.begin, next: end.begin}
 		w.write(end.content)
 		if err := w.finish(); err != nil {
 			return err

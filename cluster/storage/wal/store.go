@@ -21,8 +21,8 @@ type Store struct {
 
 	// writing is held for the whole of a change, and guards the fields up to mu.
 	writing sched.Gate
-	used    int64 // sectors of the active segment
-	buffer  []byte
+	used    int64  // sectors of the active segment
+	buffer  []byte // kept from one batch to the next
 	// next is the segment after the active one, which is made in the background. It is
 	// nil until the active one is half full. awaitsNext says that a change is waiting for it.
 	next       func() (*segment, error)
@@ -69,7 +69,7 @@ func OpenForReading(folder Folder) (*Store, error) {
 }
 
 func load(folder Folder) (*Store, tail, error) {
-	s := &Store{folder: folder, buffer: make([]byte, 0, writeBytes), removal: func() error { return nil }}
+	s := &Store{folder: folder, removal: func() error { return nil }}
 	end, err := s.replay()
 	if err != nil {
 		return nil, end, errors.Join(err, s.Close())
@@ -215,6 +215,7 @@ func (s *Store) commit(h header, entries []*raft.Log) error {
 	if err := w.finish(); err != nil {
 		return err
 	}
+	s.buffer = w.buffer
 
 	s.mu.Lock()
 	defer s.mu.Unlock()
