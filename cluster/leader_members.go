@@ -189,7 +189,7 @@ func (l *leadership) runMembership() {
 			l.recordAddress(s.id)
 		}
 		for _, gone := range announced {
-			_, _ = l.commit(fsm.Farewell{Incarnation: gone.Incarnation})
+			_, _ = l.commit(fsm.Removal{Incarnation: gone.Incarnation})
 		}
 		l.raiseLevel()
 		_ = l.logMemoryLimits()

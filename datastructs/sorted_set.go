@@ -285,3 +285,23 @@ func (x *scoreIndex) delete(member string, j *Journal) bool {
 func (x *scoreIndex) recordScore(j *Journal, old Scored) {
 	j.Add(len(old.Member), func() { x.set(old.Member, old.Score, nil) })
 }
+
+// ScoreFiller fills a new sorted set with distinct members. A packed set stores the score
+// -0 as 0, but a set that ends up large must keep the sign even for the members that were
+// added while it was packed.
+type ScoreFiller struct{ signed []Scored }
+
+// Add adds a member to the set, and reports whether it is new.
+func (f *ScoreFiller) Add(set *SortedSet, item Scored) (added bool) {
+	added, _ = set.Set(item.Member, item.Score)
+	if !set.IsPacked() {
+		for _, earlier := range f.signed {
+			set.Delete(earlier.Member) // to Set, 0 and -0 are one score
+			set.Set(earlier.Member, earlier.Score)
+		}
+		f.signed = nil
+	} else if item.Score == 0 && math.Signbit(item.Score) {
+		f.signed = append(f.signed, item)
+	}
+	return added
+}

@@ -21,7 +21,7 @@ import (
 //	silence   incarnation
 //	batch     incarnation, sequence, count, and for each command:
 //	          database, ticket, cancel, user, count, arguments
-//	farewell  incarnation
+//	removal   incarnation
 //	upgrade   level
 //	recovered Unix time
 //	memory    count, and for each member: node, bytes
@@ -35,7 +35,7 @@ const (
 	kindHello
 	kindSilence
 	kindBatch
-	kindFarewell
+	kindRemoval
 	kindUpgrade
 	kindRecovered
 	kindMemoryLimits
@@ -189,8 +189,8 @@ func DecodeEntry(data []byte) (Entry, error) {
 		entry.Body = decodeHello(d)
 	case kindSilence:
 		entry.Body = Silence{Incarnation: ticket.Incarnation(d.Uint())}
-	case kindFarewell:
-		entry.Body = Farewell{Incarnation: ticket.Incarnation(d.Uint())}
+	case kindRemoval:
+		entry.Body = Removal{Incarnation: ticket.Incarnation(d.Uint())}
 	case kindUpgrade:
 		entry.Body = Upgrade{Level: level.Level(d.Uint())}
 	case kindRecovered:

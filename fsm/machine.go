@@ -2,16 +2,16 @@ package fsm
 
 import (
 	"github.com/latchkey-kv/latchkey/datastructs"
-	"github.com/latchkey-kv/latchkey/fsm/command"
 	"github.com/latchkey-kv/latchkey/fsm/keyspace"
 	"github.com/latchkey-kv/latchkey/fsm/level"
+	"github.com/latchkey-kv/latchkey/fsm/state"
 	"github.com/latchkey-kv/latchkey/internal/logical"
 	"github.com/latchkey-kv/latchkey/internal/ticket"
 )
 
 // Observer is how a node learns what its replica is doing.
 type Observer interface {
-	command.Observer
+	state.Observer
 
 	// TicketsDropped reports that the state machine no longer holds anything for
 	// the clients of an incarnation. Its queued calls will never be woken.
@@ -19,7 +19,7 @@ type Observer interface {
 }
 
 // NoObserver ignores everything. Embed it to observe only some things.
-type NoObserver struct{ command.NoObserver }
+type NoObserver struct{ state.NoObserver }
 
 // TicketsDropped does nothing.
 func (NoObserver) TicketsDropped(ticket.Incarnation) {}
@@ -38,7 +38,7 @@ type Progress struct {
 type Machine struct {
 	progress Progress
 	members  []Member // in order of Node
-	state    *command.State
+	state    *state.State
 	observer Observer
 
 	memoryLimits MemoryLimits
@@ -47,14 +47,14 @@ type Machine struct {
 
 // New returns the Machine that has applied nothing.
 func New(observer Observer) *Machine {
-	return &Machine{state: command.NewState(0, 0, command.TableAt(level.First), observer), observer: observer}
+	return &Machine{state: state.New(0, 0, level.First, observer), observer: observer}
 }
 
 // Progress returns how far the machine has got.
 func (m *Machine) Progress() Progress { return m.progress }
 
 // State returns the state, for reports on it. It must not be changed.
-func (m *Machine) State() *command.State { return m.state }
+func (m *Machine) State() *state.State { return m.state }
 
 // View returns a database as of the last entry. It must only be read.
 func (m *Machine) View(db int) keyspace.View { return m.state.Keys.View(db, m.instant(0)) }
@@ -83,7 +83,7 @@ func (m *Machine) Apply(index Index, term Term, entry Entry, own []*Request) {
 	}
 	if clock, ok := entry.Body.(Clock); ok && m.progress.Term == 0 {
 		founded := logical.Unix(entry.Stamp.Time) + logical.Unix(clock.Offset)
-		m.state = command.NewState(datastructs.Seed(entry.Stamp.Seed), founded, m.state.Table, m.observer)
+		m.state = state.New(datastructs.Seed(entry.Stamp.Seed), founded, m.state.Level, m.observer)
 	}
 	m.progress.Term = term
 	m.progress.Time = max(m.progress.Time, entry.Stamp.Time)

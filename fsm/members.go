@@ -38,8 +38,8 @@ type Member struct {
 // Silence says that the leader no longer hears from an incarnation.
 type Silence struct{ Incarnation ticket.Incarnation }
 
-// Farewell says that an incarnation's node has been removed from the cluster.
-type Farewell struct{ Incarnation ticket.Incarnation }
+// Removal says that an incarnation's node has been removed from the cluster.
+type Removal struct{ Incarnation ticket.Incarnation }
 
 // Upgrade raises the level, once every member's release can follow.
 type Upgrade struct{ Level level.Level }
@@ -86,9 +86,9 @@ func (h Hello) apply(m *Machine, index Index, _ Stamp, _ []*Request) {
 
 func (s Silence) apply(m *Machine, _ Index, _ Stamp, _ []*Request) { m.dropTickets(s.Incarnation) }
 
-func (f Farewell) apply(m *Machine, _ Index, _ Stamp, _ []*Request) {
-	m.dropTickets(f.Incarnation)
-	m.members = slices.DeleteFunc(m.members, func(member Member) bool { return member.Incarnation == f.Incarnation })
+func (r Removal) apply(m *Machine, _ Index, _ Stamp, _ []*Request) {
+	m.dropTickets(r.Incarnation)
+	m.members = slices.DeleteFunc(m.members, func(member Member) bool { return member.Incarnation == r.Incarnation })
 }
 
 // apply looks at the members again, since one may have gone back to an older
@@ -127,9 +127,9 @@ func (s Silence) encode(e *wire.Encoder) {
 	e.Uint(uint64(s.Incarnation))
 }
 
-func (f Farewell) encode(e *wire.Encoder) {
-	e.Uint(uint64(kindFarewell))
-	e.Uint(uint64(f.Incarnation))
+func (r Removal) encode(e *wire.Encoder) {
+	e.Uint(uint64(kindRemoval))
+	e.Uint(uint64(r.Incarnation))
 }
 
 func (u Upgrade) encode(e *wire.Encoder) {

@@ -29,7 +29,7 @@ func TestTheLevelRisesOnlyOnceEveryMemberCanFollow(t *testing.T) {
 	old := apply(Hello{Node: "b", Nonce: 1, Release: Release{Level: 1}})
 	apply(Upgrade{Level: 2})
 	expect("with an old member", 1)
-	apply(Farewell{Incarnation: ticket.Incarnation(old)})
+	apply(Removal{Incarnation: ticket.Incarnation(old)})
 	apply(Upgrade{Level: 2})
 	expect("without it", 2)
 	apply(Upgrade{Level: 1})

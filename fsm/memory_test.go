@@ -6,7 +6,7 @@ import (
 	"testing"
 
 	"github.com/latchkey-kv/latchkey/fsm"
-	"github.com/latchkey-kv/latchkey/fsm/command"
+	"github.com/latchkey-kv/latchkey/fsm/command/connection"
 	"github.com/latchkey-kv/latchkey/fsm/level"
 	"github.com/latchkey-kv/latchkey/internal/backup"
 	"github.com/latchkey-kv/latchkey/internal/limits"
@@ -23,10 +23,10 @@ func withLittleMemory(t *testing.T) *restoring {
 
 func (r *restoring) exec(want string, lines ...string) {
 	r.t.Helper()
-	var transaction command.Transaction
+	var transaction connection.Transaction
 	for _, line := range lines {
 		args, _ := resp.SplitInline(line)
-		spec, _ := command.TableAt(level.Latest).Lookup(args)
+		spec, _ := fsm.TableAt(level.Latest).Lookup(args)
 		transaction.Add(spec, args)
 	}
 	r.expect(want, "", transaction.Args(0)...)
@@ -167,11 +167,11 @@ func TestLocksHaveAShareOfTheirOwn(t *testing.T) {
 func TestWatchesHaveAShareOfTheirOwn(t *testing.T) {
 	c := withLittleMemory(t)
 	c.Ticket = 1
-	c.expect("OK", "", command.WatchArgs(strings.Repeat("a", 10_000))...)
+	c.expect("OK", "", connection.WatchArgs(strings.Repeat("a", 10_000))...)
 	c.Check()
-	c.expect("(error) OOM", "", command.WatchArgs(strings.Repeat("b", 10_000))...)
-	c.expect("(nil array)", "", new(command.Transaction).Args(2)...)
-	c.expect("OK", "", command.WatchArgs(strings.Repeat("b", 10_000))...)
+	c.expect("(error) OOM", "", connection.WatchArgs(strings.Repeat("b", 10_000))...)
+	c.expect("(nil array)", "", new(connection.Transaction).Args(2)...)
+	c.expect("OK", "", connection.WatchArgs(strings.Repeat("b", 10_000))...)
 }
 
 func TestRestoresAreBoundedTogether(t *testing.T) {

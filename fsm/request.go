@@ -2,6 +2,7 @@ package fsm
 
 import (
 	"github.com/latchkey-kv/latchkey/fsm/command"
+	"github.com/latchkey-kv/latchkey/fsm/state"
 	"github.com/latchkey-kv/latchkey/internal/logical"
 	"github.com/latchkey-kv/latchkey/internal/ticket"
 	"github.com/latchkey-kv/latchkey/resp"
@@ -89,7 +90,7 @@ func (b *Batch) apply(m *Machine, _ Index, stamp Stamp, own []*Request) {
 
 // runner runs the commands of one batch, or of one read, with a single Call.
 type runner struct {
-	state       *command.State
+	state       *state.State
 	at          *logical.Instant
 	seed        uint64
 	incarnation ticket.Incarnation
@@ -105,6 +106,7 @@ func (r *runner) prepare(spec *command.Spec, c *Command, reply *resp.Writer, pos
 		Reply:  reply,
 		Keys:   r.state.Keys.View(c.DB, r.at),
 		State:  r.state,
+		Table:  TableAt(r.state.Level),
 		At:     r.at,
 		User:   c.User,
 		Ticket: ticket.ID{Incarnation: r.incarnation, Serial: c.Ticket},
@@ -117,7 +119,7 @@ func (r *runner) prepare(spec *command.Spec, c *Command, reply *resp.Writer, pos
 // runLogged runs a command as the log has it, even on the node that proposed
 // it, so that there is one path for all replicas.
 func (r *runner) runLogged(c *Command, position int, reply *resp.Writer) {
-	spec, err := r.state.Table.LookupLogged(c.Args)
+	spec, err := TableAt(r.state.Level).LookupLogged(c.Args)
 	r.prepare(spec, c, reply, uint64(position))
 	switch {
 	case err != "":
@@ -144,7 +146,7 @@ func (r *runner) runUnlogged(request *Request, step *Step) bool {
 	if step.Spec.Since <= r.state.Level {
 		r.call.Run()
 	} else { // the server knows the commands of every level
-		_, unknown := r.state.Table.LookupLogged(step.Args)
+		_, unknown := TableAt(r.state.Level).LookupLogged(step.Args)
 		request.Reply.Error(string(unknown))
 	}
 	if r.at.Premature || request.Postponed {

@@ -6,8 +6,8 @@ import (
 	"io"
 	"slices"
 
-	"github.com/latchkey-kv/latchkey/fsm/command"
 	"github.com/latchkey-kv/latchkey/fsm/level"
+	"github.com/latchkey-kv/latchkey/fsm/state"
 	"github.com/latchkey-kv/latchkey/internal/wire"
 )
 
@@ -28,7 +28,7 @@ const (
 type Snapshot struct {
 	Progress Progress
 	members  []Member
-	state    *command.Snapshot
+	state    *state.Snapshot
 
 	memoryLimits MemoryLimits
 	master       Master

@@ -3,14 +3,14 @@ package fsm
 import (
 	"slices"
 
-	"github.com/latchkey-kv/latchkey/fsm/command"
 	"github.com/latchkey-kv/latchkey/fsm/level"
+	"github.com/latchkey-kv/latchkey/fsm/state"
 	"github.com/latchkey-kv/latchkey/internal/logical"
 	"github.com/latchkey-kv/latchkey/internal/ticket"
 	"github.com/latchkey-kv/latchkey/internal/wire"
 )
 
-// section is command.Section for a whole Machine.
+// section is state.Section for a whole Machine.
 type section struct {
 	name   string
 	since  level.Level
@@ -34,7 +34,7 @@ var sections = slices.Concat(
 )
 
 func stateSections() (all []section) {
-	for _, s := range command.Sections {
+	for _, s := range state.Sections {
 		all = append(all, section{
 			name: s.Name, since: s.Since,
 			encode: func(snapshot *Snapshot, e *wire.Encoder) { s.Encode(snapshot.state, e) },

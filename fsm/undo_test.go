@@ -8,7 +8,7 @@ import (
 	"testing"
 
 	"github.com/latchkey-kv/latchkey/fsm"
-	"github.com/latchkey-kv/latchkey/fsm/command"
+	"github.com/latchkey-kv/latchkey/fsm/command/connection"
 	"github.com/latchkey-kv/latchkey/fsm/level"
 )
 
@@ -73,7 +73,7 @@ func (w *twins) stopAScript() {
 	before, after, inTransaction := w.command(), w.command(), w.random.IntN(4) == 0
 	around := func(args []string) []fsm.Command {
 		if inTransaction {
-			var transaction command.Transaction
+			var transaction connection.Transaction
 			transaction.Add(table.Named("eval"), args)
 			args = transaction.Args(0)
 		}

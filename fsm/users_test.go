@@ -6,7 +6,6 @@ import (
 	"testing"
 
 	"github.com/latchkey-kv/latchkey/fsm"
-	"github.com/latchkey-kv/latchkey/fsm/command"
 	"github.com/latchkey-kv/latchkey/fsm/fsmtest"
 	"github.com/latchkey-kv/latchkey/fsm/fsmtest/generate"
 )
@@ -21,7 +20,7 @@ func TestARestrictedUserNeitherPanicsNorSplitsTheReplicas(t *testing.T) {
 	}
 	cluster.Do(append(strings.Fields("ACL SETUSER app on nopass +@all -@admin ~[a-l]* %R~s* &c*"), "(+@write %W~*)")...)
 	user := cluster.Machine().State().Users.Named("app").ID
-	generator := generate.Generator{Rows: generate.Rows(command.NewTable()), Founded: fsmtest.Epoch}
+	generator := generate.Generator{Rows: generate.Rows(fsm.NewTable()), Founded: fsmtest.Epoch}
 	const commands = 5000
 	denied := 0
 	for range commands {

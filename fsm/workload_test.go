@@ -6,7 +6,7 @@ import (
 	"strings"
 
 	"github.com/latchkey-kv/latchkey/fsm"
-	"github.com/latchkey-kv/latchkey/fsm/command"
+	"github.com/latchkey-kv/latchkey/fsm/command/connection"
 	"github.com/latchkey-kv/latchkey/fsm/fsmtest"
 	"github.com/latchkey-kv/latchkey/fsm/fsmtest/generate"
 	"github.com/latchkey-kv/latchkey/fsm/level"
@@ -22,7 +22,7 @@ const watchers = 2
 // on the replica would split them.
 const keepReply = `redis.call('SET', 'replies', redis.sha1hex((redis.call('GET', 'replies') or '') .. cmsgpack.pack(redis.pcall(unpack(ARGV)))))`
 
-var table = command.NewTable()
+var table = fsm.NewTable()
 
 var latest = fsm.Release{Level: level.Latest}
 
@@ -126,9 +126,9 @@ func (w *workload) command() fsm.Command {
 		return c
 	case roll <= 2:
 		args, _ := w.generator.WellFormed(w.random, table.Named("exists"))
-		c.Args = command.WatchArgs(args[1:]...)
+		c.Args = connection.WatchArgs(args[1:]...)
 	case roll <= 5:
-		var transaction command.Transaction
+		var transaction connection.Transaction
 		for range w.random.IntN(6) {
 			args := w.generator.Next(w.random)
 			if spec, err := table.Lookup(args); err == "" {

@@ -31,7 +31,7 @@ func init() {
 
 // prepareSetUser returns the arguments of ACL SETUSER as they may leave this node.
 func (s *Server) prepareSetUser(args []string) ([]string, command.Error) {
-	args, err := s.table.PrepareSetUser(args)
+	args, err := s.table.Named("acl|setuser").Prepare(s.table, args)
 	if err != "" || args[2] != acl.DefaultName || s.filePassword == "" {
 		return args, err
 	}

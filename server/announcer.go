@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"github.com/latchkey-kv/latchkey/fsm"
-	"github.com/latchkey-kv/latchkey/fsm/command"
+	"github.com/latchkey-kv/latchkey/fsm/command/connection"
 	"github.com/latchkey-kv/latchkey/fsm/level"
 	"github.com/latchkey-kv/latchkey/fsm/pubsub"
 )
@@ -69,7 +69,7 @@ func (a *announcer) adjust(changes deltas) {
 
 // announce changes counts, and has submit send them at once, unless the topics would
 // then take more than room.
-func (a *announcer) announce(changes deltas, room int64, submit func(command.Announcement)) {
+func (a *announcer) announce(changes deltas, room int64, submit func(connection.Announcement)) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	growth := 0
@@ -81,7 +81,7 @@ func (a *announcer) announce(changes deltas, room int64, submit func(command.Ann
 	if growth > 0 && int64(a.bytes+growth) > room {
 		return
 	}
-	var announcement command.Announcement
+	var announcement connection.Announcement
 	for topic, delta := range changes {
 		announcement = announcement.Add(topic, a.add(topic, delta))
 	}
@@ -89,7 +89,7 @@ func (a *announcer) announce(changes deltas, room int64, submit func(command.Ann
 }
 
 // announceStale has submit send some of the stale topics, and returns those.
-func (a *announcer) announceStale(submit func(command.Announcement)) (sent deltas) {
+func (a *announcer) announceStale(submit func(connection.Announcement)) (sent deltas) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	if len(a.stale) == 0 {
@@ -97,7 +97,7 @@ func (a *announcer) announceStale(submit func(command.Announcement)) (sent delta
 		return nil
 	}
 	sent = deltas{}
-	var announcement command.Announcement
+	var announcement connection.Announcement
 	for bytes := 0; len(a.stale) > 0 && bytes < runBytes; a.stale = a.stale[1:] {
 		topic := a.stale[0]
 		count := a.topics[topic].count
@@ -153,7 +153,7 @@ func (s *Server) announceSubscribers() {
 	defer giveUp()
 	context.AfterFunc(s.ctx, func() { time.AfterFunc(farewell, giveUp) })
 	done := make(chan error, 1)
-	submit := func(announcement command.Announcement) {
+	submit := func(announcement connection.Announcement) {
 		s.node.Submit(s.requestFor(announcement), func(err error) { done <- err })
 	}
 	for {
@@ -181,6 +181,6 @@ func (s *Server) announceSubscribers() {
 	}
 }
 
-func (s *Server) requestFor(announcement command.Announcement) *fsm.Request {
+func (s *Server) requestFor(announcement connection.Announcement) *fsm.Request {
 	return &fsm.Request{Steps: []fsm.Step{{Command: fsm.Command{Args: announcement}, Spec: s.table.Named(announcement[0])}}}
 }

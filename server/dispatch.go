@@ -134,7 +134,7 @@ func (c *conn) runStateless(spec *command.Spec, args []string) {
 			w.Bulks([]string{"pong", strings.Join(args[1:], "")})
 		} else {
 			state := c.server.stateless
-			call := command.Call{Spec: spec, Args: args, Reply: w, State: state, Keys: state.Keys.View(c.db, nil)}
+			call := command.Call{Spec: spec, Args: args, Reply: w, State: state, Table: c.server.table, Keys: state.Keys.View(c.db, nil)}
 			call.Run()
 			c.db = call.Keys.DB
 		}

@@ -8,6 +8,7 @@ import (
 
 	"github.com/latchkey-kv/latchkey/fsm"
 	"github.com/latchkey-kv/latchkey/fsm/command"
+	"github.com/latchkey-kv/latchkey/fsm/state"
 	"github.com/latchkey-kv/latchkey/internal/limits"
 	"github.com/latchkey-kv/latchkey/internal/sys/process"
 	"github.com/latchkey-kv/latchkey/server/quota"
@@ -44,7 +45,7 @@ type clientMemory struct {
 }
 
 // takeMemoryLimits is called after each entry.
-func (s *Server) takeMemoryLimits(state *command.State) {
+func (s *Server) takeMemoryLimits(state *state.State) {
 	s.isFull.Store(state.IsOutOfMemory())
 	s.smallestMemory.Store(int64(min(cmp.Or(state.Memory, s.config.Memory), s.config.Memory)))
 }

@@ -7,6 +7,7 @@ import (
 	"github.com/latchkey-kv/latchkey/cluster"
 	"github.com/latchkey-kv/latchkey/fsm"
 	"github.com/latchkey-kv/latchkey/fsm/command"
+	"github.com/latchkey-kv/latchkey/fsm/command/connection"
 	"github.com/latchkey-kv/latchkey/internal/limits"
 	"github.com/latchkey-kv/latchkey/resp"
 )
@@ -237,7 +238,7 @@ func (c *conn) cancel(step *fsm.Step) {
 	// The arguments' slice is about to be used again.
 	undo := fsm.Command{Args: append([]string(nil), step.Args...), DB: step.DB, User: step.User, Ticket: step.Ticket, Cancel: true}
 	if step.Spec.Has(command.Internal) {
-		undo.Args = command.WatchArgs()
+		undo.Args = connection.WatchArgs()
 	}
 	c.server.node.Insist(undo)
 }

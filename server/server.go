@@ -17,6 +17,8 @@ import (
 	"github.com/latchkey-kv/latchkey/cluster"
 	"github.com/latchkey-kv/latchkey/fsm/acl"
 	"github.com/latchkey-kv/latchkey/fsm/command"
+	"github.com/latchkey-kv/latchkey/fsm/level"
+	"github.com/latchkey-kv/latchkey/fsm/state"
 	"github.com/latchkey-kv/latchkey/internal/limits"
 	"github.com/latchkey-kv/latchkey/internal/sys/lobby"
 	"github.com/latchkey-kv/latchkey/internal/ticket"
@@ -56,9 +58,9 @@ type Server struct {
 
 	table *command.Table
 	// stateless is all that a Stateless command gets to see.
-	stateless *command.State
+	stateless *state.State
 	// settings are those of the last entry applied.
-	settings atomic.Pointer[command.Settings]
+	settings atomic.Pointer[state.Settings]
 	// isFull is whether that entry left the keys past maxmemory.
 	isFull atomic.Bool
 	// smallestMemory is the least limit of this node and those on record there.
@@ -98,7 +100,7 @@ type Server struct {
 func New(config Config) *Server {
 	s := &Server{config: config, started: time.Now(), runID: rand.Text(), table: Table(), conns: map[int64]*conn{}}
 	s.ctx, s.stop = context.WithCancel(context.Background())
-	s.stateless = command.NewState(0, 0, s.table, command.NoObserver{})
+	s.stateless = state.New(0, 0, level.Latest, state.NoObserver{})
 	s.settings.Store(&s.stateless.Settings)
 	s.users.Store(s.stateless.Users)
 	s.usersChanged = make(chan struct{}, 1)

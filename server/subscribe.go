@@ -10,6 +10,7 @@ import (
 	"github.com/latchkey-kv/latchkey/cluster"
 	"github.com/latchkey-kv/latchkey/fsm"
 	"github.com/latchkey-kv/latchkey/fsm/command"
+	"github.com/latchkey-kv/latchkey/fsm/command/connection"
 	"github.com/latchkey-kv/latchkey/fsm/level"
 	"github.com/latchkey-kv/latchkey/fsm/pubsub"
 	"github.com/latchkey-kv/latchkey/internal/limits"
@@ -150,7 +151,7 @@ func (c *conn) changeThroughLog(changes []subscriptionChange, planned deltas) {
 	room := limits.Memory(s.smallestMemory.Load()).Topics()
 	var made deltas
 	err := c.waitForCluster(func(timeout time.Duration) error {
-		s.announcer.announce(planned, room, func(announcement command.Announcement) {
+		s.announcer.announce(planned, room, func(announcement connection.Announcement) {
 			request := s.requestFor(announcement)
 			request.AfterStep = func(*fsm.Step, int) { made = c.makeChanges(changes, "") }
 			s.node.SubmitWithin(timeout, nil, request, c.run.onResult)

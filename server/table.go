@@ -3,6 +3,7 @@ package server
 import (
 	"sync"
 
+	"github.com/latchkey-kv/latchkey/fsm"
 	"github.com/latchkey-kv/latchkey/fsm/command"
 )
 
@@ -53,7 +54,7 @@ var Table = sync.OnceValue(func() *command.Table {
 	for _, r := range rows {
 		specs = append(specs, r.Spec)
 	}
-	return command.NewTable(specs...)
+	return fsm.NewTable(specs...)
 })
 
 // rowOf returns the server's row for a command, or nil if it has a handler in

@@ -53,7 +53,7 @@ func (c *conn) trackPart(part *command.Call) {
 	}
 	read := func(key string) { c.server.tracker.Read(c.mailbox, key) }
 	for _, position := range part.Spec.Keys.Positions(part.Args) {
-		part.InTurn(read, part.Args[position])
+		part.State.InTurn(read, part.Args[position])
 	}
 }
 

@@ -5,6 +5,7 @@ import (
 
 	"github.com/latchkey-kv/latchkey/fsm"
 	"github.com/latchkey-kv/latchkey/fsm/command"
+	"github.com/latchkey-kv/latchkey/fsm/command/connection"
 	"github.com/latchkey-kv/latchkey/internal/limits"
 	"github.com/latchkey-kv/latchkey/internal/ticket"
 	"github.com/latchkey-kv/latchkey/resp"
@@ -28,7 +29,7 @@ func init() {
 
 // transaction is what has been queued since MULTI.
 type transaction struct {
-	command.Transaction
+	connection.Transaction
 	count, args, bytes int
 	// doomed means that a command was rejected.
 	doomed bool
@@ -79,7 +80,7 @@ func (c *conn) enqueue(spec *command.Spec, own *row, args []string) {
 		c.reject(spec, command.ErrOOM)
 		return
 	}
-	_, selects := command.SelectedDB(spec, args)
+	_, selects := connection.SelectedDB(spec, args)
 	local := own != nil || (spec.Has(command.Stateless) && !selects)
 	if local || selects {
 		t.afterwards = append(t.afterwards, deferred{t.count, spec, slices.Clone(args)})
@@ -141,7 +142,7 @@ func (c *conn) splice(t *transaction, start int) {
 		if len(afterwards) > 0 && afterwards[0].position == position {
 			d := afterwards[0]
 			afterwards = afterwards[1:]
-			if db, selects := command.SelectedDB(d.spec, d.args); selects {
+			if db, selects := connection.SelectedDB(d.spec, d.args); selects {
 				c.db = db
 			} else {
 				c.runDeferred(d)
@@ -192,7 +193,7 @@ func watchKeys(c *conn, args []string) command.Error {
 	if c.watch.calls++; c.watch.ticket == 0 {
 		c.watch.ticket = c.server.newTicket()
 	}
-	c.addInternal(command.WatchArgs(args[1:]...), c.watch.ticket)
+	c.addInternal(connection.WatchArgs(args[1:]...), c.watch.ticket)
 	return ""
 }
 
@@ -204,7 +205,7 @@ func unwatch(c *conn, _ []string) command.Error {
 // endWatch need not wait: the next WATCH has another ticket.
 func (c *conn) endWatch() {
 	if c.watch.ticket != 0 {
-		c.server.node.Insist(fsm.Command{Args: command.WatchArgs(), Ticket: c.watch.ticket, Cancel: true})
+		c.server.node.Insist(fsm.Command{Args: connection.WatchArgs(), Ticket: c.watch.ticket, Cancel: true})
 	}
 	c.watch = watch{}
 }

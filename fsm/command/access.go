@@ -5,9 +5,9 @@ import "github.com/latchkey-kv/latchkey/fsm/keyspace"
 // Lookups counts the keys that a read has found, and those that it has not.
 type Lookups struct{ Hits, Misses int32 }
 
-// find returns the value at key, of any kind. A handler may ask for one key
+// Find returns the value at key, of any kind. A handler may ask for one key
 // several times in a row, and that counts once.
-func (c *Call) find(key string) keyspace.Value {
+func (c *Call) Find(key string) keyspace.Value {
 	value := c.Keys.Get(key)
 	switch {
 	case c.Spec.Has(Write), c.Lookups != Lookups{} && key == c.lastSought:
@@ -21,33 +21,33 @@ func (c *Call) find(key string) keyspace.Value {
 	return value
 }
 
-// lookup returns the value at key, which must be missing or of the kind.
-func (c *Call) lookup(key string, kind *keyspace.Kind) keyspace.Value {
-	value := c.find(key)
+// Lookup returns the value at key, which must be missing or of the kind.
+func (c *Call) Lookup(key string, kind *keyspace.Kind) keyspace.Value {
+	value := c.Find(key)
 	if value.Exists() && value.Kind != kind {
 		c.Fail(ErrWrongType)
 	}
 	return value
 }
 
-// text returns the string at key.
-func (c *Call) text(key string) (text string, found bool) {
-	value := c.lookup(key, keyspace.String.Kind)
+// Text returns the string at key.
+func (c *Call) Text(key string) (text string, found bool) {
+	value := c.Lookup(key, keyspace.String.Kind)
 	return value.Text(), value.Exists()
 }
 
-// read returns the container at key, which must not be changed. A missing key
+// Read returns the container at key, which must not be changed. A missing key
 // reads as an empty container.
-func read[T keyspace.Object](c *Call, kind keyspace.KindOf[T], key string) T {
-	if value := c.lookup(key, kind.Kind); value.Exists() {
+func Read[T keyspace.Object](c *Call, kind keyspace.KindOf[T], key string) T {
+	if value := c.Lookup(key, kind.Kind); value.Exists() {
 		return value.Object.(T)
 	}
 	return kind.New(&c.Keys)
 }
 
-// edit returns the object at key to be changed, as keyspace.KindOf.Edit does:
+// Edit returns the object at key to be changed, as keyspace.KindOf.Edit does:
 // it is the caller's until the next write to any key.
-func edit[T keyspace.Object](c *Call, kind keyspace.KindOf[T], key string, event keyspace.Event) T {
+func Edit[T keyspace.Object](c *Call, kind keyspace.KindOf[T], key string, event keyspace.Event) T {
 	object, ok := kind.Edit(&c.Keys, key, event)
 	if !ok {
 		c.Fail(ErrWrongType)

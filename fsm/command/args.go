@@ -2,21 +2,19 @@ package command
 
 import (
 	"math"
-	"slices"
 	"strconv"
 	"strings"
 
+	"github.com/latchkey-kv/latchkey/internal/limits"
+	"github.com/latchkey-kv/latchkey/internal/redis/glob"
 	"github.com/latchkey-kv/latchkey/resp"
 )
 
-// longestKeyword is more than the length of any option's name.
-const longestKeyword = 32
+// Integer parses an argument that must be an integer.
+func (c *Call) Integer(arg string) int64 { return c.IntegerOr(arg, ErrNotInteger) }
 
-// integer parses an argument that must be an integer.
-func (c *Call) integer(arg string) int64 { return c.integerOr(arg, ErrNotInteger) }
-
-// integerOr is integer with an error of the command's own.
-func (c *Call) integerOr(arg string, err Error) int64 {
+// IntegerOr is integer with an error of the command's own.
+func (c *Call) IntegerOr(arg string, err Error) int64 {
 	n, ok := resp.ParseInt(arg)
 	if !ok {
 		c.Fail(err)
@@ -24,30 +22,30 @@ func (c *Call) integerOr(arg string, err Error) int64 {
 	return n
 }
 
-// atLeast parses an integer, and gives err unless it is one, of at least low.
-func (c *Call) atLeast(low int64, arg string, err Error) int64 {
-	n := c.integerOr(arg, err)
+// AtLeast parses an integer, and gives err unless it is one, of at least low.
+func (c *Call) AtLeast(low int64, arg string, err Error) int64 {
+	n := c.IntegerOr(arg, err)
 	if n < low {
 		c.Fail(err)
 	}
 	return n
 }
 
-// float parses an argument that must be a number. It may be infinite.
-func (c *Call) float(arg string) float64 { return c.floatOr(arg, ErrNotFloat) }
+// Float parses an argument that must be a number. It may be infinite.
+func (c *Call) Float(arg string) float64 { return c.FloatOr(arg, ErrNotFloat) }
 
-// floatOr is float with an error of the command's own.
-func (c *Call) floatOr(arg string, err Error) float64 {
-	f, ok := parseFloat(arg)
+// FloatOr is float with an error of the command's own.
+func (c *Call) FloatOr(arg string, err Error) float64 {
+	f, ok := ParseFloat(arg)
 	if !ok {
 		c.Fail(err)
 	}
 	return f
 }
 
-// parseFloat reads a number as C's strtod does, but refuses NaN, surrounding
+// ParseFloat reads a number as C's strtod does, but refuses NaN, surrounding
 // space, and what is too large or too small for a float64.
-func parseFloat(s string) (float64, bool) {
+func ParseFloat(s string) (float64, bool) {
 	s, digits, _ := splitFloat(s)
 	f, err := strconv.ParseFloat(s, 64)
 	if err != nil || math.IsNaN(f) || strings.Contains(s, "_") {
@@ -72,61 +70,89 @@ func splitFloat(s string) (spelled, digits, exponent string) {
 
 func isAllZeros(digits string) bool { return strings.Trim(digits, "+-0.xX") == "" }
 
-// keyword returns an argument in upper case, to be compared with the names of
-// options. Only ASCII letters have a case, and a long argument is no keyword.
-func keyword(arg string) string {
-	if len(arg) > longestKeyword {
-		return ""
-	}
-	return strings.Map(func(r rune) rune {
-		if 'a' <= r && r <= 'z' {
-			return r - ('a' - 'A')
-		}
-		return r
-	}, arg)
+// Options steps through the optional arguments of a command.
+type Options struct {
+	c *Call
+	// Rest is the arguments that have not been taken.
+	Rest []string
 }
 
-// hasKeyword reports whether any of the arguments is the keyword.
-func hasKeyword(args []string, word string) bool {
-	return slices.ContainsFunc(args, func(arg string) bool { return keyword(arg) == word })
-}
+// Options returns the arguments from a position on.
+func (c *Call) Options(from int) Options { return Options{c, c.Args[from:]} }
 
-// options steps through the optional arguments of a command.
-type options struct {
-	c    *Call
-	rest []string
-}
+// More reports whether any argument is left.
+func (o *Options) More() bool { return len(o.Rest) > 0 }
 
-// options returns the arguments from a position on.
-func (c *Call) options(from int) options { return options{c, c.Args[from:]} }
-
-func (o *options) more() bool { return len(o.rest) > 0 }
-
-// next takes an argument. It is a syntax error if there is none.
-func (o *options) next() string {
-	if !o.more() {
+// Next takes an argument. It is a syntax error if there is none.
+func (o *Options) Next() string {
+	if !o.More() {
 		o.c.Fail(ErrSyntax)
 	}
-	arg := o.rest[0]
-	o.rest = o.rest[1:]
+	arg := o.Rest[0]
+	o.Rest = o.Rest[1:]
 	return arg
 }
 
-// keyword takes an argument as the name of an option.
-func (o *options) keyword() string { return keyword(o.next()) }
+// Keyword takes an argument as the name of an option.
+func (o *Options) Keyword() string { return resp.Keyword(o.Next()) }
 
-// take takes the next argument if it is this keyword.
-func (o *options) take(name string) bool {
-	if !o.more() || keyword(o.rest[0]) != name {
+// Take takes the next argument if it is this keyword.
+func (o *Options) Take(name string) bool {
+	if !o.More() || resp.Keyword(o.Rest[0]) != name {
 		return false
 	}
-	o.next()
+	o.Next()
 	return true
 }
 
-// end makes it a syntax error if arguments are left.
-func (o *options) end() {
-	if o.more() {
+// End makes it a syntax error if arguments are left.
+func (o *Options) End() {
+	if o.More() {
 		o.c.Fail(ErrSyntax)
 	}
 }
+
+// Database parses the number of a database.
+func (c *Call) Database(arg string) int {
+	db := c.Integer(arg)
+	if db != int64(int32(db)) {
+		c.Failf("ERR value is out of range, value must between %d and %d", math.MinInt32, math.MaxInt32)
+	}
+	if db < 0 || db >= limits.Databases {
+		c.Fail(ErrDBRange)
+	}
+	return int(db)
+}
+
+// Either parses an argument that must be one of two keywords, and reports
+// whether it is the second.
+func (c *Call) Either(arg, first, second string) bool {
+	word := resp.Keyword(arg)
+	if word != first && word != second {
+		c.Fail(ErrSyntax)
+	}
+	return word == second
+}
+
+// ErrPatternTooLong answers a glob pattern that is past its limit.
+var ErrPatternTooLong = Errorf("ERR the pattern exceeds the limit of %d bytes", limits.PatternBytes)
+
+// Pattern parses a glob pattern.
+func (c *Call) Pattern(arg string) glob.Pattern {
+	if len(arg) > limits.PatternBytes {
+		c.Exceed(ErrPatternTooLong)
+	}
+	c.Spend(patternSteps * (1 + len(arg)))
+	return glob.Compile(arg)
+}
+
+// AllUnlessPositive reads a count of 0 or less as no limit.
+func AllUnlessPositive(count int64) int64 {
+	if count <= 0 {
+		return math.MaxInt64
+	}
+	return count
+}
+
+// CSpaces are the bytes that C skips before a number.
+const CSpaces = " \t\n\v\f\r"

@@ -9,6 +9,7 @@ import (
 
 	"github.com/latchkey-kv/latchkey/fsm/acl"
 	"github.com/latchkey-kv/latchkey/fsm/keyspace"
+	"github.com/latchkey-kv/latchkey/fsm/state"
 	"github.com/latchkey-kv/latchkey/internal/limits"
 	"github.com/latchkey-kv/latchkey/internal/logical"
 	"github.com/latchkey-kv/latchkey/internal/ticket"
@@ -23,7 +24,9 @@ type Call struct {
 	Args  []string
 	Reply *resp.Writer
 	Keys  keyspace.View
-	State *State
+	State *state.State
+	// Table has the commands of the state's level, which are those that this call can run as its parts.
+	Table *Table
 	At    *logical.Instant
 	User  acl.ID
 	// Ticket is what the command may leave waiting in the state machine.
@@ -39,12 +42,15 @@ type Call struct {
 	// any depth, and where its reply starts. It is set on one replica only.
 	AfterPart func(part *Call, replyStart int)
 
-	parent     *Call // the transaction, script or guard that this call is part of
+	// Parent is the transaction, script or guard that this call is part of, if any.
+	Parent *Call
+	// Exceeded is the last error that this call, or any part of it, has given to Exceed.
+	Exceeded Error
+
 	random     rand.PCG
 	children   uint64
-	steps      int    // see spend
-	lastSought string // see find
-	exceeded   Error  // see exceed
+	steps      int    // see Spend
+	lastSought string // see Find
 	// replyLimit, unless it is 0, bounds the reply that a script gets, even of a write.
 	replyLimit int64
 }
@@ -80,8 +86,18 @@ func (c *Call) Random(n int) int {
 	return int(scaled)
 }
 
+// RandomBits returns 64 random bits, the same on every replica.
+func (c *Call) RandomBits() uint64 { return c.random.Uint64() }
+
+// IsQueued reports whether the call is one of a transaction's own commands, as
+// opposed to one that is sent alone, or that a script makes.
+func (c *Call) IsQueued() bool { return c.Parent != nil && c.Parent.Spec.Has(RunsTransaction) }
+
+// IsInScript reports whether a script has made the call directly.
+func (c *Call) IsInScript() bool { return c.Parent != nil && c.Parent.Spec.Has(RunsScript) }
+
 // CanBlock reports whether the command may wait. As part of another it may not.
-func (c *Call) CanBlock() bool { return c.parent == nil }
+func (c *Call) CanBlock() bool { return c.Parent == nil }
 
 // Fail ends the command with an error, in place of any reply that it has begun.
 func (c *Call) Fail(err Error) { panic(err) }
@@ -89,41 +105,44 @@ func (c *Call) Fail(err Error) { panic(err) }
 // Failf is Fail with formatting.
 func (c *Call) Failf(format string, args ...any) { panic(Errorf(format, args...)) }
 
-// exceed is Fail because of a limit that Redis does not have. A script that the error ends
-// is undone, since it was not written to expect it.
-func (c *Call) exceed(err Error) {
+// FailOn is Fail with the text of err, which must begin with a code. It does nothing if err is nil.
+func (c *Call) FailOn(err error) {
+	if err != nil {
+		c.Fail(Error(err.Error()))
+	}
+}
+
+// FailSubcommand is Fail with the syntax error of a subcommand.
+func (c *Call) FailSubcommand() {
+	c.Failf("ERR unknown subcommand or wrong number of arguments for '%s'. Try %s HELP.", c.Args[1], c.Spec.Parent.Title())
+}
+
+// Exceed is Fail because of a limit that Redis does not have. If the error ends a script, the
+// script is undone, since it was not written to expect that error.
+func (c *Call) Exceed(err Error) {
 	c.noteExceeded(err)
 	c.Fail(err)
 }
 
 func (c *Call) noteExceeded(err Error) {
-	for ; c != nil; c = c.parent {
-		c.exceeded = err
+	for ; c != nil; c = c.Parent {
+		c.Exceeded = err
 	}
-}
-
-// failTooLong refuses a string that would go on past an offset.
-func (c *Call) failTooLong(err Error, offset int64) {
-	const redisStringBytes = 512 * limits.MiB
-	if offset < redisStringBytes {
-		c.exceed(err)
-	}
-	c.Fail(err)
 }
 
 // Run runs the command, which leaves one reply unless it blocks.
 func (c *Call) Run() {
-	if c.parent == nil && c.Spec.Has(Grows) && c.State.IsOutOfMemory() {
+	if c.Parent == nil && c.Spec.Has(Grows) && c.State.IsOutOfMemory() {
 		c.Reply.Error(string(ErrOOM))
 		return
 	}
 	start := c.Reply.Len()
-	if c.parent == nil {
-		c.guard(runIfPermitted)
+	if c.Parent == nil {
+		c.recovering(runIfPermitted)
 	} else {
-		c.guard(runIfRoom)
+		c.recovering(runIfRoom)
 	}
-	if c.parent != nil && c.AfterPart != nil {
+	if c.Parent != nil && c.AfterPart != nil {
 		c.AfterPart(c, start)
 	}
 }
@@ -131,22 +150,22 @@ func (c *Call) Run() {
 // Cancel runs the command's Cancel handler.
 func (c *Call) Cancel() {
 	if c.Spec.Cancel != nil {
-		c.guard(c.Spec.Cancel)
+		c.recovering(c.Spec.Cancel)
 	}
 }
 
-// child returns a call of another command as part of this one. Each child has
+// Child returns a call of another command as part of this one. Each child has
 // randomness of its own, so one that a replica skips does not shift the others'.
-func (c *Call) child(spec *Spec, args []string, reply *resp.Writer) *Call {
+func (c *Call) Child(spec *Spec, args []string, reply *resp.Writer) *Call {
 	c.Keys.Settle()
 	c.children++
-	child := &Call{Spec: spec, Args: args, Reply: reply, Keys: c.Keys, State: c.State, At: c.At, User: c.User, AfterPart: c.AfterPart, parent: c, replyLimit: c.replyLimit}
+	child := &Call{Spec: spec, Args: args, Reply: reply, Keys: c.Keys, State: c.State, Table: c.Table, At: c.At, User: c.User, AfterPart: c.AfterPart, Parent: c, replyLimit: c.replyLimit}
 	child.Seed(c.random.Uint64(), c.children)
 	return child
 }
 
-// guard runs a handler, and turns its failure, or its bug, into an error reply.
-func (c *Call) guard(handler func(*Call)) {
+// recovering runs a handler, and turns its failure, or its bug, into an error reply.
+func (c *Call) recovering(handler func(*Call)) {
 	start, most := c.Reply.Len(), cmp.Or(c.replyLimit, limits.ReplyBytes)
 	if !c.Spec.Has(Write) || c.replyLimit > 0 {
 		defer c.Reply.SetLimit(c.Reply.SetLimit(int(most)))

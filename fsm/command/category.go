@@ -1,5 +1,7 @@
 package command
 
+import "github.com/latchkey-kv/latchkey/resp"
+
 // Categories is a set of ACL categories.
 type Categories uint32
 
@@ -47,7 +49,7 @@ var categoryOfGroup = map[string]Categories{
 // without the @, or else 0.
 func CategoryNamed(name string) Categories {
 	for i, known := range categoryNames {
-		if keyword(name) == keyword(known) {
+		if resp.Keyword(name) == resp.Keyword(known) {
 			return 1 << i
 		}
 	}

@@ -5,12 +5,12 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/latchkey-kv/latchkey/fsm/command"
+	"github.com/latchkey-kv/latchkey/fsm"
 	"github.com/latchkey-kv/latchkey/test/support/realredis"
 )
 
 func TestTheTableHasEveryDataCommandOfRedis(t *testing.T) {
-	redis, table := realredis.Start(t).Dial(t), command.NewTable()
+	redis, table := realredis.Start(t).Dial(t), fsm.NewTable()
 	refusedByTheServer := []string{"pfdebug", "pfselftest", "migrate", "restore-asking"}
 	for category := range strings.FieldsSeq("keyspace string bitmap hash list set sortedset stream hyperloglog geo blocking") {
 		names := redis.Do("COMMAND", "LIST", "FILTERBY", "ACLCAT", category).Items

@@ -7,7 +7,6 @@ import (
 	"testing"
 
 	"github.com/latchkey-kv/latchkey/fsm"
-	"github.com/latchkey-kv/latchkey/fsm/command"
 	"github.com/latchkey-kv/latchkey/fsm/fsmtest"
 	"github.com/latchkey-kv/latchkey/resp"
 	"github.com/latchkey-kv/latchkey/test/support/realredis"
@@ -27,7 +26,7 @@ func TestCommandInfoAgreesWithRedis(t *testing.T) {
 		})
 		return resp.Value{Items: info.Items[:tips]}.String()
 	}
-	for _, row := range command.NewTable().Rows() {
+	for _, row := range fsm.NewTable().Rows() {
 		theirs := redis.Do("COMMAND", "INFO", row.Name).Items[0]
 		// Redis gives a shard channel as a key, for the sake of its cluster mode, and
 		// has the keys that SORT_RO's patterns stand for as movable ones.
@@ -49,7 +48,7 @@ func TestEveryRowIsDescribed(t *testing.T) {
 	cluster := fsmtest.New(t, fsm.NoObserver{})
 	for _, cluster.Protocol = range []resp.Protocol{resp.RESP2, resp.RESP3} {
 		infos, docs := show(t, cluster, []string{"COMMAND"}), show(t, cluster, []string{"COMMAND", "DOCS"})
-		for _, row := range command.NewTable().Rows() {
+		for _, row := range fsm.NewTable().Rows() {
 			if name := `"` + row.Name + `", `; !strings.Contains(infos, name) || !strings.Contains(docs, name) || row.Summary == "" {
 				t.Errorf("RESP%d: %s is not described", cluster.Protocol, row.Name)
 			}

@@ -18,14 +18,17 @@ func Errorf(format string, args ...any) Error {
 
 // The errors that many commands give.
 const (
-	ErrSyntax     Error = "ERR syntax error"
-	ErrWrongType  Error = "WRONGTYPE Operation against a key holding the wrong kind of value"
-	ErrNotInteger Error = "ERR value is not an integer or out of range"
-	ErrNotFloat   Error = "ERR value is not a valid float"
-	ErrNoSuchKey  Error = "ERR no such key"
-	ErrOverflow   Error = "ERR increment or decrement would overflow"
-	ErrDBRange    Error = "ERR DB index is out of range"
-	ErrOOM        Error = "OOM command not allowed when used memory > 'maxmemory'."
+	ErrSyntax        Error = "ERR syntax error"
+	ErrWrongType     Error = "WRONGTYPE Operation against a key holding the wrong kind of value"
+	ErrNotInteger    Error = "ERR value is not an integer or out of range"
+	ErrNotFloat      Error = "ERR value is not a valid float"
+	ErrNoSuchKey     Error = "ERR no such key"
+	ErrOverflow      Error = "ERR increment or decrement would overflow"
+	ErrDBRange       Error = "ERR DB index is out of range"
+	ErrBadData       Error = "ERR Bad data format"
+	ErrNumKeys       Error = "ERR numkeys should be greater than 0"
+	ErrNegativeCount Error = "ERR value is out of range, must be positive"
+	ErrOOM           Error = "OOM command not allowed when used memory > 'maxmemory'."
 
 	errInternal Error = "ERR internal error: the command may have been applied in part"
 )

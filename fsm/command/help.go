@@ -19,10 +19,10 @@ func HelpRow(parent string) Spec {
 }
 
 func help(c *Call) {
-	parent := c.Spec.parent
+	parent := c.Spec.Parent
 	lines := []string{parent.Title() + " <subcommand> [argument ...], where the subcommand is one of:"}
 	switch {
-	case !c.isInScript():
+	case !c.IsInScript():
 		for _, spec := range parent.Subcommands {
 			lines = append(lines, strings.TrimSpace(spec.ownTitle()+" "+spec.Syntax), "    "+spec.Summary)
 		}
@@ -41,4 +41,4 @@ func help(c *Call) {
 }
 
 // ownTitle is a subcommand's Title without its parent's.
-func (s *Spec) ownTitle() string { return strings.TrimPrefix(s.Title(), s.parent.Title()+" ") }
+func (s *Spec) ownTitle() string { return strings.TrimPrefix(s.Title(), s.Parent.Title()+" ") }

@@ -20,8 +20,11 @@ type KeySpec struct {
 
 // The usual places for keys.
 var (
-	oneKey  = KeySpec{First: 1, Last: 1, Step: 1}
-	allKeys = KeySpec{First: 1, Last: -1, Step: 1}
+	OneKey            = KeySpec{First: 1, Last: 1, Step: 1}
+	TwoKeys           = KeySpec{First: 1, Last: 2, Step: 1}
+	SubcommandKey     = KeySpec{First: 2, Last: 2, Step: 1}
+	KeysBeforeTimeout = KeySpec{First: 1, Last: -2, Step: 1}
+	AllKeys           = KeySpec{First: 1, Last: -1, Step: 1}
 )
 
 // Any reports whether the command can have keys.

@@ -5,12 +5,12 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/latchkey-kv/latchkey/fsm/command"
+	"github.com/latchkey-kv/latchkey/fsm"
 	"github.com/latchkey-kv/latchkey/test/support/realredis"
 )
 
 func TestKeysAmongOptionsAreFoundAsRedisFindsThem(t *testing.T) {
-	redis, table := realredis.Start(t).Dial(t), command.NewTable()
+	redis, table := realredis.Start(t).Dial(t), fsm.NewTable()
 	for _, line := range []string{
 		"XREAD COUNT 1 BLOCK 0 STREAMS a b 0 0",
 		"XREADGROUP GROUP g c NOACK STREAMS a streams > >",

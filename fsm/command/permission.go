@@ -10,36 +10,34 @@ func (t *Table) Judge(user *acl.User, spec *Spec, args []string) *acl.Denial {
 	if user.IsUnrestricted() {
 		return nil
 	}
-	request := spec.request(args)
-	if denial := user.Judge(&request); denial != nil || spec.Name != "lock.guard" {
+	request := spec.Request(args)
+	if denial := user.Judge(&request); denial != nil {
 		return denial
 	}
-	// The guard refuses what is not found here, and another guard.
-	if guarded, err := t.Lookup(args[guardedAt:]); err == "" && guarded != spec {
-		return t.Judge(user, guarded, args[guardedAt:])
+	if guarded, args := t.Guarded(spec, args); guarded != nil { // the guard itself refuses any other
+		return t.Judge(user, guarded, args)
 	}
 	return nil
 }
 
-// runIfPermitted is every call's handler. The node that received the command has
-// judged it already, but by a replica that may be behind, and with no sight of
-// what a script will call.
+// runIfPermitted checks the user's rights, and then runs the handler. The node that received
+// the command has checked them already, but its replica may have been behind, and it could
+// not know what a script would call.
 func runIfPermitted(c *Call) {
-	switch user := c.caller(); {
-	case user.IsUnrestricted():
-	case c.Spec.Name == execName || c.Spec.Name == execReadName: // it must end its watch, and its parts are judged
+	switch user := c.Caller(); {
+	case user.IsUnrestricted(), c.Spec.Has(RunsTransaction):
 	case user == nil:
 		c.Fail(ErrNoAuth)
 	case !c.Spec.Has(Internal):
-		if c.Denied = c.State.Table.Judge(user, c.Spec, c.Args); c.Denied != nil {
+		if c.Denied = c.Table.Judge(user, c.Spec, c.Args); c.Denied != nil {
 			c.Fail(c.denialError())
 		}
 	}
 	c.Spec.Run(c)
 }
 
-// caller returns nil if the user has been deleted.
-func (c *Call) caller() *acl.User { return c.State.Users.Caller(c.User) }
+// Caller returns the user who sent the command, or nil if that user has been deleted.
+func (c *Call) Caller() *acl.User { return c.State.Users.Caller(c.User) }
 
 func (c *Call) denialError() Error {
 	switch {
@@ -50,31 +48,94 @@ func (c *Call) denialError() Error {
 			acl.ForKey:     "no permission to touch the specified keys",
 			acl.ForChannel: "no permission to access one of the channels used as arguments",
 		}[c.Denied.Reason])
-	case c.parent != nil:
+	case c.Parent != nil:
 		return Errorf("ERR ACL failure in script: %v", c.Denied)
 	}
 	return Errorf("NOPERM %v", c.Denied)
 }
 
-// needAnyKey fails unless the caller may read every key, for an option of SORT
-// that makes up the names of keys from the data.
-func (c *Call) needAnyKey(option string) {
-	if user := c.caller(); !user.IsUnrestricted() {
-		request := c.Spec.request(c.Args)
-		if request.ReadsAnyKey = true; user.Judge(&request) != nil {
-			c.Failf("ERR %s option of SORT denied due to insufficient ACL permissions.", option)
-		}
-	}
+// Access returns the rights that a user needs to a request's first key, and to its other keys.
+type Access func(args []string) (first, others acl.Access)
+
+// MetadataOnly is the Access of a command that shows no contents, such as EXISTS. Any
+// pattern that matches the key will do.
+func MetadataOnly([]string) (first, others acl.Access) { return 0, 0 }
+
+// ReadOnly is the Access of a command that changes no contents.
+func ReadOnly([]string) (first, others acl.Access) { return acl.Read, acl.Read }
+
+// WriteOnly is the Access of a command that changes contents without showing them.
+func WriteOnly([]string) (first, others acl.Access) { return acl.Write, acl.Write }
+
+// ReadWrite is the Access of a command that both changes and shows contents.
+func ReadWrite([]string) (first, others acl.Access) {
+	return acl.Read | acl.Write, acl.Read | acl.Write
 }
 
-// maySeeLock reports whether any of the caller's patterns for this command has a
-// lock's name.
-func (c *Call) maySeeLock(name string) bool {
-	user := c.caller()
-	if user.IsUnrestricted() {
-		return true
+// StoreInFirst is the Access of a command that replaces its first key with what it reads from the others.
+func StoreInFirst([]string) (first, others acl.Access) { return acl.Write, acl.Read }
+
+// MergeIntoFirst is StoreInFirst for a command that reads its first key too.
+func MergeIntoFirst([]string) (first, others acl.Access) { return acl.Read | acl.Write, acl.Read }
+
+// CopyFromFirst is the Access of a command that writes to another key what it reads from its first.
+func CopyFromFirst([]string) (first, others acl.Access) { return acl.Read, acl.Write }
+
+// MoveFromFirst is CopyFromFirst for a command that also removes what it has read.
+func MoveFromFirst([]string) (first, others acl.Access) { return acl.Read | acl.Write, acl.Write }
+
+// Channels says which of a command's arguments are channels. The zero value says that none are.
+type Channels uint8
+
+// The places for channels.
+const (
+	OneChannel  Channels = iota + 1 // the first argument
+	AllChannels                     // every argument
+	AllPatterns                     // every argument is a pattern of channels
+)
+
+// Request says what rights a command needs.
+func (s *Spec) Request(args []string) acl.Request {
+	r := acl.Request{Command: s.Name, Categories: s.categoryNames, Keys: s.accessedKeys(args)}
+	if len(args) > 1 {
+		r.FirstArg = args[1]
 	}
-	request := c.Spec.request(c.Args)
-	request.Keys = []acl.Key{{Name: name, Access: acl.Read}}
-	return user.Judge(&request) == nil
+	switch s.Channels {
+	case OneChannel:
+		r.Channels = args[1:2]
+	case AllChannels:
+		r.Channels = args[1:]
+	case AllPatterns:
+		r.ChannelPatterns = args[1:]
+	}
+	return r
+}
+
+func (s *Spec) accessedKeys(args []string) (keys []acl.Key) {
+	if s.Keys.NamesLocks() { // a command that it guards is judged on its own
+		access := acl.Read
+		if s.Has(Write) {
+			access = acl.Write
+		}
+		for _, name := range s.Keys.Locks(args) {
+			keys = append(keys, acl.Key{Name: name, Access: access})
+		}
+		return keys
+	}
+	access, others := s.access()(args)
+	for _, position := range s.Keys.Positions(args) {
+		keys = append(keys, acl.Key{Name: args[position], Access: access})
+		access = others
+	}
+	return keys
+}
+
+func (s *Spec) access() Access {
+	switch {
+	case s.Access != nil:
+		return s.Access
+	case s.Has(Write):
+		return ReadWrite
+	}
+	return ReadOnly
 }

@@ -5,19 +5,30 @@ import (
 	"math"
 )
 
-// sampleCount parses the count of HRANDFIELD, SRANDMEMBER or ZRANDMEMBER.
-func (c *Call) sampleCount(arg string) int64 {
-	count := c.integer(arg)
+// SampleCount parses the count of HRANDFIELD, SRANDMEMBER or ZRANDMEMBER.
+func SampleCount(c *Call, arg string) int64 {
+	count := c.Integer(arg)
 	if count == math.MinInt64 {
 		c.Failf("ERR value is out of range, value must between %d and %d", -math.MaxInt64, math.MaxInt64)
 	}
 	return count
 }
 
-// sample draws ranks from 0 to size-1: as many as count, or all, distinct ones
+// SampleOptions parses "count [option]" after a key, where the option asks for pairs.
+func SampleOptions(c *Call, option string) (count int64, inPairs bool) {
+	count, opts := SampleCount(c, c.Args[2]), c.Options(3)
+	inPairs = opts.Take(option)
+	opts.End()
+	if inPairs && max(count, -count) > math.MaxInt64/2 {
+		c.Fail("ERR value is out of range")
+	}
+	return count, inPairs
+}
+
+// Sample draws ranks from 0 to size-1: as many as count, or all, distinct ones
 // if count is positive, and -count independent ones if it is negative. The
 // latter stop early once the reply is full, so only a read may ask for them.
-func (c *Call) sample(size int, count int64) (n int, ranks iter.Seq[int]) {
+func Sample(c *Call, size int, count int64) (n int, ranks iter.Seq[int]) {
 	if count < 0 && size > 0 {
 		return int(-count), func(yield func(int) bool) {
 			for i := int64(0); i < -count && c.Reply.Fits(1) && yield(c.Random(size)); i++ {
@@ -25,7 +36,7 @@ func (c *Call) sample(size int, count int64) (n int, ranks iter.Seq[int]) {
 		}
 	}
 	n = int(min(max(count, 0), int64(size)))
-	c.checkElements(n, mappedBytes)
+	c.CheckElements(n, MappedBytes)
 	return n, func(yield func(int) bool) {
 		// A shuffle of which only the places that were swapped are stored.
 		moved := map[int]int{}

@@ -4,28 +4,28 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/latchkey-kv/latchkey/internal/limits"
+	"github.com/latchkey-kv/latchkey/fsm/keyspace"
 	"github.com/latchkey-kv/latchkey/internal/redis/glob"
 )
 
 const defaultScanCount = 10
 
-// scan is the request of any of the SCAN commands, and the page that it gathers.
-type scan struct {
+// Scan is the request of any of the SCAN commands, and the page that it gathers.
+type Scan struct {
 	call    *Call
-	cursor  uint64
-	count   int
+	Cursor  uint64
+	Count   int
 	pattern glob.Pattern
-	// kind is the TYPE option, if hasKind.
-	kind    string
-	hasKind bool
+	// Kind is the TYPE option, if HasKind.
+	Kind    string
+	HasKind bool
 
-	page []string
+	Page []string
 }
 
-// cursor parses the cursor of a scan. As in Redis it may be empty or have a sign,
+// parseCursor parses the cursor of a scan. As in Redis it may be empty or have a sign,
 // which clients that keep it in a signed integer send.
-func (c *Call) cursor(arg string) uint64 {
+func parseCursor(c *Call, arg string) uint64 {
 	digits, negative := strings.CutPrefix(arg, "-")
 	if !negative {
 		digits = strings.TrimPrefix(arg, "+")
@@ -40,51 +40,53 @@ func (c *Call) cursor(arg string) uint64 {
 	return cursor
 }
 
-// ErrPatternTooLong answers a glob pattern that is past its limit.
-var ErrPatternTooLong = Errorf("ERR the pattern exceeds the limit of %d bytes", limits.PatternBytes)
-
-// pattern parses a glob pattern.
-func (c *Call) pattern(arg string) glob.Pattern {
-	if len(arg) > limits.PatternBytes {
-		c.exceed(ErrPatternTooLong)
-	}
-	c.spend(patternSteps * (1 + len(arg)))
-	return glob.Compile(arg)
-}
-
-// scan parses the cursor at a position and the options after it. TYPE is an
-// option of SCAN alone.
-func (c *Call) scan(position int) *scan {
-	s := &scan{call: c, cursor: c.cursor(c.Args[position]), count: defaultScanCount}
+// ParseScan parses the cursor at a position and the options after it.
+func ParseScan(c *Call, position int, takesType bool) *Scan {
+	s := &Scan{call: c, Cursor: parseCursor(c, c.Args[position]), Count: defaultScanCount}
 	pattern := "*"
-	for opts := c.options(position + 1); opts.more(); {
-		switch option, value := opts.keyword(), opts.next(); {
+	for opts := c.Options(position + 1); opts.More(); {
+		switch option, value := opts.Keyword(), opts.Next(); {
 		case option == "MATCH":
 			pattern = value
 		case option == "COUNT":
-			if s.count = int(c.integer(value)); s.count < 1 {
+			if s.Count = int(c.Integer(value)); s.Count < 1 {
 				c.Fail(ErrSyntax)
 			}
-		case option == "TYPE" && c.Spec.Name == "scan":
-			s.kind, s.hasKind = value, true
+		case option == "TYPE" && takesType:
+			s.Kind, s.HasKind = value, true
 		default:
 			c.Fail(ErrSyntax)
 		}
 	}
-	s.pattern = c.pattern(pattern)
+	s.pattern = c.Pattern(pattern)
 	return s
 }
 
-// offer adds a name to the page, with what goes with it, if it matches.
-func (s *scan) offer(name string, extra ...string) {
-	s.call.spend(visitSteps + s.pattern.Steps(name))
+// NewScan returns the scan of a pattern, for a command that has no cursor.
+func NewScan(c *Call, pattern string) *Scan { return &Scan{call: c, pattern: c.Pattern(pattern)} }
+
+// Offer adds a name to the page, followed by any extra values, if the name matches the pattern.
+func (s *Scan) Offer(name string, extra ...string) {
+	s.call.Spend(VisitSteps + s.pattern.Steps(name))
 	if s.pattern.Match(name) {
-		s.page = append(append(s.page, name), extra...)
+		s.Page = append(append(s.Page, name), extra...)
 	}
 }
 
-func (s *scan) reply(c *Call, next uint64) {
-	c.Reply.Array(2)
-	c.Reply.Bulk(strconv.FormatUint(next, 10))
-	c.Reply.Bulks(s.page)
+// Reply answers with the next cursor and the page.
+func (s *Scan) Reply(next uint64) {
+	s.call.Reply.Array(2)
+	s.call.Reply.Bulk(strconv.FormatUint(next, 10))
+	s.call.Reply.Bulks(s.Page)
+}
+
+// ScanContainer answers "key cursor [options]" with the page that walk offers, and the cursor
+// that it returns. As in Redis, the options are not checked if the key is missing.
+func ScanContainer[T keyspace.Object](c *Call, kind keyspace.KindOf[T], walk func(T, *Scan) (next uint64)) {
+	s, next := &Scan{call: c, Cursor: parseCursor(c, c.Args[2])}, uint64(0)
+	if container := Read(c, kind, c.Args[1]); container.Len() > 0 {
+		s = ParseScan(c, 2, false)
+		next = walk(container, s)
+	}
+	s.Reply(next)
 }

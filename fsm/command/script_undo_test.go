@@ -123,7 +123,7 @@ func TestTheUndoLogDoesNotGrowWithWritesThatRepeat(t *testing.T) {
 func TestWhatWaitsForItsTurnIsBounded(t *testing.T) {
 	probe, calls := new(heapProbe), 0
 	cluster := fsmtest.New(t, probe)
-	cluster.AfterPart = func(part *command.Call, _ int) { part.InTurn(func(string) { calls++ }, part.Args[1]) }
+	cluster.AfterPart = func(part *command.Call, _ int) { part.State.InTurn(func(string) { calls++ }, part.Args[1]) }
 	mustRun(t, cluster, debit+"local long = ('x'):rep(1e5) redis.log(3, 'before') "+
 		"for i = 1, 400 do redis.call('get', i .. long) end redis.log(3, 'after')")
 	if grown := probe.sizes[1] - probe.sizes[0]; grown > 10*limits.MiB || calls != 401 {

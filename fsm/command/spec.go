@@ -23,6 +23,12 @@ type Spec struct {
 	// SecretFrom, if set, is the first argument that may hold a password or its hash. The slow
 	// log shows "(redacted)" in place of that argument and all that follow.
 	SecretFrom int
+	// GuardedAt, if set, is the argument at which another command begins, which this one runs.
+	// The keys, the rights and the cost of that command count as this one's too.
+	GuardedAt int
+	// Cost, if set, returns the steps that a script pays for the work that can be foreseen
+	// before the command runs. A handler charges for the rest with Call.Spend.
+	Cost func(*Call) int
 	// Since is the first level that has the command, and is left out in those of level 1.
 	// Below it the state machine does not know the command, or its subcommands.
 	Since level.Level
@@ -49,9 +55,9 @@ type Spec struct {
 	// cannot be told the outcome. It gets the same arguments and ticket.
 	Cancel func(*Call)
 
-	// Subcommands is filled in by NewTable.
+	// Subcommands and Parent are filled in by NewTable.
 	Subcommands   []*Spec
-	parent        *Spec
+	Parent        *Spec
 	categoryNames []string
 }
 
@@ -90,10 +96,20 @@ const (
 	// ReadsSubscribers reports on the subscribers of all nodes. At level 1 the state has none,
 	// so the node that receives the command answers from its own.
 	ReadsSubscribers
+	// SelectsDB switches to the database that its first argument names.
+	SelectsDB
+	// RunsScript runs Lua, which calls other commands as its parts.
+	RunsScript
+	// RunsTransaction runs queued commands as its parts. Only the parts are checked against the
+	// user's rights, since the command itself must end its watch whoever sends it.
+	RunsTransaction
 )
 
 // Has reports whether the command has any of the flags.
 func (s *Spec) Has(flags Flags) bool { return s.Flags&flags != 0 }
+
+// ChangesKeys reports whether the command may change a key.
+func (s *Spec) ChangesKeys() bool { return s.Has(Write) && !s.Has(NoData) }
 
 // Accepts reports whether a request of argc arguments, with the name, has the
 // right arity.

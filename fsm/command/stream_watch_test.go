@@ -5,7 +5,7 @@ import (
 	"testing"
 
 	"github.com/latchkey-kv/latchkey/fsm"
-	"github.com/latchkey-kv/latchkey/fsm/command"
+	"github.com/latchkey-kv/latchkey/fsm/command/connection"
 	"github.com/latchkey-kv/latchkey/fsm/fsmtest"
 )
 
@@ -21,9 +21,9 @@ func TestOnlyAStreamsEntriesCountForWatch(t *testing.T) {
 		cluster.Ticket = 1
 		cluster.Do("XADD", "s", "1-1", "a", "1")
 		cluster.Do("XGROUP", "CREATE", "s", "g", "0")
-		cluster.Do(command.WatchArgs("s", "t")...)
+		cluster.Do(connection.WatchArgs("s", "t")...)
 		cluster.Do(strings.Fields(line)...)
-		if reply, _ := cluster.Do(new(command.Transaction).Args(1)...); (reply == "*-1\r\n") != aborts {
+		if reply, _ := cluster.Do(new(connection.Transaction).Args(1)...); (reply == "*-1\r\n") != aborts {
 			t.Errorf("after %s, EXEC gives %q", line, reply)
 		}
 	}

@@ -78,7 +78,7 @@ func (p *syntaxParser) sequence() (terms []Term) {
 		case "", "]", ")", "|", "...":
 			return terms
 		case "(":
-			terms = append(terms, p.group("(", ")").simplified())
+			terms = append(terms, p.group("(", ")").Simplified())
 		case "[":
 			terms = appendOptional(terms, p.group("[", "]"))
 		default:
@@ -106,13 +106,13 @@ func (p *syntaxParser) group(opening, closing string) (group Term) {
 func appendOptional(terms []Term, group Term) []Term {
 	first := len(terms) - len(group.Choices[0])
 	if group.Repeats && len(group.Choices) == 1 && first >= 0 && reflect.DeepEqual(terms[first:], group.Choices[0]) {
-		return append(slices.Clip(terms[:first]), group.simplified())
+		return append(slices.Clip(terms[:first]), group.Simplified())
 	}
 	group.Optional = true
-	return append(terms, group.simplified())
+	return append(terms, group.Simplified())
 }
 
-func (t Term) simplified() Term {
+func (t Term) Simplified() Term {
 	if len(t.Choices) != 1 || len(t.Choices[0]) != 1 {
 		return t
 	}

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"sync"
 
 	"github.com/latchkey-kv/latchkey/fsm/level"
 )
@@ -17,11 +16,6 @@ const (
 	quotedBytes = 128
 )
 
-// builtin gathers the families as their files are initialised.
-var builtin []Spec
-
-func register(group string, specs []Spec) { builtin = append(builtin, Family(group, specs)...) }
-
 // Table finds the commands of one level by name.
 type Table struct {
 	level  level.Level
@@ -31,22 +25,8 @@ type Table struct {
 	later map[string]level.Level
 }
 
-// NewTable returns a table of the commands that the state machine runs at the
-// latest level, and of any extra rows.
-func NewTable(extra ...Spec) *Table { return newTable(level.Latest, slices.Concat(builtin, extra)) }
-
-// TableAt returns the commands that the state machine runs at a level. It finds every
-// name there, also for scripts, transactions, guards and the rights of users.
-func TableAt(l level.Level) *Table { return tables()[min(l, level.Latest)] }
-
-var tables = sync.OnceValue(func() (all [level.Latest + 1]*Table) {
-	for l := level.First; l <= level.Latest; l++ {
-		all[l] = newTable(l, slices.Clone(builtin))
-	}
-	return all
-})
-
-func newTable(l level.Level, specs []Spec) *Table {
+// NewTable returns a table of those rows that a level has. It keeps specs, and changes them.
+func NewTable(l level.Level, specs []Spec) *Table {
 	slices.SortFunc(specs, func(a, b Spec) int { return cmp.Compare(a.Name, b.Name) })
 	t := &Table{level: l, byName: make(map[string]*Spec, len(specs)), later: map[string]level.Level{}}
 	for i := range specs {
@@ -63,9 +43,12 @@ func newTable(l level.Level, specs []Spec) *Table {
 			panic("command: " + spec.Name + " is declared twice")
 		}
 		t.byName[spec.Name] = spec
+		if spec.GuardedAt > 0 {
+			spec.Keys.Find = func(args []string) []int { return t.guardedKeys(spec, args) }
+		}
 		if isSub {
-			spec.parent = t.byName[parent]
-			spec.parent.Subcommands = append(spec.parent.Subcommands, spec)
+			spec.Parent = t.byName[parent]
+			spec.Parent.Subcommands = append(spec.Parent.Subcommands, spec)
 		} else if !spec.Has(Internal) {
 			t.sorted = append(t.sorted, spec)
 		}
@@ -105,7 +88,7 @@ func (t *Table) lookup(args []string, hidden Flags) (*Spec, Error) {
 	if len(spec.Subcommands) > 0 && len(args) > 1 {
 		parent := spec
 		if spec = t.find(parent.Name+"|", args[1]); spec == nil {
-			unknown := Errorf("ERR unknown subcommand '%s'. Try %s HELP.", clip(args[1], quotedBytes), parent.Title())
+			unknown := Errorf("ERR unknown subcommand '%s'. Try %s HELP.", Clip(args[1]), parent.Title())
 			return nil, cmp.Or(t.notYet("subcommand", parent.Name+"|"+clip(args[1], longestName)), unknown)
 		}
 	}
@@ -113,6 +96,28 @@ func (t *Table) lookup(args []string, hidden Flags) (*Spec, Error) {
 		return spec, WrongArity(spec.Name)
 	}
 	return spec, ""
+}
+
+// Guarded returns the command that a request guards, or nil if it guards none that is well formed.
+// A guard cannot run another guard.
+func (t *Table) Guarded(guard *Spec, args []string) (*Spec, []string) {
+	if guard.GuardedAt == 0 {
+		return nil, nil
+	}
+	spec, err := t.Lookup(args[guard.GuardedAt:])
+	if err != "" || spec.GuardedAt > 0 {
+		return nil, nil
+	}
+	return spec, args[guard.GuardedAt:]
+}
+
+func (t *Table) guardedKeys(guard *Spec, args []string) (positions []int) {
+	if spec, args := t.Guarded(guard, args); spec != nil && spec.Run != nil { // else only the server knows it
+		for _, position := range spec.Keys.Positions(args) {
+			positions = append(positions, guard.GuardedAt+position)
+		}
+	}
+	return positions
 }
 
 func (t *Table) find(prefix, name string) *Spec {
@@ -148,7 +153,10 @@ func unknownCommand(args []string) Error {
 		}
 		fmt.Fprintf(&quoted, "'%s' ", clip(arg, quotedBytes-quoted.Len()))
 	}
-	return Errorf("ERR unknown command '%s', with args beginning with: %s", clip(args[0], quotedBytes), quoted.String())
+	return Errorf("ERR unknown command '%s', with args beginning with: %s", Clip(args[0]), quoted.String())
 }
+
+// Clip returns as much of an argument as an error may repeat.
+func Clip(arg string) string { return clip(arg, quotedBytes) }
 
 func clip(s string, n int) string { return s[:min(len(s), n)] }

@@ -90,7 +90,7 @@ func (c *Cluster) Value(args ...string) resp.Value {
 func (c *Cluster) Run(cmd fsm.Command) (string, *command.Block) {
 	c.t.Helper()
 	reply := resp.NewWriter(c.Protocol)
-	spec, err := c.answering.State().Table.LookupLogged(cmd.Args)
+	spec, err := fsm.TableAt(c.answering.Level()).LookupLogged(cmd.Args)
 	if err != "" {
 		reply.Error(string(err))
 		return string(reply.Bytes()), nil

@@ -11,7 +11,7 @@ func (c *Cluster) Pipeline(writes ...[]string) (apply func()) {
 	c.t.Helper()
 	batch, request := &fsm.Batch{}, &fsm.Request{Reply: resp.NewWriter(c.Protocol)}
 	for _, args := range writes {
-		spec, err := c.answering.State().Table.LookupLogged(args)
+		spec, err := fsm.TableAt(c.answering.Level()).LookupLogged(args)
 		if err != "" {
 			c.t.Fatalf("%q: %s", args, err)
 		}

@@ -111,7 +111,7 @@ func (d *duel) start(node int) {
 // write logs a command from a node, and then asks the model.
 func (d *duel) write(node int, cmd fsm.Command, model func() string) {
 	d.Logf("at %d, node %d: %+v", d.model.now, node, cmd)
-	spec, _ := d.cluster.Machine().State().Table.Lookup(cmd.Args)
+	spec, _ := fsm.TableAt(d.cluster.Machine().Level()).Lookup(cmd.Args)
 	request := &fsm.Request{Steps: []fsm.Step{{Command: cmd, Spec: spec}}, Reply: resp.NewWriter(resp.RESP2)}
 	d.nodes[node].Sequence++
 	d.cluster.Append(&fsm.Batch{ID: d.nodes[node], Commands: []fsm.Command{cmd}}, request)

@@ -18,7 +18,9 @@ var layers = []string{
 	"server",
 	"cluster",
 	"fsm",
+	families,
 	"fsm/command",
+	"fsm/state",
 	"fsm/acl",
 	"fsm/script",
 	"fsm/lock",
@@ -30,7 +32,13 @@ var layers = []string{
 	"internal",
 }
 
+// families stands for all the packages below fsm/command.
+const families = "fsm/command/*"
+
 func layerOf(pkg string) int {
+	if strings.HasPrefix(pkg, "fsm/command/") {
+		return slices.Index(layers, families)
+	}
 	found := -1
 	for i, layer := range layers {
 		if within(pkg, layer) && (found < 0 || len(layer) > len(layers[found])) {
@@ -50,6 +58,8 @@ func objection(pkg, path string) string {
 		return "only cluster knows of Raft"
 	case ours && layerOf(imported) < layerOf(pkg):
 		return "imports point down the layers"
+	case ours && layers[layerOf(pkg)] == families && layerOf(imported) == layerOf(pkg):
+		return "what families of commands share belongs in fsm/command"
 	case ours && within(pkg, "datastructs") && within(imported, "resp"):
 		return "data structures know nothing of Redis"
 	}
@@ -76,6 +86,9 @@ func TestWrongImportsAreCaught(t *testing.T) {
 		{"fsm", module + "cluster"},
 		{"fsm/keyspace", module + "fsm"},
 		{"fsm/script", module + "fsm/command"},
+		{"fsm/state", module + "fsm/command"},
+		{"fsm/command", module + "fsm/command/hashes"},
+		{"fsm/command/sets", module + "fsm/command/hashes"},
 		{"cluster/storage", module + "server"},
 		{"internal/wire", module + "resp"},
 		{"datastructs", module + "resp"},

@@ -72,7 +72,7 @@ var Plants = []Plant{
 	},
 	{
 		Name:    "no-fencing",
-		Patches: []rig.Patch{{File: "fsm/command/lock_guard.go", Old: "!c.State.Locks.Use(", New: "false && !c.State.Locks.Use("}},
+		Patches: []rig.Patch{{File: "fsm/command/locks/guard.go", Old: "!c.State.Locks.Use(", New: "false && !c.State.Locks.Use("}},
 		Faults:  []string{"cut"}, Workloads: []string{"leases"}, Checkers: []string{"fencing"},
 	},
 	{

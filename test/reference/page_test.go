@@ -5,6 +5,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/latchkey-kv/latchkey/fsm"
 	"github.com/latchkey-kv/latchkey/fsm/command"
 	"github.com/latchkey-kv/latchkey/server"
 )
@@ -28,7 +29,7 @@ func TestEveryRowHasASummaryAndASyntaxThatParses(t *testing.T) {
 }
 
 func TestARowOfANewGroupIsListed(t *testing.T) {
-	table := command.NewTable(command.Spec{Name: "new", Group: "novel", Flags: command.Write, Syntax: "(A | B)", Summary: "Matches *."})
+	table := fsm.NewTable(command.Spec{Name: "new", Group: "novel", Flags: command.Write, Syntax: "(A | B)", Summary: "Matches *."})
 	want := "## Novel\n\n| Command | What it does | Runs |\n|---|---|---|\n| `NEW (A \\| B)` | Matches \\*. | log |\n"
 	if !strings.Contains(page(table), want) {
 		t.Errorf("the page lacks %q", want)

@@ -5,7 +5,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/latchkey-kv/latchkey/fsm/command"
+	"github.com/latchkey-kv/latchkey/fsm"
 	"github.com/latchkey-kv/latchkey/fsm/fsmtest"
 	"github.com/latchkey-kv/latchkey/fsm/fsmtest/generate"
 	"github.com/latchkey-kv/latchkey/resp"
@@ -167,7 +167,7 @@ func TestEveryCommandNeedsTheSameRightsAsInRedis(t *testing.T) {
 	for _, rules := range users {
 		tw.script("ACL SETUSER " + name(rules) + " +@all " + rules)
 	}
-	generator := generate.Generator{Rows: generate.Rows(command.NewTable()), Founded: fsmtest.Epoch}
+	generator := generate.Generator{Rows: generate.Rows(fsm.NewTable()), Founded: fsmtest.Epoch}
 	for _, row := range generator.Rows {
 		if !row.Keys.Any() || row.Group == "lock" {
 			continue

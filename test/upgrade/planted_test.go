@@ -16,7 +16,7 @@ import (
 	"github.com/latchkey-kv/latchkey/test/support/harness"
 )
 
-// plantedGates are those of what testdata/planted.go adds.
+// plantedGates are those of what testdata/planted_*.go add.
 var plantedGates = []string{"PlantedCommand", "PlantedOption", "PlantedSetting", "PlantedForm"}
 
 func TestLongAGateThatIsLeftOutSplitsTheReplicas(t *testing.T) {
@@ -72,8 +72,9 @@ func buildWithSwitches(t *testing.T) (binary string, changes []string) {
 	logged = change.ReplaceAllString(strings.Replace(logged, "const (", "var (", 1), `$1 = Change(Gate("$1", $2))`)
 	overlay, _ := json.Marshal(map[string]map[string]string{"Replace": {
 		path: filepath.Join(dir, "changes.go"),
-		filepath.Join(root, "fsm", "level", "gate.go"):         filepath.Join(root, "test", "upgrade", "testdata", "gate.go"),
-		filepath.Join(root, "fsm", "command", "zz_planted.go"): filepath.Join(root, "test", "upgrade", "testdata", "planted.go"),
+		filepath.Join(root, "fsm", "level", "gate.go"):    filepath.Join(root, "test", "upgrade", "testdata", "gate.go"),
+		filepath.Join(root, "fsm", "planted.go"):          filepath.Join(root, "test", "upgrade", "testdata", "planted_commands.go"),
+		filepath.Join(root, "fsm", "state", "planted.go"): filepath.Join(root, "test", "upgrade", "testdata", "planted_settings.go"),
 	}})
 	if err := errors.Join(
 		os.WriteFile(filepath.Join(dir, "changes.go"), []byte(logged+"\n)\n"+others), 0o600),

@@ -81,7 +81,7 @@ func (d *draft) fill() (args []string, keys []int) {
 			args, keys = append(args, d.key()), append(keys, i)
 		case word == "numkeys":
 			args = append(args, d.countAfter(i, "key"))
-		case word == "count" && d.row.Name == "lock.acquireall":
+		case word == "count" && d.row.Keys.LockCountAt > 0:
 			args = append(args, d.countAfter(i, "name"))
 		default:
 			args = append(args, d.value(word))

@@ -12,7 +12,7 @@ import (
 	"github.com/latchkey-kv/latchkey/fsm/fsmtest/generate"
 )
 
-var generator = generate.Generator{Rows: generate.Rows(command.NewTable()), Founded: fsmtest.Epoch}
+var generator = generate.Generator{Rows: generate.Rows(fsm.NewTable()), Founded: fsmtest.Epoch}
 
 // alwaysRefused are the rows that have nothing to do here, and say so.
 var alwaysRefused = []string{"memory|doctor", "memory|malloc-stats", "memory|purge", "object|freq", "object|idletime", "script|kill", "function|kill"}

@@ -1,0 +1,65 @@
+package command
+
+import (
+	"math"
+
+	"github.com/latchkey-kv/latchkey/internal/logical"
+)
+
+// TimeForm is one of the ways in which a deadline is written as an integer.
+type TimeForm struct {
+	unitMillis int64
+	relative   bool
+}
+
+// The forms of a deadline: in some time from now, or at a Unix time.
+var (
+	InSeconds = TimeForm{unitMillis: 1000, relative: true}
+	InMillis  = TimeForm{unitMillis: 1, relative: true}
+	AtSeconds = TimeForm{unitMillis: 1000}
+	AtMillis  = TimeForm{unitMillis: 1}
+)
+
+// UnixNow returns the time of the call, as a Unix time.
+func (c *Call) UnixNow() logical.Unix { return c.At.Unix(c.At.Now) }
+
+// origin returns the Unix time that the form counts from.
+func (f TimeForm) origin(c *Call) int64 {
+	if f.relative {
+		return int64(c.UnixNow())
+	}
+	return 0
+}
+
+// Parse reads a deadline, which must be written as a number of at least low.
+func (f TimeForm) Parse(c *Call, arg string, low int64) logical.Unix {
+	n, origin := c.Integer(arg), f.origin(c)
+	if n < max(low, math.MinInt64/f.unitMillis) || n > (math.MaxInt64-max(origin, 0))/f.unitMillis {
+		c.Failf("ERR invalid expire time in '%s' command", c.Spec.Name)
+	}
+	return logical.Unix(origin + n*f.unitMillis)
+}
+
+// Format writes a deadline in this form, to the nearest unit.
+func (f TimeForm) Format(c *Call, deadline logical.Time) int64 {
+	millis := int64(c.At.Unix(deadline)) - f.origin(c)
+	return millis/f.unitMillis + millis%f.unitMillis*2/f.unitMillis
+}
+
+// ExpireAt gives a key a deadline, or deletes it if that leaves it no time.
+func ExpireAt(c *Call, key string, when logical.Unix) {
+	if when <= c.UnixNow() {
+		c.Keys.Delete(key)
+	} else {
+		c.Keys.SetDeadline(key, c.At.At(when))
+	}
+}
+
+// Persist takes a key's deadline away, and reports whether it had one.
+func Persist(c *Call, key string) bool {
+	expiring := c.Keys.Get(key).Deadline != logical.Never
+	if expiring {
+		c.Keys.SetDeadline(key, logical.Never)
+	}
+	return expiring
+}

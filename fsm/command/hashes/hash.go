@@ -1,0 +1,191 @@
+// Package hashes has the commands of hashes.
+package hashes
+
+import (
+	"strconv"
+
+	"github.com/latchkey-kv/latchkey/datastructs"
+	"github.com/latchkey-kv/latchkey/fsm/command"
+	"github.com/latchkey-kv/latchkey/fsm/keyspace"
+)
+
+// Rows returns the rows of the family.
+func Rows() []command.Spec {
+	return command.Family("hash", []command.Spec{
+		{Name: "hset", Arity: -4, Flags: command.Write | command.Grows | command.Fast, Keys: command.OneKey, Access: command.WriteOnly, Run: hset,
+			Syntax: "key field value [field value ...]", Summary: "Gives fields their values, and counts the new ones."},
+		{Name: "hmset", Arity: -4, Flags: command.Write | command.Grows | command.Fast, Keys: command.OneKey, Access: command.WriteOnly, Run: hmset,
+			Syntax: "key field value [field value ...]", Summary: "Gives fields their values."},
+		{Name: "hsetnx", Arity: 4, Flags: command.Write | command.Grows | command.Fast, Keys: command.OneKey, Access: command.WriteOnly, Run: hsetnx,
+			Syntax: "key field value", Summary: "Adds a field unless it is there already."},
+		{Name: "hdel", Arity: -3, Flags: command.Write | command.Fast, Keys: command.OneKey, Access: command.WriteOnly, Run: hdel,
+			Syntax: "key field [field ...]", Summary: "Removes fields, and counts those that were there."},
+		{Name: "hincrby", Arity: 4, Flags: command.Write | command.Grows | command.Fast, Keys: command.OneKey, Run: hincrby,
+			Syntax: "key field increment", Summary: "Adds an integer to a field, which starts at 0."},
+		{Name: "hincrbyfloat", Arity: 4, Flags: command.Write | command.Grows | command.Fast, Keys: command.OneKey, Run: hincrbyfloat,
+			Syntax: "key field float", Summary: "Adds a number to a field, which starts at 0."},
+		{Name: "hget", Arity: 3, Flags: command.Fast, Keys: command.OneKey, Run: hget,
+			Syntax: "key field", Summary: "Reads one field."},
+		{Name: "hmget", Arity: -3, Flags: command.Fast, Keys: command.OneKey, Run: hmget,
+			Syntax: "key field [field ...]", Summary: "Reads several fields."},
+		{Name: "hexists", Arity: 3, Flags: command.Fast, Keys: command.OneKey, Access: command.MetadataOnly, Run: hexists,
+			Syntax: "key field", Summary: "Tells whether a field is there."},
+		{Name: "hstrlen", Arity: 3, Flags: command.Fast, Keys: command.OneKey, Access: command.MetadataOnly, Run: hstrlen,
+			Syntax: "key field", Summary: "Measures a field's value in bytes."},
+		{Name: "hlen", Arity: 2, Flags: command.Fast, Keys: command.OneKey, Access: command.MetadataOnly, Run: hlen,
+			Syntax: "key", Summary: "Counts the fields."},
+		{Name: "hkeys", Arity: 2, Keys: command.OneKey, Run: hkeys,
+			Syntax: "key", Summary: "Lists the fields."},
+		{Name: "hvals", Arity: 2, Keys: command.OneKey, Run: hvals,
+			Syntax: "key", Summary: "Lists the values."},
+		{Name: "hgetall", Arity: 2, Keys: command.OneKey, Run: hgetall,
+			Syntax: "key", Summary: "Lists the fields with their values."},
+		{Name: "hrandfield", Arity: -2, Keys: command.OneKey, Run: hrandfield,
+			Syntax: "key [count [WITHVALUES]]", Summary: "Draws fields at random. A negative count allows repeats."},
+		{Name: "hscan", Arity: -3, Keys: command.OneKey, Run: hscan,
+			Syntax: "key cursor [MATCH pattern] [COUNT count]", Summary: "Walks the fields, a page at a time."},
+	})
+}
+
+func hset(c *command.Call) { c.Reply.Count(setFields(c)) }
+
+func hmset(c *command.Call) {
+	setFields(c)
+	c.Reply.OK()
+}
+
+func setFields(c *command.Call) (added int) {
+	if len(c.Args)%2 != 0 {
+		c.Fail(command.WrongArity(c.Spec.Name))
+	}
+	hash := command.Edit(c, keyspace.Hash, c.Args[1], "hset")
+	for i := 2; i < len(c.Args); i += 2 {
+		if hash.Set(c.Args[i], c.Args[i+1]) {
+			added++
+		}
+	}
+	return added
+}
+
+func hsetnx(c *command.Call) {
+	hash := command.Edit(c, keyspace.Hash, c.Args[1], "hset")
+	c.Reply.Bool01(hash.SetIfAbsent(c.Args[2], c.Args[3]))
+}
+
+func hdel(c *command.Call) {
+	hash := command.Edit(c, keyspace.Hash, c.Args[1], "hdel")
+	before := hash.Len()
+	for _, field := range c.Args[2:] {
+		hash.Delete(field)
+	}
+	c.Reply.Count(before - hash.Len())
+}
+
+func hincrby(c *command.Call) {
+	field, sum := c.Args[2], c.Integer(c.Args[3])
+	hash := command.Edit(c, keyspace.Hash, c.Args[1], "hincrby")
+	if old, found := hash.Get(field); found {
+		sum = command.Add(c, c.IntegerOr(old, "ERR hash value is not an integer"), sum)
+	}
+	hash.Set(field, strconv.FormatInt(sum, 10))
+	c.Reply.Int(sum)
+}
+
+func hincrbyfloat(c *command.Call) {
+	field, increment, sum := c.Args[2], command.ParseLongDouble(c, c.Args[3], command.ErrNotFloat), command.NewLongDouble()
+	if increment.IsInf() {
+		c.Fail("ERR value is NaN or Infinity")
+	}
+	hash := command.Edit(c, keyspace.Hash, c.Args[1], "hincrbyfloat")
+	if old, found := hash.Get(field); found {
+		sum = command.ParseLongDouble(c, old, "ERR hash value is not a float")
+	}
+	text := command.AddLongDoubles(c, sum, increment)
+	hash.Set(field, text)
+	c.Reply.Bulk(text)
+}
+
+func hget(c *command.Call) {
+	c.Reply.BulkOrNull(command.Read(c, keyspace.Hash, c.Args[1]).Get(c.Args[2]))
+}
+
+func hmget(c *command.Call) {
+	hash, fields := command.Read(c, keyspace.Hash, c.Args[1]), c.Args[2:]
+	c.Reply.Array(len(fields))
+	for _, field := range fields {
+		c.Reply.BulkOrNull(hash.Get(field))
+	}
+}
+
+func hexists(c *command.Call) {
+	_, found := command.Read(c, keyspace.Hash, c.Args[1]).Get(c.Args[2])
+	c.Reply.Bool01(found)
+}
+
+func hstrlen(c *command.Call) {
+	value, _ := command.Read(c, keyspace.Hash, c.Args[1]).Get(c.Args[2])
+	c.Reply.Count(len(value))
+}
+
+func hlen(c *command.Call) { c.Reply.Count(command.Read(c, keyspace.Hash, c.Args[1]).Len()) }
+
+func hkeys(c *command.Call) {
+	hash := command.Read(c, keyspace.Hash, c.Args[1])
+	c.Reply.Array(hash.Len())
+	for field := range hash.All() {
+		c.Reply.Bulk(field)
+	}
+}
+
+func hvals(c *command.Call) {
+	hash := command.Read(c, keyspace.Hash, c.Args[1])
+	c.Reply.Array(hash.Len())
+	for _, value := range hash.All() {
+		c.Reply.Bulk(value)
+	}
+}
+
+func hgetall(c *command.Call) {
+	hash := command.Read(c, keyspace.Hash, c.Args[1])
+	c.Reply.Map(hash.Len())
+	for field, value := range hash.All() {
+		c.Reply.Bulk(field)
+		c.Reply.Bulk(value)
+	}
+}
+
+func hrandfield(c *command.Call) {
+	if len(c.Args) == 2 {
+		if hash := command.Read(c, keyspace.Hash, c.Args[1]); hash.Len() > 0 {
+			field, _ := hash.At(c.Random(hash.Len()))
+			c.Reply.Bulk(field)
+		} else {
+			c.Reply.Null()
+		}
+		return
+	}
+	count, withValues := command.SampleOptions(c, "WITHVALUES")
+	hash := command.Read(c, keyspace.Hash, c.Args[1])
+	n, ranks := command.Sample(c, hash.Len(), count)
+	if withValues {
+		c.Reply.Pairs(n)
+	} else {
+		c.Reply.Array(n)
+	}
+	for rank := range ranks {
+		field, value := hash.At(rank)
+		if withValues {
+			c.Reply.Pair()
+			c.Reply.Bulk(field)
+			c.Reply.Bulk(value)
+		} else {
+			c.Reply.Bulk(field)
+		}
+	}
+}
+
+func hscan(c *command.Call) {
+	command.ScanContainer(c, keyspace.Hash, func(hash *datastructs.Hash, s *command.Scan) uint64 {
+		return hash.Scan(s.Cursor, s.Count, func(field, value string) { s.Offer(field, value) })
+	})
+}

@@ -1,0 +1,173 @@
+// Package locks has the LOCK commands. They parse and reply, and package lock does the rest.
+package locks
+
+import (
+	"slices"
+
+	"github.com/latchkey-kv/latchkey/fsm/acl"
+	"github.com/latchkey-kv/latchkey/fsm/command"
+	"github.com/latchkey-kv/latchkey/fsm/level"
+	"github.com/latchkey-kv/latchkey/fsm/lock"
+)
+
+// Rows returns the rows of the family.
+func Rows() []command.Spec {
+	oneLock := command.KeySpec{LockAt: 1}
+	return command.Family("lock", []command.Spec{
+		{Name: "lock.acquire", Arity: -4, Flags: command.Write | command.Blocking | command.NoData | command.Fast, Keys: oneLock, Cost: changeCost, Run: lockAcquire, Cancel: lockCancel,
+			Syntax: "name " + acquireSyntax, Summary: "Takes a lock for ttl milliseconds, and gives its fencing token."},
+		{Name: "lock.acquireall", Arity: -5, Flags: command.Write | command.Blocking | command.NoData, Keys: command.KeySpec{LockCountAt: 1}, Cost: changeCost, Run: lockAcquire, Cancel: lockCancel,
+			Syntax: "count name [name ...] " + acquireSyntax, Summary: "Takes several locks under one token, or none of them."},
+		{Name: "lock.renew", Arity: 4, Flags: command.Write | command.NoData | command.Fast, Keys: oneLock, Cost: changeCost, Run: lockRenew,
+			Syntax: "name owner ttl", Summary: "Makes a lease last at least ttl milliseconds more."},
+		{Name: "lock.release", Arity: -3, Flags: command.Write | command.NoData | command.Fast, Keys: oneLock, Cost: changeCost, Run: lockRelease,
+			Syntax: "name owner [HOLD id] [TOKEN token] [AFTER milliseconds]", Summary: "Gives up a hold on a lock, now or after a time, or a place in its queue."},
+		{Name: "lock.break", Arity: -2, Flags: command.Write | command.NoData | command.Admin, Category: command.CategoryAdmin, Keys: oneLock, Cost: changeCost, Run: lockBreak,
+			Syntax: "name [TOKEN token]", Summary: "Ends a lock's grants, whoever holds them, and serves its queue."},
+		{Name: "lock.guard", Arity: -4, Flags: command.Write, Keys: oneLock, GuardedAt: 3, Run: lockGuard,
+			Syntax: "name token command [arg ...]", Summary: "Runs a command only if the token holds the lock."},
+		{Name: "lock.check", Arity: 3, Flags: command.Fast, Keys: oneLock, Run: lockCheck,
+			Syntax: "name token", Summary: "Tells whether a token holds a lock."},
+		{Name: "lock.info", Arity: 2, Keys: oneLock, Run: lockInfo,
+			Syntax: "name", Summary: "Describes a lock's holders and waiters."},
+		{Name: "lock.scan", Arity: -2, Run: lockScan,
+			Syntax: "cursor [MATCH pattern] [COUNT count]", Summary: "Walks the locks in use, a page at a time."},
+	})
+}
+
+const acquireSyntax = "owner ttl [WAIT milliseconds] [SHARED | LIMIT holders] [HOLD id] [NOTE text]"
+
+// changeCost is what a script pays for a change to the lock table.
+func changeCost(c *command.Call) int { return command.InsertSteps * len(c.Args) }
+
+func lockAcquire(c *command.Call) {
+	request := parseRequest(c)
+	checkLockRoom(c, request)
+	token, err := c.State.Locks.Acquire(request, c.At)
+	switch {
+	case err != nil:
+		c.Failf("ERR %v", err)
+	case token == lock.NoToken && request.WaitMillis > 0:
+		c.Blocked = &command.Block{Queued: true}
+	default:
+		replyToken(c, token)
+	}
+}
+
+func lockCancel(c *command.Call) { c.State.Locks.Cancel(parseRequest(c), c.At) }
+
+func lockRenew(c *command.Call) {
+	replyToken(c, c.State.Locks.Renew(lockName(c), lockOwner(c, c.Args[2]), lockMillis(c, "ttl", 1, c.Args[3]), c.At))
+}
+
+func lockRelease(c *command.Call) {
+	name, owner, hold, token := lockName(c), lockOwner(c, c.Args[2]), "", lock.AnyToken
+	known, afterMillis := []string{"HOLD", "TOKEN"}, int64(0)
+	if c.State.Level.Has(level.DelayedRelease) {
+		known = []string{"HOLD", "TOKEN", "AFTER"}
+	}
+	for option, value := range lockOptions(c, 3, known...) {
+		switch option {
+		case "HOLD":
+			hold = lockText(c, "hold", value)
+		case "TOKEN":
+			token = lockToken(c, value)
+		default:
+			afterMillis = lockMillis(c, "AFTER", 0, value)
+		}
+	}
+	if afterMillis > 0 {
+		c.Reply.Bool01(c.State.Locks.ReleaseAfter(name, owner, hold, token, afterMillis, c.At))
+	} else {
+		c.Reply.Bool01(c.State.Locks.Release(name, owner, hold, token, c.At))
+	}
+}
+
+func lockBreak(c *command.Call) {
+	name, token := lockName(c), lock.AnyToken
+	for _, value := range lockOptions(c, 2, "TOKEN") {
+		token = lockToken(c, value)
+	}
+	c.Reply.Count(c.State.Locks.Break(name, token, c.At))
+}
+
+func lockCheck(c *command.Call) {
+	c.Reply.Bool01(c.State.Locks.Check(lockName(c), lockToken(c, c.Args[2]), c.At))
+}
+
+func lockScan(c *command.Call) {
+	s := command.ParseScan(c, 1, false)
+	s.Reply(c.State.Locks.Scan(s.Cursor, s.Count, c.At, func(name string) {
+		if maySeeLock(c, name) {
+			s.Offer(name)
+		}
+	}))
+}
+
+func lockInfo(c *command.Call) {
+	holders, waiters := c.State.Locks.Claims(lockName(c), c.At)
+	if len(holders)+len(waiters) == 0 {
+		c.Reply.Null()
+		return
+	}
+	text := func(field, value string) { c.Reply.Bulk(field); c.Reply.Bulk(value) }
+	number := func(field string, value int64) { c.Reply.Bulk(field); c.Reply.Int(value) }
+
+	mode := slices.Concat(holders, waiters)[0].Mode
+	c.Reply.Map(4)
+	text("mode", mode.String())
+	if mode.IsSemaphore() {
+		number("limit", int64(mode))
+	} else {
+		c.Reply.Bulk("limit")
+		c.Reply.Null()
+	}
+	c.Reply.Bulk("holders")
+	c.Reply.Array(len(holders))
+	for _, holder := range holders {
+		c.Reply.Map(6)
+		text("owner", holder.Owner)
+		number("token", int64(holder.Token))
+		number("ttl", int64(holder.Deadline-c.At.Now))
+		number("held", int64(c.At.Now-holder.Since))
+		number("holds", int64(holder.Holds))
+		text("note", holder.Note)
+	}
+	c.Reply.Bulk("waiters")
+	c.Reply.Array(len(waiters))
+	for _, waiter := range waiters {
+		c.Reply.Map(4)
+		text("owner", waiter.Owner)
+		text("mode", waiter.Mode.String())
+		number("waited", int64(c.At.Now-waiter.Since))
+		text("note", waiter.Note)
+	}
+}
+
+func replyToken(c *command.Call, token lock.Token) {
+	if token == lock.NoToken {
+		c.Reply.Null()
+	} else {
+		c.Reply.Int(int64(token))
+	}
+}
+
+// maySeeLock reports whether a lock's name matches one of the key patterns with which the
+// caller may run this command.
+func maySeeLock(c *command.Call, name string) bool {
+	user := c.Caller()
+	if user.IsUnrestricted() {
+		return true
+	}
+	request := c.Spec.Request(c.Args)
+	request.Keys = []acl.Key{{Name: name, Access: acl.Read}}
+	return user.Judge(&request) == nil
+}
+
+// checkLockRoom refuses a request that would add to a lock table that is full. Those who
+// hold or wait can always ask again, renew and release.
+func checkLockRoom(c *command.Call, request lock.Request) {
+	if s := c.State; s.Memory > 0 && s.Locks.Bytes() > s.Memory.Locks() && !s.Locks.IsRepeat(request) {
+		c.Exceed("OOM the locks and their waiters take all the memory that they may: release some")
+	}
+}

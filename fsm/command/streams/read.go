@@ -1,0 +1,214 @@
+package streams
+
+import (
+	"math"
+	"slices"
+
+	"github.com/latchkey-kv/latchkey/datastructs"
+	"github.com/latchkey-kv/latchkey/fsm/command"
+	"github.com/latchkey-kv/latchkey/fsm/keyspace"
+	"github.com/latchkey-kv/latchkey/internal/limits"
+	"github.com/latchkey-kv/latchkey/resp"
+)
+
+var errRepeatedEntries = command.Errorf(
+	"ERR what this request repeats comes to over %d MiB: name fewer streams or entries, and each once",
+	limits.ReplyBytes/limits.MiB)
+
+func streamReadKeys(args []string) (positions []int) {
+	for i := 1; i < len(args); i++ {
+		switch resp.Keyword(args[i]) {
+		case "COUNT", "BLOCK":
+			i++
+		case "GROUP":
+			i += 2
+		case "STREAMS":
+			for n := range (len(args) - i - 1) / 2 {
+				positions = append(positions, i+1+n)
+			}
+			return positions
+		}
+	}
+	return nil
+}
+
+// streamRead is the request of XREAD or XREADGROUP.
+type streamRead struct {
+	keys, ids       []string
+	count           int64
+	blocks          bool
+	timeoutMillis   int64
+	group, consumer string
+	hasGroup, noAck bool
+}
+
+func parseStreamRead(c *command.Call, inGroup bool) streamRead {
+	r, opts := streamRead{count: math.MaxInt64}, c.Options(1)
+	for r.keys == nil {
+		option := opts.Keyword()
+		if !inGroup && (option == "NOACK" || (option == "GROUP" && len(opts.Rest) >= 2)) {
+			c.Failf("ERR The %s option is only supported by XREADGROUP. You called XREAD instead.", option)
+		}
+		switch {
+		case option == "COUNT":
+			r.count = command.AllUnlessPositive(c.Integer(opts.Next()))
+		case option == "BLOCK" && opts.More() && !c.CanBlock() && !c.IsQueued():
+			c.Failf("ERR %s command is not allowed with BLOCK option from scripts", c.Args[0])
+		case option == "BLOCK":
+			r.blocks, r.timeoutMillis = true, command.TimeoutMillis(c, opts.Next())
+		case option == "GROUP":
+			r.hasGroup, r.group, r.consumer = true, opts.Next(), opts.Next()
+		case option == "NOACK":
+			r.noAck = true
+		case option == "STREAMS" && opts.More():
+			r.keys, r.ids = opts.Rest[:len(opts.Rest)/2], opts.Rest[len(opts.Rest)/2:]
+		default:
+			c.Fail(command.ErrSyntax)
+		}
+	}
+	newest := "$"
+	if inGroup {
+		newest = ">"
+	}
+	switch {
+	case len(r.keys) != len(r.ids):
+		c.Failf("ERR Unbalanced '%s' list of streams: for each stream key an ID or '%s' must be specified.", c.Spec.Name, newest)
+	case inGroup && !r.hasGroup:
+		c.Fail("ERR Missing GROUP option for XREADGROUP")
+	}
+	return r
+}
+
+// entriesAfter returns up to count entries that come after an ID.
+func entriesAfter(stream *datastructs.Stream, id streamID, count int64) []streamEntry {
+	next, ok := id.Next()
+	if !ok {
+		return nil
+	}
+	return firstOf(stream.Ascend(next, datastructs.MaxStreamID), count)
+}
+
+// beginStreams begins a reply of n calls to replyStream.
+func beginStreams(c *command.Call, n int) {
+	if c.Reply.IsRESP3() {
+		c.Reply.Map(n)
+	} else {
+		c.Reply.Array(n)
+	}
+}
+
+func replyStream(c *command.Call, key string, entries []streamEntry) {
+	if !c.Reply.IsRESP3() {
+		c.Reply.Array(2)
+	}
+	c.Reply.Bulk(key)
+	replyEntries(c, entries)
+}
+
+// wait ends a read that found nothing, and reports whether it blocked.
+func (r *streamRead) wait(c *command.Call) bool {
+	if r.blocks {
+		command.BlockOn(c, keyspace.Stream.Kind, r.keys, r.timeoutMillis)
+	} else {
+		c.Reply.NullArray()
+	}
+	return c.Blocked != nil
+}
+
+func xread(c *command.Call) {
+	r := parseStreamRead(c, false)
+	after := make([]streamID, len(r.keys))
+	var ready []int
+	for i, key := range r.keys {
+		stream := command.Read(c, keyspace.Stream, key)
+		switch r.ids[i] {
+		case "$":
+			after[i] = stream.Counters().LastID
+			continue
+		case ">":
+			c.Fail("ERR The > ID can be specified only when calling XREADGROUP using the GROUP <group> <consumer> option.")
+		}
+		if after[i] = idArg(c, r.ids[i]); entriesAfter(stream, after[i], 1) != nil {
+			ready = append(ready, i)
+		}
+	}
+	if ready == nil {
+		if r.wait(c) {
+			// By the next try, "$" would lie beyond the entries that it waited for.
+			c.Blocked.Retry = slices.Clone(c.Args[:len(c.Args)-len(after)])
+			for _, id := range after {
+				c.Blocked.Retry = append(c.Blocked.Retry, id.String())
+			}
+		}
+		return
+	}
+	beginStreams(c, len(ready))
+	for _, i := range ready {
+		if c.Reply.Fits(1) {
+			replyStream(c, r.keys[i], entriesAfter(command.Read(c, keyspace.Stream, r.keys[i]), after[i], r.count))
+		}
+	}
+}
+
+func xreadgroup(c *command.Call) {
+	type delivery struct {
+		key     string
+		entries []streamEntry
+	}
+	var deliveries []delivery
+	r := parseStreamRead(c, true)
+	if !r.noAck {
+		c.CheckGrowth(1) // for the pending entries
+	}
+	for i, after := range r.checkGroups(c) {
+		key := r.keys[i]
+		session := joinGroup(c, key, r.group, r.consumer)
+		if after != undelivered {
+			deliveries = append(deliveries, delivery{key, session.redeliver(after, r.count)})
+		} else if entries := session.deliver(r.count, r.noAck); entries != nil {
+			deliveries = append(deliveries, delivery{key, entries})
+		}
+	}
+	if deliveries == nil {
+		if r.wait(c) {
+			c.Blocked.OnAnyChange = true
+		}
+		return
+	}
+	beginStreams(c, len(deliveries))
+	for _, d := range deliveries {
+		replyStream(c, d.key, d.entries)
+	}
+}
+
+// undelivered is the place that ">" stands for.
+var undelivered = datastructs.MaxStreamID
+
+// checkGroups returns the place in each stream after which the consumer reads.
+func (r *streamRead) checkGroups(c *command.Call) []streamID {
+	places, replays := make([]streamID, len(r.keys)), map[string]int{}
+	var repeatedBytes int64
+	for i, key := range r.keys {
+		stream := command.Read(c, keyspace.Stream, key)
+		if stream.Group(r.group) == nil {
+			c.Fail(noKeyOrGroup(key, r.group) + " in XREADGROUP with GROUP option")
+		}
+		switch r.ids[i] {
+		case "$":
+			c.Fail("ERR The $ ID is meaningless in the context of XREADGROUP: you want to read the history of this " +
+				"consumer by specifying a proper ID, or use the > ID to get new messages. The $ ID would just return an empty result set.")
+		case ">":
+			places[i] = undelivered
+		default:
+			places[i] = idArg(c, r.ids[i])
+			if replays[key]++; replays[key] > 2 {
+				repeatedBytes += stream.Bytes()
+			}
+		}
+		// Each key also costs a comparison, or a copy, of the two names.
+		if repeatedBytes += int64(len(r.group) + len(r.consumer)); repeatedBytes > limits.ReplyBytes {
+			c.Exceed(errRepeatedEntries)
+		}
+	}
+	return places
+}

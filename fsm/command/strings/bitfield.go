@@ -1,0 +1,162 @@
+package strings
+
+import (
+	"math"
+	"strings"
+
+	"github.com/latchkey-kv/latchkey/datastructs"
+	"github.com/latchkey-kv/latchkey/fsm/acl"
+	"github.com/latchkey-kv/latchkey/fsm/command"
+	"github.com/latchkey-kv/latchkey/fsm/keyspace"
+	"github.com/latchkey-kv/latchkey/resp"
+)
+
+// bitField is an integer inside a string, with its highest bit first.
+type bitField struct {
+	offset, width int64
+	signed        bool
+}
+
+// fieldOperation is one GET, SET or INCRBY of BITFIELD.
+type fieldOperation struct {
+	bitField
+	name     string
+	operand  int64
+	overflow string // WRAP, SAT or FAIL
+}
+
+func bitfieldAccess(args []string) (first, others acl.Access) {
+	if hasKeyword(args[2:], "SET") || hasKeyword(args[2:], "INCRBY") {
+		return command.ReadWrite(args)
+	}
+	return command.ReadOnly(args)
+}
+
+func bitfield(c *command.Call) {
+	operations, length := parseFieldOperations(c)
+	key := c.Args[1]
+	c.Reply.Array(len(operations))
+	if length == 0 {
+		text, _ := c.Text(key)
+		for _, o := range operations {
+			c.Reply.Int(o.read(text))
+		}
+		return
+	}
+	if !c.Spec.Has(command.Write) {
+		c.Fail("ERR BITFIELD_RO only supports the GET subcommand")
+	}
+	// The string grows even if every write then fails, but that is no event.
+	buffer := command.Edit(c, keyspace.String, key, keyspace.Silent)
+	grown, announce := length > buffer.Len(), false
+	c.CheckGrowth(int64(length - buffer.Len()))
+	buffer.Writable(length, length)
+	for _, o := range operations {
+		wrote, changed := o.apply(buffer, c.Reply)
+		announce = announce || changed || (wrote && grown)
+	}
+	if announce {
+		c.Keys.Announce(key, "setbit")
+	}
+}
+
+// parseFieldOperations also returns the length in bytes that the writes need.
+func parseFieldOperations(c *command.Call) (operations []fieldOperation, length int) {
+	overflow := "WRAP"
+	for opts := c.Options(2); opts.More(); {
+		switch name := opts.Keyword(); name {
+		case "OVERFLOW":
+			if overflow = opts.Keyword(); overflow != "WRAP" && overflow != "SAT" && overflow != "FAIL" {
+				c.Fail("ERR Invalid OVERFLOW type specified")
+			}
+		case "GET":
+			operations = append(operations, fieldOperation{bitField: parseBitField(c, opts.Next(), opts.Next()), name: name})
+		case "SET", "INCRBY":
+			encoding, offset, operand := opts.Next(), opts.Next(), opts.Next()
+			o := fieldOperation{parseBitField(c, encoding, offset), name, c.Integer(operand), overflow}
+			operations, length = append(operations, o), max(length, int(o.offset+o.width+7)/8)
+		default:
+			c.Fail(command.ErrSyntax)
+		}
+	}
+	return operations, length
+}
+
+// parseBitField parses an encoding such as i8, and an offset in bits or, after #, in fields.
+func parseBitField(c *command.Call, encoding, offset string) bitField {
+	signed := strings.HasPrefix(encoding, "i")
+	width, ok := resp.ParseInt(encoding[min(1, len(encoding)):])
+	if !ok || width < 1 || width > 64 || (!signed && (encoding[0] != 'u' || width == 64)) {
+		c.Fail("ERR Invalid bitfield type. Use something like i16 u8. Note that u64 is not supported but i64 is.")
+	}
+	if index, inFields := strings.CutPrefix(offset, "#"); inFields {
+		return bitField{bitOffset(c, index, width), width, signed}
+	}
+	return bitField{bitOffset(c, offset, 1), width, signed}
+}
+
+func (o fieldOperation) apply(buffer *datastructs.Buffer, reply *resp.Writer) (wrote, changed bool) {
+	old := o.read(buffer.View())
+	if o.name == "GET" {
+		reply.Int(old)
+		return false, false
+	}
+	next, fits := o.result(old)
+	if !fits && o.overflow == "FAIL" {
+		reply.Null()
+		return false, false
+	}
+	for i := range o.width {
+		if (old^next)>>(o.width-1-i)&1 != 0 {
+			flipBit(buffer, o.offset+i)
+		}
+	}
+	if o.name == "SET" {
+		reply.Int(old)
+	} else {
+		reply.Int(next)
+	}
+	return true, next != old
+}
+
+// result returns the field's next value, wrapped or saturated if it does not fit.
+func (o fieldOperation) result(old int64) (next int64, fits bool) {
+	if o.name == "SET" {
+		old = 0
+	}
+	sum := old + o.operand
+	if next = o.wrap(sum); next == sum && (sum < old) == (o.operand < 0) {
+		return next, true
+	}
+	switch low, high := o.bounds(); {
+	case o.overflow != "SAT":
+		return next, false
+	case o.operand > 0 || (o.name == "SET" && !o.signed): // to which a negative number is a huge one
+		return high, false
+	default:
+		return low, false
+	}
+}
+
+func (f bitField) bounds() (low, high int64) {
+	if f.signed {
+		return math.MinInt64 >> (64 - f.width), math.MaxInt64 >> (64 - f.width)
+	}
+	return 0, math.MaxInt64 >> (63 - f.width)
+}
+
+// wrap keeps as many of n's lowest bits as the field has.
+func (f bitField) wrap(n int64) int64 {
+	spare := 64 - f.width
+	if f.signed {
+		return n << spare >> spare
+	}
+	return int64(uint64(n) << spare >> spare)
+}
+
+func (f bitField) read(text string) (n int64) {
+	for i := range f.width {
+		n = n<<1 | bitAt(text, f.offset+i)
+	}
+	return f.wrap(n)
+}

@@ -1,0 +1,136 @@
+package state
+
+import (
+	"io"
+
+	"github.com/latchkey-kv/latchkey/datastructs"
+	"github.com/latchkey-kv/latchkey/fsm/acl"
+	"github.com/latchkey-kv/latchkey/fsm/keyspace"
+	"github.com/latchkey-kv/latchkey/fsm/level"
+	"github.com/latchkey-kv/latchkey/fsm/lock"
+	"github.com/latchkey-kv/latchkey/fsm/pubsub"
+	"github.com/latchkey-kv/latchkey/fsm/script"
+	"github.com/latchkey-kv/latchkey/internal/backup"
+	"github.com/latchkey-kv/latchkey/internal/logical"
+	"github.com/latchkey-kv/latchkey/internal/wire"
+)
+
+// Snapshot is a State frozen in time. It may be encoded while writes go on.
+type Snapshot struct {
+	Level level.Level
+
+	seed      datastructs.Seed
+	settings  Settings
+	users     *acl.Users
+	keys      *keyspace.Snapshot
+	locks     *lock.Snapshot
+	scripts   *script.Store
+	libraries *script.Libraries
+	restores  frozenRestores
+
+	subscribers *pubsub.Table
+}
+
+// Snapshot freezes the state in constant time. It counts as a write.
+func (s *State) Snapshot() *Snapshot {
+	return &Snapshot{
+		Level:     s.Level,
+		seed:      s.Seed,
+		settings:  s.Settings,
+		users:     s.Users,
+		keys:      s.Keys.Snapshot(),
+		locks:     s.Locks.Snapshot(),
+		scripts:   s.Scripts.Clone(),
+		libraries: s.Libraries.Clone(),
+		restores:  s.Restores.freeze(),
+
+		subscribers: s.Subscribers.Clone(),
+	}
+}
+
+// Section is one part of an encoded snapshot.
+type Section struct {
+	// Name is its tag, and part of the format.
+	Name string
+	// Since is the first level that has it. It is left out in level 1's sections.
+	Since level.Level
+	// Encode gives equal bytes for equal states.
+	Encode func(*Snapshot, *wire.Encoder)
+	// Decode fills in a new State, into which the sections before this one have been decoded.
+	Decode func(*State, *wire.Decoder)
+}
+
+// Sections is in the order in which they are written. New state gets a row at the end.
+var Sections = []Section{
+	{Name: "seed",
+		Encode: func(s *Snapshot, e *wire.Encoder) { e.Uint(uint64(s.seed)) },
+		Decode: func(s *State, d *wire.Decoder) { *s = *New(datastructs.Seed(d.Uint()), 0, s.Level, s.Observer) }},
+	{Name: "level",
+		Encode: func(s *Snapshot, e *wire.Encoder) { e.Uint(uint64(s.Level)) },
+		Decode: (*State).DecodeLevel},
+	{Name: "settings",
+		Encode: func(s *Snapshot, e *wire.Encoder) { s.settings.encode(e) },
+		Decode: func(s *State, d *wire.Decoder) { s.Settings = decodeSettings(d, s.Level) }},
+	{Name: "users",
+		Encode: func(s *Snapshot, e *wire.Encoder) { s.users.Encode(e) },
+		Decode: func(s *State, d *wire.Decoder) { s.Users = acl.Decode(d) }},
+	{Name: "keys",
+		Encode: func(s *Snapshot, e *wire.Encoder) { s.keys.Encode(e) },
+		Decode: func(s *State, d *wire.Decoder) { s.Keys = keyspace.Decode(d, s.Seed, s.Observer) }},
+	{Name: "locks",
+		Encode: func(s *Snapshot, e *wire.Encoder) { s.locks.Encode(e) },
+		Decode: func(s *State, d *wire.Decoder) { s.Locks = lock.Decode(d, s.Seed, s.Observer) }},
+	{Name: "scripts",
+		Encode: func(s *Snapshot, e *wire.Encoder) { s.scripts.Encode(e) },
+		Decode: func(s *State, d *wire.Decoder) { s.Scripts = script.DecodeStore(d, s.Seed) }},
+	{Name: "libraries",
+		Encode: func(s *Snapshot, e *wire.Encoder) { s.libraries.Encode(e) },
+		Decode: func(s *State, d *wire.Decoder) { s.Libraries = script.DecodeLibraries(d, s.Seed) }},
+	{Name: "restores",
+		Encode: func(s *Snapshot, e *wire.Encoder) { s.restores.encode(e) },
+		Decode: func(s *State, d *wire.Decoder) { s.Restores = decodeRestores(d, s.Seed) }},
+	{Name: "subscribers", Since: 2,
+		Encode: func(s *Snapshot, e *wire.Encoder) { s.subscribers.Encode(e) },
+		Decode: func(s *State, d *wire.Decoder) { s.Subscribers = pubsub.Decode(d) }},
+}
+
+// DecodeLevel reads a snapshot's level, and takes it on. It stops at one that is too
+// new, whose sections could pass for damage.
+func (s *State) DecodeLevel(d *wire.Decoder) {
+	switch found := level.Level(d.Uint()); {
+	case found < level.First:
+		d.Failf("there is no level %d", found)
+	case found > level.Latest:
+		d.Failf("the snapshot is of level %d, and this release follows levels up to %d: %w", found, level.Latest, wire.ErrTooNew)
+	default:
+		s.Upgrade(found)
+	}
+}
+
+// WriteBackup writes the keys, scripts and functions to w, under a header whose
+// counts it fills in. at is when the snapshot was taken.
+func (s *Snapshot) WriteBackup(w io.Writer, header backup.Header, at *logical.Instant) error {
+	libraries := s.libraries.All()
+	header.Taken, header.Keys = at.Unix(at.Now), int64(s.keys.Len())
+	header.Scripts, header.Libraries = int64(s.scripts.Len()), int64(len(libraries))
+	return backup.Write(w, header, func(chunker *backup.Chunker) {
+		chunker.Token(int64(s.locks.LastToken()))
+		for source, loaded := range s.scripts.All() {
+			chunker.Script(source, loaded)
+		}
+		for _, library := range libraries {
+			chunker.Library(library.Source)
+		}
+		for item := range s.keys.All() {
+			key := backup.Key{DB: item.DB, Name: item.Key}
+			if item.Value.Deadline != logical.Never {
+				key.Deadline = at.Unix(item.Value.Deadline)
+			}
+			chunker.Key(key)
+			item.Value.Describe(at, chunker)
+			if chunker.Err() != nil {
+				return
+			}
+		}
+	})
+}
