@@ -2,7 +2,6 @@ package cluster
 
 import (
 	"context"
-	"errors"
 	"math/rand/v2"
 	"net"
 	"time"
@@ -10,27 +9,11 @@ import (
 	"github.com/hashicorp/go-hclog"
 
 	"github.com/latchkey-kv/latchkey/cluster/peer"
+	"github.com/latchkey-kv/latchkey/cluster/replica"
 	"github.com/latchkey-kv/latchkey/cluster/storage"
 	"github.com/latchkey-kv/latchkey/fsm"
-	"github.com/latchkey-kv/latchkey/fsm/acl"
-	"github.com/latchkey-kv/latchkey/fsm/keyspace"
 	"github.com/latchkey-kv/latchkey/internal/limits"
-	"github.com/latchkey-kv/latchkey/internal/ticket"
 )
-
-// The outcomes of a request that gets no reply. The texts are those of the replies.
-var (
-	// ErrTryAgain means that the request has had no effect, and never will.
-	ErrTryAgain = errors.New("TRYAGAIN this node cannot reach a leader with a majority, and the command was not applied")
-	// ErrUncertain means that it may have taken effect, or may yet.
-	ErrUncertain = errors.New("UNCERTAIN the command was sent but its outcome is not known: it may have been applied, or may yet be")
-)
-
-// DefaultSnapshotBytes is a Config.SnapshotBytes that replays in about a second.
-const DefaultSnapshotBytes = 64 * limits.MiB
-
-// NoPeerAddress stands for the address of a node that nobody dials.
-const NoPeerAddress = "none"
 
 // Config describes a node.
 type Config struct {
@@ -103,29 +86,10 @@ func SystemEnvironment() Environment {
 	}
 }
 
-// Observer is how the server learns what concerns its clients. But for the last
-// three, the methods are called in log order with the replica locked. They may call
-// Submit and Insist, and no other method of the Node, and must copy the strings
-// that they keep.
+// Observer is how the server learns what concerns its clients. The methods beyond the
+// replica's are called on any goroutine, and must not wait.
 type Observer interface {
-	KeyChanged(db int, key string, event keyspace.Event)
-	DatabaseReplaced(db int)
-	// Publish and PublishShard return how many of this node's clients they reached.
-	Publish(channel, message string) int
-	PublishShard(channel, message string) int
-	UsersChanged(*acl.Users)
-	// MaxClients is for CONFIG GET.
-	MaxClients() int
-	// Applied ends the events of one entry. Its requests are answered next.
-	Applied(*fsm.Machine)
-	// Woken ends a queued call of this node's, with a token, or 0 for none.
-	Woken(serial ticket.Serial, token int64)
-	// TicketsDropped says that this node's queued calls are gone, ungranted.
-	TicketsDropped()
-	// EntriesSkipped says that events have been missed: the node has installed a
-	// snapshot, or has been without a leader for longer than the request timeout.
-	EntriesSkipped()
-
+	replica.Observer
 	// MasterChanged says that Sentinel clients are to move between two addresses.
 	MasterChanged(from, to string)
 	// CutOff says that Node.IsCutOff has become true. Every request is failed next.
@@ -133,3 +97,19 @@ type Observer interface {
 	// Listening reports whether any client is waiting for events.
 	Listening() bool
 }
+
+// Meter is told how long things take, on any goroutine. It must not wait.
+type Meter interface {
+	// Synced is told of each append to the log on this node's disk.
+	Synced(took time.Duration)
+	// Committed is told of each batch of this node's, from its packing to its apply.
+	Committed(commands, bytes int, took time.Duration)
+	// Confirmed is told of each read index that this node has waited for.
+	Confirmed(took time.Duration)
+}
+
+type noMeter struct{}
+
+func (noMeter) Synced(time.Duration)              {}
+func (noMeter) Committed(int, int, time.Duration) {}
+func (noMeter) Confirmed(time.Duration)           {}

@@ -1,17 +1,20 @@
-// Package cluster replicates the state machine. With its sub-packages it is the
-// only code that knows of Raft, and it knows nothing of client connections.
+// Package cluster replicates the state machine. It knows nothing of client connections.
 //
-// Each part of a Node has a file:
+// A [Node] opens its parts and wires them together, and each part is a package:
 //
-//   - The proposer packs this node's writes into batches, and sends each to the
-//     leader again and again until it has been applied here.
-//   - The reader gathers this node's reads and gets them a read point.
-//   - The replica applies committed entries, and answers this node's own.
-//   - A leadership exists for one term in which this node leads. It stamps
-//     entries, keeps the clock, confirms reads and sends commit notices.
-//   - The witness keeps old copies of data directories out of the cluster.
-//   - The transport and the compactor sit between Raft and the network and
-//     the disk, and make up for what hashicorp/raft leaves to its user.
+//	proposer   takes this node's writes to the leader, until they are applied here
+//	reader     gets a read index for this node's reads
+//	replica    applies committed entries, and answers this node's own
+//	leader     the jobs of a term that this node leads
+//	master     the node that Sentinel clients are sent to
+//	contact    how long this node has been unable to serve
+//	admission  founding, joining, and keeping old copies of directories out
+//	raftx      hashicorp/raft, with every workaround for it
+//	members    the configuration, and the links to the members
+//	clock      the cluster's logical time
+//	peer       the protocol between nodes
+//	storage    the data directory
+//	identity   which node of which cluster a directory is
 //
 // docs/architecture.md shows how they work together.
 package cluster

@@ -5,61 +5,47 @@ import (
 	"fmt"
 	"sync"
 	"sync/atomic"
-	"time"
 
-	"github.com/hashicorp/raft"
-
-	"github.com/latchkey-kv/latchkey/cluster/identity"
+	"github.com/latchkey-kv/latchkey/cluster/admission"
+	"github.com/latchkey-kv/latchkey/cluster/clock"
+	"github.com/latchkey-kv/latchkey/cluster/contact"
+	"github.com/latchkey-kv/latchkey/cluster/leader"
+	"github.com/latchkey-kv/latchkey/cluster/master"
+	"github.com/latchkey-kv/latchkey/cluster/members"
 	"github.com/latchkey-kv/latchkey/cluster/peer"
+	"github.com/latchkey-kv/latchkey/cluster/proposer"
+	"github.com/latchkey-kv/latchkey/cluster/raftx"
+	"github.com/latchkey-kv/latchkey/cluster/reader"
+	"github.com/latchkey-kv/latchkey/cluster/replica"
 	"github.com/latchkey-kv/latchkey/cluster/storage"
-	"github.com/latchkey-kv/latchkey/internal/limits"
+	"github.com/latchkey-kv/latchkey/fsm"
 	"github.com/latchkey-kv/latchkey/internal/sys/reclaim"
-)
-
-const (
-	// pulse is how often a follower looks at its timeouts, and how soon most things are tried again.
-	pulse = 50 * time.Millisecond
-	// beat is how often the leader sends a reading, and does its other routine work.
-	beat = 2 * pulse
 )
 
 // Node is one member of a cluster.
 type Node struct {
-	config     Config
-	dir        *storage.Dir
-	identity   atomic.Pointer[identity.Identity]
-	witness    *witness
-	mesh       *peer.Mesh
-	reclaimer  *reclaim.Reclaimer
-	replica    *replica
-	proposer   *proposer
-	reader     *reader
-	clock      clock
-	contact    contact
-	mastership mastership
+	config    Config
+	dir       *storage.Dir
+	self      *admission.Self
+	guard     *admission.Guard
+	clock     *clock.Clock
+	contact   *contact.Monitor
+	members   *members.View
+	mesh      *peer.Mesh
+	reclaimer *reclaim.Reclaimer
+	proposer  *proposer.Proposer
+	reader    *reader.Reader
+	master    *master.Tracker
+	replica   *replica.Replica
 
-	// foundersMemory has the other founders' limits, by nonce, if this run founded the
-	// cluster. It does not change once Raft has started.
-	foundersMemory map[string]limits.Memory
-
-	// core is nil until the cluster is founded and the snapshot is loaded.
-	core       atomic.Pointer[core]
-	directory  directory
-	leadership atomic.Pointer[leadership]
+	// raft is nil until the directory is in a cluster and its snapshot is loaded.
+	raft atomic.Pointer[raftx.Raft]
+	// leadership is nil unless this node leads.
+	leadership atomic.Pointer[leader.Leadership]
 
 	ctx     context.Context
 	cancel  context.CancelFunc
 	running sync.WaitGroup
-}
-
-// core is Raft, with what exists only as long as it runs.
-type core struct {
-	*raft.Raft
-	stores    *storage.Stores
-	transport *transport
-	compactor *compactor
-	// tuning guards changes to Raft's reloadable settings.
-	tuning sync.Mutex
 }
 
 // Open starts a node. It returns at once: founding the cluster, loading the data
@@ -72,34 +58,24 @@ func Open(config Config) (*Node, error) {
 	if config.Meter == nil {
 		config.Meter = noMeter{}
 	}
-	n := &Node{config: config, dir: dir, reclaimer: reclaim.New()}
-	if err = n.loadIdentity(); err == nil {
-		n.witness, err = openWitness(n)
+	n := &Node{config: config, dir: dir}
+	n.self, err = admission.Load(admission.Config{
+		Dir: dir, Path: config.Dir, Peers: config.Peers, Join: config.Join, Release: config.Release, Logger: config.Logger, Fatal: config.Fatal,
+	})
+	if err == nil {
+		n.guard, err = admission.NewGuard(n.self, n.configuration)
 	}
 	if err != nil {
 		dir.Close()
 		return nil, err
 	}
-	n.directory.init()
 	n.ctx, n.cancel = context.WithCancel(context.Background())
-	n.replica, n.proposer, n.reader = newReplica(n), newProposer(n), &reader{node: n}
-	n.mesh = peer.NewMesh(peer.Config{
-		Self:      func() identity.Identity { return *n.identity.Load() },
-		Address:   config.PeerAddress,
-		MaxLevel:  config.Release.Level,
-		Memory:    config.Memory,
-		Passwords: n.peerPasswords(),
-		Witness:   n.witness,
-		Locate:    n.locate,
-		Dial:      config.Dial,
-		Handler:   inbound{n},
-		Logger:    config.Logger,
-	})
+	n.wire(config)
 	if config.PeerListener != nil {
 		n.mesh.Serve(config.PeerListener)
 	}
 	n.running.Go(func() { n.reclaimer.Run(n.ctx) })
-	n.running.Go(n.proposer.run)
+	n.running.Go(func() { n.proposer.Run(n.ctx) })
 	n.running.Go(n.watch)
 	n.running.Go(func() {
 		if err := n.run(); err != nil {
@@ -109,89 +85,103 @@ func Open(config Config) (*Node, error) {
 	return n, nil
 }
 
+// wire makes the parts that last as long as the node.
+func (n *Node) wire(c Config) {
+	n.clock, n.reclaimer = clock.New(c.Monotonic), reclaim.New()
+	n.contact = contact.NewMonitor(c.RequestTimeout, c.ElectionTimeout)
+	n.members = members.NewView(members.Config{
+		Self: n.self.Identity, Address: c.PeerAddress, Given: c.Peers, Latest: n.configuration,
+		Connect: func(id, nonce string) *peer.Link { return n.mesh.Link(id, nonce, n.routeChanged) },
+	})
+	n.mesh = peer.NewMesh(peer.Config{
+		Self: n.self.Identity, Address: c.PeerAddress, MaxLevel: c.Release.Level, Memory: c.Memory, Passwords: n.peerPasswords(),
+		Guard: n.guard, Locate: n.members.Locate, Dial: c.Dial, Handler: inbound{n.members, n}, Logger: c.Logger,
+	})
+	n.proposer = proposer.New(proposer.Config{
+		Hello: fsm.Hello{Node: c.ID, Address: c.ClientAddress, Release: c.Release},
+		Route: n.route, Random: c.Random, Committed: c.Meter.Committed,
+	})
+	n.reader = reader.New(reader.Config{Route: n.route, Timeout: c.RequestTimeout, Confirmed: c.Meter.Confirmed})
+	n.master = master.NewTracker(master.Config{
+		Self:        fsm.Appointment{Node: c.ID, Address: c.ClientAddress, CutOffMillis: n.contact.CutOffTime.Milliseconds()},
+		Incarnation: n.proposer.Incarnation, Members: n.members, Route: n.route, IsCutOff: n.contact.IsCutOff,
+		Changed: c.Observer.MasterChanged, Dial: c.Dial, DialClientPort: c.DialClientPort,
+	})
+	n.replica = replica.New(replica.Config{
+		Observer: c.Observer, Proposer: n.proposer, Reclaimer: n.reclaimer, Clock: n.clock, Random: c.Random, Logger: c.Logger,
+		RecordLevel: n.self.RecordLevel, NoteMaster: n.master.Note, Advanced: n.reader.Applied, ExpectDeadline: n.expectDeadline,
+	})
+}
+
+// run is the life of Raft on this node.
+func (n *Node) run() error {
+	if err := n.self.Enter(n.ctx, n.mesh, n.guard); err != nil || n.ctx.Err() != nil {
+		return err
+	}
+	c := &n.config
+	raft, err := raftx.Start(n.ctx, n.dir, raftx.Config{
+		ID: c.ID, Dir: c.Dir, ElectionTimeout: c.ElectionTimeout, SnapshotBytes: c.SnapshotBytes,
+		Machine: n.replica, Network: n.mesh, Members: n.members, Synced: c.Meter.Synced, Random: c.Random, Logger: c.Logger, Fatal: c.Fatal,
+	})
+	if err != nil {
+		return err
+	}
+	n.raft.Store(raft)
+	count := len(n.members.Relink())
+	if count > 1 && c.PeerListener == nil {
+		return fmt.Errorf("this node is one of %d, but has no peer address: give --peers or --peer-listen", count)
+	}
+	c.Logger.Info("started", "cluster", n.self.Identity().Cluster, "members", count)
+	n.running.Go(func() { n.guard.Run(n.ctx, raft.LastIndex, func() { n.mesh.Announce(n.members.Links()) }) })
+	return raft.Run(n.lead, n.routeChanged)
+}
+
+// lead returns when the term ends.
+func (n *Node) lead(log *raftx.Leader) {
+	c := &n.config
+	l := leader.New(log, leader.Config{
+		Self:      n.self.Identity(),
+		Abilities: leader.Abilities{Level: c.Release.Level, Memory: c.Memory, FounderMemory: n.self.FounderMemory},
+		Replica:   n.replica, Members: n.members, Reader: n.reader, Master: n.master, Clock: n.clock,
+		WallClock: c.WallClock, Random: c.Random, Logger: c.Logger, TakeReading: n.takeReading,
+	})
+	n.leadership.Store(l)
+	defer n.leadership.Store(nil)
+	l.Run()
+}
+
 // Close stops the node. Requests that are still waiting fail.
 func (n *Node) Close() {
 	n.cancel()
 	n.mesh.Close()
 	n.running.Wait()
-	n.proposer.close()
-	n.reader.close()
+	n.proposer.Close()
+	n.reader.Close()
 	n.dir.Close()
 }
 
-// run is the life of Raft on this node.
-func (n *Node) run() error {
-	if err := n.found(); err != nil || n.ctx.Err() != nil {
-		return err
+// configuration is empty until Raft runs.
+func (n *Node) configuration() members.Configuration {
+	if raft := n.raft.Load(); raft != nil {
+		return raft.Configuration()
 	}
-	stores, err := n.dir.Stores(n.raftLogger(), n.config.Fatal)
-	if err != nil {
-		return err
-	}
-	c := &core{stores: stores}
-	c.transport, c.compactor = newTransport(n), newCompactor(n, c)
-	n.replica.core = c
-	if c.Raft, err = raft.NewRaft(n.raftConfig(), n.replica, nodeLog{stores.Log, n}, stores.Stable, stores.Snapshots, c.transport); err != nil {
-		return fmt.Errorf("starting Raft: %w", err)
-	}
-	n.core.Store(c)
-	members := n.relink()
-	if len(members) > 1 && n.config.PeerListener == nil {
-		return fmt.Errorf("this node is one of %d, but has no peer address: give --peers or --peer-listen", len(members))
-	}
-	n.config.Logger.Info("started", "cluster", n.identity.Load().Cluster, "members", len(members))
-
-	var helpers sync.WaitGroup
-	helpers.Go(c.compactor.run)
-	helpers.Go(func() { n.witness.run(c) })
-	n.followLeadership(c)
-	err = c.Shutdown().Error()
-	helpers.Wait()
-	if err != nil {
-		return err
-	}
-	return stores.Close()
+	return nil
 }
 
-// await waits for one of Raft's futures, which may never end once Raft stops.
-func await(ctx context.Context, future raft.Future) error {
-	done := make(chan error, 1)
-	go func() { done <- future.Error() }()
-	select {
-	case err := <-done:
-		return err
-	case <-ctx.Done():
-		return ctx.Err()
+// hasCaughtUp reports whether the replica has applied all that was committed when the node started.
+func (n *Node) hasCaughtUp() bool { return n.proposer.Incarnation() != 0 }
+
+// peerPasswords holds back the replicated passwords until the replica has caught up,
+// as one that it has only replayed may since have been removed.
+func (n *Node) peerPasswords() peer.Passwords {
+	passwords := n.config.PeerPasswords
+	if replicated := passwords.Others; replicated != nil {
+		passwords.Others = func() []string {
+			if !n.hasCaughtUp() {
+				return nil
+			}
+			return replicated()
+		}
 	}
-}
-
-// sleep reports false if ctx ends first.
-func sleep(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-time.After(d):
-		return true
-	case <-ctx.Done():
-		return false
-	}
-}
-
-// started is where the beats are counted from.
-var started = time.Now()
-
-// untilBeat returns the time to a moment that all its callers share. To wake a
-// process costs more than any of them does once awake.
-func untilBeat() time.Duration { return beat - time.Since(started)%beat }
-
-func nextBeat(ctx context.Context) bool { return sleep(ctx, untilBeat()) }
-
-// signal wakes one goroutine. Signals that it has not seen yet count as one.
-type signal chan struct{}
-
-func newSignal() signal { return make(signal, 1) }
-
-func (s signal) raise() {
-	select {
-	case s <- struct{}{}:
-	default:
-	}
+	return passwords
 }

@@ -1,57 +1,64 @@
 package cluster
 
 import (
-	"fmt"
-	"math/rand/v2"
 	"time"
 
-	"github.com/hashicorp/raft"
+	"github.com/latchkey-kv/latchkey/cluster/contact"
+	"github.com/latchkey-kv/latchkey/cluster/peer"
+	"github.com/latchkey-kv/latchkey/internal/sys/sched"
 )
 
-const (
-	// A leader whose log write is this overdue falls silent, so that it is
-	// replaced. Raft would have it lead for ever, since heartbeats need no disk.
-	diskStalled = time.Second
-	// A node whose log write is this overdue gives up.
-	diskDead = 30 * time.Second
-)
+// watchInterval is how often, on average, a node that does not lead looks at its timeouts.
+const watchInterval = 50 * time.Millisecond
 
 // watch is the node's timer: it ends the waits that have gone on too long.
 func (n *Node) watch() {
-	var leaderless time.Duration
-	n.contact.checkedAt = time.Now()
-	for n.ctx.Err() == nil {
-		interval := beat
-		if n.leading() != nil {
-			nextBeat(n.ctx)
-		} else {
-			// Followers that found the leader missing in step would split their votes.
-			interval = pulse/2 + rand.N(pulse)
-			sleep(n.ctx, interval)
-		}
+	for sched.Sleep(n.ctx, n.untilNextWatch()) {
 		now := time.Now()
-		n.checkContact(now)
-		n.proposer.expire(now)
-		n.reader.expire(now)
-		c := n.core.Load()
-		if c == nil {
+		change := n.contact.Update(now, n.contactState())
+		if change.CutOff {
+			n.config.Logger.Warn("this node cannot serve, and is closing its clients' connections so that they try another")
+			n.config.Observer.CutOff()
+			now = now.Add(n.config.RequestTimeout + time.Hour) // past every deadline
+		}
+		n.proposer.Expire(now)
+		n.reader.Expire(now)
+		n.master.RetireIfStuck(change.Step, n.clock.Latest().Age())
+		raft := n.raft.Load()
+		if raft == nil {
 			continue
 		}
-		if c.stores.Log.Overdue() > diskDead {
-			n.config.Fatal(fmt.Errorf("the disk of %s has not finished a write in %v", n.config.Dir, diskDead))
-		}
-		members := n.relink()
-		if c.State() == raft.Follower && (len(members) == 1 && members[0].id == n.config.ID || now.Sub(c.LastContact()) > n.config.ElectionTimeout && n.clock.isSet()) {
-			c.checkOnLeader()
-		}
-
-		// Intervals are added up so that a pause of this process does not count.
-		if _, led := n.route(); led {
-			leaderless = 0
-		} else if leaderless += interval; leaderless > n.config.RequestTimeout && leaderless-interval <= n.config.RequestTimeout {
-			n.replica.reportGap()
+		raft.CheckDisk()
+		latest := n.members.Relink()
+		raft.CheckOnLeader(n.clock.Latest().Term > 0, len(latest) == 1 && latest[0].ID == n.config.ID)
+		if change.Gap {
+			n.replica.ReportGap()
 		}
 	}
 }
 
-func (c *core) isStalled() bool { return c.stores.Log.Overdue() > diskStalled }
+func (n *Node) untilNextWatch() time.Duration {
+	if n.leading() != nil {
+		return sched.UntilTick(peer.ProbeInterval)
+	}
+	// Followers that found the leader missing in step would split their votes.
+	return watchInterval/2 + time.Duration(n.config.Random()%uint64(watchInterval))
+}
+
+func (n *Node) contactState() (state contact.State) {
+	select {
+	case <-n.Removed():
+		state.IsRemoved = true
+	default:
+	}
+	route, hasLeader := n.route()
+	if !hasLeader {
+		return state
+	}
+	state.HasLeader, state.CanServe = true, n.hasCaughtUp() && !n.raft.Load().IsStalled()
+	state.Silence = n.clock.Latest().Age()
+	if channel, isRemote := route.Leader.(*peer.Channel); isRemote { // a reading shows only that this node hears the leader
+		state.Silence = max(state.Silence, time.Since(channel.AnsweredAt()))
+	}
+	return state
+}

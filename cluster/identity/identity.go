@@ -25,9 +25,9 @@ type Identity struct {
 	Nonce string `json:"nonce"`
 	// Founders names, in order, the nodes that found the cluster.
 	Founders []string `json:"founders"`
-	// Cluster and Roster, which has each founder's nonce, are empty until then.
+	// Cluster and Nonces, which are the founders', are empty until the cluster is founded.
 	Cluster string            `json:"cluster,omitempty"`
-	Roster  map[string]string `json:"roster,omitempty"`
+	Nonces  map[string]string `json:"roster,omitempty"`
 	// Joined is a log index from which on the node is a member. It is 0 for a founder.
 	Joined uint64 `json:"joined,omitempty"`
 	// RaisedTo is the cluster's level, as far as the node knows. It is left out at level
@@ -74,16 +74,16 @@ func (id Identity) Recognise(other Identity, nonce string) error {
 	return err
 }
 
-// Join returns the identity of a blank node that has been given a seat in a
-// member's cluster, by an index.
+// Join returns the identity of a blank node that has become a member of another
+// node's cluster by the entry at an index.
 func (id Identity) Join(member Identity, index uint64) Identity {
-	id.Cluster, id.Roster, id.Founders, id.Joined = member.Cluster, member.Roster, member.Founders, index
+	id.Cluster, id.Nonces, id.Founders, id.Joined = member.Cluster, member.Nonces, member.Founders, index
 	return id.At(member.Level())
 }
 
 // Alone returns the node's identity as the only founder of a new cluster.
 func (id Identity) Alone() Identity {
-	id.Founders, id.Roster = []string{id.Node}, map[string]string{id.Node: id.Nonce}
+	id.Founders, id.Nonces = []string{id.Node}, map[string]string{id.Node: id.Nonce}
 	id.Cluster = clusterID(map[string]string{id.Node: rand.Text()})
 	return id
 }
@@ -92,7 +92,7 @@ func (id Identity) Alone() Identity {
 // the other founders and a level that all can follow. It is still blank if some must
 // yet be heard from.
 func (id Identity) Found(answers []Identity, agreed level.Level) (Identity, error) {
-	roster := map[string]string{id.Node: id.Nonce}
+	nonces := map[string]string{id.Node: id.Nonce}
 	for _, other := range answers {
 		if !other.IsBlank() {
 			return id.follow(other)
@@ -101,10 +101,10 @@ func (id Identity) Found(answers []Identity, agreed level.Level) (Identity, erro
 			return id, fmt.Errorf("--peers names %s here, but %s on node %q: it must be the same on every founder",
 				strings.Join(id.Founders, ", "), strings.Join(other.Founders, ", "), other.Node)
 		}
-		roster[other.Node] = other.Nonce
+		nonces[other.Node] = other.Nonce
 	}
-	if slices.Equal(slices.Sorted(maps.Keys(roster)), id.Founders) {
-		id.Cluster, id.Roster = clusterID(roster), roster
+	if slices.Equal(slices.Sorted(maps.Keys(nonces)), id.Founders) {
+		id.Cluster, id.Nonces = clusterID(nonces), nonces
 		return id.At(agreed), nil
 	}
 	return id, nil
@@ -112,7 +112,7 @@ func (id Identity) Found(answers []Identity, agreed level.Level) (Identity, erro
 
 // follow joins the cluster that a quicker founder has recorded.
 func (id Identity) follow(other Identity) (Identity, error) {
-	switch nonce, known := other.Roster[id.Node]; {
+	switch nonce, known := other.Nonces[id.Node]; {
 	case !known:
 		return id, fmt.Errorf("node %q is in cluster %s, which has no member %q: check --id and --peers, or give --join", other.Node, other.Cluster, id.Node)
 	case nonce != id.Nonce:
@@ -127,10 +127,10 @@ func (id Identity) follow(other Identity) (Identity, error) {
 const HowToRejoin = `see "A node has lost its data" in docs/operations.md`
 
 // clusterID is random because the nonces are, and every founder derives the same.
-func clusterID(roster map[string]string) string {
+func clusterID(nonces map[string]string) string {
 	hash := sha256.New()
-	for _, node := range slices.Sorted(maps.Keys(roster)) {
-		fmt.Fprintf(hash, "%q %q\n", node, roster[node])
+	for _, node := range slices.Sorted(maps.Keys(nonces)) {
+		fmt.Fprintf(hash, "%q %q\n", node, nonces[node])
 	}
 	return hex.EncodeToString(hash.Sum(nil)[:16])
 }

@@ -28,7 +28,7 @@ type TransferRequest struct{ To string }
 // ChangeKind is a way to change the members.
 type ChangeKind string
 
-// Add gives a node a seat without a vote, or with no nonce reserves one.
+// Add makes a node a member without a vote. With no nonce, it reserves the name for a node to come.
 const (
 	Add     ChangeKind = "add"
 	Promote ChangeKind = "promote"
@@ -52,7 +52,7 @@ type ChangeResult struct {
 }
 
 // ProposeRequest is a Proposal too large for a link, where it would hold up
-// the probes and read points behind it.
+// the probes and read indexes behind it.
 type ProposeRequest struct{ Proposal Proposal }
 
 // FollowersRequest asks the leader for a slice of Follower.
@@ -173,7 +173,8 @@ func (m *Mesh) serveCalls(c *conn, from identity.Identity) {
 		if install, ok := request.(*raft.InstallSnapshotRequest); ok {
 			snapshot = &sizedReader{rest: io.LimitedReader{R: c.reader, N: install.Size}}
 		}
-		if _, err := c.Write(encodeResult(m.Handler.Call(from, request, snapshot))); err != nil || snapshot != nil {
+		result := encodeResult(m.Handler.Call(from, request, snapshot))
+		if _, err := c.Write(result); err != nil || snapshot != nil {
 			return
 		}
 	}

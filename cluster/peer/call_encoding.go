@@ -89,20 +89,20 @@ func decodeRequest(payload []byte) (request any, _ error) {
 	return request, d.Close()
 }
 
-func encodeResult(result raft.RPCResponse) []byte {
+func encodeResult(result any, failure error) []byte {
 	e := wire.NewFrame(32)
-	if result.Error != nil {
-		e.Text(result.Error.Error())
+	if failure != nil {
+		e.Text(failure.Error())
 		return e.Frame()
 	}
 	e.Text("")
-	if r, ok := result.Response.(*raft.AppendEntriesResponse); ok {
+	if r, ok := result.(*raft.AppendEntriesResponse); ok {
 		e.Uint(r.Term)
 		e.Uint(r.LastLog)
 		e.Bool(r.Success)
 		e.Bool(r.NoRetryBackoff)
 	} else {
-		encodeJSON(e, result.Response)
+		encodeJSON(e, result)
 	}
 	return e.Frame()
 }

@@ -22,9 +22,9 @@ const (
 	forIdentity purpose = "identity"
 	forCalls    purpose = "calls"
 	forLink     purpose = "link"
-	// A blank node asks for a seat, or only for one that is reserved for it.
-	forSeat         purpose = "join"
-	forReservedSeat purpose = "claim"
+	// A blank node asks to become a member. One that claims does so only if its name is reserved.
+	forJoining  purpose = "join"
+	forClaiming purpose = "claim"
 )
 
 type greeting struct {
@@ -33,7 +33,7 @@ type greeting struct {
 	From    identity.Identity `json:"from"`
 	// Address is where the sender can be reached.
 	Address string `json:"address"`
-	// To is empty when asking for a seat, which any member may be asked for.
+	// To is empty when asking to join, which any member may be asked.
 	To string `json:"to"`
 	// Generations is the sender's record of data directories.
 	Generations identity.Generations `json:"generations,omitzero"`
@@ -54,7 +54,7 @@ type answer struct {
 	Failure string `json:"failure,omitempty"`
 	// Removed says that the node that dialled is a member no more.
 	Removed bool `json:"removed,omitempty"`
-	// Joined is an index by which its seat was committed.
+	// Joined is an index by which its membership was committed.
 	Joined uint64 `json:"joined,omitempty"`
 	// Generations is given to a member, also with a Failure.
 	Generations identity.Generations `json:"generations,omitzero"`
@@ -88,12 +88,11 @@ func (m *Mesh) Identify(node string) (Remote, error) {
 	return reply.remote(reply.From), err
 }
 
-// Join asks the member at an address for a seat, and returns this node's identity
-// as its holder.
+// Join asks the member at an address to add this node, and returns its identity as a member.
 func (m *Mesh) Join(address string, onlyIfReserved bool) (identity.Identity, error) {
-	purpose := forSeat
+	purpose := forJoining
 	if onlyIfReserved {
-		purpose = forReservedSeat
+		purpose = forClaiming
 	}
 	c, reply, err := m.greet(address, "", purpose)
 	if err != nil {
@@ -103,12 +102,13 @@ func (m *Mesh) Join(address string, onlyIfReserved bool) (identity.Identity, err
 	return m.Self().Join(reply.From, reply.Joined), nil
 }
 
-// dial connects to the very directory that holds a member's seat. Votes and
+// dial connects to a member, which must run on the directory that it joined with.
+// Votes and
 // acknowledgements come back only on connections that were made here. The other
 // side checks just the cluster, as it may be too far behind to know this node.
 func (m *Mesh) dial(node string, where Location, purpose purpose) (*conn, error) {
 	if where.Nonce == "" || len(where.Addresses) == 0 {
-		return nil, fmt.Errorf("no node holds the seat %q", node)
+		return nil, fmt.Errorf("no node has joined as %q", node)
 	}
 	var failures error
 	for _, address := range where.Addresses {
@@ -136,12 +136,12 @@ func (m *Mesh) greet(address, node string, purpose purpose) (_ *conn, reply answ
 		c.patience = joinPatience
 	}
 	hello := greeting{abilities: m.abilities(), Purpose: purpose, From: m.Self(), Address: m.Address, To: node, Challenge: m.Passwords.challenge()}
-	hello.Generations = m.Witness.Generations()
+	hello.Generations = m.Guard.Generations()
 	reply, check, err := m.exchangeAsDialler(c, hello)
 	remote := reply.remote(reply.From)
 	isStranger := check == failed && m.needsProof(remote, purpose)
 	if err == nil && !isStranger && reply.Refusal == "" && (purpose == forCalls || purpose == forLink) {
-		err = m.Witness.Meet(reply.From, reply.Generations)
+		err = m.Guard.Meet(reply.From, reply.Generations)
 	}
 	switch {
 	case err != nil:
@@ -157,18 +157,20 @@ func (m *Mesh) greet(address, node string, purpose purpose) (_ *conn, reply answ
 		m.establish(c, remote, check)
 		return c, reply, nil
 	}
-	if c.close(); reply.Removed && !isStranger {
+	c.close()
+	if reply.Removed && !isStranger {
 		m.Handler.Dismissed()
 	}
 	return nil, reply, err
 }
 
-func (p purpose) isToJoin() bool { return p == forSeat || p == forReservedSeat }
+func (p purpose) isToJoin() bool { return p == forJoining || p == forClaiming }
 
 // welcome returns the answer to a greeting, and why it is no welcome if it is not.
 func (m *Mesh) welcome(hello greeting) (reply answer, err error) {
 	self := m.Self()
-	switch reply.From, reply.abilities = self, m.abilities(); {
+	reply.From, reply.abilities = self, m.abilities()
+	switch {
 	case hello.Oldest > LatestVersion:
 		err = Refusalf("node %q needs peer protocol version %d or later, and node %q speaks versions up to %d: upgrade %[3]q",
 			hello.From.Node, hello.Oldest, self.Node, LatestVersion)
@@ -177,7 +179,7 @@ func (m *Mesh) welcome(hello greeting) (reply answer, err error) {
 	case hello.Purpose.isToJoin() && hello.From.Nonce == self.Nonce:
 		err = Refusal("--join must name another node than this one")
 	case hello.Purpose.isToJoin():
-		reply.Joined, err = m.Handler.Join(hello.remote(), hello.Address, hello.Purpose == forReservedSeat)
+		reply.Joined, err = m.Handler.Join(hello.remote(), hello.Address, hello.Purpose == forClaiming)
 	case hello.To != self.Node:
 		err = Refusalf("this is node %q, not %q", self.Node, hello.To)
 	case hello.Purpose == forIdentity:
@@ -186,8 +188,8 @@ func (m *Mesh) welcome(hello greeting) (reply answer, err error) {
 	case m.Handler.WasRemoved(hello.From):
 		reply.Removed, err = true, Refusalf("node %q has been removed from the cluster", hello.From.Node)
 	default:
-		reply.Generations = m.Witness.Generations()
-		if err = m.Witness.Meet(hello.From, hello.Generations); err == nil {
+		reply.Generations = m.Guard.Generations()
+		if err = m.Guard.Meet(hello.From, hello.Generations); err == nil {
 			m.Handler.Greeted(hello.From, hello.Address)
 		}
 	}

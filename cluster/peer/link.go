@@ -8,9 +8,8 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/hashicorp/raft"
-
 	"github.com/latchkey-kv/latchkey/cluster/identity"
+	"github.com/latchkey-kv/latchkey/internal/sys/sched"
 	"github.com/latchkey-kv/latchkey/internal/wire"
 )
 
@@ -30,9 +29,9 @@ type Handler interface {
 	Receive(from *Channel, message Message)
 	// Call carries out a call. It returns a pointer, of the type that the
 	// request's sender expects.
-	Call(from identity.Identity, request any, snapshot io.Reader) raft.RPCResponse
+	Call(from identity.Identity, request any, snapshot io.Reader) (any, error)
 
-	// Join gives a blank node a seat, and returns an index by which it had it.
+	// Join makes a blank node a member, and returns an index by which that was committed.
 	Join(newcomer Remote, address string, onlyIfReserved bool) (uint64, error)
 	// Greeted reports the address that a node of this cluster has announced.
 	Greeted(by identity.Identity, address string)
@@ -48,8 +47,8 @@ type Channel struct {
 	// Remote is the other end.
 	Remote
 
-	conn    *conn
-	handler Handler
+	conn *conn
+	mesh *Mesh
 	// answeredAt is when the last pong came, or else the handshake.
 	answeredAt atomic.Pointer[time.Time]
 }
@@ -57,7 +56,7 @@ type Channel struct {
 func (m *Mesh) newChannel(c *conn) *Channel {
 	c.patience = linkPatience
 	_ = c.socket.SetWriteDeadline(time.Time{})
-	channel := &Channel{Remote: c.remote, conn: c, handler: m.Handler}
+	channel := &Channel{Remote: c.remote, conn: c, mesh: m}
 	channel.answeredAt.Store(new(time.Now()))
 	return channel
 }
@@ -84,14 +83,14 @@ func (c *Channel) receive() error {
 		switch message, err := decodeMessage(payload); {
 		case err != nil:
 			return err
-		case message == ping{} && c.handler.WasRemoved(c.Identity):
+		case message == ping{} && c.mesh.Handler.WasRemoved(c.Identity):
 			return nil // it will dial again, and be told
 		case message == ping{}:
 			c.Send(pong{})
 		case message == pong{}:
 			c.answeredAt.Store(new(time.Now()))
 		default:
-			c.handler.Receive(c, message)
+			c.mesh.Handler.Receive(c, message)
 		}
 	}
 }
@@ -123,13 +122,13 @@ func (m *Mesh) Link(node, nonce string, connected func()) *Link {
 	link := &Link{Nonce: nonce, Close: cancel}
 	link.state.Store(&LinkState{Since: time.Now()})
 	m.running.Go(func() {
-		for ; ctx.Err() == nil; sleep(ctx, pingInterval) {
+		for ; ctx.Err() == nil; sched.Sleep(ctx, pingInterval) {
 			link.Channel().Send(ping{})
 		}
 	})
 	m.running.Go(func() {
 		var reported time.Time
-		for ; ctx.Err() == nil; sleep(ctx, RedialInterval) {
+		for ; ctx.Err() == nil; sched.Sleep(ctx, RedialInterval) {
 			c, err := m.dial(node, Location{nonce, m.Locate(node).Addresses}, forLink)
 			if err == nil {
 				m.Logger.Info("connected to a peer", "peer", node)

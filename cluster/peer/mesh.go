@@ -4,7 +4,7 @@
 // checks the other's identity, version and password. After that it carries
 // checksummed frames of package wire, for one of two purposes: calls, which wait
 // for their results (Raft's own traffic), or a link, on which messages flow both
-// ways without waiting (proposals, read points, probes and commit notices).
+// ways without waiting (proposals, read indexes, probes and commit notices).
 package peer
 
 import (
@@ -19,6 +19,7 @@ import (
 	"github.com/latchkey-kv/latchkey/fsm/level"
 	"github.com/latchkey-kv/latchkey/internal/limits"
 	"github.com/latchkey-kv/latchkey/internal/sys/lobby"
+	"github.com/latchkey-kv/latchkey/internal/sys/sched"
 )
 
 const (
@@ -50,7 +51,7 @@ type Config struct {
 	Memory limits.Memory
 	// Passwords is zero where the nodes know each other by their certificates.
 	Passwords Passwords
-	Witness   Witness
+	Guard     Guard
 	Locate    func(node string) Location
 	Dial      DialFunc
 	Handler   Handler
@@ -91,7 +92,7 @@ func (m *Mesh) Serve(listener net.Listener) {
 		for m.ctx.Err() == nil {
 			socket, err := listener.Accept()
 			if err != nil {
-				sleep(m.ctx, RedialInterval) // such as when out of descriptors
+				sched.Sleep(m.ctx, RedialInterval) // such as when out of descriptors
 				continue
 			}
 			leaveLobby := m.lobby.Enter(socket)
@@ -131,12 +132,5 @@ func (m *Mesh) complain(message string, c *conn, err error) {
 	if time.Since(m.complained[message]) > complaintInterval {
 		m.complained[message] = time.Now()
 		m.Logger.Warn(message, "from", c.socket.RemoteAddr().String(), "reason", err)
-	}
-}
-
-func sleep(ctx context.Context, d time.Duration) {
-	select {
-	case <-ctx.Done():
-	case <-time.After(d):
 	}
 }

@@ -19,7 +19,7 @@ const (
 	kindProbe
 	kindAck
 	kindReadRequest
-	kindReadPoint
+	kindReadIndex
 	kindCommitNotice
 	kindAckWithApplied // since version 2
 	kindCount
@@ -32,6 +32,9 @@ type (
 
 // Proposal asks the leader to stamp and append an entry.
 type Proposal fsm.Proposal
+
+// ProbeInterval is how often a leader probes its followers, and does its other routine work.
+const ProbeInterval = 100 * time.Millisecond
 
 // Probe asks a node whether the sender's term is still the latest it knows.
 type Probe struct {
@@ -60,15 +63,15 @@ type Ack struct {
 // ReportsApplied reports whether the Acks to and from a node have Applied.
 func (r Remote) ReportsApplied() bool { return r.Version >= 2 }
 
-// ReadRequest asks the leader for a ReadPoint.
+// ReadRequest asks the leader for a ReadIndex.
 type ReadRequest struct {
 	ID uint64
 	// Term is the sender's, read after its clients' reads arrived.
 	Term fsm.Term
 }
 
-// ReadPoint lets reads run, at Time, once the entry at Index has been applied.
-type ReadPoint struct {
+// ReadIndex lets reads run, at Time, once the entry at Index has been applied.
+type ReadIndex struct {
 	ID    uint64
 	Term  fsm.Term
 	Index fsm.Index
@@ -116,8 +119,8 @@ func (m ReadRequest) encode(e *wire.Encoder) {
 	e.Uint(uint64(m.Term))
 }
 
-func (m ReadPoint) encode(e *wire.Encoder) {
-	e.Uint(kindReadPoint)
+func (m ReadIndex) encode(e *wire.Encoder) {
+	e.Uint(kindReadIndex)
 	e.Uint(m.ID)
 	e.Uint(uint64(m.Term))
 	e.Uint(uint64(m.Index))
@@ -147,8 +150,8 @@ func decodeMessage(payload []byte) (m Message, _ error) {
 		m = decodeAck(d, fsm.Index(d.Uint()))
 	case kindReadRequest:
 		m = ReadRequest{ID: d.Uint(), Term: fsm.Term(d.Uint())}
-	case kindReadPoint:
-		m = ReadPoint{ID: d.Uint(), Term: fsm.Term(d.Uint()), Index: fsm.Index(d.Uint()), Time: logical.Time(d.Int())}
+	case kindReadIndex:
+		m = ReadIndex{ID: d.Uint(), Term: fsm.Term(d.Uint()), Index: fsm.Index(d.Uint()), Time: logical.Time(d.Int())}
 	case kindCommitNotice:
 		m = CommitNotice{Term: fsm.Term(d.Uint()), Index: fsm.Index(d.Uint())}
 	}

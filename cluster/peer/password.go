@@ -170,7 +170,7 @@ func (m *Mesh) needsProof(other Remote, purpose purpose) bool {
 	default:
 		// This node may join a cluster of a release that proves nothing, but it founds
 		// one with such nodes only if it is held at their level.
-		isFounder := other.IsBlank() || other.Roster[self.Node] == self.Nonce
+		isFounder := other.IsBlank() || other.Nonces[self.Node] == self.Nonce
 		return isFounder && m.MaxLevel.Has(level.PeersProvePassword)
 	}
 }

@@ -16,7 +16,7 @@ import (
 	"github.com/latchkey-kv/latchkey/fsm/level"
 )
 
-// indifferent is a Handler and a Witness that has nothing against any node.
+// indifferent is a Handler and a Guard that has nothing against any node.
 type indifferent struct{ Handler }
 
 func (indifferent) WasRemoved(identity.Identity) bool                  { return false }
@@ -38,7 +38,7 @@ func newTestMember(t *testing.T, node, password string, at level.Level) *testMem
 			return identity.Identity{Node: node, Cluster: "c"}.At(level.Level(m.reached.Load()))
 		},
 		MaxLevel: level.Latest, Passwords: Passwords{Own: password}, Logger: hclog.NewNullLogger(),
-		Handler: indifferent{}, Witness: indifferent{},
+		Handler: indifferent{}, Guard: indifferent{},
 	})
 	t.Cleanup(m.Close)
 	return m

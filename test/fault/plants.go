@@ -26,7 +26,7 @@ type Plant struct {
 var Plants = []Plant{
 	{
 		Name:    "unconfirmed-reads",
-		Patches: []rig.Patch{{File: "cluster/leader_reads.go", Old: "missing := l.missing(c)", New: "missing := 0"}},
+		Patches: []rig.Patch{{File: "cluster/leader/progress.go", Old: "count := p.missing(before, except)", New: "count := 0"}},
 		Faults:  []string{"late-answers", "pause"}, Workloads: []string{"registers"}, Checkers: []string{"registers"},
 	},
 	{
@@ -42,8 +42,8 @@ var Plants = []Plant{
 	{
 		Name: "wall-clock-deadlines",
 		Patches: []rig.Patch{{
-			File: "cluster/leadership.go", Old: "Time: l.clock.now(), Seed:",
-			New: "Time: l.clock.now().Add(time.Until(l.node.config.WallClock()).Milliseconds()), Seed:",
+			File: "cluster/leader/leadership.go", Old: "now: now, random:",
+			New: "now: func() logical.Time { return now().Add(time.Until(config.WallClock()).Milliseconds()) }, random:",
 		}},
 		Faults: []string{"clock"}, Workloads: []string{"deadlines"}, Checkers: []string{"early"},
 	},
@@ -59,14 +59,14 @@ var Plants = []Plant{
 	},
 	{
 		Name:    "fast-clock",
-		Patches: []rig.Patch{{File: "cluster/clock.go", Old: "time.Since(r.at).Milliseconds()", New: "3 * time.Since(r.at).Milliseconds()"}},
+		Patches: []rig.Patch{{File: "cluster/clock/clock.go", Old: "r.Age().Milliseconds()", New: "3 * r.Age().Milliseconds()"}},
 		Faults:  []string{"cut"}, Workloads: []string{"leases", "recipe"}, Checkers: []string{"exclusion", "recipe"},
 	},
 	{
 		Name: "uncommitted-expiry",
 		Patches: []rig.Patch{
 			{File: "internal/logical/logical.go", Old: "i.Premature = true", New: ""},
-			{File: "cluster/leadership.go", Old: "duties.Go(l.runTicks)", New: ""},
+			{File: "cluster/leader/leadership.go", Old: "l.timekeeper.runTicks(ctx)", New: ""},
 		},
 		Faults: []string{"restart-all"}, Workloads: []string{"deadlines"}, Checkers: []string{"revived"},
 	},
@@ -97,13 +97,13 @@ var Plants = []Plant{
 	{
 		Name: "master-follows-leader",
 		Patches: []rig.Patch{{
-			File: "cluster/leader_master.go", Old: "!l.hasStopped(master, &last)", New: "n.isOwn(master) && !l.hasStopped(master, &last)",
+			File: "cluster/master/appoint.go", Old: "s.hasStopped(ctx, master)", New: "(!s.isThisRun(master) || s.hasStopped(ctx, master))",
 		}},
 		Faults: []string{"transfer"}, Workloads: []string{"stock-sentinel"}, DefaultTimeout: true, Checkers: []string{"stock-sentinel"},
 	},
 	{
 		Name:    "five-second-timeout",
-		Patches: []rig.Patch{{File: "cluster/contact.go", Old: "2500 * time.Millisecond", New: "5 * time.Second"}},
+		Patches: []rig.Patch{{File: "cluster/contact/contact.go", Old: "2500 * time.Millisecond", New: "5 * time.Second"}},
 		Faults:  []string{"partition"}, Workloads: []string{"stock-plain"}, DefaultTimeout: true, Checkers: []string{"stock-plain"},
 	},
 }

@@ -16,6 +16,7 @@ import (
 	"github.com/alecthomas/kong"
 
 	"github.com/latchkey-kv/latchkey/cluster"
+	"github.com/latchkey-kv/latchkey/cluster/members"
 	"github.com/latchkey-kv/latchkey/fsm"
 	"github.com/latchkey-kv/latchkey/fsm/level"
 	"github.com/latchkey-kv/latchkey/internal/cli/password"
@@ -125,7 +126,7 @@ func (f *flags) listenForPeers(config *cluster.Config) (err error) {
 		}
 		where = address(reachable(where, config.PeerListener))
 	}
-	config.PeerAddress = string(cmp.Or(f.PeerAdvertise, address(f.Peers[f.ID]), where, cluster.NoPeerAddress))
+	config.PeerAddress = string(cmp.Or(f.PeerAdvertise, address(f.Peers[f.ID]), where, members.NoAddress))
 	if config.Peers == nil {
 		config.Peers = map[string]string{}
 	}

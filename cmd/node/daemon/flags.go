@@ -10,7 +10,8 @@ import (
 	"github.com/alecthomas/kong"
 	"github.com/hashicorp/go-hclog"
 
-	"github.com/latchkey-kv/latchkey/cluster"
+	"github.com/latchkey-kv/latchkey/cluster/contact"
+	"github.com/latchkey-kv/latchkey/cluster/raftx"
 	"github.com/latchkey-kv/latchkey/cluster/storage"
 	"github.com/latchkey-kv/latchkey/fsm/level"
 	"github.com/latchkey-kv/latchkey/internal/cli/names"
@@ -27,8 +28,8 @@ func options(version string) []kong.Option {
 			"For a cluster that has lost its majority, see 'latchkey-node recover --help'."),
 		kong.DefaultEnvars("LATCHKEY"),
 		kong.Vars{
-			"version": version, "snapshotBytes": strconv.Itoa(cluster.DefaultSnapshotBytes), "latestLevel": fmt.Sprint(level.Latest),
-			"requestTimeout": cluster.DefaultRequestTimeout.String(),
+			"version": version, "snapshotBytes": strconv.Itoa(raftx.DefaultSnapshotBytes), "latestLevel": fmt.Sprint(level.Latest),
+			"requestTimeout": contact.DefaultRequestTimeout.String(),
 		},
 	}
 }

@@ -6,6 +6,7 @@ import (
 	"github.com/alecthomas/kong"
 
 	"github.com/latchkey-kv/latchkey/cluster"
+	"github.com/latchkey-kv/latchkey/cluster/raftx"
 )
 
 const recoverHelp = `Makes a stopped node the only member of a new cluster, after a majority has been lost for good.
@@ -35,13 +36,13 @@ func recoverCluster(args []string, environment cluster.Environment) {
 	parser.FatalIfErrorf(err)
 	fatal := func(err error) { parser.FatalIfErrorf(err) }
 	if f.DryRun {
-		id, last, err := cluster.InspectSurvivor(environment.Disk, f.Dir, fatal)
+		id, last, err := raftx.InspectSurvivor(environment.Disk, f.Dir, fatal)
 		fatal(err)
 		_, err = fmt.Printf(survivorNotice, id.Cluster, id.Node, last.Term, last.Index)
 		fatal(err)
 		return
 	}
-	id, err := cluster.Recover(environment.Disk, f.Dir, environment.WallClock(), fatal)
+	id, err := raftx.Recover(environment.Disk, f.Dir, environment.WallClock(), fatal)
 	fatal(err)
 	fmt.Printf(recoveredNotice, id.Node, id.Cluster)
 }

@@ -57,3 +57,16 @@ func (g *Gate) Lock() {
 
 // Unlock frees the Gate.
 func (g *Gate) Unlock() { <-g.held }
+
+// UntilTick returns the time to the next multiple of an interval. Routine jobs wait for
+// that, since to wake a process costs more than any of them does once it is awake.
+func UntilTick(interval time.Duration) time.Duration {
+	return interval - time.Duration(time.Now().UnixNano())%interval
+}
+
+// Every does a job now and at each tick of an interval, until ctx ends.
+func Every(ctx context.Context, interval time.Duration, job func()) {
+	for running := true; running; running = Sleep(ctx, UntilTick(interval)) {
+		job()
+	}
+}

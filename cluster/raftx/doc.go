@@ -1,0 +1,17 @@
+// Package raftx runs hashicorp/raft, and is the only face that the node sees of it. It
+// holds every workaround for that library, each in a file with its reason:
+//
+//	appends.go    entries go to followers ahead of the leader's sync, or gathered
+//	committed.go  Raft would erase committed entries if a leader told it to
+//	compactor.go  snapshots are due by bytes, and must not cross an install
+//	config.go     Raft is slow to notice a silent leader, and logs too much
+//	handover.go   Raft's own transfer can refuse writes for good
+//	inbound.go    heartbeats must not wait for the disk, or installs erase what was acknowledged
+//	log.go        Raft bounds its queues by count, not by size
+//	notices.go    followers learn of commits late
+//	transport.go  Raft backs off for seconds, and a follower can commit what it has not matched
+//	votes.go      Raft refuses a vote by a stale configuration
+//	withhold.go   a node without a vote can come to block elections
+//
+// Package storage has one more: it makes Raft's two writes of a vote into one.
+package raftx

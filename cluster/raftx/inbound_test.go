@@ -1,0 +1,128 @@
+package raftx
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"math/rand/v2"
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/hashicorp/go-hclog"
+	"github.com/hashicorp/raft"
+
+	"github.com/latchkey-kv/latchkey/cluster/identity"
+	"github.com/latchkey-kv/latchkey/cluster/members"
+	"github.com/latchkey-kv/latchkey/cluster/storage"
+	"github.com/latchkey-kv/latchkey/fsm"
+)
+
+// recorder is a Machine that tells what it applies.
+type recorder struct {
+	Machine
+	applied chan uint64
+}
+
+func (m recorder) Apply(index fsm.Index, _ fsm.Term, _ []byte) error {
+	m.applied <- uint64(index)
+	return nil
+}
+
+func (recorder) Skip(fsm.Index)                 {}
+func (recorder) EndRun()                        {}
+func (recorder) Load(io.Reader) (func(), error) { return func() {}, nil }
+
+// ledNode is Raft on real stores, and the test is its leader.
+type ledNode struct {
+	*Raft
+	applied chan uint64
+	t       *testing.T
+}
+
+var pair = raft.Configuration{Servers: []raft.Server{{ID: "leader", Address: "leader"}, {ID: "led", Address: "led", Suffrage: raft.Nonvoter}}}
+
+func newLedNode(t *testing.T) ledNode {
+	fatal := func(err error) {
+		if err != nil {
+			panic(err)
+		}
+	}
+	dir, err := storage.Open(storage.SystemDisk{}, t.TempDir(), "led", storage.WAL)
+	fatal(err)
+	t.Cleanup(dir.Close)
+	id := dir.Identity
+	id.Cluster = "c"
+	fatal(dir.Found(id, pair, fatal))
+	applied := make(chan uint64, 100)
+	r, err := Start(t.Context(), dir, Config{
+		ID: "led", ElectionTimeout: time.Hour, SnapshotBytes: DefaultSnapshotBytes, Machine: recorder{applied: applied},
+		Members: members.NewView(members.Config{Self: func() identity.Identity { return id }}),
+		Synced:  func(time.Duration) {}, Random: rand.Uint64, Logger: hclog.NewNullLogger(), Fatal: fatal,
+	})
+	fatal(err)
+	t.Cleanup(func() { fatal(r.Run(nil, nil)) }) // which only stops it, as the context has ended
+	return ledNode{r, applied, t}
+}
+
+// append sends the entries after prev, up to last, of a leader whose log is all of its own term but for the first.
+func (n ledNode) append(term, prev, last, committed uint64) {
+	n.t.Helper()
+	request := &raft.AppendEntriesRequest{RPCHeader: headerOf("leader"), Term: term, PrevLogEntry: prev, PrevLogTerm: term, LeaderCommitIndex: committed}
+	if prev == 1 {
+		request.PrevLogTerm = 1
+	}
+	for index := prev + 1; index <= last; index++ {
+		request.Entries = append(request.Entries, &raft.Log{Index: index, Term: term})
+	}
+	if result, _ := n.serveAppend(request); !result.(*raft.AppendEntriesResponse).Success {
+		n.t.Fatalf("entries %d to %d were refused", prev+1, last)
+	}
+}
+
+func (n ledNode) install(term, index uint64) {
+	n.t.Helper()
+	request := &raft.InstallSnapshotRequest{
+		RPCHeader: headerOf("leader"), SnapshotVersion: raft.SnapshotVersionMax, Term: term,
+		LastLogIndex: index, LastLogTerm: term, Configuration: raft.EncodeConfiguration(pair), ConfigurationIndex: 1, Size: 1,
+	}
+	if _, err := n.serveInstall(request, bytes.NewReader([]byte{0})); err != nil {
+		n.t.Fatal(err)
+	}
+}
+
+func TestAppendsGoOnAfterASnapshot(t *testing.T) {
+	const snapshot = 10
+	for _, staleTail := range []uint64{snapshot - 1, snapshot, snapshot + 1, snapshot + 5} {
+		// Each pair is an append's previous entry and its last. One is repeated when its answer is lost.
+		for _, appends := range [][][2]uint64{
+			{{snapshot, 13}},
+			{{snapshot, snapshot}, {snapshot, 11}, {11, 13}},
+			{{snapshot, 12}, {snapshot, 13}},
+			{{5, 8}, {8, 13}},
+		} {
+			t.Run(fmt.Sprint(staleTail, appends), func(t *testing.T) {
+				n := newLedNode(t)
+				n.append(2, 1, staleTail, 1)
+				n.install(3, snapshot)
+				for _, sent := range appends {
+					n.append(3, sent[0], sent[1], sent[1])
+				}
+				if applied := []uint64{<-n.applied, <-n.applied, <-n.applied}; !slices.Equal(applied, []uint64{11, 12, 13}) {
+					t.Errorf("it applied %v", applied)
+				}
+			})
+		}
+	}
+}
+
+func TestAppendsDoNotPileUpBehindABusyRaft(t *testing.T) {
+	t.Parallel()
+	n := newLedNode(t)
+	n.turn <- struct{}{}
+	request := &raft.AppendEntriesRequest{RPCHeader: headerOf("leader"), Term: 2, PrevLogEntry: 1, PrevLogTerm: 1}
+	if _, err := n.serveAppend(request); !errors.Is(err, errBusy) {
+		t.Errorf("the answer is %v", err)
+	}
+}

@@ -1,0 +1,70 @@
+package replica
+
+import (
+	"strconv"
+
+	"github.com/hashicorp/go-hclog"
+
+	"github.com/latchkey-kv/latchkey/fsm"
+	"github.com/latchkey-kv/latchkey/fsm/acl"
+	"github.com/latchkey-kv/latchkey/fsm/keyspace"
+	"github.com/latchkey-kv/latchkey/internal/ticket"
+)
+
+// Observer is how the server learns what concerns its clients. Its methods are called in
+// log order with the replica locked. They may submit requests, but must not read or wait,
+// and must copy the strings that they keep.
+type Observer interface {
+	KeyChanged(db int, key string, event keyspace.Event)
+	DatabaseReplaced(db int)
+	// Publish and PublishShard return how many of this node's clients they reached.
+	Publish(channel, message string) int
+	PublishShard(channel, message string) int
+	UsersChanged(*acl.Users)
+	// MaxClients is for CONFIG GET.
+	MaxClients() int
+	// Applied ends the events of one entry. Its requests are answered next.
+	Applied(*fsm.Machine)
+	// Woken ends a queued call of this node's, with a token, or 0 for none.
+	Woken(serial ticket.Serial, token int64)
+	// TicketsDropped says that this node's queued calls are gone, ungranted.
+	TicketsDropped()
+	// EntriesSkipped says that events have been missed: the node has installed a
+	// snapshot, or has been without a leader for longer than the request timeout.
+	EntriesSkipped()
+}
+
+// events passes on to the Observer what the state machine does for this node.
+type events struct {
+	Observer
+	config *Config
+	marks  *marks
+}
+
+func (r *Replica) events() events { return events{r.config.Observer, &r.config, &r.marks} }
+
+func (e events) Discarded(values int, bytes int64) { e.config.Reclaimer.Discarded(values, bytes) }
+
+func (e events) Marked(name string) { e.marks.wanted = append(e.marks.wanted, name) }
+
+func (e events) Woken(id ticket.ID, token int64) {
+	if id.Incarnation == e.config.Proposer.Incarnation() {
+		e.config.Proposer.Woken()
+		e.Observer.Woken(id.Serial, token)
+	}
+}
+
+func (e events) TicketsDropped(incarnation ticket.Incarnation) {
+	if incarnation == e.config.Proposer.Incarnation() {
+		e.Observer.TicketsDropped()
+	}
+}
+
+func (e events) ScriptLogged(level int, message string) {
+	levels := [...]hclog.Level{hclog.Trace, hclog.Debug, hclog.Info, hclog.Warn}
+	e.config.Logger.Log(levels[level], "a script says", "message", strconv.Quote(message))
+}
+
+func (e events) Panicked(command, trace string) {
+	e.config.Logger.Error("a command failed on a bug in Latchkey; please report it", "command", command, "trace", trace)
+}

@@ -1,0 +1,193 @@
+// Package replica is a node's copy of the state machine, and the lock around it. One
+// goroutine applies entries, and any number read.
+package replica
+
+import (
+	"fmt"
+	"io"
+	"slices"
+	"sync"
+	"sync/atomic"
+
+	"github.com/hashicorp/go-hclog"
+
+	"github.com/latchkey-kv/latchkey/cluster/clock"
+	"github.com/latchkey-kv/latchkey/fsm"
+	"github.com/latchkey-kv/latchkey/fsm/level"
+	"github.com/latchkey-kv/latchkey/internal/logical"
+	"github.com/latchkey-kv/latchkey/internal/ticket"
+)
+
+// Proposer has the node's own requests, which the replica answers. See package proposer.
+type Proposer interface {
+	Incarnation() ticket.Incarnation
+	Claim(fsm.BatchID) []*fsm.Request
+	Woken()
+	Applied()
+	Reconcile([]fsm.Member)
+}
+
+// Reclaimer frees the memory of deleted data. See package reclaim.
+type Reclaimer interface {
+	Discarded(values int, bytes int64)
+	Resized(bytes int64)
+	Hold() (release func())
+}
+
+// Config is what a Replica needs of its node. Its functions are called by the goroutine
+// that applies entries, with the replica unlocked.
+type Config struct {
+	Observer  Observer
+	Proposer  Proposer
+	Reclaimer Reclaimer
+	Clock     *clock.Clock
+	Random    func() uint64
+	Logger    hclog.Logger
+
+	// RecordLevel must store a new level before it returns.
+	RecordLevel func(level.Level)
+	// NoteMaster is called after each entry, before any read index is released for it.
+	NoteMaster func(fsm.Master)
+	// Advanced is called after each entry.
+	Advanced func(fsm.Index)
+	// ExpectDeadline is told the state machine's next deadline after each run of entries.
+	ExpectDeadline func(logical.Time)
+}
+
+// Replica is a node's state machine.
+type Replica struct {
+	config Config
+
+	// Only the goroutine that applies entries changes the machine, so that one reads it without the lock.
+	mu      sync.RWMutex
+	machine *fsm.Machine
+	marks   marks
+
+	// These are copies of the machine's, so that those who ask wait for no slow entry.
+	applied, level atomic.Uint64
+	announced      atomic.Pointer[[]fsm.Member]
+}
+
+// New returns an empty Replica.
+func New(config Config) *Replica {
+	r := &Replica{config: config}
+	r.machine = fsm.New(r.events())
+	r.level.Store(uint64(level.First))
+	r.announced.Store(new([]fsm.Member))
+	return r
+}
+
+// Read runs reads as of a time. See fsm.Machine.Read.
+func (r *Replica) Read(request *fsm.Request, at logical.Time, maxBytes int) (ran int, premature bool) {
+	r.mu.RLock()
+	defer r.mu.RUnlock()
+	return r.machine.Read(request, at, r.config.Random(), maxBytes)
+}
+
+// Inspect shows the state machine as it is, and the node's best guess of the time.
+func (r *Replica) Inspect(look func(m *fsm.Machine, now logical.Time)) {
+	r.mu.RLock()
+	defer r.mu.RUnlock()
+	look(r.machine, clock.Resume(r.machine.Progress(), r.config.Clock.Latest(), 0, false))
+}
+
+// Applied returns the index of the last entry applied.
+func (r *Replica) Applied() fsm.Index { return fsm.Index(r.applied.Load()) }
+
+// Level returns the level that is on record. Every member can read what that level writes.
+func (r *Replica) Level() level.Level { return level.Level(r.level.Load()) }
+
+// Announced returns the nodes that have logged a hello. The slice must not be changed,
+// and its sequences are out of date.
+func (r *Replica) Announced() []fsm.Member { return *r.announced.Load() }
+
+// Apply applies an entry, and answers the node's own requests in it.
+func (r *Replica) Apply(index fsm.Index, term fsm.Term, data []byte) error {
+	entry, err := fsm.DecodeEntry(data)
+	if err != nil {
+		return fmt.Errorf("cannot apply entry %d: %w", index, err)
+	}
+	var own []*fsm.Request
+	if batch, ok := entry.Body.(*fsm.Batch); ok && r.machine.Admits(term, entry) {
+		own = r.config.Proposer.Claim(batch.ID)
+	}
+	r.mu.Lock()
+	r.machine.Apply(index, term, entry, own)
+	r.marks.entryApplied(r.machine)
+	r.config.Observer.Applied(r.machine)
+	r.mu.Unlock()
+	r.recordLevel(r.machine.Level())
+	if own != nil {
+		r.config.Proposer.Applied()
+	} else if _, ok := entry.Body.(fsm.Hello); ok {
+		r.config.Proposer.Reconcile(r.machine.Members())
+	}
+	r.advance(index)
+	return nil
+}
+
+// Skip passes over an entry that is Raft's own.
+func (r *Replica) Skip(index fsm.Index) {
+	r.mu.Lock()
+	r.machine.Skip(index)
+	r.mu.Unlock()
+	r.advance(index)
+}
+
+// EndRun follows each run of entries that were committed together.
+func (r *Replica) EndRun() {
+	r.config.Reclaimer.Resized(r.machine.State().Keys.Bytes())
+	r.config.ExpectDeadline(r.machine.State().NextDeadline())
+}
+
+func (r *Replica) recordLevel(reached level.Level) {
+	if reached > r.Level() {
+		r.config.RecordLevel(reached)
+		r.level.Store(uint64(reached))
+	}
+}
+
+func (r *Replica) advance(index fsm.Index) {
+	isSameRun := func(a, b fsm.Member) bool { return a.Incarnation == b.Incarnation }
+	if members := r.machine.Members(); !slices.EqualFunc(members, r.Announced(), isSameRun) {
+		r.announced.Store(new(slices.Clone(members)))
+	}
+	r.config.NoteMaster(r.machine.Master())
+	r.applied.Store(uint64(index))
+	r.config.Advanced(index)
+}
+
+// ReportGap tells the Observer that it cannot count on having seen every event.
+func (r *Replica) ReportGap() {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.config.Observer.EntriesSkipped()
+}
+
+// Freeze takes a snapshot, in constant time. release must be called once it has been used.
+func (r *Replica) Freeze() (snapshot *fsm.Snapshot, release func()) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.machine.Snapshot(), r.config.Reclaimer.Hold()
+}
+
+// Load builds the state of a snapshot aside. install swaps it in whole.
+func (r *Replica) Load(snapshot io.Reader) (install func(), _ error) {
+	machine, err := fsm.Restore(snapshot, r.events())
+	if err != nil {
+		return nil, err
+	}
+	r.recordLevel(machine.Level())
+	return func() {
+		r.mu.Lock()
+		if old := r.machine; old.Progress().Index > 0 {
+			r.config.Reclaimer.Discarded(0, old.State().Keys.Bytes())
+		}
+		r.machine = machine
+		r.config.Observer.EntriesSkipped()
+		r.config.Observer.Applied(machine)
+		r.mu.Unlock()
+		r.config.Proposer.Reconcile(machine.Members())
+		r.advance(machine.Progress().Index)
+	}, nil
+}

@@ -1,0 +1,65 @@
+package cluster
+
+import (
+	"time"
+
+	"github.com/latchkey-kv/latchkey/cluster/peer"
+	"github.com/latchkey-kv/latchkey/cluster/proposer"
+	"github.com/latchkey-kv/latchkey/fsm"
+	"github.com/latchkey-kv/latchkey/internal/logical"
+)
+
+// The outcomes of a request that gets no reply.
+var (
+	ErrTryAgain  = peer.ErrTryAgain
+	ErrUncertain = peer.ErrUncertain
+	ErrWithdrawn = proposer.ErrWithdrawn
+)
+
+// RequestTimeout returns how long a request waits for a leader and a majority.
+func (n *Node) RequestTimeout() time.Duration { return n.config.RequestTimeout }
+
+// Submit runs a request through the log. See proposer.Proposer.Submit.
+func (n *Node) Submit(request *fsm.Request, done func(error)) {
+	n.proposer.Submit(n.config.RequestTimeout, nil, request, done)
+}
+
+// SubmitUnless is Submit for a request that must not run for a client that has left.
+func (n *Node) SubmitUnless(hasLeft func() bool, request *fsm.Request, done func(error)) {
+	n.proposer.Submit(n.config.RequestTimeout, hasLeft, request, done)
+}
+
+// SubmitWithin is SubmitUnless with a timeout of the caller's. hasLeft may be nil.
+func (n *Node) SubmitWithin(timeout time.Duration, hasLeft func() bool, request *fsm.Request, done func(error)) {
+	n.proposer.Submit(timeout, hasLeft, request, done)
+}
+
+// Insist logs a command that has no reply and is safe to apply twice, however long that takes.
+func (n *Node) Insist(command fsm.Command) { n.proposer.SubmitUntilApplied(command) }
+
+// ReadPoint waits until this replica has every write that was acknowledged
+// anywhere before the call, and returns the time at which to Read.
+func (n *Node) ReadPoint() (logical.Time, error) { return n.reader.Await(n.config.RequestTimeout) }
+
+// ReadPointWithin is ReadPoint for a caller that may have less than the request timeout left.
+func (n *Node) ReadPointWithin(timeout time.Duration) (logical.Time, error) {
+	return n.reader.Await(timeout)
+}
+
+// StalePoint is ReadPoint for reads that may be stale. It waits only until the
+// node has caught up once, so that a restart never shows less than before it.
+func (n *Node) StalePoint() (at logical.Time, _ error) {
+	if !n.hasCaughtUp() {
+		return n.ReadPoint()
+	}
+	n.Inspect(func(_ *fsm.Machine, now logical.Time) { at = now })
+	return at, nil
+}
+
+// Read runs reads as of a time from ReadPoint or StalePoint. See fsm.Machine.Read.
+func (n *Node) Read(request *fsm.Request, at logical.Time, maxBytes int) (ran int, premature bool) {
+	return n.replica.Read(request, at, maxBytes)
+}
+
+// Inspect shows this node's replica, as it is, and its best guess of the time.
+func (n *Node) Inspect(look func(m *fsm.Machine, now logical.Time)) { n.replica.Inspect(look) }
