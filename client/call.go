@@ -11,13 +11,13 @@ import (
 	"time"
 
 	"github.com/latchkey-kv/latchkey/internal/cli/endpoint"
+	"github.com/latchkey-kv/latchkey/internal/sys/sched"
 )
 
 const (
-	// defaultPatience is how long a node has to answer before the next is asked
-	// as well. A waiter must get past two silent nodes in the 2 s after which
+	// defaultHedgeDelay lets a waiter get past two silent nodes in the 2 s after which
 	// the cluster drops a silent node's waiters.
-	defaultPatience = 300 * time.Millisecond
+	defaultHedgeDelay = 300 * time.Millisecond
 
 	minBackoff = 10 * time.Millisecond
 	maxBackoff = 250 * time.Millisecond
@@ -27,16 +27,6 @@ const (
 func backoff(failures int) time.Duration {
 	ceiling := min(minBackoff<<min(failures, 8), maxBackoff)
 	return ceiling/2 + rand.N(ceiling/2)
-}
-
-// sleep reports false if ctx ended first.
-func sleep(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-ctx.Done():
-		return false
-	case <-time.After(d):
-		return true
-	}
 }
 
 // race is the attempts at one call. A slow one is never given up for a later
@@ -85,9 +75,10 @@ func (t troubles) unavailable() error {
 	return fmt.Errorf("%w (%s)", ErrUnavailable, strings.Join(reasons, "; "))
 }
 
-// persistence says how a call goes from node to node.
-type persistence struct {
-	patience time.Duration
+// retryPolicy says how a call goes from node to node.
+type retryPolicy struct {
+	// hedgeDelay is how long a node has to answer before the next is asked as well.
+	hedgeDelay time.Duration
 	// oneRound gives up once every node has failed, unless one is still starting
 	// or has no leader yet.
 	oneRound bool
@@ -100,14 +91,14 @@ type answer struct {
 	resent bool
 }
 
-// call is insist for a call that is in no special hurry.
+// call is retry with the default policy.
 func (c *Client) call(ctx context.Context, args ...any) (answer, error) {
-	return c.insist(ctx, persistence{patience: defaultPatience}, args...)
+	return c.retry(ctx, retryPolicy{hedgeDelay: defaultHedgeDelay}, args...)
 }
 
-// insist sends a command that is safe to repeat to one node after another, until
+// retry sends a command that is safe to repeat to one node after another, until
 // one answers. An error reply is an error, and nil is not.
-func (c *Client) insist(ctx context.Context, p persistence, args ...any) (answer, error) {
+func (c *Client) retry(ctx context.Context, p retryPolicy, args ...any) (answer, error) {
 	r := c.newRace(ctx)
 	defer r.end()
 	first, _ := c.preferred()
@@ -118,7 +109,7 @@ func (c *Client) insist(ctx context.Context, p persistence, args ...any) (answer
 		case <-next:
 			r.start(r.ctx, c.nodes[(first.index+started)%len(c.nodes)], args)
 			started++
-			next = time.After(p.patience << min((started-failed-1)/len(c.nodes), 8))
+			next = time.After(p.hedgeDelay << min((started-failed-1)/len(c.nodes), 8))
 			if p.oneRound && started == len(c.nodes) {
 				next = nil
 			}
@@ -168,13 +159,13 @@ func (c *Client) once(ctx context.Context, args ...any) (*attempt, error) {
 		failures[n.index] = a.failure()
 		// The next node will take as long to give up. To cut that try short would turn
 		// a sure failure into an unknown outcome.
-		hasTime := time.Until(deadline) > now().Sub(a.began)+maxBackoff
+		hasTime := time.Until(deadline) > c.now().Sub(a.began)+maxBackoff
 		switch {
 		case a.isUnapplied() && !hasTime:
 			return nil, failures.unavailable()
 		case a.sent && !a.isUnapplied():
 			return nil, fmt.Errorf("%w: %w", ErrUncertain, cmp.Or(context.Cause(bounded), a.failure()))
-		case !sleep(bounded, backoff(failed/len(c.nodes))):
+		case !sched.Sleep(bounded, backoff(failed/len(c.nodes))):
 			return nil, cmp.Or(context.Cause(ctx), failures.unavailable())
 		}
 	}

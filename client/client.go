@@ -6,10 +6,12 @@ import (
 	"crypto/tls"
 	"errors"
 	"fmt"
+	"net"
 	"sync"
 	"time"
 
 	"github.com/latchkey-kv/latchkey/internal/cli/endpoint"
+	"github.com/latchkey-kv/latchkey/internal/sys/bootclock"
 )
 
 const defaultTimeout = 10 * time.Second
@@ -29,6 +31,9 @@ type Options struct {
 	// TLSConfig, if set, is used for every address but a redis:// URL. Without
 	// it only a rediss:// URL has TLS, and trusts the system's authorities.
 	TLSConfig *tls.Config
+	// Dialer, if set, opens the connections in place of a net.Dialer, such as through a
+	// proxy. The client adds TLS to what it returns.
+	Dialer func(ctx context.Context, network, addr string) (net.Conn, error)
 	// ClusterID is the raft_cluster_id that every node must have. By default it
 	// is that of the first node to answer.
 	ClusterID string
@@ -41,6 +46,8 @@ type Options struct {
 type Client struct {
 	nodes   []*node
 	timeout time.Duration
+	// now reads the clock that leases are timed on.
+	now func() bootclock.Instant
 
 	life   context.Context // ends at Close
 	close  context.CancelCauseFunc
@@ -66,14 +73,16 @@ func Dial(ctx context.Context, options Options) (*Client, error) {
 	}
 	c := &Client{
 		timeout:   cmp.Or(options.Timeout, defaultTimeout),
+		now:       bootclock.From(ctx),
 		clusterID: options.ClusterID,
 		moved:     make(chan struct{}),
 	}
 	for i, e := range endpoints {
+		e.Dialer = options.Dialer
 		c.nodes = append(c.nodes, &node{Endpoint: e, client: c, index: i})
 	}
 	c.life, c.close = context.WithCancelCause(context.Background())
-	if _, err := c.insist(ctx, persistence{patience: defaultPatience, oneRound: true}, "PING"); err != nil {
+	if _, err := c.retry(ctx, retryPolicy{hedgeDelay: defaultHedgeDelay, oneRound: true}, "PING"); err != nil {
 		c.Close()
 		return nil, err
 	}

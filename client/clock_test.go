@@ -3,16 +3,29 @@ package client_test
 import (
 	"context"
 	"errors"
+	"sync/atomic"
 	"testing"
 	"time"
 
 	"github.com/latchkey-kv/latchkey/client"
+	"github.com/latchkey-kv/latchkey/internal/sys/bootclock"
 	"github.com/latchkey-kv/latchkey/test/support/harness"
 )
 
-func lockForAnHour(t *testing.T, name string) *client.Lease {
+// machine has a boot clock that a test can move on.
+type machine struct{ suspended atomic.Int64 }
+
+func (m *machine) now() bootclock.Instant {
+	return bootclock.Now().Add(time.Duration(m.suspended.Load()))
+}
+
+// suspend does what a suspension does: the boot clock moves on, while Go's monotonic
+// clock and its timers stay where they are.
+func (m *machine) suspend(d time.Duration) { m.suspended.Add(int64(d)) }
+
+func (m *machine) lockForAnHour(t *testing.T, name string) *client.Lease {
 	t.Helper()
-	c, err := client.Dial(t.Context(), client.Options{Addrs: addrs, Timeout: harness.Patience})
+	c, err := client.Dial(bootclock.With(t.Context(), m.now), client.Options{Addrs: addrs, Timeout: harness.Patience})
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -26,9 +39,10 @@ func lockForAnHour(t *testing.T, name string) *client.Lease {
 }
 
 func TestASuspensionPastTheLeaseEndsIt(t *testing.T) {
-	asked, awaited := lockForAnHour(t, "asked"), lockForAnHour(t, "awaited")
+	var m machine
+	asked, awaited := m.lockForAnHour(t, "asked"), m.lockForAnHour(t, "awaited")
 	done := awaited.Context().Done()
-	client.Suspend(time.Hour)
+	m.suspend(time.Hour)
 	if cause := context.Cause(asked.Context()); !errors.Is(cause, client.ErrLost) {
 		t.Errorf("on waking, the context's cause is %v", cause)
 	}
@@ -43,8 +57,9 @@ func TestASuspensionPastTheLeaseEndsIt(t *testing.T) {
 }
 
 func TestAShorterSuspensionBringsTheRenewalForward(t *testing.T) {
-	lease := lockForAnHour(t, "")
-	client.Suspend(30 * time.Minute)
+	var m machine
+	lease := m.lockForAnHour(t, "")
+	m.suspend(30 * time.Minute)
 	select {
 	case <-lease.Renewed():
 	case <-time.After(harness.Patience):

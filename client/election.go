@@ -6,6 +6,8 @@ import (
 	"slices"
 	"sync"
 	"time"
+
+	"github.com/latchkey-kv/latchkey/internal/sys/sched"
 )
 
 // recheckEvery bounds how long an observer trusts a node that says nothing.
@@ -62,8 +64,8 @@ func (e *Election) Observe(ctx context.Context) iter.Seq[Leader] {
 		defer following.Wait()
 		ctx, cancel := within(ctx, e.client.life)
 		defer cancel()
-		changed := make(chan struct{}, 1)
-		following.Go(func() { e.client.follow(ctx, []string{e.name}, func(string) { nudge(changed) }) })
+		changed := sched.NewSignal()
+		following.Go(func() { e.client.follow(ctx, []string{e.name}, func(string) { changed.Raise() }) })
 
 		for last := (Leader{Token: -1}); ctx.Err() == nil; {
 			if leader, err := e.Leader(ctx); err == nil && leader != last {

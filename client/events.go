@@ -7,6 +7,8 @@ import (
 	"sync"
 
 	"github.com/redis/go-redis/v9"
+
+	"github.com/latchkey-kv/latchkey/internal/sys/sched"
 )
 
 const (
@@ -36,7 +38,7 @@ func (c *Client) follow(ctx context.Context, names []string, report func(event s
 		case <-stay.Done():
 		}
 		listening.Wait()
-		if !sleep(ctx, backoff(failed)) {
+		if !sched.Sleep(ctx, backoff(failed)) {
 			return
 		}
 	}

@@ -12,6 +12,7 @@ import (
 	"github.com/redis/go-redis/v9"
 
 	"github.com/latchkey-kv/latchkey/internal/sys/bootclock"
+	"github.com/latchkey-kv/latchkey/internal/sys/sched"
 )
 
 var (
@@ -28,8 +29,8 @@ type Lease struct {
 
 	ctx     context.Context
 	end     context.CancelCauseFunc
-	renewed chan struct{}
-	doubt   chan struct{} // asks for a renewal now
+	renewed sched.Signal
+	doubt   sched.Signal // asks for a renewal now
 	// renewing has a value in it while a renewal is under way.
 	renewing chan struct{}
 
@@ -45,7 +46,7 @@ type Lease struct {
 func (c *Client) startLease(r *request, token int64, began bootclock.Instant) (*Lease, error) {
 	l := &Lease{
 		client: c, request: r, token: token, expiry: began.Add(r.trusted()),
-		renewed: make(chan struct{}, 1), doubt: make(chan struct{}, 1), renewing: make(chan struct{}, 1),
+		renewed: sched.NewSignal(), doubt: sched.NewSignal(), renewing: make(chan struct{}, 1),
 	}
 	l.ctx, l.end = context.WithCancelCause(c.life)
 	l.checkClock()
@@ -79,7 +80,7 @@ func (l *Lease) Expiry() time.Time {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	// Two clocks cannot be read at one instant, and the result should not jitter.
-	if expiry := time.Now().Add(l.expiry.Sub(now())); expiry.Sub(l.reported).Abs() > time.Millisecond {
+	if expiry := time.Now().Add(l.expiry.Sub(l.client.now())); expiry.Sub(l.reported).Abs() > time.Millisecond {
 		l.reported = expiry
 	}
 	return l.reported
@@ -172,8 +173,8 @@ func (l *Lease) keep(began bootclock.Instant) {
 		case <-l.ctx.Done():
 			return
 		case <-l.doubt:
-		case <-nextLook(due):
-			if now() < due {
+		case <-l.nextLook(due):
+			if l.client.now() < due {
 				continue
 			}
 		}
@@ -191,9 +192,9 @@ func (l *Lease) keep(began bootclock.Instant) {
 		case errors.Is(err, ErrLost):
 			l.end(err)
 		default:
-			sleep(l.ctx, backoff(failed))
+			sched.Sleep(l.ctx, backoff(failed))
 			failed++
-			nudge(l.doubt)
+			l.doubt.Raise()
 		}
 	}
 }
@@ -201,7 +202,7 @@ func (l *Lease) keep(began bootclock.Instant) {
 // renew returns a time from which every lock of a request is held for its TTL.
 func (c *Client) renew(ctx context.Context, r *request, token int64) (began bootclock.Instant, err error) {
 	for i, name := range r.names {
-		a, err := c.insist(ctx, r.persistence(), "LOCK.RENEW", name, r.owner, r.ttl.Milliseconds())
+		a, err := c.retry(ctx, r.retryPolicy(), "LOCK.RENEW", name, r.owner, r.ttl.Milliseconds())
 		if err != nil {
 			return 0, err
 		}
@@ -224,7 +225,7 @@ func (l *Lease) extend(expiry bootclock.Instant) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.expiry = expiry
-	nudge(l.renewed)
+	l.renewed.Raise()
 }
 
 // watchClock ends the lease on time, for whoever is waiting on its context.
@@ -233,14 +234,20 @@ func (l *Lease) watchClock() {
 		select {
 		case <-l.ctx.Done():
 			return
-		case <-nextLook(l.deadline()):
+		case <-l.nextLook(l.deadline()):
 			l.checkClock()
 		}
 	}
 }
 
+// nextLook returns a channel that fires at an instant, or sooner. Go's timers do
+// not count a suspension, so the caller must look at the clock and wait again.
+func (l *Lease) nextLook(at bootclock.Instant) <-chan time.Time {
+	return time.After(min(at.Sub(l.client.now()), bootclock.PollEvery))
+}
+
 func (l *Lease) checkClock() {
-	if now() >= l.deadline() {
+	if l.client.now() >= l.deadline() {
 		l.end(errNotRenewed)
 	}
 }
@@ -250,17 +257,9 @@ func (l *Lease) watchBreaks() {
 	broken := fmt.Sprintf("broken %d ", l.token)
 	l.client.follow(l.ctx, l.request.names, func(event string) {
 		if event == missedEvents || strings.HasPrefix(event, broken) {
-			nudge(l.doubt)
+			l.doubt.Raise()
 		}
 	})
-}
-
-// nudge leaves a value in a channel that has room for one.
-func nudge(ch chan<- struct{}) {
-	select {
-	case ch <- struct{}{}:
-	default:
-	}
 }
 
 // leaseContext looks at the clock whenever it is asked. In a process that has

@@ -62,7 +62,7 @@ func (c *Client) acquire(ctx context.Context, r *request, waitEnd time.Time) (*L
 	}
 	// All that is known of the lease is that it began after the call did.
 	began := grant.began
-	if now().Sub(began) > r.renewEvery() {
+	if c.now().Sub(began) > r.renewEvery() {
 		if began, err = c.renew(ctx, r, token); err != nil {
 			return nil, err
 		}

@@ -95,7 +95,7 @@ func failedCmd(ctx context.Context, err error) *redis.Cmd {
 // try sends a command once, and waits for the reply until ctx ends.
 func (n *node) try(ctx context.Context, args []any) *attempt {
 	for {
-		a := &attempt{node: n, began: now()}
+		a := &attempt{node: n, began: n.client.now()}
 		c, reused, err := n.take(ctx)
 		if err != nil {
 			a.Cmd = failedCmd(ctx, err)
@@ -122,7 +122,7 @@ func (n *node) take(ctx context.Context) (c *conn, reused bool, err error) {
 		return nil, false, context.Cause(ctx)
 	}
 	n.mu.Lock()
-	for len(n.idle) > 0 && now().Sub(n.idle[0].idleSince) > maxIdle {
+	for len(n.idle) > 0 && n.client.now().Sub(n.idle[0].idleSince) > maxIdle {
 		n.idle[0].close()
 		n.idle = n.idle[1:]
 	}
@@ -144,7 +144,7 @@ func (n *node) put(c *conn) {
 		c.close()
 		return
 	}
-	c.idleSince = now()
+	c.idleSince = n.client.now()
 	n.idle = append(n.idle, c)
 }
 

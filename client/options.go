@@ -113,7 +113,7 @@ func (r *request) renewEvery() time.Duration { return r.ttl / 3 }
 // that run apart, and for the holder to stop in.
 func (r *request) trusted() time.Duration { return r.ttl - r.ttl/10 }
 
-// persistence gets a renewal past two silent nodes, however short the lease.
-func (r *request) persistence() persistence {
-	return persistence{patience: min(defaultPatience, r.ttl/10)}
+// retryPolicy gets a renewal past two silent nodes, however short the lease.
+func (r *request) retryPolicy() retryPolicy {
+	return retryPolicy{hedgeDelay: min(defaultHedgeDelay, r.ttl/10)}
 }

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/latchkey-kv/latchkey/internal/sys/bootclock"
+	"github.com/latchkey-kv/latchkey/internal/sys/sched"
 )
 
 const (
@@ -28,7 +29,7 @@ var errRefused = errors.New("refused")
 func (c *Client) queue(ctx context.Context, r *request, waitEnd time.Time) (*attempt, error) {
 	race := c.newRace(ctx)
 	defer race.end()
-	serving := make(chan struct{}, 1)
+	serving := sched.NewSignal()
 	race.running.Go(func() { c.probe(race.ctx, r.names[0], serving) })
 	var (
 		failures         = make(troubles, len(c.nodes))
@@ -45,7 +46,7 @@ func (c *Client) queue(ctx context.Context, r *request, waitEnd time.Time) (*att
 		case <-next:
 			var n *node
 			n, moved = c.preferred()
-			next, latest = nil, now()
+			next, latest = nil, c.now()
 			race.start(round, n, r.acquire(time.Until(waitEnd)))
 			started++
 		case <-moved:
@@ -53,7 +54,7 @@ func (c *Client) queue(ctx context.Context, r *request, waitEnd time.Time) (*att
 		case <-serving:
 			// An attempt that meets an outage is cancelled by its node, and the place
 			// with it. So the time to ask again is just after the cluster has answered.
-			if next == nil && now().Sub(latest) >= keepAliveEvery {
+			if next == nil && c.now().Sub(latest) >= keepAliveEvery {
 				round, next, setback = rounds.begin(race.ctx), time.After(0), 0
 			}
 		case a := <-race.finished:
@@ -99,13 +100,13 @@ func (r *rounds) begin(ctx context.Context) context.Context {
 // probe keeps the client on a node that can reach the leader, and reports each time
 // that it is on one. A node that is paused or cut off closes no connection, so only
 // a confirmed read finds it out.
-func (c *Client) probe(ctx context.Context, name string, serving chan<- struct{}) {
-	for sleep(ctx, probeEvery) {
+func (c *Client) probe(ctx context.Context, name string, serving sched.Signal) {
+	for sched.Sleep(ctx, probeEvery) {
 		if !c.servedWithin(probeEvery / 2) {
 			_, _ = c.call(ctx, "LOCK.CHECK", name, 0) // even an error reply shows a node that serves
 		}
 		if c.servedWithin(probeEvery / 2) {
-			nudge(serving)
+			serving.Raise()
 		}
 	}
 }

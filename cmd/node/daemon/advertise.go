@@ -11,8 +11,8 @@ import (
 	"github.com/latchkey-kv/latchkey/cluster"
 )
 
-// lookupPatience keeps a resolver that does not answer from holding up the start.
-const lookupPatience = time.Second
+// lookupTimeout keeps a resolver that does not answer from holding up the start.
+const lookupTimeout = time.Second
 
 // advertise sets the address to which clients are sent, and reports whether its host is a
 // guess that a better one may replace. The peer address must have been set.
@@ -37,7 +37,7 @@ func (f *flags) advertise(config *cluster.Config, clients net.Listener) (isGuess
 // ownIP prefers the address by which the other nodes reach this one, since that is known
 // to work. Then come the host name's, and any interface's.
 func ownIP(peerAddress string) netip.Addr {
-	ctx, cancel := context.WithTimeout(context.Background(), lookupPatience)
+	ctx, cancel := context.WithTimeout(context.Background(), lookupTimeout)
 	defer cancel()
 	peerHost, _, _ := net.SplitHostPort(peerAddress)
 	hostName, _ := os.Hostname()

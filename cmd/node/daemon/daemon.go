@@ -28,7 +28,7 @@ import (
 // Main runs a node, as its flags say, until it is told to stop.
 func Main(version string, environment cluster.Environment) {
 	syscall.Umask(0o077) // Raft would let every user read its snapshots
-	reclaim.LimitHeadroom()
+	reclaim.ManageHeap()
 	process.RelaxTimers()
 	if len(os.Args) > 1 && os.Args[1] == "recover" {
 		recoverCluster(os.Args[2:], environment)
@@ -84,35 +84,19 @@ func (f *flags) run(version string, config cluster.Config, log *processLog) (err
 		return err
 	}
 
-	s := server.New(server.Config{
-		Password: secret, Version: version, Memory: config.Memory, Logger: config.Logger, DroppedLogLines: log.queue.Dropped,
-		IsAddressGuessed: isAddressGuessed,
-	})
-	config.Observer = s.Observer()
-	if f.TLSCA == "" {
-		config.PeerPasswords = s.PeerPasswords()
-	}
-	node, err := cluster.Open(config)
+	service, err := Start(config, server.Config{
+		Password: secret, Version: version, DroppedLogLines: log.queue.Dropped, IsAddressGuessed: isAddressGuessed,
+	}, clients, f.TLSCA != "")
 	if err != nil {
 		return err
 	}
-	config.Logger.Info("listening for clients", "address", clients.Addr().String(), "version", version)
-	stopWeb := web.serve(node, s, version)
-	served := make(chan error, 1)
-	go func() { served <- s.Serve(node, clients) }()
-	select {
-	case err = <-served:
-	case <-told.Done():
-	case <-node.Removed():
-		config.Logger.Warn("this node has been removed from its cluster: to join again, move its data directory aside", "dir", f.Dir)
-	}
+	stopWeb := web.serve(service.Node, service.Server, version)
+	err = service.Wait(told)
 
 	stopListening() // a second signal ends the process at once
 	config.Logger.Info("stopping")
 	stopWeb() // first, so that no new client is routed here
-	node.Resign()
-	node.Retire(s.Shutdown)
-	node.Close()
+	service.Stop()
 	return err
 }
 

@@ -12,8 +12,8 @@ import (
 	"github.com/latchkey-kv/latchkey/internal/sys/logqueue"
 )
 
-// flushPatience is how long a process that is ending waits for the reader of its log.
-const flushPatience = time.Second
+// flushTimeout is how long a process that is ending waits for the reader of its log.
+const flushTimeout = time.Second
 
 // processLog is the node's log on standard error. Nothing that its reader does can stop
 // the node or hold it up.
@@ -45,7 +45,7 @@ func (f *flags) openLog() *processLog {
 // close writes what is left, before the process ends.
 func (l *processLog) close() {
 	l.ending.Lock()
-	l.queue.Flush(flushPatience)
+	l.queue.Flush(flushTimeout)
 }
 
 // fatal ends the process, and says why at any level of logging.
@@ -53,6 +53,6 @@ func (l *processLog) fatal(err error) {
 	l.SetLevel(hclog.Error)
 	l.close() // so that the reason waits behind no backlog
 	l.Error("stopping: " + err.Error())
-	l.queue.Flush(flushPatience)
+	l.queue.Flush(flushTimeout)
 	os.Exit(1)
 }

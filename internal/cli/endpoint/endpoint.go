@@ -4,6 +4,7 @@ package endpoint
 
 import (
 	"cmp"
+	"context"
 	"crypto/tls"
 	"errors"
 	"fmt"
@@ -22,6 +23,8 @@ type Endpoint struct {
 	DB                 int
 	// TLS is nil for a plain connection.
 	TLS *tls.Config
+	// Dialer is nil for a net.Dialer.
+	Dialer func(ctx context.Context, network, addr string) (net.Conn, error)
 }
 
 // ParseAll reads addresses, each HOST:PORT or a redis:// or rediss:// URL. What

@@ -2,6 +2,7 @@ package endpoint
 
 import (
 	"crypto/tls"
+	"reflect"
 	"strings"
 	"testing"
 )
@@ -16,7 +17,7 @@ func TestAddressesFillInFromTheDefaults(t *testing.T) {
 		"REDIS://:a%2Cb@db1:7001/":    {Addr: "db1:7001", Username: "u", Password: "a,b"},
 		"rediss://ann:secret@db1:1/3": {Addr: "db1:1", Username: "ann", Password: "secret", DB: 3, TLS: secure},
 	} {
-		if got, err := ParseAll([]string{addr}, defaults); err != nil || got[0] != want {
+		if got, err := ParseAll([]string{addr}, defaults); err != nil || !reflect.DeepEqual(got[0], want) {
 			t.Errorf("%q gave %+v, %v", addr, got, err)
 		}
 	}

@@ -53,8 +53,22 @@ func (e Endpoint) ping(ctx context.Context) string {
 
 // Dial opens a connection, with TLS if the endpoint has it.
 func (e Endpoint) Dial(ctx context.Context) (net.Conn, error) {
-	if e.TLS != nil {
-		return (&tls.Dialer{Config: e.TLS}).DialContext(ctx, "tcp", e.Addr)
+	dial := e.Dialer
+	if dial == nil {
+		dial = new(net.Dialer).DialContext
 	}
-	return new(net.Dialer).DialContext(ctx, "tcp", e.Addr)
+	socket, err := dial(ctx, "tcp", e.Addr)
+	if err != nil || e.TLS == nil {
+		return socket, err
+	}
+	config := e.TLS.Clone()
+	if config.ServerName == "" {
+		config.ServerName, _, _ = net.SplitHostPort(e.Addr) // the address has been checked
+	}
+	secure := tls.Client(socket, config)
+	if err := secure.HandshakeContext(ctx); err != nil {
+		_ = socket.Close()
+		return nil, err
+	}
+	return secure, nil
 }

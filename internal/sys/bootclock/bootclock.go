@@ -3,7 +3,10 @@
 // clock and its timers stand still during a suspension.
 package bootclock
 
-import "time"
+import (
+	"context"
+	"time"
+)
 
 // PollEvery is the longest that a Go timer may be trusted to wait for an Instant.
 // It bounds how late the waiter is after a suspension.
@@ -27,3 +30,19 @@ func (i Instant) Sub(earlier Instant) time.Duration { return time.Duration(i - e
 
 // Until returns the time from now to i.
 func (i Instant) Until() time.Duration { return i.Sub(Now()) }
+
+type clockKey struct{}
+
+// With returns a context that carries a replacement for Now. It lets a test hand a
+// clock to the public client, whose options have no place for one.
+func With(ctx context.Context, now func() Instant) context.Context {
+	return context.WithValue(ctx, clockKey{}, now)
+}
+
+// From returns the clock that a context carries, or else Now.
+func From(ctx context.Context) func() Instant {
+	if now, ok := ctx.Value(clockKey{}).(func() Instant); ok {
+		return now
+	}
+	return Now
+}

@@ -48,7 +48,12 @@ func (p Policy) IsOverdue(conn net.Conn) bool {
 }
 
 // HasEnded reports whether the peer has closed its end, or the connection has failed.
-func HasEnded(conn net.Conn) bool { return ask(conn, hasEnded) }
+func HasEnded(conn net.Conn) bool {
+	if emulated, ok := conn.(rawio.Emulated); ok {
+		return emulated.HasEnded()
+	}
+	return ask(conn, hasEnded)
+}
 
 func ask(conn net.Conn, question func(fd int) bool) (answer bool) {
 	socket, ok := rawio.Bare(conn).(*net.TCPConn)

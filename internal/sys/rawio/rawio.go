@@ -13,10 +13,22 @@ import (
 	"syscall"
 )
 
+// Emulated is a connection with no descriptor, which answers by itself what the system
+// is otherwise asked.
+type Emulated interface {
+	// TryWrite writes what it can without waiting, and returns the rest.
+	TryWrite(p []byte) (rest []byte)
+	// HasInput reports whether a Read would find bytes, or the end of them.
+	HasInput() bool
+	// HasEnded reports whether the other end has closed, or the connection has failed.
+	HasEnded() bool
+}
+
 // Socket is one goroutine's way to a connection. Another needs its own.
 type Socket struct {
-	conn net.Conn
-	raw  syscall.RawConn // nil if conn is not a bare socket
+	conn     net.Conn
+	raw      syscall.RawConn // nil if conn is not a bare socket
+	emulated Emulated        // nil unless conn is one
 
 	// The call under way is kept here, so that it allocates nothing.
 	buffer      []byte
@@ -28,7 +40,10 @@ type Socket struct {
 // New returns a Socket that heeds the connection's deadlines and its closing.
 func New(conn net.Conn) *Socket {
 	s := &Socket{conn: conn}
-	if bare, ok := conn.(syscall.Conn); ok {
+	switch bare := conn.(type) {
+	case Emulated:
+		s.emulated = bare
+	case syscall.Conn:
 		s.raw, _ = bare.SyscallConn()
 	}
 	s.read = func(fd uintptr) bool {
@@ -71,6 +86,9 @@ func Bare(conn net.Conn) net.Conn {
 // HasInput reports whether bytes, or the end of them, wait in the system's buffer.
 // A Read whose deadline has passed does not look.
 func (s *Socket) HasInput() (has bool) {
+	if s.emulated != nil {
+		return s.emulated.HasInput()
+	}
 	bare, ok := Bare(s.conn).(syscall.Conn)
 	if !ok {
 		return false
@@ -85,6 +103,9 @@ func (s *Socket) HasInput() (has bool) {
 // TryWrite writes what it can without waiting, and returns the rest. If the
 // connection has failed, writing the rest in the usual way will say so.
 func (s *Socket) TryWrite(p []byte) (rest []byte) {
+	if s.emulated != nil {
+		return s.emulated.TryWrite(p)
+	}
 	if s.raw == nil || len(p) == 0 {
 		return p
 	}

@@ -5,6 +5,7 @@ import (
 	"runtime"
 	"runtime/debug"
 	"sync"
+	"sync/atomic"
 
 	"github.com/latchkey-kv/latchkey/internal/sys/process"
 )
@@ -19,6 +20,8 @@ const (
 
 // headroom is how far the heap may grow before Go collects it.
 type headroom struct {
+	isManaged atomic.Bool
+
 	mu        sync.Mutex
 	isLimited bool
 	// size is that of the data, and shrunk how far it has fallen since the last collection.
@@ -28,9 +31,13 @@ type headroom struct {
 // A process has one heap, however many nodes it runs.
 var heap headroom
 
-// LimitHeadroom sets how far the heap may grow past what is live, now and after
-// each collection for the life of the process. GOGC, if set, decides instead.
-func LimitHeadroom() {
+// ManageHeap lets Reclaimers run the collector. In a process that never calls it, such as
+// a simulation of many nodes, they only keep their counts.
+//
+// It also sets how far the heap may grow past what is live, now and after each
+// collection for the life of the process. GOGC, if set, decides that instead.
+func ManageHeap() {
+	heap.isManaged.Store(true)
 	if os.Getenv("GOGC") == "" {
 		heap.collected()
 	}
@@ -68,6 +75,9 @@ func (h *headroom) resized(bytes int64) {
 // will be left beforehand. Go has goroutines that allocate finish a collection's work
 // before that is used up, and if it is tiny, one client's request does all of it.
 func (h *headroom) collect() {
+	if !h.isManaged.Load() {
+		return
+	}
 	h.mu.Lock()
 	h.set(h.size)
 	h.mu.Unlock()

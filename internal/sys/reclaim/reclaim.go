@@ -11,6 +11,8 @@ import (
 	"math/rand/v2"
 	"sync"
 	"time"
+
+	"github.com/latchkey-kv/latchkey/internal/sys/sched"
 )
 
 const (
@@ -43,7 +45,7 @@ type Stats struct {
 
 // Reclaimer is one node's background freeing. It is safe for concurrent use.
 type Reclaimer struct {
-	wake chan struct{}
+	wake sched.Signal
 
 	mu      sync.Mutex
 	stats   Stats
@@ -59,7 +61,7 @@ type Reclaimer struct {
 }
 
 // New returns a Reclaimer that does nothing until it is Run.
-func New() *Reclaimer { return &Reclaimer{wake: make(chan struct{}, 1)} }
+func New() *Reclaimer { return &Reclaimer{wake: sched.NewSignal()} }
 
 // Discarded reports that large values have been unlinked.
 func (r *Reclaimer) Discarded(values int, bytes int64) {
@@ -67,7 +69,7 @@ func (r *Reclaimer) Discarded(values int, bytes int64) {
 	defer r.mu.Unlock()
 	r.stats.Pending += int64(values)
 	r.garbage += max(bytes, 1)
-	r.signal()
+	r.wake.Raise()
 }
 
 // Resized reports the size of the data, so that a mass expiry or a bulk load is noticed too.
@@ -78,13 +80,13 @@ func (r *Reclaimer) Resized(bytes int64) {
 	r.size, r.peak, r.recent = bytes, max(r.peak, bytes), max(r.recent, bytes)
 	if shrunk := r.peak - r.size; shrunk > max(shrinkBytes, r.size/2) {
 		r.garbage, r.peak = max(r.garbage, shrunk), r.size
-		r.signal()
+		r.wake.Raise()
 	}
 	if !r.writtenAt.IsZero() {
 		r.writtenAt = time.Now()
 	} else if r.size-r.base > max(shrinkBytes, r.base/worthwhileFraction) {
 		r.writtenAt = time.Now()
-		r.signal()
+		r.wake.Raise()
 	}
 }
 
@@ -98,7 +100,7 @@ func (r *Reclaimer) Hold() (release func()) {
 		r.mu.Lock()
 		defer r.mu.Unlock()
 		r.holds--
-		r.signal()
+		r.wake.Raise()
 	}
 }
 
@@ -166,11 +168,4 @@ func (r *Reclaimer) finish(values int64) {
 	defer r.mu.Unlock()
 	r.stats.Pending -= values
 	r.stats.Freed += values
-}
-
-func (r *Reclaimer) signal() {
-	select {
-	case r.wake <- struct{}{}:
-	default:
-	}
 }

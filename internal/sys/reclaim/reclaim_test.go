@@ -18,6 +18,7 @@ func collections() uint64 {
 // running gives a test a Reclaimer, and a way to ask how often it collects in
 // the next minute of a simulated clock.
 func running(t *testing.T, test func(r *Reclaimer, collects func() uint64)) {
+	heap.isManaged.Store(true)
 	synctest.Test(t, func(t *testing.T) {
 		r := New()
 		go r.Run(t.Context())
@@ -39,6 +40,16 @@ func TestALargeValueIsFreedOnceNoSnapshotHoldsIt(t *testing.T) {
 		release()
 		if n := collects(); n != 1 || r.Stats() != (Stats{Freed: 2}) {
 			t.Errorf("once released: %d collections, %+v", n, r.Stats())
+		}
+	})
+}
+
+func TestAProcessThatDoesNotManageItsHeapIsNotCollected(t *testing.T) {
+	running(t, func(r *Reclaimer, collects func() uint64) {
+		heap.isManaged.Store(false)
+		r.Discarded(2, 1<<30)
+		if n := collects(); n != 0 || r.Stats() != (Stats{Freed: 2}) {
+			t.Errorf("%d collections, %+v", n, r.Stats())
 		}
 	})
 }
@@ -106,6 +117,7 @@ func TestWhatTheDataLosesIsAddedToTheHeadroom(t *testing.T) {
 	ballast := make([]byte, ballastBytes)
 	defer debug.SetGCPercent(debug.SetGCPercent(100))
 	h := headroom{isLimited: true, size: ballastBytes, collectedSize: ballastBytes}
+	h.isManaged.Store(true)
 	for _, step := range []struct {
 		do       func()
 		from, to uint64
