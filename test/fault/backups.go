@@ -1,30 +1,23 @@
 package fault
 
 import (
-	"fmt"
 	"math/rand/v2"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"slices"
 	"strconv"
-	"strings"
 	"sync/atomic"
-	"time"
-
-	"github.com/latchkey-kv/latchkey/test/support/harness"
 )
 
 // backups writes a chain of keys, each only once the one before is acknowledged.
 // So a backup of one moment has the chain up to some link, with no gap.
 type backups struct {
 	*round
-	tool         string
 	acknowledged atomic.Int64
 	attempts     []*attempt
 }
 
-// attempt is one run of latchkey backup, which writes to a folder of its own.
+// attempt is one backup, which writes to a folder of its own.
 type attempt struct {
 	file string
 	// least is how many links were acknowledged when it began, and most how many
@@ -34,7 +27,7 @@ type attempt struct {
 }
 
 func newBackups(r *round) workload {
-	r.backups = &backups{round: r, tool: harness.ToolBinary(r.trial)}
+	r.backups = &backups{round: r}
 	return r.backups
 }
 
@@ -43,7 +36,7 @@ func link(number int64) string { return "link-" + strconv.FormatInt(number, 10) 
 func (b *backups) start() {
 	b.spawn(func(random *rand.Rand) {
 		for b.think(random, 1) {
-			c, next := b.connect(oneOf(random, b.cluster.Nodes...), hasty), b.acknowledged.Load()
+			c, next := b.connect(oneOf(random, b.nodes...), hasty), b.acknowledged.Load()
 			if c.do("SET", link(next), link(next)).outcome == answered {
 				b.acknowledged.Add(1)
 			}
@@ -57,46 +50,38 @@ func (b *backups) begin() *attempt {
 	a := &attempt{file: filepath.Join(b.trial.TempDir(), "backup"), least: b.acknowledged.Load()}
 	b.attempts = append(b.attempts, a)
 	b.working.Go(func() {
-		a.err = b.runTool(b.cluster.Addrs(), "backup", a.file)
+		a.err = b.cluster.Backup(a.file)
 		a.most = b.acknowledged.Load() + 1
 		b.journal.note(b.now(), "the backup to %s has ended, with error %v", a.file, a.err)
 	})
 	return a
 }
 
-func (b *backups) runTool(addrs []string, args ...string) error {
-	const timeout = 3 * time.Second // which some faults outlast
-	cmd := exec.Command(b.tool, args...)
-	cmd.Env = harness.Environ("LATCHKEY_ADDR="+strings.Join(addrs, ","), "LATCHKEY_TIMEOUT="+timeout.String())
-	if output, status := harness.Run(b.trial, cmd); status != 0 {
-		return fmt.Errorf("status %d: %s", status, strings.TrimSpace(output))
-	}
-	return nil
-}
-
 func (b *backups) check() (restored int) {
 	last := b.begin()
-	if b.working.Wait(); last.err != nil {
+	b.working.Wait()
+	if last.err != nil {
 		b.violated("backups", "with no fault, a backup failed with %v", last.err)
 	}
-	spare := harness.Start(b.trial, 1)
 	for _, a := range b.attempts {
 		if a.err != nil {
 			if left, _ := os.ReadDir(filepath.Dir(a.file)); len(left) > 0 {
 				b.violated("backups", "the backup to %s failed, and left %v", a.file, left)
 			}
-		} else if err := b.runTool(spare.Addrs(), "restore", "--force", a.file); err != nil {
+		} else if target, err := b.cluster.Restore(a.file); err != nil {
 			b.violated("backups", "restoring %s failed with %v", a.file, err)
 		} else {
-			b.checkChain(a, spare.Nodes[0])
+			b.checkChain(a, target)
 			restored++
 		}
 	}
 	return restored
 }
 
-func (b *backups) checkChain(a *attempt, restored *harness.Node) {
-	length := int64(len(restored.Do("KEYS", "link-*").Items))
+func (b *backups) checkChain(a *attempt, target *Node) {
+	restored := b.connect(target, patient)
+	defer restored.close()
+	length := int64(len(restored.retry("KEYS", "link-*").Items))
 	if length < a.least || length > a.most {
 		b.violated("backups", "%s has %d links, not from %d to %d", a.file, length, a.least, a.most)
 	}
@@ -104,7 +89,7 @@ func (b *backups) checkChain(a *attempt, restored *harness.Node) {
 	for number := range length {
 		chain = append(chain, link(number))
 	}
-	if length > 0 && plain(restored.Do(slices.Concat([]string{"MGET"}, chain)...)) != bracket(chain...) {
+	if length > 0 && plain(restored.retry(slices.Concat([]string{"MGET"}, chain)...).Value) != bracket(chain...) {
 		b.violated("backups", "%s has a gap or a wrong value among its %d links", a.file, length)
 	}
 }

@@ -2,6 +2,7 @@ package fault
 
 import (
 	"bufio"
+	"context"
 	"net"
 	"strings"
 	"time"
@@ -39,17 +40,18 @@ type result struct {
 
 // conn is one client of one node. It never retries, and dials when it has to.
 type conn struct {
-	round    *round
-	id       int
-	node     *harness.Node
-	patience time.Duration
+	round   *round
+	id      int
+	node    *Node
+	timeout time.Duration
+	dial    DialFunc
 
 	socket net.Conn
 	reader *bufio.Reader
 }
 
-func (r *round) connect(node *harness.Node, patience time.Duration) *conn {
-	return &conn{round: r, id: int(r.clients.Add(1)), node: node, patience: patience}
+func (r *round) connect(node *Node, timeout time.Duration) *conn {
+	return &conn{round: r, id: int(r.clients.Add(1)), node: node, timeout: timeout, dial: r.cluster.Dialer()}
 }
 
 func (c *conn) close() {
@@ -84,13 +86,15 @@ func (c *conn) record(args []string) result {
 
 func (c *conn) exchange(args []string) (resp.Value, outcome) {
 	if c.socket == nil {
-		socket, err := net.DialTimeout("tcp", c.node.Addr, c.patience)
+		ctx, cancel := context.WithTimeout(context.Background(), c.timeout)
+		socket, err := c.dial(ctx, "tcp", c.node.Addr)
+		cancel()
 		if err != nil {
 			return resp.Value{}, refused
 		}
-		c.socket, c.reader = socket, bufio.NewReader(socket)
+		c.socket, c.reader = socket, bufio.NewReaderSize(socket, 512)
 	}
-	_ = c.socket.SetDeadline(time.Now().Add(c.patience))
+	_ = c.socket.SetDeadline(time.Now().Add(c.timeout))
 	request := resp.NewWriter(resp.RESP2)
 	request.Bulks(args)
 	if _, err := c.socket.Write(request.Bytes()); err != nil {
@@ -106,8 +110,8 @@ func (c *conn) exchange(args []string) (resp.Value, outcome) {
 	return reply, answered
 }
 
-// insist repeats a command that is safe to repeat, for while there are no faults.
-func (c *conn) insist(args ...string) (res result) {
+// retry repeats a command that is safe to repeat, for while there are no faults.
+func (c *conn) retry(args ...string) (res result) {
 	for start := time.Now(); ; time.Sleep(10 * time.Millisecond) {
 		if res = c.do(args...); res.outcome == answered {
 			return res

@@ -5,6 +5,8 @@ import (
 	"math/rand/v2"
 	"sync"
 	"time"
+
+	"github.com/latchkey-kv/latchkey/internal/sys/sched"
 )
 
 // deadlines sets TTLs and takes leases, and watches each one end from every node.
@@ -19,12 +21,12 @@ type deadlines struct {
 func newDeadlines(r *round) workload { return &deadlines{round: r} }
 
 func (d *deadlines) start() {
-	for i := range 2 * len(d.cluster.Nodes) {
+	for i := range 2 * len(d.nodes) {
 		d.spawn(func(random *rand.Rand) {
-			setter := d.connect(d.cluster.Nodes[i/2], patient)
+			setter := d.connect(d.nodes[i/2], patient)
 			defer setter.close()
 			var watchers []*conn
-			for _, node := range d.cluster.Nodes {
+			for _, node := range d.nodes {
 				watchers = append(watchers, d.connect(node, hasty))
 				defer watchers[len(watchers)-1].close()
 			}
@@ -40,7 +42,7 @@ func (d *deadlines) start() {
 					look = []string{"LOCK.CHECK", name, set.Text}
 				}
 				if set.outcome == answered {
-					d.watch(look, set.sent+ttl, set.ended+ttl, watchers, random)
+					d.watch(look, set, ttl, watchers, random)
 				}
 			}
 		})
@@ -49,7 +51,8 @@ func (d *deadlines) start() {
 
 // watch follows a deadline that lies between two times, since it was set at some
 // moment between a command and its reply.
-func (d *deadlines) watch(look []string, earliest, latest time.Duration, watchers []*conn, random *rand.Rand) {
+func (d *deadlines) watch(look []string, set result, ttl time.Duration, watchers []*conn, random *rand.Rand) {
+	earliest, latest := set.sent+ttl, set.ended+ttl
 	// What has ended can come back only until the next write, so some watch on and write nothing.
 	looksAfterEnd := oneOf(random, 3, 30)
 	var lateness time.Duration
@@ -59,12 +62,12 @@ func (d *deadlines) watch(look []string, earliest, latest time.Duration, watcher
 		if gone > 0 {
 			wait = between(random, 0, 2*d.Pace)
 		}
-		if !sleep(d.ctx, wait) {
+		if !sched.Sleep(d.ctx, wait) {
 			return
 		}
 		switch res := oneOf(random, watchers...).do(look...); {
 		case res.outcome != answered:
-		case res.Text == "0" && res.ended < earliest:
+		case res.Text == "0" && res.ended < set.sent+d.atLeast(ttl):
 			d.violated("early", "%q found it gone by %.4f, %v early", look, res.ended.Seconds(), earliest-res.ended)
 			return
 		case res.Text == "0":
@@ -87,7 +90,7 @@ func (d *deadlines) watch(look []string, earliest, latest time.Duration, watcher
 func (d *deadlines) check() int {
 	inspector := d.inspector()
 	for _, look := range d.ended {
-		if inspector.insist(look...).Text != "0" {
+		if inspector.retry(look...).Text != "0" {
 			d.violated("revived", "%q found it at the end, after it had been gone", look)
 		}
 	}

@@ -1,8 +1,9 @@
 // Package fault tests Latchkey's promises on a cluster that is having its worst day.
 //
-// A [Round] starts real nodes on package rig, and puts clients on every one. While
-// they work, a seeded schedule injects faults (faults.go) and replaces members
-// (members.go). Then the faults stop, every node must serve again, and each workload
+// A [Round] starts a [Cluster], and puts clients on every node. The cluster is real
+// processes (package processes), or a [Simulation] in virtual time (test/sim). While the
+// clients work, a seeded schedule injects faults (faults.go) and changes the members
+// (members.go). Then the faults stop, a live majority must serve again, and each workload
 // checks what its clients saw:
 //
 //	linearizable.go  registers, counters, hashes, sorted sets and locks, by Porcupine
@@ -16,7 +17,7 @@
 //	backups.go       a backup restores to one moment, or leaves no file
 //
 // The seed fixes the schedule and each client's choices. It does not fix how the
-// system interleaves real processes, so a replay is likely, not certain.
+// nodes and the clients interleave, so a replay is likely, not certain.
 //
 // plants.go has bugs to build into the node, to show that the checkers can fail.
 package fault

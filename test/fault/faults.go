@@ -6,11 +6,11 @@ import (
 	"strings"
 
 	"github.com/latchkey-kv/latchkey/test/fault/disk"
-	"github.com/latchkey-kv/latchkey/test/support/harness"
 )
 
 // fault is one kind. Its inject says what it did, or gives "" if it could do
-// nothing, and is then not counted. What it starts lasts until the episode ends.
+// nothing, and is then not counted. One that may never strike gives "" too, and is counted
+// when it does. What it starts lasts until the episode ends.
 type fault struct {
 	name   string
 	weight int
@@ -19,12 +19,12 @@ type fault struct {
 
 var faults = []fault{
 	{"kill", 3, func(i injection) string { return i.kill(i.some()) }},
-	{"kill-all", 1, func(i injection) string { return i.kill(i.Nodes) }},
+	{"kill-all", 1, func(i injection) string { return i.kill(i.members) }},
 	{"restart", 2, func(i injection) string { return i.restart(i.victims()[:1]) }},
-	{"restart-all", 1, func(i injection) string { return i.restart(i.Nodes) }},
+	{"restart-all", 1, func(i injection) string { return i.restart(i.members) }},
 	{"stop", 1, injection.stop},
 	{"pause", 3, func(i injection) string { return i.pause(i.some()) }},
-	{"pause-all", 1, func(i injection) string { return i.pause(i.Nodes) }},
+	{"pause-all", 1, func(i injection) string { return i.pause(i.members) }},
 	{"partition", 3, injection.partition},
 	{"one-way", 3, injection.oneWay},
 	{"bridge", 1, injection.bridge},
@@ -38,30 +38,53 @@ var faults = []fault{
 	{"disk-failing", 1, func(i injection) string { return i.breakDisk(oneOf(i.random, disk.Failing, disk.FailingSyncs)) }},
 	{"disk-full", 1, func(i injection) string { return i.breakDisk(disk.Full) }},
 	{"power", 2, func(i injection) string { return i.losePower(i.some()) }},
-	{"power-all", 2, func(i injection) string { return i.losePower(i.Nodes) }},
+	{"power-all", 2, func(i injection) string { return i.losePower(i.members) }},
 	{"snapshot", 2, injection.snapshot},
 	{"transfer", 2, injection.transfer},
 	{"replace", 4, injection.replace},
 	{"backup", 3, injection.backup},
 }
 
-// Names returns what Round.Faults can name.
-func Names() (names []string) {
-	for _, f := range faults {
+func faultsOf(isSimulated bool) []fault {
+	if isSimulated {
+		return slices.Concat(faults, simulatedFaults)
+	}
+	return faults
+}
+
+func faultNames(isSimulated bool) (names []string) {
+	for _, f := range faultsOf(isSimulated) {
 		names = append(names, f.name)
 	}
 	return names
+}
+
+// chooseFaults fills the menu. Unless the kinds are named, half of the simulated rounds have
+// only a third of them. A bug that needs a few kinds together shows far sooner in those.
+func (r *round) chooseFaults(isSimulated bool) {
+	kinds := slices.Clone(faultsOf(isSimulated))
+	if isSimulated && len(r.Faults) == 0 && r.seeds.IntN(2) == 0 {
+		r.seeds.Shuffle(len(kinds), func(a, b int) { kinds[a], kinds[b] = kinds[b], kinds[a] })
+		kinds = kinds[:len(kinds)/3]
+	}
+	for _, f := range kinds {
+		if isChosen(f.name, r.Faults) {
+			r.menu = append(r.menu, slices.Repeat([]fault{f}, f.weight)...)
+			r.resizes = r.resizes || slices.Contains([]string{"grow", "shrink", "move"}, f.name)
+		}
+	}
 }
 
 // injection is one fault in the making.
 type injection struct {
 	*schedule
 	random *rand.Rand
+	name   string
 }
 
 // victims returns every node in a random order, with the leader first more often than not.
-func (i injection) victims() []*harness.Node {
-	nodes := slices.Clone(i.Nodes)
+func (i injection) victims() []*Node {
+	nodes := slices.Clone(i.members)
 	i.random.Shuffle(len(nodes), func(a, b int) { nodes[a], nodes[b] = nodes[b], nodes[a] })
 	if i.random.IntN(2) == 0 {
 		at := max(0, slices.Index(nodes, i.leader()))
@@ -71,15 +94,15 @@ func (i injection) victims() []*harness.Node {
 }
 
 // some returns a minority of the nodes.
-func (i injection) some() []*harness.Node { return i.victims()[:1+i.random.IntN(len(i.Nodes)/2)] }
+func (i injection) some() []*Node { return i.victims()[:1+i.random.IntN(len(i.members)/2)] }
 
-func (i injection) isSteady(node *harness.Node) bool { return node.Up() && !i.shaky[node] }
+func (i injection) isSteady(node *Node) bool { return node.Up() && !i.shaky[node] }
 
-func only(nodes []*harness.Node, test func(*harness.Node) bool) []*harness.Node {
-	return slices.DeleteFunc(slices.Clone(nodes), func(n *harness.Node) bool { return !test(n) })
+func only(nodes []*Node, test func(*Node) bool) []*Node {
+	return slices.DeleteFunc(slices.Clone(nodes), func(n *Node) bool { return !test(n) })
 }
 
-func ids(nodes []*harness.Node) string {
+func ids(nodes []*Node) string {
 	var ids []string
 	for _, node := range nodes {
 		ids = append(ids, node.ID)
@@ -87,11 +110,18 @@ func ids(nodes []*harness.Node) string {
 	return strings.Join(ids, ",")
 }
 
-func (s *schedule) kill(nodes []*harness.Node) string {
-	nodes = only(nodes, (*harness.Node).Launched)
+func (s *schedule) kill(nodes []*Node) string {
+	return s.end(nodes, (*Node).Abort)
+}
+
+func (s *schedule) cutPower(nodes []*Node) string { return s.end(nodes, (*Node).CutPower) }
+
+// end strikes all the nodes before it waits for any.
+func (s *schedule) end(nodes []*Node, strike func(*Node)) string {
+	nodes = only(nodes, (*Node).Launched)
 	for _, node := range nodes {
 		s.runs[node].killedAt = s.round.now()
-		node.Abort()
+		strike(node)
 	}
 	for _, node := range nodes {
 		s.collect(node)
@@ -99,12 +129,12 @@ func (s *schedule) kill(nodes []*harness.Node) string {
 	return ids(nodes)
 }
 
-func (i injection) restart(nodes []*harness.Node) string {
-	i.kill(nodes)
+func (i injection) restart(nodes []*Node) string {
+	killed := i.kill(nodes)
 	for _, node := range nodes {
 		i.launch(node)
 	}
-	return ids(nodes)
+	return killed
 }
 
 func (i injection) stop() string {
@@ -116,7 +146,7 @@ func (i injection) stop() string {
 	return node.ID
 }
 
-func (i injection) pause(nodes []*harness.Node) string {
+func (i injection) pause(nodes []*Node) string {
 	nodes = only(nodes, i.isSteady)
 	for _, node := range nodes {
 		i.runs[node].endPause = i.round.outages.begin(node.ID, pause, i.round.now())

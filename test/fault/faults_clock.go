@@ -14,11 +14,11 @@ func (i injection) clockStep() time.Duration {
 // stepSomeClocks keeps a majority of the clocks right.
 func (i injection) stepSomeClocks() string {
 	node, by := i.victims()[0], i.clockStep()
-	if len(i.skew) == len(i.Nodes)/2 {
+	if len(i.skew) == len(i.members)/2 || (len(i.skew) > 0 && i.round.resizes) {
 		return ""
 	}
 	i.skew[node] += by
-	i.StepClock(by, node)
+	node.StepClock(by)
 	return fmt.Sprintf("%s by %v", node.ID, by)
 }
 
@@ -27,17 +27,22 @@ func (i injection) stepSomeClocks() string {
 // deadlines do come early. So it waits until the cluster has taken note of the step.
 func (i injection) stepAllClocks() string {
 	i.endFaults()
-	i.awaitRecovery()
-	by, node := i.clockStep(), oneOf(i.random, i.staying()...)
-	i.StepClock(by, i.Nodes...)
+	if !i.awaitRecovery() {
+		return ""
+	}
+	by := i.clockStep()
+	for _, machine := range i.round.nodes {
+		machine.StepClock(by)
+	}
 	harness.Eventually(i.round.trial, "TIME to follow the wall clocks", func() error {
 		i.tend()
-		reply, err := node.Try("TIME")
-		if err != nil {
-			return err
+		node := oneOf(i.random, i.expected()...)
+		reply := i.ask(node, "TIME")
+		if len(reply.Items) != 2 {
+			return fmt.Errorf("%s has answered %q", node.ID, reply.Text)
 		}
 		told := time.Unix(int64(number(reply.Items[0].Text)), int64(number(reply.Items[1].Text))*int64(time.Microsecond))
-		if off := i.WallClock(node).Sub(told); off.Abs() > 300*time.Millisecond {
+		if off := node.WallClock().Sub(told); off.Abs() > 300*time.Millisecond {
 			return fmt.Errorf("it is off by %v", off)
 		}
 		return nil

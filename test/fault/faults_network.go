@@ -2,14 +2,15 @@ package fault
 
 import (
 	"fmt"
+	"slices"
 	"time"
-
-	"github.com/latchkey-kv/latchkey/test/support/harness"
 )
 
 func (i injection) partition() string {
 	side := i.some()
-	i.Isolate(side...)
+	rest := only(i.round.nodes, func(node *Node) bool { return !slices.Contains(side, node) })
+	eachPair(side, rest, i.Block)
+	eachPair(rest, side, i.Block)
 	return ids(side)
 }
 
@@ -27,7 +28,7 @@ func (i injection) oneWay() string {
 	return fmt.Sprintf("%s to %s is %s", ids(from), ids(to), how)
 }
 
-func eachPair(from, to []*harness.Node, do func(from, to *harness.Node)) {
+func eachPair(from, to []*Node, do func(from, to *Node)) {
 	for _, a := range from {
 		for _, b := range to {
 			do(a, b)
@@ -39,6 +40,9 @@ func eachPair(from, to []*harness.Node, do func(from, to *harness.Node)) {
 func (i injection) bridge() string {
 	nodes := i.victims()
 	left, right := nodes[:len(nodes)/2], nodes[len(nodes)/2+1:]
+	if len(right) == 0 {
+		return ""
+	}
 	eachPair(left, right, i.Block)
 	eachPair(right, left, i.Block)
 	return fmt.Sprintf("%s cannot reach %s", ids(left), ids(right))
@@ -46,23 +50,23 @@ func (i injection) bridge() string {
 
 // lateAnswers has a leader go on hearing from followers that have replaced it.
 func (i injection) lateAnswers() string {
-	leader := []*harness.Node{i.leader()}
+	leader := []*Node{i.leader()}
 	if leader[0] == nil {
 		return ""
 	}
 	// Each step is shorter than the silence after which a leader steps down.
 	const step = 130 * time.Millisecond
 	for _, by := range []time.Duration{step, 2 * step} {
-		eachPair(i.Nodes, leader, func(from, to *harness.Node) { i.Delay(from, to, by) })
+		eachPair(i.members, leader, func(from, to *Node) { i.Delay(from, to, by) })
 		time.Sleep(by)
 	}
-	eachPair(leader, i.Nodes, i.Block)
+	eachPair(leader, i.members, i.Block)
 	return ids(leader)
 }
 
 func (i injection) delay() string {
 	slow, most := i.some(), oneOf(i.random, 20*time.Millisecond, 150*time.Millisecond, time.Second)
-	eachPair(slow, i.Nodes, func(a, b *harness.Node) {
+	eachPair(slow, i.members, func(a, b *Node) {
 		i.Delay(a, b, between(i.random, 0, most))
 		i.Delay(b, a, between(i.random, 0, most))
 	})
@@ -72,7 +76,7 @@ func (i injection) delay() string {
 func (i injection) cut() string {
 	nodes := i.some()
 	for range 1 + i.random.IntN(5) {
-		eachPair(nodes, i.Nodes, i.Cut)
+		eachPair(nodes, i.members, i.Cut)
 		time.Sleep(between(i.random, 0, 100*time.Millisecond))
 	}
 	return ids(nodes)

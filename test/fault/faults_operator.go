@@ -2,18 +2,16 @@ package fault
 
 import (
 	"time"
-
-	"github.com/latchkey-kv/latchkey/test/support/harness"
 )
 
 func (i injection) snapshot() string {
-	return ids(only(i.victims()[:1+i.random.IntN(len(i.Nodes))], func(node *harness.Node) bool {
+	return ids(only(i.victims()[:1+i.random.IntN(len(i.members))], func(node *Node) bool {
 		return node.Up() && i.ask(node, "RAFT.SNAPSHOT").Type != '-'
 	}))
 }
 
 func (i injection) transfer() string {
-	leader, to := i.leader(), oneOf(i.random, i.Nodes...)
+	leader, to := i.leader(), oneOf(i.random, i.members...)
 	if leader == nil || leader == to || i.ask(leader, "RAFT.TRANSFER", to.ID).Type == '-' {
 		return ""
 	}
@@ -29,7 +27,7 @@ func (i injection) backup() string {
 	if leader := i.leader(); leader != nil && i.random.IntN(2) == 0 {
 		// The tool reads from the first follower, which a longer delay would make a candidate.
 		const lag = 250 * time.Millisecond
-		source := only(i.Nodes, func(n *harness.Node) bool { return n != leader })[0]
+		source := only(i.members, func(n *Node) bool { return n != leader })[0]
 		i.Delay(leader, source, lag)
 		time.Sleep(lag)
 		how = ", while " + source.ID + " lags"

@@ -23,10 +23,12 @@ func newJournal(path string) (*journal, error) {
 	return &journal{file: file, lines: bufio.NewWriter(file)}, err
 }
 
+// note also flushes, so that a simulation which panics leaves its history. close reports any error.
 func (j *journal) note(at time.Duration, format string, args ...any) {
 	j.mu.Lock()
 	defer j.mu.Unlock()
 	fmt.Fprintf(j.lines, "%9.4f # %s\n", at.Seconds(), fmt.Sprintf(format, args...))
+	_ = j.lines.Flush()
 }
 
 func (j *journal) command(c *conn, args []string, res result) {

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/latchkey-kv/latchkey/client"
+	"github.com/latchkey-kv/latchkey/internal/sys/sched"
 )
 
 const (
@@ -51,10 +52,10 @@ type leases struct {
 func newLeases(r *round) workload { return &leases{round: r} }
 
 func (l *leases) start() {
-	addrs := l.cluster.Addrs()
+	addrs := l.addrs()
 	for i, claim := range claims {
 		first := i % len(addrs)
-		options := client.Options{Addrs: slices.Concat(addrs[first:], addrs[:first]), Timeout: 2 * time.Second}
+		options := client.Options{Addrs: slices.Concat(addrs[first:], addrs[:first]), Timeout: 2 * time.Second, Dialer: l.cluster.Dialer()}
 		l.spawn(func(random *mathrand.Rand) {
 			for l.think(random, 2) {
 				if c, err := client.Dial(l.ctx, options); err == nil {
@@ -90,7 +91,7 @@ func (l *leases) take(c *client.Client, claim claim, random *mathrand.Rand) bool
 		lease = l.reenter(c, lease, claim, options)
 	}
 
-	sleep(lease.Context(), between(random, 0, oneOf(random, l.Pace, l.Pace, l.Pace, ttl)))
+	sched.Sleep(lease.Context(), between(random, 0, oneOf(random, l.Pace, l.Pace, l.Pace, ttl)))
 	if claim.names[0] == ledgerLock {
 		l.write(lease)
 	}
@@ -145,8 +146,8 @@ func (l *leases) write(lease *client.Lease) {
 
 // haunt is a holder that was paused, and writes about when its lease ends.
 func (l *leases) haunt(h hold, ttl time.Duration, random *mathrand.Rand) {
-	sleep(l.ctx, between(random, ttl/2, 2*ttl))
-	c, token := l.connect(oneOf(random, l.cluster.Nodes...), patient), strconv.FormatInt(h.token, 10)
+	sched.Sleep(l.ctx, between(random, ttl/2, 2*ttl))
+	c, token := l.connect(oneOf(random, l.nodes...), patient), strconv.FormatInt(h.token, 10)
 	defer c.close()
 	c.exchange([]string{"LOCK.GUARD", ledgerLock, token, "RPUSH", ledger, "-" + token})
 }
@@ -159,7 +160,7 @@ func (l *leases) check() int {
 		l.violated("tokens", "%s", regression)
 	}
 	counts, highest := map[int64]int{}, int64(0)
-	for _, item := range l.inspector().insist("LRANGE", ledger, "0", "-1").Items {
+	for _, item := range l.inspector().retry("LRANGE", ledger, "0", "-1").Items {
 		entry := int64(number(item.Text)) // negative from a holder that was paused
 		token := max(entry, -entry)
 		if counts[entry]++; token < highest || counts[entry] > 1 {

@@ -74,7 +74,7 @@ func (l *linearizable[S]) start() {
 		h, _ := l.current()
 		l.record(h, c, l.read(h.key), false)
 	}
-	for _, node := range l.round.cluster.Nodes {
+	for _, node := range l.round.nodes {
 		l.round.repeat(node, patient, 2, func(c *conn, random *rand.Rand) {
 			h, unique := l.current()
 			l.record(h, c, l.write(h.key, random, unique), true)
@@ -132,7 +132,7 @@ func (l *linearizable[S]) check() (operations int) {
 	inspector := l.round.inspector()
 	for _, h := range l.histories {
 		operations += len(h.operations)
-		h.add(inspector.id, l.read(h.key), inspector.insist(l.read(h.key)...))
+		h.add(inspector.id, l.read(h.key), inspector.retry(l.read(h.key)...))
 		switch porcupine.CheckOperationsTimeout(l.forPorcupine(), h.operations, checkTimeout) {
 		case porcupine.Illegal:
 			l.round.violated(l.name, "the history of %s is not linearizable: %s", h.key, l.draw(h))

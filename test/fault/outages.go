@@ -6,11 +6,12 @@ import (
 	"sync"
 	"time"
 
+	"github.com/latchkey-kv/latchkey/internal/sys/sched"
 	"github.com/latchkey-kv/latchkey/test/support/harness"
 )
 
 // cause is why a node could not tell its clients what had become of their commands.
-// No other fault is an excuse for that: not a partition, a hung disk, a graceful stop or a removal.
+// No other fault is an excuse for that: not a partition between nodes, a hung disk, a graceful stop or a removal.
 type cause string
 
 const (
@@ -19,6 +20,8 @@ const (
 	pause cause = "pause"
 	// stall is a pause that the schedule did not make, such as one of the whole machine.
 	stall cause = "stall"
+	// unreachable is a fault of the network between the node and its clients.
+	unreachable cause = "unreachable"
 )
 
 // shortestStall is how long a node must leave a PING unanswered to count as stalled. It
@@ -70,13 +73,13 @@ func (o *outages) during(node string, from, until time.Duration) (found cause) {
 
 // watchForStalls pings a node, which needs no leader and no disk. Only a long gap between two
 // answers on one connection is a stall: a node that is stopping or starting has none.
-func (r *round) watchForStalls(node *harness.Node) {
+func (r *round) watchForStalls(node *Node) {
 	const interval = 100 * time.Millisecond
 	r.spawn(func(*rand.Rand) {
 		c := r.connect(node, harness.Patience)
 		defer c.close()
 		var answeredAt time.Duration
-		for sleep(r.ctx, interval) {
+		for sched.Sleep(r.ctx, interval) {
 			wasConnected := c.socket != nil
 			if _, outcome := c.exchange([]string{"PING"}); outcome != answered {
 				c.close()

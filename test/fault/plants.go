@@ -1,12 +1,6 @@
 package fault
 
 import (
-	"context"
-	"fmt"
-	"os"
-	"slices"
-	"time"
-
 	"github.com/latchkey-kv/latchkey/test/fault/rig"
 )
 
@@ -20,6 +14,8 @@ type Plant struct {
 	DefaultTimeout bool
 	// Checkers must each object to it.
 	Checkers []string
+	// NeedsSimulation is set if real processes cannot show it.
+	NeedsSimulation bool
 }
 
 // Plants are the bugs that can be planted.
@@ -106,32 +102,4 @@ var Plants = []Plant{
 		Patches: []rig.Patch{{File: "cluster/contact/contact.go", Old: "2500 * time.Millisecond", New: "5 * time.Second"}},
 		Faults:  []string{"partition"}, Workloads: []string{"stock-plain"}, DefaultTimeout: true, Checkers: []string{"stock-plain"},
 	},
-}
-
-// Hunt runs short rounds with the bug until each of its checkers has objected. It
-// says how long that took, or gives an error after a limit.
-func (p Plant) Hunt(ctx context.Context, seed uint64, limit time.Duration, dir string) (finding string, _ error) {
-	round := Round{
-		Seed: seed, Nodes: 3, Duration: 5 * time.Second, Pace: 10 * time.Millisecond,
-		Faults: p.Faults, Workloads: p.Workloads, DefaultTimeout: p.DefaultTimeout, Patches: p.Patches, Dir: dir,
-	}
-	silent, faults := slices.Clone(p.Checkers), 0
-	for spent := time.Duration(0); spent < limit && ctx.Err() == nil; round.Seed++ {
-		report, err := round.Run(ctx)
-		if err != nil {
-			return "", err
-		}
-		if report.Faults() == 0 && slices.Contains(report.Objectors(), "harness") {
-			return "", fmt.Errorf("%s could not be tried:\n%s", p.Name, report.Details())
-		}
-		if err := os.RemoveAll(report.Evidence); err != nil {
-			return "", err
-		}
-		spent, faults = spent+max(report.Elapsed, time.Second), faults+report.Faults()
-		silent = slices.DeleteFunc(silent, func(checker string) bool { return slices.Contains(report.Objectors(), checker) })
-		if len(silent) == 0 {
-			return fmt.Sprintf("%s: caught by %v within %d faults and %v", p.Name, p.Checkers, faults, spent.Round(time.Second)), nil
-		}
-	}
-	return "", fmt.Errorf("%s: MISSED by %v in %d faults", p.Name, silent, faults)
 }

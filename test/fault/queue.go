@@ -4,8 +4,6 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"sync"
-
-	"github.com/latchkey-kv/latchkey/test/support/harness"
 )
 
 const jobs = "jobs"
@@ -26,10 +24,10 @@ func newQueue(r *round) workload {
 	return &queue{round: r, pushed: map[string]outcome{}, taken: map[string]string{}, missed: map[string]int{}}
 }
 
-func listOf(worker *harness.Node) string { return "jobs-of-" + worker.ID }
+func listOf(worker *Node) string { return "jobs-of-" + worker.ID }
 
 func (q *queue) start() {
-	for _, node := range q.cluster.Nodes {
+	for _, node := range q.nodes {
 		q.repeat(node, patient, 5, q.push)
 		q.repeat(node, patient, 2, q.take)
 	}
@@ -61,13 +59,13 @@ func (q *queue) take(c *conn, random *rand.Rand) {
 
 func (q *queue) check() int {
 	lists := []string{jobs}
-	for _, node := range q.cluster.Nodes {
+	for _, node := range q.nodes {
 		lists = append(lists, listOf(node))
 	}
 	inspector, found := q.inspector(), map[string]string{}
 	for _, list := range lists {
 		untold := 0
-		for _, item := range inspector.insist("LRANGE", list, "0", "-1").Items {
+		for _, item := range inspector.retry("LRANGE", list, "0", "-1").Items {
 			job := item.Text
 			if outcome, sent := q.pushed[job]; !sent || outcome == refused || found[job] != "" {
 				q.violated("queue", "%s is in %s, though its push was refused or it is also in %q", job, list, found[job])

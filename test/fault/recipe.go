@@ -2,9 +2,12 @@ package fault
 
 import (
 	"fmt"
+	"math"
 	"math/rand/v2"
 	"strconv"
 	"time"
+
+	"github.com/latchkey-kv/latchkey/internal/sys/sched"
 )
 
 const releaseScript = `if redis.call("GET", KEYS[1]) == ARGV[1] then return redis.call("DEL", KEYS[1]) end return 0`
@@ -18,7 +21,7 @@ type recipe struct {
 func newRecipe(r *round) workload { return &recipe{round: r} }
 
 func (w *recipe) start() {
-	for _, node := range w.cluster.Nodes {
+	for _, node := range w.nodes {
 		w.repeat(node, patient, 3, w.take)
 	}
 }
@@ -29,17 +32,18 @@ func (w *recipe) take(c *conn, random *rand.Rand) {
 	if set.outcome != answered || set.Null {
 		return
 	}
-	h := hold{name: "recipe", limit: 1, from: set.ended, until: set.sent + ttl}
+	h := hold{name: "recipe", limit: 1, from: set.ended, until: math.MaxInt64}
 	if random.IntN(10) > 0 { // or else it dies holding the lock
-		sleep(w.ctx, between(random, 0, oneOf(random, w.Pace, w.Pace, w.Pace, 2*ttl)))
+		sched.Sleep(w.ctx, between(random, 0, oneOf(random, w.Pace, w.Pace, w.Pace, 2*ttl)))
 		release := c.do("EVAL", releaseScript, "1", "recipe", owner)
-		if release.outcome == answered && release.Text != "1" && release.ended < h.until {
-			w.violated("recipe", "%v was gone when it was released, by %.4f", h, release.ended.Seconds())
+		if release.outcome == answered && release.Text != "1" && release.ended < set.sent+w.atLeast(ttl) {
+			w.violated("recipe", "the lock that was set at %.4f for %v was gone when it was released, by %.4f", set.sent.Seconds(), ttl, release.ended.Seconds())
 		}
 		if release.outcome != refused {
-			h.until = min(h.until, release.sent)
+			h.until = release.sent
 		}
 	}
+	h.until = min(h.until, set.sent+w.atLeast(ttl))
 	w.resource.used(h)
 }
 

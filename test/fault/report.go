@@ -2,6 +2,8 @@ package fault
 
 import (
 	"fmt"
+	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"time"
@@ -14,9 +16,11 @@ const shownViolations = 5
 type Report struct {
 	Round   Round
 	Elapsed time.Duration
+	// CPUTime is what a simulated round has cost.
+	CPUTime time.Duration
 	// Injected counts the faults by name, and Checked what each workload checked.
 	Injected, Checked map[string]int
-	// DuringChanges counts the faults that were injected while a member was being replaced.
+	// DuringChanges counts the faults that were injected while the members were being changed.
 	DuringChanges map[string]int
 	// The outcomes of the clients' commands, but for those of the Go client and of go-redis.
 	Answered, Refused, Unknown int
@@ -27,6 +31,8 @@ type Report struct {
 	// Recoveries has, for each time that the faults stopped, how long it was until
 	// every node served.
 	Recoveries []time.Duration
+	// WithoutMinority counts those in which some members were left down.
+	WithoutMinority int
 	// Lateness has, for each deadline, how long after it the key or the lease was
 	// still seen.
 	Lateness   []time.Duration
@@ -79,6 +85,7 @@ func spread(all []time.Duration) string {
 func (r *Report) Details() string {
 	var text strings.Builder
 	fmt.Fprintf(&text, "injected: %v\nduring a change of members: %v\nchecked: %v\nexcused: %v\n", r.Injected, r.DuringChanges, r.Checked, r.Excused)
+	fmt.Fprintf(&text, "recoveries: %d, of which %d with members left down\n", len(r.Recoveries), r.WithoutMinority)
 	counts := map[string]int{}
 	for _, v := range r.Violations {
 		if counts[v.Checker]++; counts[v.Checker] <= shownViolations {
@@ -86,7 +93,12 @@ func (r *Report) Details() string {
 		}
 	}
 	if len(counts) > 0 {
-		fmt.Fprintf(&text, "violations: %v\nThe history, any pictures, and the nodes' logs and data are in %s\n", counts, r.Evidence)
+		fmt.Fprintf(&text, "violations: %v\nThe history, any pictures, and the nodes' logs are in %s\n", counts, r.Evidence)
 	}
 	return text.String()
+}
+
+// Save writes the report among its evidence.
+func (r *Report) Save() error {
+	return os.WriteFile(filepath.Join(r.Evidence, "report.txt"), []byte(r.String()+"\n"+r.Details()), 0o644)
 }

@@ -12,16 +12,14 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/latchkey-kv/latchkey/internal/sys/sched"
 	"github.com/latchkey-kv/latchkey/test/fault/rig"
-	"github.com/latchkey-kv/latchkey/test/support/harness"
 )
-
-// DefaultPace is a Round.Pace that one core keeps up with.
-const DefaultPace = 70 * time.Millisecond
 
 // Round is one cluster's life under faults.
 type Round struct {
-	Seed     uint64
+	Seed uint64
+	// Nodes is how many found the cluster.
 	Nodes    int
 	Duration time.Duration
 	// Pace is the unit of time for which clients think between two commands.
@@ -35,6 +33,8 @@ type Round struct {
 	Patches []rig.Patch
 	// Dir is where a round that fails leaves a folder of evidence.
 	Dir string
+	// Folder is that folder, if the caller has made it by NewFolder.
+	Folder string
 }
 
 // workload is some clients, and the check of what they saw.
@@ -66,8 +66,7 @@ var workloads = []struct {
 	{"backups", newBackups},
 }
 
-// WorkloadNames returns what Round.Workloads can name.
-func WorkloadNames() (names []string) {
+func workloadNames() (names []string) {
 	for _, w := range workloads {
 		names = append(names, w.name)
 	}
@@ -79,7 +78,19 @@ type round struct {
 	Round
 	report  *Report
 	trial   *trial
-	cluster *rig.Cluster
+	cluster Cluster
+	// simulation is the same cluster if it is one, and else nil.
+	simulation Simulation
+	// nodes has every machine, member or not. Each has clients.
+	nodes []*Node
+	// voters has those that inspectors may use: the founders, and at the end the members.
+	voters []*Node
+	// menu has each kind of fault as often as its weight, and resizes is whether any of them changes the number of members.
+	menu    []fault
+	resizes bool
+	// hasFastClocks is set once a node's monotonic clock has run faster than the clients'.
+	hasFastClocks atomic.Bool
+
 	journal *journal
 	began   time.Time
 	outages outages
@@ -91,26 +102,46 @@ type round struct {
 	working sync.WaitGroup
 }
 
-// Run runs the round. It ends early at the first violation, or with ctx.
-func (config Round) Run(ctx context.Context) (*Report, error) {
-	if err := errors.Join(allKnown("fault", config.Faults, Names()), allKnown("workload", config.Workloads, WorkloadNames())); err != nil {
-		return nil, err
-	}
+// Run runs the round on a cluster that it has built. It ends early at the first violation, or with ctx.
+func (config Round) Run(ctx context.Context, build func(Setup) Cluster) (*Report, error) {
+	return config.conduct(ctx, false, build)
+}
+
+// Simulate is Run in virtual time, with the faults of a Simulation too.
+func (config Round) Simulate(ctx context.Context, build func(Setup) Simulation) (*Report, error) {
+	return config.conduct(ctx, true, func(setup Setup) Cluster { return build(setup) })
+}
+
+// NewFolder makes a folder for the round's evidence.
+func (config Round) NewFolder() (string, error) {
 	if err := os.MkdirAll(config.Dir, 0o755); err != nil {
-		return nil, err
+		return "", err
 	}
-	dir, err := os.MkdirTemp(config.Dir, fmt.Sprintf("seed-%d-", config.Seed))
+	return os.MkdirTemp(config.Dir, fmt.Sprintf("seed-%d-", config.Seed))
+}
+
+func (config Round) checkNames(isSimulated bool) error {
+	return errors.Join(allKnown("fault", config.Faults, faultNames(isSimulated)), allKnown("workload", config.Workloads, workloadNames()))
+}
+
+func (config Round) conduct(ctx context.Context, isSimulated bool, build func(Setup) Cluster) (*Report, error) {
+	err := config.checkNames(isSimulated)
+	if err == nil && config.Folder == "" {
+		config.Folder, err = config.NewFolder()
+	}
 	if err != nil {
 		return nil, err
 	}
+	dir := config.Folder
 	r := &round{Round: config, trial: &trial{dir: dir}, seeds: rand.New(rand.NewPCG(config.Seed, 1))}
+	r.chooseFaults(isSimulated)
 	r.report = &Report{
 		Round: config, Injected: map[string]int{}, DuringChanges: map[string]int{}, Checked: map[string]int{}, Excused: map[string]int{},
 	}
 	if r.journal, err = newJournal(filepath.Join(dir, "history.txt")); err != nil {
 		return nil, err
 	}
-	r.trial.run(func() { r.run(ctx) })
+	r.trial.run(func() { r.run(ctx, build) })
 	if ctx.Err() != nil { // the signal from a terminal has stopped the nodes too
 		return nil, errors.Join(errors.New("the round was interrupted, and has no verdict"), r.journal.close(), os.RemoveAll(dir))
 	}
@@ -121,7 +152,7 @@ func (config Round) Run(ctx context.Context) (*Report, error) {
 		return r.report, errors.Join(err, os.RemoveAll(dir))
 	}
 	r.report.Evidence = dir
-	return r.report, os.WriteFile(filepath.Join(dir, "report.txt"), []byte(r.report.String()+"\n"+r.report.Details()), 0o644)
+	return r.report, r.report.Save()
 }
 
 func allKnown(kind string, names, known []string) error {
@@ -137,57 +168,86 @@ func isChosen(name string, chosen []string) bool {
 	return len(chosen) == 0 || slices.Contains(chosen, name)
 }
 
-func (r *round) run(ctx context.Context) {
-	// Snapshots come every few seconds, so that faults fall within them. More faults
-	// outlast a shorter timeout, so that clients are refused and left in doubt.
-	flags := []string{"--snapshot-bytes", oneOf(r.seeds, "100000", "1000000")}
-	if timeout := oneOf(r.seeds, "700ms", "1500ms", "", ""); timeout != "" && !r.DefaultTimeout {
-		flags = append(flags, "--request-timeout", timeout)
+// setup returns what the seed asks of the cluster.
+func (r *round) setup() Setup {
+	// Snapshots come every few seconds, so that faults fall within them.
+	setup := Setup{Round: r.Round, T: r.trial, Violated: r.violated, SnapshotBytes: oneOf[int64](r.seeds, 100_000, 1_000_000)}
+	// More faults outlast a shorter timeout, so that clients are refused and left in doubt.
+	if timeout := oneOf(r.seeds, 700*time.Millisecond, 1500*time.Millisecond, 0, 0); !r.DefaultTimeout {
+		setup.RequestTimeout = timeout
 	}
-	r.cluster = rig.New(r.trial, r.Nodes, rig.Options{Flags: flags, Disk: true, Patches: r.Patches})
-	for _, node := range r.cluster.Nodes {
-		node.HasDefaultTimeout = true
+	if r.resizes {
+		setup.Spares = 1
 	}
-	r.cluster.Start()
-	chosen := map[string]workload{}
-	for _, w := range workloads {
-		if isChosen(w.name, r.Workloads) {
-			chosen[w.name] = w.make(r) // which may build a program
-		}
-	}
+	return setup
+}
+
+func (r *round) run(ctx context.Context, build func(Setup) Cluster) {
+	setup := r.setup()
+	r.cluster = build(setup)
+	r.simulation, _ = r.cluster.(Simulation)
+	r.nodes = r.cluster.Nodes()
+	r.voters = r.nodes[:r.Nodes]
 	r.began = time.Now()
-	r.journal.note(0, "seed %d, %d nodes with %v, at %s", r.Seed, r.Nodes, flags, r.began.Format("15:04:05.000"))
+	r.journal.note(0, "seed %d, %d nodes, snapshots of %d bytes, a request timeout of %v (0 is the default), at %s",
+		r.Seed, r.Nodes, setup.SnapshotBytes, setup.RequestTimeout, r.began.Format("15:04:05.000"))
+	schedule := newSchedule(r)
+	schedule.found()
 
 	var stopClients context.CancelFunc
-	r.ctx, stopClients = context.WithCancel(context.Background())
+	r.ctx, stopClients = context.WithCancel(context.WithoutCancel(ctx))
 	finishClients := func() {
 		stopClients()
 		r.working.Wait()
 	}
 	defer finishClients()
-	for _, node := range r.cluster.Nodes {
-		r.watchForStalls(node)
+	if r.simulation == nil { // nothing stalls in virtual time
+		for _, node := range r.nodes {
+			r.watchForStalls(node)
+		}
 	}
-	for _, name := range WorkloadNames() {
-		if w := chosen[name]; w != nil {
-			w.start()
+	chosen := map[string]workload{}
+	for _, w := range workloads {
+		if isChosen(w.name, r.Workloads) {
+			chosen[w.name] = w.make(r)
+			chosen[w.name].start()
 		}
 	}
 
-	newSchedule(r).run(ctx)
+	schedule.run(ctx)
 	if ctx.Err() != nil {
 		return
 	}
-	r.report.Elapsed = r.now()
+	r.report.Elapsed, r.voters = r.now(), schedule.members
 	finishClients()
+	r.check(chosen)
+}
+
+func (r *round) check(chosen map[string]workload) {
 	cutShort := r.trial.Failed()
-	for _, name := range WorkloadNames() {
+	for _, name := range workloadNames() {
 		if w := chosen[name]; w != nil {
-			if r.report.Checked[name] = w.check(); r.report.Checked[name] == 0 && !cutShort {
+			r.report.Checked[name] = w.check()
+			if r.report.Checked[name] == 0 && !cutShort {
 				r.violated(name, "the clients got nothing done, so nothing was checked")
 			}
 		}
 	}
+}
+
+func (r *round) addrs() (addrs []string) {
+	for _, node := range r.nodes {
+		addrs = append(addrs, node.Addr)
+	}
+	return addrs
+}
+
+// atLeast returns how long a TTL is promised to last by the clients' clock. Ask when its end is near.
+func (r *round) atLeast(ttl time.Duration) time.Duration {
+	if r.hasFastClocks.Load() {
+		return ttl - time.Duration(greatestDrift*float64(ttl))
+	}
+	return ttl
 }
 
 func (r *round) now() time.Duration { return time.Since(r.began) }
@@ -205,8 +265,8 @@ func (r *round) spawn(client func(*rand.Rand)) {
 }
 
 // repeat starts a client of a node that thinks for some paces, and acts, until the end.
-func (r *round) repeat(node *harness.Node, patience time.Duration, paces int, act func(*conn, *rand.Rand)) {
-	c := r.connect(node, patience)
+func (r *round) repeat(node *Node, timeout time.Duration, paces int, act func(*conn, *rand.Rand)) {
+	c := r.connect(node, timeout)
 	r.spawn(func(random *rand.Rand) {
 		defer c.close()
 		for r.think(random, paces) {
@@ -217,22 +277,14 @@ func (r *round) repeat(node *harness.Node, patience time.Duration, paces int, ac
 
 // think waits for some paces on average, and reports whether the client goes on.
 func (r *round) think(random *rand.Rand, paces int) bool {
-	return sleep(r.ctx, between(random, 0, 2*time.Duration(paces)*r.Pace))
+	return sched.Sleep(r.ctx, between(random, 0, 2*time.Duration(paces)*r.Pace))
 }
 
 // inspector returns a client for the start and the end, when there are no faults.
 func (r *round) inspector() *conn {
-	c := r.connect(oneOf(r.seeds, r.cluster.Nodes...), patient)
+	c := r.connect(oneOf(r.seeds, r.voters...), patient)
 	r.trial.Cleanup(c.close)
 	return c
-}
-
-func sleep(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-time.After(d):
-	case <-ctx.Done():
-	}
-	return ctx.Err() == nil
 }
 
 func oneOf[T any](random *rand.Rand, choices ...T) T { return choices[random.IntN(len(choices))] }

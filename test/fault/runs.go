@@ -4,8 +4,6 @@ import (
 	"strings"
 	"syscall"
 	"time"
-
-	"github.com/latchkey-kv/latchkey/test/support/harness"
 )
 
 // run is what the schedule knows of one process of a node. Times count from the round's start.
@@ -22,14 +20,14 @@ type run struct {
 
 func (s *schedule) launchAll() {
 	s.collectExits()
-	for _, node := range s.Nodes {
+	for _, node := range s.members {
 		s.launch(node)
 	}
 }
 
-func (s *schedule) launch(node *harness.Node) {
-	if !node.Launched() && !s.operator.isVacant(node) {
-		s.shaky[node] = true
+func (s *schedule) launch(node *Node) {
+	if !node.Launched() && !s.operator.keepsDown(node) && s.absent[node] == 0 {
+		s.shaky[node], s.calm = true, false
 		s.runs[node] = &run{logStart: len(node.Log()), diskBrokenAt: s.round.now()}
 		node.Launch()
 	}
@@ -37,7 +35,7 @@ func (s *schedule) launch(node *harness.Node) {
 
 // resume counts a node as paused until it has replied to a read. Before that it may not
 // know that the others have given it up, and are sending its clients elsewhere.
-func (s *schedule) resume(node *harness.Node) {
+func (s *schedule) resume(node *Node) {
 	node.Resume()
 	c, endPause := s.round.connect(node, patient), s.runs[node].endPause
 	s.runs[node].endPause = nil
@@ -48,7 +46,7 @@ func (s *schedule) resume(node *harness.Node) {
 }
 
 func (s *schedule) collectExits() {
-	for _, node := range s.Nodes {
+	for _, node := range s.members {
 		if node.Exited() {
 			s.collect(node)
 		}
@@ -56,15 +54,17 @@ func (s *schedule) collectExits() {
 }
 
 // collect waits for a node's end. Its good reasons to have exited are an error that its
-// disk was made to give, and a replacement.
-func (s *schedule) collect(node *harness.Node) {
-	const killed = -1
+// disk was made to give, and a change of members.
+func (s *schedule) collect(node *Node) {
 	status, ended := node.Wait(), s.runs[node]
 	now := s.round.now()
 	if ended.endPause != nil {
 		ended.endPause(now)
 	}
-	if status == killed && ended.killedAt != 0 {
+	if s.collectCrash(node) {
+		return
+	}
+	if status == Killed && ended.killedAt != 0 {
 		s.round.outages.add(outage{node.ID, death, ended.killedAt, now})
 		return
 	}

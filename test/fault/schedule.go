@@ -2,14 +2,13 @@ package fault
 
 import (
 	"context"
-	"fmt"
 	"math/rand/v2"
 	"slices"
 	"sync/atomic"
 	"time"
 
+	"github.com/latchkey-kv/latchkey/internal/sys/sched"
 	"github.com/latchkey-kv/latchkey/test/fault/disk"
-	"github.com/latchkey-kv/latchkey/test/fault/rig"
 	"github.com/latchkey-kv/latchkey/test/support/harness"
 )
 
@@ -22,72 +21,100 @@ const (
 
 // schedule injects faults in episodes: up to three that overlap, and then their end.
 type schedule struct {
-	*rig.Cluster
+	Cluster
 	round  *round
 	random *rand.Rand
-	menu   []fault
 
+	// members has the nodes that are in the cluster, or on their way in or out.
+	members  []*Node
 	operator operator
 	// runs has the latest of each node.
-	runs map[*harness.Node]*run
-	// shaky has the nodes that may be starting, or stuck or exiting over their disk or their seat.
-	shaky map[*harness.Node]bool
+	runs map[*Node]*run
+	// shaky has the nodes that may be starting, or stuck or exiting over their disk or their membership.
+	shaky map[*Node]bool
+	// absent has the nodes that stay down when the faults end, and for how many more episodes.
+	absent map[*Node]int
 	// skew has the wall clocks that are off from the others'.
-	skew map[*harness.Node]time.Duration
-	// calm is set while every node has served since the last fault.
+	skew    map[*Node]time.Duration
+	crashes map[*Node]*crash
+	copies  map[*Node]directoryCopy
+	// atEnd is what to do when the episode's faults end.
+	atEnd []func()
+	// syncDelay is that of a healthy disk.
+	syncDelay time.Duration
+	// calm is set while every node that is not absent has served since the last fault.
 	calm bool
 }
 
 func newSchedule(r *round) *schedule {
 	s := &schedule{
-		Cluster: r.cluster, round: r, random: rand.New(rand.NewPCG(r.Seed, 2)), calm: true,
-		shaky: map[*harness.Node]bool{}, skew: map[*harness.Node]time.Duration{}, runs: map[*harness.Node]*run{},
-		operator: operator{
-			random:       rand.New(rand.NewPCG(r.Seed, 3)),
-			replacements: map[*harness.Node]*replacement{}, ordered: map[*harness.Node]bool{},
-		},
+		Cluster: r.cluster, round: r, random: rand.New(rand.NewPCG(r.Seed, 2)), members: slices.Clone(r.nodes[:r.Nodes]),
+		runs: map[*Node]*run{}, shaky: map[*Node]bool{}, absent: map[*Node]int{}, skew: map[*Node]time.Duration{},
+		crashes: map[*Node]*crash{}, copies: map[*Node]directoryCopy{},
+		operator: operator{random: rand.New(rand.NewPCG(r.Seed, 3)), changes: map[*Node]*change{}, ordered: map[*Node]bool{}},
 	}
-	for _, node := range s.Nodes {
-		s.runs[node] = &run{}
-	}
-	for _, f := range faults {
-		if isChosen(f.name, r.Faults) {
-			s.menu = append(s.menu, slices.Repeat([]fault{f}, f.weight)...)
-		}
+	if r.simulation != nil { // or no fault could fall between a write and its sync
+		s.syncDelay = oneOf(s.random, 100*time.Microsecond, time.Millisecond, 4*time.Millisecond)
 	}
 	return s
 }
 
+// found starts the founders, and waits until they serve.
+func (s *schedule) found() {
+	s.endFaults()
+	for _, node := range s.members {
+		c := s.round.connect(node, patient)
+		c.retry("EXISTS", "recovered")
+		c.close()
+	}
+	clear(s.shaky)
+	s.calm = true
+}
+
 func (s *schedule) run(ctx context.Context) {
 	for s.round.now() < s.round.Duration && ctx.Err() == nil && !s.round.trial.Failed() {
-		if s.calm { // a replacement rests too, so that its steps fall among the faults
-			sleep(ctx, between(s.random, 300*time.Millisecond, 900*time.Millisecond))
-		}
-		for range 1 + s.random.IntN(3) {
-			s.inject(oneOf(s.random, s.menu...))
-			s.wait(ctx, between(s.random, 0, 400*time.Millisecond))
-		}
-		length := between(s.random, 0, oneOf(s.random, 500*time.Millisecond, time.Second, 3*time.Second))
-		if s.random.IntN(10) == 0 {
-			length = longEpisode
-		}
-		s.wait(ctx, length)
-		s.endFaults()
-		if s.random.IntN(4) > 0 { // or else the next faults fall within the recovery
-			s.awaitRecovery()
-		}
+		s.episode(ctx)
 	}
+	clear(s.absent)
+	s.launchAll()
 	s.awaitRecovery()
 	if ctx.Err() == nil {
-		s.finishReplacements()
+		s.finishChanges()
 		s.awaitRecovery()
+	}
+}
+
+func (s *schedule) episode(ctx context.Context) {
+	if s.calm { // a change of members rests too, so that its steps fall among the faults
+		sched.Sleep(ctx, between(s.random, 300*time.Millisecond, 900*time.Millisecond))
+	}
+	for range 1 + s.random.IntN(3) {
+		s.inject(oneOf(s.random, s.round.menu...))
+		s.wait(ctx, between(s.random, 0, 400*time.Millisecond))
+	}
+	length := between(s.random, 0, oneOf(s.random, 500*time.Millisecond, time.Second, 3*time.Second))
+	if s.random.IntN(10) == 0 {
+		length = longEpisode
+	}
+	s.wait(ctx, length)
+	s.round.journal.note(s.round.now(), "the faults end")
+	s.endFaults()
+	// In one episode of four, the next faults fall within the recovery.
+	if awaits := s.random.IntN(4) > 0; (awaits || len(s.absent) > 0) && !s.awaitRecovery() {
+		s.wait(ctx, time.Second)
+	}
+	for node := range s.absent {
+		s.absent[node]--
+		if s.absent[node] == 0 {
+			delete(s.absent, node)
+		}
 	}
 }
 
 // wait lets the faults act for a while.
 func (s *schedule) wait(ctx context.Context, d time.Duration) {
 	const interval = 10 * time.Millisecond
-	for end := time.Now().Add(d); time.Now().Before(end) && sleep(ctx, interval); {
+	for end := time.Now().Add(d); time.Now().Before(end) && sched.Sleep(ctx, min(interval, time.Until(end))); {
 		s.tend()
 	}
 }
@@ -95,7 +122,7 @@ func (s *schedule) wait(ctx context.Context, d time.Duration) {
 // tend does what has come due while faults act.
 func (s *schedule) tend() {
 	s.collectExits()
-	s.advanceReplacements()
+	s.advanceChanges()
 }
 
 // inject gives a fault randomness of its own, so that what it finds the cluster
@@ -103,77 +130,109 @@ func (s *schedule) tend() {
 func (s *schedule) inject(f fault) {
 	random := rand.New(rand.NewPCG(s.random.Uint64(), 0))
 	s.collectExits()
-	began, isDuringChange := s.round.now(), len(s.operator.replacements) > 0
-	if what := f.inject(injection{s, random}); what != "" {
+	began, isDuringChange := s.round.now(), len(s.operator.changes) > 0
+	if what := f.inject(injection{s, random, f.name}); what != "" {
 		s.calm = false
-		s.round.report.Injected[f.name]++
-		if isDuringChange {
-			s.round.report.DuringChanges[f.name]++
-		}
-		s.round.journal.note(began, "%s: %s", f.name, what)
+		s.record(f.name, began, what, isDuringChange)
 	}
 }
 
+// count records a fault that has struck some time after its injection.
+func (s *schedule) count(name string, at time.Duration, what string) {
+	s.record(name, at, what, len(s.operator.changes) > 0)
+}
+
+func (s *schedule) record(name string, at time.Duration, what string, isDuringChange bool) {
+	s.round.report.Injected[name]++
+	if isDuringChange {
+		s.round.report.DuringChanges[name]++
+	}
+	s.round.journal.note(at, "%s: %s", name, what)
+}
+
 func (s *schedule) endFaults() {
-	s.round.journal.note(s.round.now(), "the faults end")
 	s.Heal()
-	for _, node := range s.Nodes {
-		s.SetDisk(node, disk.Healthy)
-		s.Disk(node).SnapshotsOnly.Store(false)
-		s.Disk(node).SyncDelay.Store(0)
-		s.StepClock(-s.skew[node], node)
+	for _, node := range s.round.nodes {
+		node.Disk().Fault.Store(int32(disk.Healthy))
+		node.Disk().SnapshotsOnly.Store(false)
+		node.Disk().SyncDelay.Store(int64(s.syncDelay))
+		node.StepClock(-s.skew[node])
 		if node.Launched() && !node.Up() {
 			s.resume(node)
 		}
 	}
+	for _, do := range s.atEnd {
+		do()
+	}
+	s.atEnd = nil
 	clear(s.skew)
 	s.launchAll()
 }
 
-// staying returns the nodes that are not being replaced.
-func (s *schedule) staying() []*harness.Node {
-	return slices.DeleteFunc(slices.Clone(s.Nodes), s.operator.isReplacing)
+// expected returns the members that must serve: those that are neither being changed nor absent.
+func (s *schedule) expected() []*Node {
+	return only(s.members, func(node *Node) bool { return !s.operator.isChanging(node) && s.absent[node] == 0 })
 }
 
-// awaitRecovery waits until every node that stays has taken a write and answered a read.
-func (s *schedule) awaitRecovery() {
-	if s.calm {
-		return
+// hasLiveMajority holds whether or not the nodes that are being changed have a vote.
+func (s *schedule) hasLiveMajority() bool {
+	return len(s.absent) == 0 || len(s.expected()) > len(s.members)/2
+}
+
+// awaitRecovery waits until every expected node has taken a write and answered a read. It
+// gives up, and reports false, if those may not be a majority.
+func (s *schedule) awaitRecovery() bool {
+	s.disarmCrashes()
+	if s.calm || !s.hasLiveMajority() {
+		return s.hasLiveMajority()
 	}
 	began := time.Now()
 	ctx, cancel := context.WithCancel(s.round.ctx)
 	defer cancel()
-	serves := map[*harness.Node]*atomic.Bool{}
-	for _, node := range s.staying() {
+	serves := map[*Node]*atomic.Bool{}
+	for _, node := range s.expected() {
 		served := new(atomic.Bool)
 		serves[node] = served
 		s.round.working.Go(func() { served.Store(s.awaitService(ctx, node)) })
 	}
-	harness.Eventually(s.round.trial, "every node to serve after the faults", func() error {
+	var late []*Node
+	sched.Poll(ctx, 10*time.Millisecond, harness.Patience, func() bool {
 		s.launchAll()
-		s.advanceReplacements()
-		if late := only(s.staying(), func(n *harness.Node) bool { return serves[n] != nil && !serves[n].Load() }); len(late) > 0 {
-			return fmt.Errorf("%s did not", ids(late))
-		}
-		return nil
+		s.advanceChanges()
+		late = only(s.expected(), func(n *Node) bool { return serves[n] != nil && !serves[n].Load() })
+		return len(late) == 0 || !s.hasLiveMajority()
 	})
-	took := time.Since(began)
-	s.round.journal.note(s.round.now(), "every node serves, after %v", took)
+	if !s.hasLiveMajority() {
+		return false
+	}
+	if len(late) > 0 {
+		s.round.violated("recovery", "%s did not serve in %v, with %d of the members %s down", ids(late), harness.Patience, len(s.absent), ids(s.members))
+		s.round.trial.Fatalf("the round cannot go on without a majority")
+	}
+	s.noteRecovery(time.Since(began))
+	for node := range serves {
+		s.shaky[node] = s.operator.isChanging(node)
+	}
+	return true
+}
+
+func (s *schedule) noteRecovery(took time.Duration) {
+	s.calm = true
+	s.round.journal.note(s.round.now(), "%s serve, after %v", ids(s.expected()), took)
 	s.round.report.Recoveries = append(s.round.report.Recoveries, took)
+	if len(s.absent) > 0 {
+		s.round.report.WithoutMinority++
+	}
 	if took > recoveryLimit {
 		s.round.violated("recovery", "it was %v before every node served again", took)
 	}
-	s.calm = true
-	for node := range serves {
-		s.shaky[node] = s.operator.isReplacing(node)
-	}
 }
 
-func (s *schedule) awaitService(ctx context.Context, node *harness.Node) (served bool) {
+func (s *schedule) awaitService(ctx context.Context, node *Node) (served bool) {
 	c := s.round.connect(node, recoveryLimit)
 	defer c.close()
 	for c.do("SET", "recovered", node.ID).outcome != answered || c.do("GET", "recovered").outcome != answered {
-		if !sleep(ctx, 10*time.Millisecond) {
+		if !sched.Sleep(ctx, 10*time.Millisecond) {
 			return false
 		}
 	}
@@ -181,9 +240,9 @@ func (s *schedule) awaitService(ctx context.Context, node *harness.Node) (served
 }
 
 // leader returns the node that says that it leads, in the highest term, or nil.
-func (s *schedule) leader() (leader *harness.Node) {
+func (s *schedule) leader() (leader *Node) {
 	highest := 0
-	for _, node := range s.Up() {
+	for _, node := range only(s.members, (*Node).Up) {
 		info := harness.ParseInfo(s.ask(node, "INFO", "raft").Text)
 		if term := number(info["raft_term"]); info["raft_role"] == "leader" && term > highest {
 			leader, highest = node, term
@@ -193,7 +252,7 @@ func (s *schedule) leader() (leader *harness.Node) {
 }
 
 // ask sends a command that is no part of any workload, and waits only briefly.
-func (s *schedule) ask(node *harness.Node, args ...string) result {
+func (s *schedule) ask(node *Node, args ...string) result {
 	c := s.round.connect(node, hasty)
 	defer c.close()
 	var res result

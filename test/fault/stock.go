@@ -66,8 +66,9 @@ func newStock(r *round, name string) *stock {
 // newStockPlain has a client of each node.
 func newStockPlain(r *round) workload {
 	w := newStock(r, "stock-plain")
-	for _, node := range r.cluster.Nodes {
-		w.clients = append(w.clients, redis.NewClient(&redis.Options{Addr: node.Addr, Dialer: w.tap.dial}))
+	for _, node := range r.nodes {
+		client := redis.NewClient(&redis.Options{Addr: node.Addr, Dialer: w.tap.wrap(r.cluster.Dialer())})
+		w.add(client, func() { _ = client.Close() })
 	}
 	return w
 }
@@ -76,15 +77,25 @@ func newStockPlain(r *round) workload {
 func newStockSentinel(r *round) workload {
 	w := newStock(r, "stock-sentinel")
 	for range 3 {
-		options := &redis.FailoverOptions{MasterName: "latchkey", SentinelAddrs: r.cluster.Addrs(), Dialer: w.tap.dial}
-		w.clients = append(w.clients, redis.NewFailoverClient(options))
+		options := &redis.FailoverOptions{MasterName: "latchkey", SentinelAddrs: r.addrs()}
+		if r.simulation != nil {
+			w.add(r.simulation.SentinelClient(options, w.tap.wrap))
+			continue
+		}
+		options.Dialer = w.tap.wrap(r.cluster.Dialer())
+		client := redis.NewFailoverClient(options)
+		w.add(client, func() { _ = client.Close() })
 	}
 	return w
 }
 
+func (w *stock) add(client *redis.Client, closeIt func()) {
+	w.clients = append(w.clients, client)
+	w.trial.Cleanup(closeIt)
+}
+
 func (w *stock) start() {
 	for _, client := range w.clients {
-		w.trial.Cleanup(func() { _ = client.Close() })
 		for range callers {
 			w.spawn(func(random *rand.Rand) {
 				for w.think(random, 2) {
@@ -146,7 +157,7 @@ func isUnexpected(err error) bool {
 
 func (w *stock) check() int {
 	var list []string
-	for _, item := range w.inspector().insist("LRANGE", w.name, "0", "-1").Items {
+	for _, item := range w.inspector().retry("LRANGE", w.name, "0", "-1").Items {
 		list = append(list, item.Text)
 	}
 	violations, excused := auditCalls(w.calls, list, &w.outages)

@@ -7,6 +7,7 @@ import (
 	"regexp"
 	"slices"
 	"sync"
+	"syscall"
 	"time"
 )
 
@@ -30,17 +31,20 @@ type wiretap struct {
 
 var callName = regexp.MustCompile(`call-\d+`)
 
-func (w *wiretap) dial(ctx context.Context, network, address string) (net.Conn, error) {
-	i := slices.Index(w.round.cluster.Addrs(), address)
-	if i < 0 {
-		w.round.violated("replies", "a Sentinel has named %q, which is no node's address", address)
-		return nil, fmt.Errorf("there is no node at %q", address)
+// wrap returns a dialler whose connections are tapped.
+func (w *wiretap) wrap(dial DialFunc) DialFunc {
+	return func(ctx context.Context, network, address string) (net.Conn, error) {
+		i := slices.Index(w.round.addrs(), address)
+		if i < 0 {
+			w.round.violated("replies", "a Sentinel has named %q, which is no node's address", address)
+			return nil, fmt.Errorf("there is no node at %q", address)
+		}
+		conn, err := dial(ctx, network, address)
+		if err != nil {
+			return nil, err
+		}
+		return &tappedConn{socket: conn.(socket), tap: w, node: w.round.nodes[i].ID}, nil
 	}
-	socket, err := new(net.Dialer).DialContext(ctx, network, address)
-	if err != nil {
-		return nil, err
-	}
-	return &tappedConn{TCPConn: socket.(*net.TCPConn), tap: w, node: w.round.cluster.Nodes[i].ID}, nil
 }
 
 // take returns the deliveries of a call that has returned.
@@ -54,9 +58,14 @@ func (w *wiretap) take(call string) (deliveries []delivery) {
 	return deliveries
 }
 
-// tappedConn keeps the methods of a TCPConn, by which go-redis checks an idle connection.
+// socket has the method by which go-redis checks an idle connection.
+type socket interface {
+	net.Conn
+	syscall.Conn
+}
+
 type tappedConn struct {
-	*net.TCPConn
+	socket
 	tap    *wiretap
 	node   string
 	latest *delivery // under tap.mu
@@ -71,20 +80,20 @@ func (c *tappedConn) Write(request []byte) (int, error) {
 		c.tap.deliveries[call] = append(c.tap.deliveries[call], c.latest)
 	}
 	c.tap.mu.Unlock()
-	n, err := c.TCPConn.Write(request)
+	n, err := c.socket.Write(request)
 	c.note(err)
 	return n, err
 }
 
 func (c *tappedConn) Read(buffer []byte) (int, error) {
-	n, err := c.TCPConn.Read(buffer)
+	n, err := c.socket.Read(buffer)
 	c.note(err)
 	return n, err
 }
 
 // SetReadDeadline is where a client learns that it has closed the connection since it wrote.
 func (c *tappedConn) SetReadDeadline(deadline time.Time) error {
-	err := c.TCPConn.SetReadDeadline(deadline)
+	err := c.socket.SetReadDeadline(deadline)
 	if err != nil {
 		c.note(err)
 	}

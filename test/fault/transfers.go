@@ -24,9 +24,9 @@ func newTransfers(r *round) workload { return &transfers{round: r} }
 func (t *transfers) start() {
 	inspector := t.inspector()
 	for _, account := range accounts {
-		inspector.insist("SET", account, strconv.Itoa(openingBalance))
+		inspector.retry("SET", account, strconv.Itoa(openingBalance))
 	}
-	for _, node := range t.cluster.Nodes {
+	for _, node := range t.nodes {
 		t.repeat(node, patient, 4, t.transfer)
 		t.repeat(node, hasty, 6, func(c *conn, _ *rand.Rand) { t.audit(c.do(readAccounts...)) })
 	}
@@ -75,8 +75,8 @@ func (t *transfers) audit(balances result) {
 
 func (t *transfers) check() int {
 	inspector := t.inspector()
-	t.audit(inspector.insist(readAccounts...))
-	applied, least := number(inspector.insist("GET", "transfers").Text), int(t.committed.Load())
+	t.audit(inspector.retry(readAccounts...))
+	applied, least := number(inspector.retry("GET", "transfers").Text), int(t.committed.Load())
 	if applied < least || applied > least+int(t.inDoubt.Load()) {
 		t.violated("transfers", "%d were applied, of %d acknowledged and %d in doubt", applied, least, t.inDoubt.Load())
 	}

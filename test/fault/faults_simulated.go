@@ -1,0 +1,195 @@
+package fault
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"sync/atomic"
+	"time"
+
+	"github.com/latchkey-kv/latchkey/test/fault/disk"
+)
+
+// greatestDrift is how far apart docs/guarantees.md lets monotonic clocks run.
+const greatestDrift = 0.001
+
+// simulatedFaults are those that only a Simulation has.
+var simulatedFaults = []fault{
+	{"crash", 6, injection.crash},
+	{"drift", 1, injection.drift},
+	{"clients-blocked", 2, injection.blockClients},
+	{"clients-reset", 1, injection.resetClients},
+	{"old-copy", 2, injection.oldCopy},
+	{"absence", 2, injection.absence},
+	{"loss", 3, injection.loss},
+	{"grow", 1, injection.grow},
+	{"shrink", 1, injection.shrink},
+	{"move", 3, injection.move},
+}
+
+// crash is one that has been armed. It is counted as a fault when its node's exit is collected.
+type crash struct {
+	cutsPower bool
+	seed      uint64
+	// op is set when it strikes, and at before that.
+	op atomic.Pointer[disk.Op]
+	at time.Duration
+}
+
+// crash arms one. The log is written far more often than the other files, so it mostly
+// picks one kind of file, and gives the node a reason to write to that.
+func (i injection) crash() string {
+	nodes := i.victims()
+	node := nodes[0]
+	if i.crashes[node] != nil {
+		return ""
+	}
+	c := &crash{cutsPower: i.random.IntN(2) == 0, seed: i.random.Uint64()}
+	trap := disk.Trap{
+		Files: oneOf(i.random, disk.AnyFile, disk.Log, disk.Snapshots, disk.Stable, disk.Stable, disk.Generations),
+		Skip:  i.random.IntN(oneOf(i.random, 4, 4, 16)), After: i.random.IntN(2) == 0,
+		Fire: func(op disk.Op) {
+			c.at = i.round.now()
+			c.op.Store(&op)
+		},
+	}
+	if trap.Files == disk.Stable || trap.Files == disk.Generations { // they get only a few writes at a time
+		trap.Skip %= 4
+	}
+	i.crashes[node], i.shaky[node], i.calm = c, true, false
+	i.round.simulation.ArmCrash(node, trap, c.cutsPower)
+	switch trap.Files {
+	case disk.Snapshots, disk.Log:
+		i.ask(node, "RAFT.SNAPSHOT")
+	case disk.Stable:
+		i.ask(nodes[1], "RAFT.TRANSFER", oneOf(i.random, nodes...).ID)
+	case disk.Generations:
+		restarted := oneOf(i.random, nodes...)
+		i.round.journal.note(i.round.now(), "%s restarts, so that %s writes its generations", restarted.ID, node.ID)
+		i.restart([]*Node{restarted})
+	}
+	return ""
+}
+
+// collectCrash reports whether a crash is why a node has ended.
+func (s *schedule) collectCrash(node *Node) bool {
+	c := s.crashes[node]
+	if c == nil || c.op.Load() == nil {
+		return false
+	}
+	delete(s.crashes, node)
+	what := fmt.Sprintf("%s %v", node.ID, c.op.Load())
+	if c.cutsPower {
+		node.LoseUnsynced(c.seed)
+		what += ", by a loss of power"
+	}
+	s.round.outages.add(outage{node.ID, death, c.at, s.round.now()})
+	s.count("crash", c.at, what)
+	return true
+}
+
+func (s *schedule) disarmCrashes() {
+	if len(s.crashes) > 0 {
+		s.round.simulation.DisarmCrashes()
+		s.collectExits()
+		clear(s.crashes)
+	}
+}
+
+// drift is for good. It sets every clock to one of two rates, with that of the clients between them.
+func (i injection) drift() string {
+	slow := -greatestDrift * oneOf(i.random, 0, 0.5, 1)
+	i.round.hasFastClocks.Store(i.round.hasFastClocks.Load() || slow+greatestDrift > 0)
+	var gains []float64
+	for _, node := range i.round.nodes {
+		gains = append(gains, oneOf(i.random, slow, slow+greatestDrift))
+		i.round.simulation.SetDrift(node, gains[len(gains)-1])
+	}
+	return fmt.Sprint("the clocks gain ", gains)
+}
+
+func (i injection) blockClients() string {
+	nodes := only(i.victims()[:1+i.random.IntN(len(i.members))], (*Node).Launched)
+	for _, node := range nodes {
+		i.round.simulation.BlockClients(node, i.random.Uint64())
+		end := i.round.outages.begin(node.ID, unreachable, i.round.now())
+		i.atEnd = append(i.atEnd, func() { end(i.round.now()) })
+	}
+	return ids(nodes)
+}
+
+func (i injection) resetClients() string {
+	nodes := only(i.some(), (*Node).Launched)
+	for _, node := range nodes {
+		i.round.simulation.ResetClients(node, i.random.Uint64())
+		i.round.outages.add(outage{node.ID, unreachable, i.round.now(), i.round.now()})
+	}
+	return ids(nodes)
+}
+
+// directoryCopy is a copy of a node's data directory, and the run in or after which it was made.
+type directoryCopy struct {
+	restore func()
+	run     *run
+}
+
+// oldCopy starts a node from a copy that an earlier call has made. A copy is promised to be
+// kept out only by the nodes that have been connected to the original since its next start.
+// So a copy is used only once all the other members have been.
+func (i injection) oldCopy() string {
+	if len(i.operator.changes) > 0 || len(i.members) < 3 {
+		return ""
+	}
+	for _, node := range i.victims() {
+		old, exists := i.copies[node]
+		if !exists {
+			i.copies[node] = directoryCopy{i.round.simulation.Copy(node), i.runs[node]}
+		} else if old.run != i.runs[node] && i.hasMetAllMembers(node) {
+			i.kill([]*Node{node})
+			old.restore()
+			delete(i.absent, node)
+			i.beginChange(node, &change{step: expel})
+			i.launch(node)
+			return node.ID
+		}
+	}
+	return ""
+}
+
+// hasMetAllMembers goes by the log of the node's latest run.
+func (s *schedule) hasMetAllMembers(node *Node) bool {
+	log := node.Log()[s.runs[node].logStart:]
+	return !slices.ContainsFunc(s.members, func(other *Node) bool {
+		return other != node && !strings.Contains(log, "connected to a peer: peer="+other.ID+"\n")
+	})
+}
+
+// absence keeps a node down for several episodes. The others must serve without it.
+func (i injection) absence() string {
+	node := i.victims()[0]
+	if len(i.absent) >= i.greatestMinority() || i.absent[node] > 0 {
+		return ""
+	}
+	return i.sendAway([]*Node{node}, 2+i.random.IntN(10))
+}
+
+// loss keeps as many nodes down as the cluster can do without, until the others have served.
+// It ends every absence, so those others may be the nodes that have missed the most.
+func (i injection) loss() string {
+	present := only(i.victims(), func(node *Node) bool { return i.absent[node] == 0 })
+	if i.greatestMinority() == 0 || len(present) < i.greatestMinority() {
+		return ""
+	}
+	clear(i.absent)
+	return i.sendAway(present[:i.greatestMinority()], 1)
+}
+
+func (s *schedule) greatestMinority() int { return (len(s.members) - 1) / 2 }
+
+func (i injection) sendAway(nodes []*Node, episodes int) string {
+	oneOf(i.random, i.kill, i.cutPower)(nodes)
+	for _, node := range nodes {
+		i.absent[node] = episodes
+	}
+	return fmt.Sprintf("%s for %d episodes", ids(nodes), episodes)
+}
