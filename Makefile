@@ -4,7 +4,7 @@ VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo dev)
 
 GO_BUILD = CGO_ENABLED=0 go build -buildvcs=false -ldflags '-X main.version=$(VERSION)'
 
-.PHONY: build install dist test bench fault docs
+.PHONY: build install dist test bench fault sim docs
 
 # Writes bin/latchkey-node and bin/latchkey. Go knows what is out of date, so make does not ask.
 build:
@@ -29,6 +29,9 @@ bench:
 
 fault:
 	go run ./test/fault/cmd/fault $(ARGS)
+
+sim:
+	@go run ./test/sim/cmd/sim $(ARGS)
 
 # Rewrites the pages that are generated from the code.
 docs:

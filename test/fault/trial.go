@@ -1,11 +1,14 @@
 package fault
 
 import (
+	"errors"
 	"fmt"
 	"os"
 	"runtime"
 	"slices"
 	"sync"
+
+	"github.com/latchkey-kv/latchkey/test/support/harness"
 )
 
 // Violation is a broken promise, or a check that could not be finished.
@@ -76,4 +79,19 @@ func (t *trial) Errorf(format string, args ...any) {
 func (t *trial) Fatalf(format string, args ...any) {
 	t.Errorf(format, args...)
 	runtime.Goexit()
+}
+
+// Try runs something that needs a harness.T outside any test, and returns its first failure.
+// Its temporary files are removed.
+func Try(do func(harness.T)) error {
+	dir, err := os.MkdirTemp("", "latchkey")
+	if err != nil {
+		return err
+	}
+	t := &trial{dir: dir}
+	t.run(func() { do(t) })
+	if t.Failed() {
+		err = errors.New(t.violations[0].Detail)
+	}
+	return errors.Join(err, os.RemoveAll(dir))
 }

@@ -21,25 +21,30 @@ type Patch struct {
 	File, Old, New string
 }
 
-// built has the path of each variant of the node that this process has built.
+// built has the path of each variant of a program that this process has built.
 var built sync.Map
 
 // Build returns the path of the node that the options ask for.
 func Build(t harness.T, options Options) string {
 	t.Helper()
-	name := "fault-node"
-	if len(options.Patches) > 0 {
-		name += fmt.Sprintf("-%08x", crc32.ChecksumIEEE(fmt.Append(nil, options.Patches)))
+	return BuildPatched(t, "fault-node", nodePackage, options.Patches)
+}
+
+// BuildPatched builds a program of this checkout with patches, and returns its path.
+func BuildPatched(t harness.T, name, pkg string, patches []Patch) string {
+	t.Helper()
+	if len(patches) > 0 {
+		name += fmt.Sprintf("-%08x", crc32.ChecksumIEEE(fmt.Append(nil, patches)))
 	}
 	if path, done := built.Load(name); done {
 		return path.(string)
 	}
 	o := overlay{t: t, root: harness.Root(t), dir: t.TempDir(), Replace: map[string]string{}}
-	for _, patch := range options.Patches {
+	for _, patch := range patches {
 		o.patch(filepath.Join(o.root, patch.File), patch.Old, patch.New)
 	}
 	description, _ := json.Marshal(o) // plain data
-	path := harness.Build(t, name, "./"+nodePackage, "-overlay", o.write("overlay.json", string(description)))
+	path := harness.Build(t, name, "./"+pkg, "-overlay", o.write("overlay.json", string(description)))
 	built.Store(name, path)
 	return path
 }

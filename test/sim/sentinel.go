@@ -1,0 +1,91 @@
+package sim
+
+import (
+	"bytes"
+	"context"
+	"net"
+	"sync/atomic"
+	"time"
+
+	"github.com/redis/go-redis/v9"
+
+	"github.com/latchkey-kv/latchkey/internal/sys/sched"
+	"github.com/latchkey-kv/latchkey/test/fault"
+	"github.com/latchkey-kv/latchkey/test/sim/network"
+)
+
+// go-redis's Sentinel client holds two mutexes while it waits for the network, and virtual time
+// would stop as soon as another of its goroutines wanted either. The library is used unmodified,
+// so those waits are kept apart from outside.
+//
+// One mutex is held while the client asks the Sentinels for the master, which it does within
+// each dial. Other dials want it, and so do Close and the handling of +switch-master. All of
+// these pass through a Gate first.
+//
+// The other is held while the subscription connects anew, and a timer's health check wants it.
+// So the client's dials succeed or fail at once, and its host has no latency.
+
+// SentinelClient implements fault.Simulation.
+func (s *simulation) SentinelClient(options *redis.FailoverOptions, wrap func(fault.DialFunc) fault.DialFunc) (*redis.Client, func()) {
+	host, gate := s.nextClient(), new(discoveryGate)
+	options.Dialer = wrap(func(_ context.Context, _, address string) (net.Conn, error) {
+		conn, err := host.DialAtOnce(address)
+		if err != nil {
+			return nil, err
+		}
+		return &gatedConn{Conn: conn.(*network.Conn), gate: gate}, nil
+	})
+	client := redis.NewFailoverClient(options)
+	client.AddHook(gate)
+	return client, func() {
+		gate.enter()
+		defer gate.Unlock()
+		_ = client.Close()
+	}
+}
+
+// discoveryGate is a redis.Hook that lets one dial through at a time.
+type discoveryGate struct{ sched.Gate }
+
+// enter also lets a message that has just passed the gate be handled, as that takes no time.
+func (g *discoveryGate) enter() {
+	g.Lock()
+	time.Sleep(time.Nanosecond)
+}
+
+func (g *discoveryGate) DialHook(next redis.DialHook) redis.DialHook {
+	return func(ctx context.Context, network, address string) (net.Conn, error) {
+		g.enter()
+		defer g.Unlock()
+		return next(ctx, network, address)
+	}
+}
+
+func (*discoveryGate) ProcessHook(next redis.ProcessHook) redis.ProcessHook { return next }
+
+func (*discoveryGate) ProcessPipelineHook(next redis.ProcessPipelineHook) redis.ProcessPipelineHook {
+	return next
+}
+
+// gatedConn holds a subscription's messages back during a dial.
+type gatedConn struct {
+	*network.Conn
+	gate         *discoveryGate
+	isSubscribed atomic.Bool
+}
+
+func (c *gatedConn) Write(p []byte) (int, error) {
+	if bytes.Contains(p, []byte("+switch-master")) {
+		c.isSubscribed.Store(true)
+	}
+	return c.Conn.Write(p)
+}
+
+func (c *gatedConn) Read(p []byte) (int, error) {
+	n, err := c.Conn.Read(p)
+	if c.isSubscribed.Load() && bytes.Contains(p[:n], []byte("message")) {
+		c.gate.Lock()
+		defer c.gate.Unlock()
+	}
+	return n, err
+}
