@@ -64,14 +64,18 @@ func (r *replica) apply(index fsm.Index, data []byte, own ...*fsm.Request) {
 // be exactly one value, or nothing if its step blocked.
 func (r *replica) answer(p proposal, run func(own *fsm.Request)) (replies []string) {
 	request := &fsm.Request{Steps: slices.Clone(p.steps), Reply: resp.NewWriter(p.protocol)}
-	request.AfterStep = func(step *fsm.Step, start int) {
-		reply := request.Reply.Bytes()[start:]
+	run(request)
+	for i, step := range request.Steps[:request.Ran] {
+		end := request.Reply.Len()
+		if i+1 < request.Ran {
+			end = request.Steps[i+1].ReplyStart
+		}
+		reply := request.Reply.Bytes()[step.ReplyStart:end]
 		if blocked := step.Blocked != nil; (blocked && len(reply) > 0) || (!blocked && !step.Cancel && !isOneValue(reply)) {
 			r.t.Fatalf("%q (blocked: %v) has the reply %q", step.Args, blocked, reply)
 		}
 		replies = append(replies, string(reply))
 	}
-	run(request)
 	return replies
 }
 

@@ -1,6 +1,8 @@
 package fsm
 
 import (
+	"slices"
+
 	"github.com/latchkey-kv/latchkey/fsm/command"
 	"github.com/latchkey-kv/latchkey/fsm/state"
 	"github.com/latchkey-kv/latchkey/internal/logical"
@@ -15,18 +17,43 @@ type Request struct {
 	Steps []Step
 	// Reply gets the steps' replies, in order. It may be nil.
 	Reply *resp.Writer
-	// AfterStep, if set, is called after each step but the answered ones, before
-	// anything else can change the state, and under the rules of an Observer.
-	// The step's reply is what Reply holds from the offset replyStart on.
-	AfterStep func(step *Step, replyStart int)
-	// BeforeStep, if set, is called before those steps, and AfterPart for each
-	// command that a transaction, script or guard runs, under the same rules. A
-	// step that turns out premature gets no AfterStep.
-	BeforeStep func(step *Step)
-	AfterPart  func(part *command.Call, replyStart int)
-	// Postponed may be set while a step runs, if neither it nor any after it is logged.
-	// Those steps then count as premature, and get no reply.
+	// Effects gets a record of what else the steps did. It may be nil.
+	Effects *Effects
+	Hooks
+
+	// Ran is how many of the steps the last Read or Apply has finished.
+	Ran int
+	// Postponed may be set while a step runs, if CanPostpone allows it. That step
+	// and those after it are then left unfinished, and get no reply.
 	Postponed bool
+
+	isRunning bool
+	// onPart is the method afterPart. It is kept, since each method value is an allocation.
+	onPart func(part *command.Call, replyStart int)
+}
+
+// Hooks are the few things that cannot be left until a request has returned. The state
+// machine calls them with the replica locked, so they follow the rules of an Observer:
+// they never wait, and never write to a client. Any of them may be nil.
+type Hooks struct {
+	// Registrar is told of each step that has run, before anything else can change the
+	// state. So a client that begins to wait or to listen there misses no change.
+	Registrar interface{ Register(step *Step) }
+	// Tracker notes the keys that a client may cache, before they can change.
+	Tracker Tracker
+	// Budget may replace the reply that begins at an offset with an error, so that
+	// the replies of one request cannot exhaust the node.
+	Budget interface{ Bound(replyStart int) }
+	// Mailbox counts the messages that have ever been posted to the client.
+	Mailbox interface{ Posted() int64 }
+}
+
+// Tracker is the state machine's side of one client's CLIENT TRACKING.
+type Tracker interface {
+	// Track is shown each unlogged step, and each command of a transaction, script or guard.
+	Track(call *command.Call)
+	// SetWriting says whether the changes that follow are the client's own.
+	SetWriting(bool)
 }
 
 // Step is one command of a Request.
@@ -38,32 +65,89 @@ type Step struct {
 	// but whose reply must keep its place among the others.
 	Answer string
 
-	// Blocked is set when the step has run, if it left no reply.
+	// The state machine sets the rest. ReplyStart is where the step's reply begins in
+	// Request.Reply, and Posted is what the Mailbox had counted when the step began.
+	ReplyStart int
+	Posted     int64
+	// Blocked is set if the step has left no reply.
 	Blocked *command.Block
-	// Lookups is set when the step has run.
-	Lookups command.Lookups
 }
 
 // IsLogged reports whether the step goes into the log.
 func (s *Step) IsLogged() bool { return s.Spec != nil && s.Spec.Has(command.Write) }
 
+// CanPostpone reports whether a step is running, and neither it nor any after it is logged.
+func (r *Request) CanPostpone() bool {
+	return r.isRunning && !slices.ContainsFunc(r.Steps[r.Ran:], func(s Step) bool { return s.IsLogged() })
+}
+
+// begin and finish surround each step that has no Answer.
+func (r *Request) begin(step *Step) {
+	r.isRunning, step.ReplyStart = true, r.Reply.Len()
+	if r.Mailbox != nil {
+		step.Posted = r.Mailbox.Posted()
+	}
+	if r.Tracker != nil && step.IsLogged() {
+		r.Tracker.SetWriting(true)
+	}
+	if r.onPart == nil && (r.Effects != nil || r.Tracker != nil) {
+		r.onPart = r.afterPart
+	}
+}
+
+func (r *Request) finish(step *Step, call *command.Call) {
+	r.isRunning, step.Blocked = false, call.Blocked
+	if r.Tracker != nil && step.IsLogged() {
+		r.Tracker.SetWriting(false)
+	} else if r.Tracker != nil {
+		r.Tracker.Track(call)
+	}
+	if r.Budget != nil {
+		r.Budget.Bound(step.ReplyStart)
+	}
+	if r.Effects != nil {
+		r.Effects.addStep(step, call, r.Reply)
+	}
+	if r.Registrar != nil {
+		r.Registrar.Register(step)
+	}
+	r.Ran++
+}
+
+// afterPart follows each command that a transaction, script or guard runs.
+func (r *Request) afterPart(part *command.Call, replyStart int) {
+	if r.Postponed {
+		return
+	}
+	if r.Tracker != nil && part.Denied == nil {
+		r.Tracker.Track(part)
+	}
+	if r.Budget != nil && part.IsQueued() {
+		r.Budget.Bound(replyStart)
+	}
+	if r.Effects != nil {
+		r.Effects.addPart(part, replyStart)
+	}
+}
+
 // Read runs steps that are not logged, as of a time that the leader has given.
 // It returns how many it ran. It stops after a step that blocks, once it has
-// written maxBytes of replies, or at a step that is premature: one that met a
-// deadline which no committed entry has passed. That one must ride in a batch.
+// written maxBytes of replies, or at a step that is postponed or premature. A premature
+// step has met a deadline which no committed entry has passed, and must ride in a batch.
 func (m *Machine) Read(r *Request, now logical.Time, seed uint64, maxBytes int) (ran int, premature bool) {
 	runner := runner{state: m.state, at: m.instant(now), seed: seed}
 	maxBytes += r.Reply.Len()
+	runner.start(r)
 	for i := range r.Steps {
 		step := &r.Steps[i]
 		if !runner.runUnlogged(r, step) {
-			return i, true
+			return r.Ran, !r.Postponed
 		}
 		if step.Blocked != nil || r.Reply.Len() >= maxBytes {
-			return i + 1, false
+			break
 		}
 	}
-	return len(r.Steps), false
+	return r.Ran, false
 }
 
 func (b *Batch) apply(m *Machine, _ Index, stamp Stamp, own []*Request) {
@@ -71,20 +155,22 @@ func (b *Batch) apply(m *Machine, _ Index, stamp Stamp, own []*Request) {
 	runner := runner{state: m.state, at: m.instant(stamp.Time), seed: stamp.Seed, incarnation: b.ID.Incarnation}
 	next := 0
 	for _, r := range own {
+		runner.start(r)
 		for i := range r.Steps {
 			step := &r.Steps[i]
 			if !step.IsLogged() {
 				runner.runUnlogged(r, step)
 				continue
 			}
-			start := runner.begin(r, step)
-			runner.runLogged(&b.Commands[next], next, r.Reply)
-			runner.finish(r, step, start)
+			r.begin(step)
+			runner.runLogged(r, &b.Commands[next], next)
+			r.finish(step, &runner.call)
 			next++
 		}
 	}
+	var unanswered Request
 	for ; next < len(b.Commands); next++ {
-		runner.runLogged(&b.Commands[next], next, nil)
+		runner.runLogged(&unanswered, &b.Commands[next], next)
 	}
 }
 
@@ -95,15 +181,21 @@ type runner struct {
 	seed        uint64
 	incarnation ticket.Incarnation
 	reads       uint64
-	afterPart   func(*command.Call, int)
 	call        command.Call
 }
 
-func (r *runner) prepare(spec *command.Spec, c *Command, reply *resp.Writer, position uint64) {
+func (r *runner) start(request *Request) {
+	request.Ran = 0
+	if e := request.Effects; e != nil {
+		e.SlowLogMicros, e.lastLap = r.state.Settings.SlowLogMicros, e.Clock()
+	}
+}
+
+func (r *runner) prepare(request *Request, spec *command.Spec, c *Command, position uint64) {
 	r.call = command.Call{
 		Spec:   spec,
 		Args:   c.Args,
-		Reply:  reply,
+		Reply:  request.Reply,
 		Keys:   r.state.Keys.View(c.DB, r.at),
 		State:  r.state,
 		Table:  TableAt(r.state.Level),
@@ -111,19 +203,19 @@ func (r *runner) prepare(spec *command.Spec, c *Command, reply *resp.Writer, pos
 		User:   c.User,
 		Ticket: ticket.ID{Incarnation: r.incarnation, Serial: c.Ticket},
 
-		AfterPart: r.afterPart,
+		AfterPart: request.onPart,
 	}
 	r.call.Seed(r.seed, position)
 }
 
 // runLogged runs a command as the log has it, even on the node that proposed
 // it, so that there is one path for all replicas.
-func (r *runner) runLogged(c *Command, position int, reply *resp.Writer) {
+func (r *runner) runLogged(request *Request, c *Command, position int) {
 	spec, err := TableAt(r.state.Level).LookupLogged(c.Args)
-	r.prepare(spec, c, reply, uint64(position))
+	r.prepare(request, spec, c, uint64(position))
 	switch {
 	case err != "":
-		reply.Error(string(err))
+		request.Reply.Error(string(err))
 	case c.Cancel:
 		r.call.Cancel()
 	default:
@@ -131,18 +223,20 @@ func (r *runner) runLogged(c *Command, position int, reply *resp.Writer) {
 	}
 }
 
-// runUnlogged reports false, and leaves no reply, if the step was premature.
+// runUnlogged reports false, and leaves no reply, if the step was premature or postponed.
 func (r *runner) runUnlogged(request *Request, step *Step) bool {
 	if request.Postponed {
 		return false
 	}
 	if step.Spec == nil {
+		step.ReplyStart = request.Reply.Len()
 		request.Reply.Raw(step.Answer)
+		request.Ran++
 		return true
 	}
-	start := r.begin(request, step)
+	request.begin(step)
 	r.reads++
-	r.prepare(step.Spec, &step.Command, request.Reply, -r.reads)
+	r.prepare(request, step.Spec, &step.Command, -r.reads)
 	if step.Spec.Since <= r.state.Level {
 		r.call.Run()
 	} else { // the server knows the commands of every level
@@ -150,26 +244,13 @@ func (r *runner) runUnlogged(request *Request, step *Step) bool {
 		request.Reply.Error(string(unknown))
 	}
 	if r.at.Premature || request.Postponed {
-		r.afterPart = nil
-		request.Reply.Truncate(start)
+		request.isRunning = false
+		request.Reply.Truncate(step.ReplyStart)
+		if request.Effects != nil {
+			request.Effects.dropUnfinished()
+		}
 		return false
 	}
-	r.finish(request, step, start)
+	request.finish(step, &r.call)
 	return true
-}
-
-// begin returns where the step's reply will start.
-func (r *runner) begin(request *Request, step *Step) (replyStart int) {
-	r.afterPart = request.AfterPart
-	if request.BeforeStep != nil {
-		request.BeforeStep(step)
-	}
-	return request.Reply.Len()
-}
-
-func (r *runner) finish(request *Request, step *Step, replyStart int) {
-	step.Blocked, step.Lookups, r.afterPart = r.call.Blocked, r.call.Lookups, nil
-	if request.AfterStep != nil {
-		request.AfterStep(step, replyStart)
-	}
 }

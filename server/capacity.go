@@ -7,6 +7,8 @@ import (
 
 	"github.com/latchkey-kv/latchkey/internal/sys/lobby"
 	"github.com/latchkey-kv/latchkey/internal/sys/process"
+	"github.com/latchkey-kv/latchkey/internal/sys/sched"
+	"github.com/latchkey-kv/latchkey/server/clients"
 )
 
 const (
@@ -16,25 +18,20 @@ const (
 	capacityInterval = time.Second
 )
 
-// maxClients returns how many clients the node has descriptors and memory for.
-func (s *Server) maxClients() int {
+// MaxClients returns how many clients the node has descriptors and memory for.
+func (s *Server) MaxClients() int {
 	const leastShare = 16 // of the descriptors, so that an operator still gets in
 	all := process.DescriptorLimit()
-	spare := max(all-int(s.ownDescriptors.Load())-lobbies*lobby.Size(), all/leastShare)
-	return min(spare, s.config.Memory.Connections())
+	unused := max(all-int(s.ownDescriptors.Load())-lobbies*lobby.Size(), all/leastShare)
+	return min(unused, s.config.Memory.Connections())
 }
 
-// keepDescriptors follows the node's own need, which grows with its log. A node that
-// cannot open a file must stop, so clients give way: those that have been idle longest.
+// keepDescriptors follows the node's own need for descriptors, which grows with its log. A node that
+// cannot open a file must stop, so the clients that have been idle longest give way.
 func (s *Server) keepDescriptors() {
-	for {
-		select {
-		case <-s.ctx.Done():
-			return
-		case <-time.After(capacityInterval):
-		}
+	for sched.Sleep(s.ctx, capacityInterval) {
 		s.ownDescriptors.Store(int64(s.node.Descriptors()))
-		if excess := s.countClients() - s.maxClients(); excess > 0 {
+		if excess := s.clients.Len() - s.MaxClients(); excess > 0 {
 			s.config.Logger.Warn("closing idle clients for lack of descriptors: raise the limit on open files", "clients", excess)
 			s.closeIdlest(excess)
 		}
@@ -42,35 +39,15 @@ func (s *Server) keepDescriptors() {
 }
 
 func (s *Server) closeIdlest(count int) {
-	clients, active := s.clients(), map[*conn]time.Duration{}
-	for _, c := range clients {
-		if c.mailbox.IsSubscribed() || s.waits.isWaiting(c) {
-			active[c] = s.now()
-		} else {
-			active[c] = c.profile.get().active
+	all, idle := s.clients.All(), map[*clients.Client]time.Duration{}
+	for _, c := range all {
+		if !c.IsListening() {
+			idle[c] = c.Socket.Idle()
 		}
 	}
-	slices.SortFunc(clients, func(a, b *conn) int { return cmp.Compare(active[a], active[b]) })
-	for _, c := range clients[:min(count, len(clients))] {
-		s.forget(c)
-		c.Kill()
+	slices.SortStableFunc(all, func(a, b *clients.Client) int { return cmp.Compare(idle[b], idle[a]) })
+	for _, c := range all[:min(count, len(all))] {
+		s.clients.Remove(c)
+		c.Socket.Kill()
 	}
 }
-
-// refuse tells a client that there is no room for it.
-func (s *Server) refuse(c *conn) {
-	s.stats.RejectedConnections.Add(1)
-	c.reply.Error("ERR max number of clients reached")
-	c.sendReplies() // now, since the lobby may close it before its goroutine has run
-	c.closing = true
-	c.enterLobby()
-}
-
-// enterLobby bounds the connections that are still open, but count as clients no more.
-func (c *conn) enterLobby() {
-	if c.leaveLobby == nil {
-		c.leaveLobby = c.server.lobby.Enter(c.socket)
-	}
-}
-
-func (o observer) MaxClients() int { return o.s.maxClients() }

@@ -4,140 +4,160 @@ import (
 	"strings"
 	"time"
 
-	"github.com/latchkey-kv/latchkey/fsm"
 	"github.com/latchkey-kv/latchkey/fsm/command"
 	"github.com/latchkey-kv/latchkey/resp"
+	"github.com/latchkey-kv/latchkey/server/local"
+	"github.com/latchkey-kv/latchkey/server/socket"
 )
 
-// handle serves one request. The two commands that affect only the next one make
-// that a run of its own.
+// handle serves one request. CLIENT REPLY SKIP and CLIENT CACHING affect only the next
+// command, so that command is executed before any other joins its run.
 func (c *conn) handle(args []string) {
-	if len(c.run.Steps) == 0 {
-		c.collectMessages()
+	if c.pipeline.IsEmpty() {
+		c.socket.Deliver()
 	}
-	if c.replyMode == replySkipNext {
-		c.replyMode = replySkip
+	if c.socket.ReplyMode == socket.ReplySkipNext {
+		c.socket.ReplyMode = socket.ReplySkip
 	}
-	caching := c.tracking != nil && c.tracking.caching
-	c.dispatch(args)
-	if c.replyMode == replySkip {
+	wasCaching := c.tracking.IsCaching()
+	if err := c.dispatch(args); err != "" {
+		c.reject(c.last, err)
+	}
+	if c.socket.ReplyMode == socket.ReplySkip {
 		c.execute()
-		c.flush()
-		c.replyMode = replyOn
+		c.socket.Flush()
+		c.socket.ReplyMode = socket.ReplyOn
 	}
-	if caching && c.tracking != nil && c.transaction == nil && !strings.HasPrefix(c.run.last, "client|") {
+	if wasCaching && c.tracking.IsCaching() && !c.transaction.IsOpen() && !c.last.Is(local.KeepsCaching) {
 		c.execute()
-		c.tracking.caching = false
+		c.tracking.EndCaching()
 	}
 }
 
-func (c *conn) dispatch(args []string) {
-	spec, err := c.server.table.Lookup(args)
-	spec = c.atThisLevel(spec)
-	var own *row
-	if c.run.last = ""; spec != nil {
-		c.run.last, own = spec.Name, rowOf(spec)
+// dispatch passes a request on to the part that answers it, or returns why it is rejected.
+func (c *conn) dispatch(args []string) command.Error {
+	cmd, err := c.server.table.Find(args)
+	if !cmd.Is(local.Gathered) {
+		c.subscriptions.Finish()
 	}
-	if !own.has(gathered) {
-		c.changeSubscriptions()
+	if cmd.Spec != nil && cmd.Has(command.ReadsSubscribers) && !c.subscriptions.AreCounted() {
+		cmd.Spec = new(*cmd.Spec)
+		cmd.Flags |= command.Stateless // so that it reports on this node's own subscribers
 	}
+	c.last = cmd
 	if err == "" {
-		err = c.authorize(spec, own, args)
-	}
-	if err == "" {
-		err = c.permit(spec, own)
-	}
-	if err == "" && spec.Name == "acl|setuser" {
-		args, err = c.server.prepareSetUser(args)
+		args, err = c.admit(cmd, args)
 	}
 	switch {
 	case err != "":
-		c.reject(spec, err)
-	case c.transaction != nil && !own.has(unqueued):
-		c.enqueue(spec, own, args)
-	case own.has(joinsRun):
-		c.runOwn(own, args)
-	case own != nil:
-		if c.execute(); c.isOpen() {
-			c.runOwn(own, args)
-		}
-	case spec.Has(command.Stateless):
-		c.runStateless(spec, args)
+		return err
+	case c.transaction.IsOpen() && !cmd.Is(local.Unqueued):
+		return c.transaction.Enqueue(cmd, args)
+	case !cmd.Has(command.Stateless):
+		c.pipeline.Add(cmd.Spec, args)
+	case !cmd.HasHandler():
+		c.runStateless(cmd.Spec, args)
+	case cmd.Is(local.JoinsRun):
+		c.runHandler(cmd, args)
 	default:
-		c.addStep(spec, fsm.Command{Args: args})
-	}
-}
-
-// permit says why a command may not be used on this connection now, if it may not.
-func (c *conn) permit(spec *command.Spec, own *row) command.Error {
-	switch {
-	case c.onlyListens() && !own.has(whileSubscribed) && spec.Name != "ping":
-		return command.Errorf("ERR Can't execute '%s': only (P|S)SUBSCRIBE / (P|S)UNSUBSCRIBE / PING / QUIT / RESET are allowed in this context", spec.Name)
-	case c.transaction != nil && own.has(notInTransaction):
-		return "ERR Command not allowed inside a transaction"
+		c.execute()
+		if c.socket.IsOpen() {
+			c.runHandler(cmd, args)
+		}
 	}
 	return ""
+}
+
+// admit checks that the client may use a command now, and returns the arguments to run it with.
+func (c *conn) admit(cmd local.Command, args []string) ([]string, command.Error) {
+	switch err := c.login.Authorize(cmd, args); {
+	case err != "":
+		return nil, err
+	case c.onlyListens() && !cmd.Has(command.WhileSubscribed):
+		return nil, command.Errorf("ERR Can't execute '%s': only (P|S)SUBSCRIBE / (P|S)UNSUBSCRIBE / PING / QUIT / RESET are allowed in this context", cmd.Name)
+	case c.transaction.IsOpen() && cmd.Is(local.NotInTransaction):
+		return nil, "ERR Command not allowed inside a transaction"
+	case cmd.Prepare == nil:
+		return args, ""
+	}
+	args, err := cmd.Prepare(c.server.table.Table, args)
+	if err == "" && cmd.Has(command.ChangesUsers) {
+		err = c.server.users.CheckRules(args)
+	}
+	return args, err
 }
 
 // onlyListens reports whether replies could be mistaken for messages.
-func (c *conn) onlyListens() bool { return c.reply.Protocol == resp.RESP2 && c.mailbox.IsSubscribed() }
+func (c *conn) onlyListens() bool {
+	return c.reply.Protocol == resp.RESP2 && c.subscriptions.IsSubscribed()
+}
 
-// reject answers a request that is wrong on its face. spec may be nil.
-func (c *conn) reject(spec *command.Spec, err command.Error) {
-	if spec != nil {
-		c.server.stats.Rejected(spec.Name)
-	}
-	if spec != nil && spec.Name == "exec" && c.user() != nil {
-		c.execute()
-		c.endTransaction()
-		err = "EXECABORT Transaction discarded because of: " + command.Error(strings.TrimPrefix(string(err), "ERR "))
-	} else if c.transaction != nil {
-		c.transaction.doomed = true
-	}
-	c.fail(string(err))
+// execute answers every command so far.
+func (c *conn) execute() {
+	c.subscriptions.Finish()
+	c.pipeline.Execute()
 }
 
 // fail replies with an error, in its place among the other replies.
-func (c *conn) fail(text string) {
-	c.changeSubscriptions()
-	c.answer(func(w *resp.Writer) {
-		start := w.Len()
-		w.Error(text)
-		c.server.stats.Replied(w.Bytes()[start:])
-	})
+func (c *conn) fail(err command.Error) {
+	c.subscriptions.Finish()
+	c.pipeline.Fail(err)
 }
 
-func (c *conn) ok() command.Error {
-	c.reply.OK()
-	return ""
+// reject answers a request that has not been run.
+func (c *conn) reject(cmd local.Command, err command.Error) {
+	if cmd.Spec != nil {
+		c.recorder.Rejected(cmd.Name)
+	}
+	c.transaction.Doom()
+	if cmd.Is(local.EndsTransaction) && c.IsLoggedIn() {
+		c.execute()
+		c.transaction.End()
+		err = "EXECABORT Transaction discarded because of: " + command.Error(strings.TrimPrefix(string(err), "ERR "))
+	}
+	c.fail(err)
 }
 
-func (c *conn) runOwn(own *row, args []string) {
+// runQueued answers a command of a transaction that the state machine does not.
+func (c *conn) runQueued(cmd local.Command, args []string) {
+	switch err := c.login.Authorize(cmd, args); {
+	case err != "": // the user has lost a right since the command was queued
+		c.fail(err)
+	case cmd.HasHandler():
+		c.runHandler(cmd, args)
+	default:
+		c.runStateless(cmd.Spec, args)
+	}
+}
+
+func (c *conn) runHandler(cmd local.Command, args []string) {
 	began := time.Now()
-	err := own.handle(c, args)
-	if own.has(secret) {
-		args = []string{args[0], "(redacted)"}
+	err := c.server.handlers[cmd.Name](c, args)
+	if cmd.Is(local.JoinsRun) { // its time may be that of the whole run
+		c.recorder.Called(cmd.Name, 1, time.Since(began), false)
+	} else {
+		c.recorder.Ran(cmd.Spec, args, time.Since(began), nil)
 	}
-	c.account(&own.Spec, args, time.Since(began), nil)
 	if err != "" {
-		c.server.stats.Commands[own.Name].Failed.Add(1)
-		c.fail(string(err))
+		c.recorder.Commands[cmd.Name].Failed.Add(1)
+		c.fail(err)
 	}
-	c.showProfile()
-	c.flushIfLarge()
+	c.ShowProfile()
+	c.socket.FlushIfLarge()
 }
 
+// runStateless runs one of the state machine's handlers that needs no state.
 func (c *conn) runStateless(spec *command.Spec, args []string) {
-	c.answer(func(w *resp.Writer) {
+	c.pipeline.Answer(func(w *resp.Writer) {
 		start, began := w.Len(), time.Now()
-		if c.onlyListens() && len(args) <= 2 {
+		if c.onlyListens() && len(args) <= 2 { // it is a PING, whose reply must look like a message
 			w.Bulks([]string{"pong", strings.Join(args[1:], "")})
 		} else {
-			state := c.server.stateless
-			call := command.Call{Spec: spec, Args: args, Reply: w, State: state, Table: c.server.table, Keys: state.Keys.View(c.db, nil)}
+			empty := c.server.stateless
+			call := command.Call{Spec: spec, Args: args, Reply: w, State: empty, Table: c.server.table.Table, Keys: empty.Keys.View(c.pipeline.DB, nil)}
 			call.Run()
-			c.db = call.Keys.DB
+			c.pipeline.DB = call.Keys.DB
 		}
-		c.account(spec, args, time.Since(began), w.Bytes()[start:])
+		c.recorder.Ran(spec, args, time.Since(began), w.Bytes()[start:])
 	})
 }

@@ -8,7 +8,7 @@ import (
 	"github.com/latchkey-kv/latchkey/internal/ticket"
 )
 
-// Observer returns what the node must tell of its replica's doings.
+// Observer returns what the node must tell of each change in its replica.
 func (s *Server) Observer() cluster.Observer { return observer{s} }
 
 type observer struct{ s *Server }
@@ -17,12 +17,12 @@ func (o observer) KeyChanged(db int, key string, event keyspace.Event) {
 	if event == keyspace.Expired {
 		o.s.stats.ExpiredKeys.Add(1)
 	}
-	o.s.waits.keyChanged(db, key)
+	o.s.waits.KeyChanged(db, key)
 	o.s.tracker.Changed(key)
 }
 
 func (o observer) DatabaseReplaced(db int) {
-	o.s.waits.databaseReplaced(db)
+	o.s.waits.DatabaseReplaced(db)
 	o.s.tracker.InvalidateAll()
 }
 
@@ -32,38 +32,45 @@ func (o observer) PublishShard(channel, message string) int {
 	return o.s.hub.PublishShard(channel, message)
 }
 
-func (o observer) UsersChanged(users *acl.Users) { o.s.takeUsers(users) }
+func (o observer) UsersChanged(users *acl.Users) { o.s.users.Follow(users) }
+
+func (o observer) MaxClients() int { return o.s.MaxClients() }
 
 func (o observer) Applied(m *fsm.Machine) {
-	if settings := &m.State().Settings; !settings.Is(o.s.settings.Load()) {
-		o.s.settings.Store(new(*settings))
-		o.s.pool.SetLimit(settings.MaxClientBytes(o.s.config.Memory))
-	}
-	o.s.takeMemoryLimits(m.State())
-	o.s.takeUsers(m.State().Users) // a snapshot may have brought them
-	o.s.announcer.follow(m.Level())
+	o.s.settings.Follow(m.State())
+	o.s.users.Follow(m.State().Users) // a snapshot may have brought them
+	o.s.announcer.Follow(m.Level())
 	o.s.tracker.Flush()
-	o.s.waits.serve(m)
+	o.s.waits.Serve(m)
 }
 
-func (o observer) Woken(serial ticket.Serial, token int64) { o.s.waits.woken(serial, token) }
+func (o observer) Woken(serial ticket.Serial, token int64) { o.s.waits.Woken(serial, token) }
 
 func (o observer) TicketsDropped() {
-	o.s.waits.failQueued(cluster.ErrTryAgain)
-	o.s.announcer.repeatAll()
+	o.s.waits.FailQueued(cluster.ErrTryAgain)
+	o.s.announcer.RepeatAll()
 }
 
 func (o observer) EntriesSkipped() {
-	o.s.waits.failQueued(cluster.ErrUncertain)
-	o.s.waits.retryAll()
+	o.s.waits.FailQueued(cluster.ErrUncertain)
+	o.s.waits.RetryAll()
 	o.s.tracker.InvalidateAll()
 	o.s.hub.CloseAll()
 }
 
-func (o observer) MasterChanged(from, to string) { o.s.announceMaster(from, to) }
+func (o observer) MasterChanged(from, to string) { o.s.masterNames.AnnounceMaster(&o.s.hub, from, to) }
 
-func (o observer) CutOff() { o.s.dismissDependents() }
+// CutOff sends away the clients that need a leader. Most libraries look for another node
+// only when a connection closes.
+func (o observer) CutOff() {
+	o.s.tracker.InvalidateAll()
+	for _, c := range o.s.clients.All() {
+		if c.Socket.NeedsLeader.Load() {
+			c.Socket.Dismiss()
+		}
+	}
+}
 
 func (o observer) Listening() bool {
-	return !o.s.hub.IsEmpty() || !o.s.tracker.IsEmpty() || o.s.waits.count.Load() > 0
+	return !o.s.hub.IsEmpty() || !o.s.tracker.IsEmpty() || o.s.waits.Len() > 0
 }

@@ -5,33 +5,36 @@ import (
 	"context"
 	"crypto/rand"
 	"errors"
-	"maps"
 	"net"
-	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
 
 	"github.com/hashicorp/go-hclog"
 
-	"github.com/latchkey-kv/latchkey/cluster"
-	"github.com/latchkey-kv/latchkey/fsm/acl"
-	"github.com/latchkey-kv/latchkey/fsm/command"
 	"github.com/latchkey-kv/latchkey/fsm/level"
 	"github.com/latchkey-kv/latchkey/fsm/state"
 	"github.com/latchkey-kv/latchkey/internal/limits"
-	"github.com/latchkey-kv/latchkey/internal/sys/lobby"
-	"github.com/latchkey-kv/latchkey/internal/ticket"
+	"github.com/latchkey-kv/latchkey/server/admin"
+	"github.com/latchkey-kv/latchkey/server/auth"
+	"github.com/latchkey-kv/latchkey/server/blocking"
+	"github.com/latchkey-kv/latchkey/server/clients"
+	"github.com/latchkey-kv/latchkey/server/info"
+	"github.com/latchkey-kv/latchkey/server/local"
+	"github.com/latchkey-kv/latchkey/server/pipeline"
 	"github.com/latchkey-kv/latchkey/server/push"
-	"github.com/latchkey-kv/latchkey/server/quota"
+	"github.com/latchkey-kv/latchkey/server/sentinel"
+	"github.com/latchkey-kv/latchkey/server/settings"
+	"github.com/latchkey-kv/latchkey/server/socket"
 	"github.com/latchkey-kv/latchkey/server/stats"
+	"github.com/latchkey-kv/latchkey/server/subscription"
 )
 
 const (
 	// acceptPause is the wait after a failed accept, as for lack of descriptors.
 	acceptPause = 50 * time.Millisecond
-	// farewell is how long a client that is being dropped gets to read its replies.
-	farewell = time.Second
+	// drainInterval is how often Shutdown looks for clients that are not reading their replies.
+	drainInterval = time.Second
 )
 
 // Config describes a Server.
@@ -48,49 +51,45 @@ type Config struct {
 	DroppedLogLines func() int64
 }
 
+// Node is all that the parts of a Server ask of a *cluster.Node. Each part gets only its own share.
+type Node interface {
+	pipeline.Node
+	blocking.Node
+	subscription.Node
+	admin.Node
+	info.Node
+	sentinel.Node
+	Descriptors() int
+}
+
 // Server is all the client connections of one node.
 type Server struct {
-	config  Config
-	node    *cluster.Node
-	started time.Time
-	runID   string
-	port    int
-
-	table *command.Table
+	config   Config
+	table    *local.Table
+	handlers map[string]local.Handler[*conn]
 	// stateless is all that a Stateless command gets to see.
 	stateless *state.State
-	// settings are those of the last entry applied.
-	settings atomic.Pointer[state.Settings]
-	// isFull is whether that entry left the keys past maxmemory.
-	isFull atomic.Bool
-	// smallestMemory is the least limit of this node and those on record there.
-	smallestMemory atomic.Int64
-	// users are those of that entry too, and filePassword is the hash of Config.Password, if there is one.
-	users        atomic.Pointer[acl.Users]
-	usersChanged chan struct{}
-	filePassword acl.Hash
 
-	waits      waits
-	hub        push.Hub
-	announcer  announcer
-	tracker    push.Tracker
-	askedNames askedNames
-	stats      *stats.Stats
-	slowLog    stats.SlowLog
-	denials    stats.DenialLog
+	settings    *settings.Live
+	users       *auth.Users
+	stats       *stats.Stats
+	clients     clients.Registry
+	waits       *blocking.Waits
+	hub         push.Hub
+	tracker     push.Tracker
+	announcer   *subscription.Announcer
+	masterNames sentinel.Names
 
-	lastTicket atomic.Uint64
-
-	pool *quota.Pool
-	// ownDescriptors is what the node needs for itself, and lobby has the connections
-	// that are being refused or closed.
+	// Serve sets these, before the first client comes.
+	node      Node
+	sockets   *socket.Shared
+	pipelines *pipeline.Shared
+	sources   *info.Sources
+	// ownDescriptors is what the node needs for itself.
 	ownDescriptors atomic.Int64
-	lobby          lobby.Lobby
 
-	mu     sync.Mutex
-	conns  map[int64]*conn
-	lastID int64
-
+	// mu keeps a goroutine from being added to running once ctx has ended.
+	mu      sync.Mutex
 	ctx     context.Context
 	stop    context.CancelFunc
 	running sync.WaitGroup
@@ -98,41 +97,33 @@ type Server struct {
 
 // New returns a Server. Its Observer must be given to the node that it will Serve.
 func New(config Config) *Server {
-	s := &Server{config: config, started: time.Now(), runID: rand.Text(), table: Table(), conns: map[int64]*conn{}}
+	s := &Server{config: config, users: auth.NewUsers(config.Password), waits: blocking.New()}
 	s.ctx, s.stop = context.WithCancel(context.Background())
+	s.table, s.handlers = commands()
 	s.stateless = state.New(0, 0, level.Latest, state.NoObserver{})
-	s.settings.Store(&s.stateless.Settings)
-	s.users.Store(s.stateless.Users)
-	s.usersChanged = make(chan struct{}, 1)
-	if config.Password != "" {
-		s.filePassword = acl.HashOf(config.Password)
-	}
-	s.pool = quota.New(config.Memory.Clients(), s.isOverrun)
-	s.takeMemoryLimits(s.stateless)
-	s.tracker.MaxBytes = config.Memory.TrackedKeys()
 	s.stateless.LocalAudience = &s.hub
-	s.waits.init()
-	s.announcer.init()
-	s.stats = stats.New(commandNames(s.table))
+	s.settings = settings.New(config.Memory, s.stateless)
+	s.stats = stats.New(s.table.Table)
+	s.announcer = subscription.NewAnnouncer(s.table.Table)
+	s.tracker.MaxBytes = config.Memory.TrackedKeys()
+	s.masterNames.Settings = s.settings
 	return s
 }
 
 // Serve accepts clients until Shutdown.
-func (s *Server) Serve(node *cluster.Node, listener net.Listener) error {
-	s.node, s.port = node, listener.Addr().(*net.TCPAddr).Port
-	s.lastID = idBase(node.Status().NodeID)
+func (s *Server) Serve(node Node, listener net.Listener) error {
+	s.attach(node, listener.Addr())
 	context.AfterFunc(s.ctx, func() { listener.Close() })
 	s.spawn(s.announceUsers)
-	s.ownDescriptors.Store(int64(node.Descriptors()))
 	s.spawn(s.keepDescriptors)
-	s.spawn(s.announceSubscribers)
 	s.spawn(s.probeClients)
+	s.spawn(func() { s.announcer.Run(s.ctx) })
 	for {
-		socket, err := listener.Accept()
+		accepted, err := listener.Accept()
 		switch {
 		case err == nil:
-			s.admit(socket)
-		case s.isStopping():
+			s.admit(accepted)
+		case s.ctx.Err() != nil:
 			return nil
 		case errors.Is(err, net.ErrClosed):
 			return err
@@ -143,63 +134,87 @@ func (s *Server) Serve(node *cluster.Node, listener net.Listener) error {
 	}
 }
 
-func (s *Server) admit(socket net.Conn) {
-	c, most := newConn(s, socket), s.maxClients()
-	s.mu.Lock()
-	full := len(s.conns) >= most
-	if !full {
-		s.lastID++
-		c.id, s.conns[s.lastID] = s.lastID, c
-	}
-	s.mu.Unlock()
-	if full {
-		s.refuse(c)
-	} else {
-		s.stats.Connections.Add(1)
-	}
-	if !s.spawn(c.serve) {
-		socket.Close()
+// attach hands the parts their node, which could not be opened without the Server's Observer.
+func (s *Server) attach(node Node, address net.Addr) {
+	_, port, _ := net.SplitHostPort(address.String())
+	s.node, s.waits.Node, s.announcer.Node = node, node, node
+	s.clients.Open(node)
+	s.ownDescriptors.Store(int64(node.Descriptors()))
+	s.sockets = &socket.Shared{Settings: s.settings, Stats: s.stats, Logger: s.config.Logger}
+	s.pipelines = &pipeline.Shared{Node: node, Table: s.table.Table, Settings: s.settings, Waits: s.waits, Stopping: s.ctx}
+	s.sources = &info.Sources{
+		Version: s.config.Version, RunID: rand.Text(), Port: cmp.Or(port, "0"), Node: node, Server: s,
+		Settings: s.settings, Stats: s.stats, Waits: s.waits, Hub: &s.hub, Tracker: &s.tracker,
 	}
 }
 
-// spawn starts a goroutine that Shutdown waits for, unless that has begun.
+func (s *Server) admit(accepted net.Conn) {
+	c := newConn(s, accepted)
+	if s.clients.Add(c.client, s.MaxClients()) {
+		s.stats.Connections.Add(1)
+	} else {
+		s.stats.RejectedConnections.Add(1)
+		c.socket.Refuse("ERR max number of clients reached")
+	}
+	if !s.spawn(c.serve) {
+		accepted.Close()
+	}
+}
+
+// spawn starts a goroutine that Shutdown waits for, unless Shutdown has begun.
 func (s *Server) spawn(work func()) bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.isStopping() {
+	if s.ctx.Err() != nil {
 		return false
 	}
 	s.running.Go(work)
 	return true
 }
 
-func (s *Server) forget(c *conn) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	delete(s.conns, c.id)
+// announceUsers wakes the connections at each change of the users, so that they check their
+// rights. One that logs in meanwhile shows its profile before it checks, so it cannot be missed.
+func (s *Server) announceUsers() {
+	for {
+		select {
+		case <-s.ctx.Done():
+			return
+		case <-s.users.Changed:
+		}
+		for _, c := range s.clients.All() {
+			if c.Profile().IsConfirmed {
+				c.Socket.Interrupt()
+			}
+		}
+	}
 }
 
-func (s *Server) conn(id int64) *conn {
+// Shutdown answers the requests that clients have sent, and closes every connection.
+func (s *Server) Shutdown() {
 	s.mu.Lock()
-	defer s.mu.Unlock()
-	return s.conns[id]
-}
-
-// clients returns the connections, oldest first.
-func (s *Server) clients() []*conn {
-	s.mu.Lock()
-	all := slices.Collect(maps.Values(s.conns))
+	s.stop()
 	s.mu.Unlock()
-	slices.SortFunc(all, func(a, b *conn) int { return cmp.Compare(a.id, b.id) })
-	return all
-}
-
-func (s *Server) newTicket() ticket.Serial { return ticket.Serial(s.lastTicket.Add(1)) }
-
-func (s *Server) isStopping() bool { return s.ctx.Err() != nil }
-
-func (s *Server) countClients() int {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	return len(s.conns)
+	for _, c := range s.clients.All() {
+		c.Socket.Dismiss()
+	}
+	stopped := make(chan struct{})
+	go func() {
+		s.running.Wait()
+		close(stopped)
+	}()
+	unsent := map[*clients.Client]int{}
+	for began := time.Now(); ; {
+		for _, c := range s.clients.All() {
+			before := unsent[c]
+			unsent[c] = c.Socket.Unsent()
+			if isNotReading := unsent[c] == before; before > 0 && (isNotReading || time.Since(began) > socket.LongestDrain) {
+				c.Socket.Kill()
+			}
+		}
+		select {
+		case <-stopped:
+			return
+		case <-time.After(drainInterval):
+		}
+	}
 }

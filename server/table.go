@@ -1,79 +1,46 @@
 package server
 
 import (
+	"slices"
 	"sync"
 
-	"github.com/latchkey-kv/latchkey/fsm"
 	"github.com/latchkey-kv/latchkey/fsm/command"
+	"github.com/latchkey-kv/latchkey/server/admin"
+	"github.com/latchkey-kv/latchkey/server/auth"
+	"github.com/latchkey-kv/latchkey/server/clients"
+	"github.com/latchkey-kv/latchkey/server/info"
+	"github.com/latchkey-kv/latchkey/server/local"
+	"github.com/latchkey-kv/latchkey/server/push"
+	"github.com/latchkey-kv/latchkey/server/sentinel"
+	"github.com/latchkey-kv/latchkey/server/subscription"
+	"github.com/latchkey-kv/latchkey/server/transaction"
 )
 
-// handler answers a command from this node, once all before it on its connection
-// are answered. It writes one reply, or else returns an error.
-type handler func(c *conn, args []string) command.Error
-
-// row is a command that the server answers. One with subcommands has no handler.
-type row struct {
-	command.Spec
-	handle handler
-	traits traits
+// rows lists every command that a node answers by itself, with the part of a connection that does so.
+func rows() []local.Row[*conn] {
+	return slices.Concat(
+		sessionRows(),
+		local.Bind(auth.Rows(), func(c *conn) *auth.Login { return c.login }),
+		local.Bind(clients.Rows(), func(c *conn) *clients.Client { return c.client }),
+		local.Bind(transaction.Rows(), func(c *conn) *transaction.State { return c.transaction }),
+		local.Bind(subscription.Rows(), func(c *conn) *subscription.Set { return c.subscriptions }),
+		local.Bind(push.Rows(), func(c *conn) *push.Tracking { return c.tracking }),
+		local.Bind(admin.Rows(), func(c *conn) *admin.Session { return c.admin }),
+		local.Bind(info.Rows(), func(c *conn) info.Session {
+			return info.Session{Sources: c.server.sources, Reply: c.reply, Conn: c}
+		}),
+		local.Bind(sentinel.Rows(), func(c *conn) sentinel.Session {
+			s := c.server
+			return sentinel.Session{Stopping: s.ctx, Node: s.node, Names: &s.masterNames, IsAddressGuessed: s.config.IsAddressGuessed, Conn: c, Reply: c.reply}
+		}),
+	)
 }
 
-// traits say when a command of the server's may be used.
-type traits uint8
-
-const (
-	beforeAuth traits = 1 << iota
-	// whileSubscribed is allowed on a RESP2 connection that has subscriptions.
-	whileSubscribed
-	// unqueued runs at once inside MULTI, and notInTransaction is refused there.
-	unqueued
-	notInTransaction
-	// joinsRun does not wait for the commands before it. Its handler adds a step
-	// to the run, or gives its reply by answer.
-	joinsRun
-	// gathered is answered later, along with those of its kind that are pipelined behind it.
-	gathered
-	// secret has a password among its arguments.
-	secret
-)
-
-var rows = map[string]*row{}
-
-func register(group string, family []row) {
-	for _, r := range family {
-		r.Group, r.Flags = group, r.Flags|command.NoScript|command.Stateless
-		rows[r.Name] = &r
-	}
-}
-
-func helpRow(parent string) row { return row{Spec: command.HelpRow(parent)} }
+// commands builds the table once. It never changes, so all the servers of a process share it.
+var commands = sync.OnceValues(func() (*local.Table, map[string]local.Handler[*conn]) { return local.NewTable(rows()) })
 
 // Table returns every command that a client can send.
-var Table = sync.OnceValue(func() *command.Table {
-	var specs []command.Spec
-	for _, r := range rows {
-		specs = append(specs, r.Spec)
-	}
-	return fsm.NewTable(specs...)
-})
-
-// rowOf returns the server's row for a command, or nil if it has a handler in
-// the state machine's own table.
-func rowOf(spec *command.Spec) *row {
-	if spec.Run != nil {
-		return nil
-	}
-	return rows[spec.Name]
-}
-
-func (r *row) has(t traits) bool { return r != nil && r.traits&t != 0 }
-
-func commandNames(table *command.Table) (names []string) {
-	for _, spec := range table.All() {
-		names = append(names, spec.Name)
-		for _, sub := range spec.Subcommands {
-			names = append(names, sub.Name)
-		}
-	}
-	return names
+func Table() *command.Table {
+	table, _ := commands()
+	return table.Table
 }

@@ -120,14 +120,23 @@ func TestTheUndoLogDoesNotGrowWithWritesThatRepeat(t *testing.T) {
 	}
 }
 
+// countingTracker counts the commands whose turn has come.
+type countingTracker struct{ calls int }
+
+func (*countingTracker) SetWriting(bool) {}
+
+func (c *countingTracker) Track(part *command.Call) {
+	part.State.InTurn(func(string) { c.calls++ }, part.Args[1])
+}
+
 func TestWhatWaitsForItsTurnIsBounded(t *testing.T) {
-	probe, calls := new(heapProbe), 0
+	probe, tracker := new(heapProbe), new(countingTracker)
 	cluster := fsmtest.New(t, probe)
-	cluster.AfterPart = func(part *command.Call, _ int) { part.State.InTurn(func(string) { calls++ }, part.Args[1]) }
+	cluster.Hooks.Tracker = tracker
 	mustRun(t, cluster, debit+"local long = ('x'):rep(1e5) redis.log(3, 'before') "+
 		"for i = 1, 400 do redis.call('get', i .. long) end redis.log(3, 'after')")
-	if grown := probe.sizes[1] - probe.sizes[0]; grown > 10*limits.MiB || calls != 401 {
-		t.Errorf("the heap has grown by %d bytes, and there were %d calls", grown, calls)
+	if grown := probe.sizes[1] - probe.sizes[0]; grown > 10*limits.MiB || tracker.calls != 401 {
+		t.Errorf("the heap has grown by %d bytes, and there were %d calls", grown, tracker.calls)
 	}
 }
 

@@ -32,8 +32,9 @@ type Cluster struct {
 	DB       int
 	Protocol resp.Protocol
 	Ticket   ticket.Serial
-	// AfterPart is given to the request of each command.
-	AfterPart func(part *command.Call, replyStart int)
+	// Effects and Hooks are given to the request of each command.
+	Effects *fsm.Effects
+	Hooks   fsm.Hooks
 
 	t           T
 	observer    fsm.Observer
@@ -95,7 +96,7 @@ func (c *Cluster) Run(cmd fsm.Command) (string, *command.Block) {
 		reply.Error(string(err))
 		return string(reply.Bytes()), nil
 	}
-	request := &fsm.Request{Steps: []fsm.Step{{Command: cmd, Spec: spec}}, Reply: reply, AfterPart: c.AfterPart}
+	request := &fsm.Request{Steps: []fsm.Step{{Command: cmd, Spec: spec}}, Reply: reply, Effects: c.Effects, Hooks: c.Hooks}
 	batch := &fsm.Batch{ID: fsm.BatchID{Incarnation: c.incarnation, Sequence: c.sequence + 1}}
 	if spec.Has(command.Write) {
 		batch.Commands = []fsm.Command{cmd}

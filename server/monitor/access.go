@@ -4,7 +4,6 @@ import (
 	"net/http"
 
 	"github.com/latchkey-kv/latchkey/fsm/acl"
-	"github.com/latchkey-kv/latchkey/server"
 )
 
 // admit returns the request's user, if that may run a command. If not it answers
@@ -18,7 +17,7 @@ func (m *monitor) admit(w http.ResponseWriter, r *http.Request, command string, 
 	case user == nil:
 		w.Header().Set("WWW-Authenticate", `Basic realm="Latchkey", charset="UTF-8"`)
 		http.Error(w, "log in as a user of the cluster, or with the node's password and no name", http.StatusUnauthorized)
-	case !permits(user, command):
+	case !m.Server.Permits(user, command):
 		http.Error(w, "this needs a user who may run the '"+command+"' command", http.StatusForbidden)
 	default:
 		return user
@@ -33,9 +32,4 @@ func (m *monitor) needing(command string, next http.HandlerFunc) http.HandlerFun
 			next(w, r)
 		}
 	}
-}
-
-func permits(user *acl.User, args ...string) bool {
-	table := server.Table()
-	return table.Judge(user, table.Named(args[0]), args) == nil
 }

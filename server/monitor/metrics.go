@@ -94,7 +94,7 @@ func (m *monitor) collectState(s scrape) {
 	var keys, expiring, held, waiters int
 	var bytes, limit int64
 	var overdue time.Duration
-	// Nothing is sent from in here, where it would hold up the replica.
+	// The metrics are sent afterwards, since a send that waited would hold up the replica.
 	m.Node.Inspect(func(machine *fsm.Machine, now logical.Time) {
 		state := machine.State()
 		for db := range limits.Databases {
@@ -142,6 +142,6 @@ func (m *monitor) collectClients(s scrape) {
 		s.add("errors_total", "Error replies.", float64(count), "code", code)
 	}
 	for reason := acl.ForLogin; reason <= acl.ForChannel; reason++ {
-		s.add("access_denied_total", "Logins and commands refused.", float64(m.Server.Denials().Total(reason.String())), "reason", reason.String())
+		s.add("access_denied_total", "Logins and commands refused.", float64(stats.Denials.Total(reason)), "reason", reason.String())
 	}
 }

@@ -18,26 +18,51 @@ import (
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 
 	"github.com/latchkey-kv/latchkey/cluster"
-	"github.com/latchkey-kv/latchkey/server"
+	"github.com/latchkey-kv/latchkey/fsm"
+	"github.com/latchkey-kv/latchkey/fsm/acl"
+	"github.com/latchkey-kv/latchkey/internal/logical"
+	"github.com/latchkey-kv/latchkey/internal/sys/vfs"
+	"github.com/latchkey-kv/latchkey/server/stats"
 )
 
 const (
-	// leaderPatience outlasts an election, and is within a prober's usual timeout.
-	leaderPatience = 900 * time.Millisecond
-	// clientPatience is how long a connection may be idle, or take over a request.
-	clientPatience = 30 * time.Second
-	// replyPatience is lengthened by pprof for the time that a profile is to take.
-	replyPatience = time.Minute
-	headerBytes   = 32 << 10
+	// leaderTimeout outlasts an election, and is within a prober's usual timeout.
+	leaderTimeout = 900 * time.Millisecond
+	// clientTimeout is how long a connection may be idle, or take over a request.
+	clientTimeout = 30 * time.Second
+	// replyTimeout is lengthened by pprof for the time that a profile is to take.
+	replyTimeout = time.Minute
+	headerBytes  = 32 << 10
 )
 
 //go:embed page
 var page embed.FS
 
+// Node is what a monitor asks of the cluster.
+type Node interface {
+	Status() cluster.Status
+	Followers() []cluster.Follower
+	AskLeader() []cluster.Follower
+	Inspect(look func(m *fsm.Machine, now logical.Time))
+	ReadPoint() (logical.Time, error)
+	IsLoading() bool
+	SnapshotFailures() int64
+	DiskSpace() (vfs.Space, error)
+}
+
+// Server is what a monitor asks of the node's server.
+type Server interface {
+	Stats() *stats.Stats
+	Clients() (connected, blocked int)
+	DroppedLogLines() int64
+	LogIn(from, name, password string, catchUp func() error) (*acl.User, error)
+	Permits(user *acl.User, args ...string) bool
+}
+
 // Config is what a monitor watches.
 type Config struct {
-	Node    *cluster.Node
-	Server  *server.Server
+	Node    Node
+	Server  Server
 	Meter   *Meter
 	Version string
 	// TLS and CertificateExpiry are nil on a node without a certificate.
@@ -59,7 +84,7 @@ func Start(listener net.Listener, config Config) (stop func()) {
 		listener = tls.NewListener(listener, config.TLS)
 	}
 	web := &http.Server{
-		Handler: m.routes(), ReadTimeout: clientPatience, WriteTimeout: replyPatience, MaxHeaderBytes: headerBytes,
+		Handler: m.routes(), ReadTimeout: clientTimeout, WriteTimeout: replyTimeout, MaxHeaderBytes: headerBytes,
 		ErrorLog: config.Logger.StandardLogger(&hclog.StandardLoggerOptions{ForceLevel: hclog.Debug}),
 	}
 	ctx, cancel := context.WithCancel(context.Background())
@@ -117,7 +142,7 @@ func (m *monitor) catchUp() error {
 		if err == nil {
 			return nil
 		}
-	case <-time.After(leaderPatience):
+	case <-time.After(leaderTimeout):
 	}
 	return errNoLeader
 }

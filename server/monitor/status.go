@@ -8,12 +8,11 @@ import (
 
 	"github.com/latchkey-kv/latchkey/cluster"
 	"github.com/latchkey-kv/latchkey/fsm"
-	"github.com/latchkey-kv/latchkey/fsm/acl"
 	"github.com/latchkey-kv/latchkey/fsm/lock"
 	"github.com/latchkey-kv/latchkey/internal/logical"
 )
 
-// The page is for a glance, and the replica waits while it is gathered.
+// The page shows only so much, since the replica is locked while it is gathered.
 const (
 	shownLocks  = 100
 	shownClaims = 10
@@ -77,7 +76,8 @@ func (m *monitor) serveStatus(w http.ResponseWriter, r *http.Request) {
 		s.Problem, s.Members = caughtUp.Error(), members(own, nil)
 	} else {
 		s.Members = members(own, m.Node.AskLeader())
-		m.Node.Inspect(func(machine *fsm.Machine, now logical.Time) { s.addLocks(machine.State().Locks, now, user) })
+		maySee := func(name string) bool { return m.Server.Permits(user, "lock.info", name) }
+		m.Node.Inspect(func(machine *fsm.Machine, now logical.Time) { s.addLocks(machine.State().Locks, now, maySee) })
 	}
 	slices.SortFunc(s.Locks, func(a, b lockStatus) int { return cmp.Or(b.WaiterCount-a.WaiterCount, cmp.Compare(a.Name, b.Name)) })
 	w.Header().Set("Content-Type", "application/json")
@@ -102,8 +102,8 @@ func members(own cluster.Status, followers []cluster.Follower) []member {
 	return all
 }
 
-// addLocks adds those of one page of the table that the user may see.
-func (s *status) addLocks(table *lock.Table, now logical.Time, user *acl.User) {
+// addLocks adds the locks in the first page of the table, if the user may see them.
+func (s *status) addLocks(table *lock.Table, now logical.Time, maySee func(name string) bool) {
 	at := &logical.Instant{Now: now, Committed: now}
 	shown := func(claims []*lock.Claim) []claim {
 		first := []claim{}
@@ -114,7 +114,7 @@ func (s *status) addLocks(table *lock.Table, now logical.Time, user *acl.User) {
 	}
 	s.LocksHeld = table.Held()
 	table.Scan(0, shownLocks, at, func(name string) {
-		if holders, waiters := table.Claims(name, at); len(holders)+len(waiters) > 0 && permits(user, "lock.info", name) {
+		if holders, waiters := table.Claims(name, at); len(holders)+len(waiters) > 0 && maySee(name) {
 			mode := slices.Concat(holders, waiters)[0].Mode.String()
 			s.Locks = append(s.Locks, lockStatus{name, mode, shown(holders), shown(waiters), len(holders), len(waiters)})
 		}

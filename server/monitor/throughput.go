@@ -10,7 +10,7 @@ import (
 // keptSamples, at one a second, make five minutes.
 const keptSamples = 300
 
-// throughput is the recent rate of commands, so that a page opens with a past.
+// throughput is the recent rate of commands, so that the graph on the status page has a history when it opens.
 type throughput struct {
 	mu    sync.Mutex
 	rates []float64 // oldest first

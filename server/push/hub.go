@@ -35,7 +35,8 @@ func (h *Hub) Subscribe(m *Mailbox, kind pubsub.Kind, name string) {
 	t := h.topics[kind][name]
 	if t == nil {
 		t = &topic{members: map[*Mailbox]struct{}{}}
-		if name = strings.Clone(name); kind == pubsub.Pattern {
+		name = strings.Clone(name)
+		if kind == pubsub.Pattern {
 			t.pattern = glob.Compile(name)
 		}
 		if h.topics[kind] == nil {
@@ -53,7 +54,8 @@ func (h *Hub) Unsubscribe(m *Mailbox, kind pubsub.Kind, name string) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	t := h.topics[kind][name]
-	if delete(t.members, m); len(t.members) == 0 {
+	delete(t.members, m)
+	if len(t.members) == 0 {
 		delete(h.topics[kind], name)
 	}
 	if len(h.topics[kind]) == 0 {

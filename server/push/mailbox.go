@@ -10,9 +10,9 @@ import (
 
 // Client is the connection behind a Mailbox. Its methods must not wait.
 type Client interface {
-	// Interrupt has it come and Collect.
+	// Interrupt wakes its goroutine, which then calls Collect.
 	Interrupt()
-	// Unsent returns how many bytes it has collected but not got rid of.
+	// Unsent returns how many bytes it has collected but not yet sent.
 	Unsent() int
 	// CountMessages is told of the bytes that come into the Mailbox, and that leave it.
 	CountMessages(bytes int)
@@ -25,8 +25,8 @@ type Client interface {
 // invalidation never overtakes the reply that it invalidates.
 type Mailbox struct {
 	client Client // nil once it has called Close
-	// waiting is set while there are messages.
-	waiting atomic.Bool
+	// posted counts the messages that have ever come in, and collected those that have left.
+	posted, collected atomic.Int64
 	// subscriptions counts those of every kind.
 	subscriptions atomic.Int64
 
@@ -50,22 +50,36 @@ func (m *Mailbox) SetProtocol(protocol resp.Protocol) {
 // IsSubscribed reports whether the connection has any subscription.
 func (m *Mailbox) IsSubscribed() bool { return m.subscriptions.Load() > 0 }
 
-// Collect takes the messages. They are shared with other mailboxes.
-func (m *Mailbox) Collect() (messages [][]byte) {
-	if !m.waiting.Load() {
+// Posted counts the messages that have ever been posted. It marks a place in their order.
+func (m *Mailbox) Posted() int64 { return m.posted.Load() }
+
+// HasUpTo reports whether any message up to a place has yet to be collected.
+func (m *Mailbox) HasUpTo(place int64) bool { return m.collected.Load() < place }
+
+// Collect takes the messages up to a place. They are shared with other mailboxes.
+func (m *Mailbox) Collect(place int64) (messages [][]byte) {
+	if !m.HasUpTo(place) {
 		return nil
 	}
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	m.waiting.Store(false)
-	return m.take()
+	return m.take(int(max(place-m.collected.Load(), 0)))
 }
 
-func (m *Mailbox) take() (messages [][]byte) {
-	if m.bytes > 0 {
-		m.client.CountMessages(-m.bytes)
+func (m *Mailbox) take(count int) (messages [][]byte) {
+	messages, m.messages = m.messages[:count], m.messages[count:]
+	if len(m.messages) == 0 {
+		m.messages = nil
 	}
-	messages, m.messages, m.bytes = m.messages, nil, 0
+	bytes := 0
+	for _, message := range messages {
+		bytes += len(message)
+	}
+	m.collected.Add(int64(count))
+	if bytes > 0 {
+		m.bytes -= bytes
+		m.client.CountMessages(-bytes)
+	}
 	return messages
 }
 
@@ -74,7 +88,7 @@ func (m *Mailbox) take() (messages [][]byte) {
 func (m *Mailbox) Close() {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	m.take()
+	m.take(len(m.messages))
 	m.closed, m.client = true, nil
 }
 
@@ -104,16 +118,17 @@ func (m *Mailbox) post(message *message) {
 	switch {
 	case m.closed:
 	case m.protocol == resp.RESP2 && !m.IsSubscribed():
-		// It would be taken for a reply.
+		// The client would take the message for a reply.
 	case m.bytes+m.client.Unsent() > limits.UnreadMessageBytes:
-		m.take()
+		m.take(len(m.messages))
 		m.closed = true
 		m.client.Kill()
 	default:
 		encoded := message.in(m.protocol)
 		m.messages, m.bytes = append(m.messages, encoded), m.bytes+len(encoded)
 		m.client.CountMessages(len(encoded))
-		if !m.waiting.Swap(true) {
+		m.posted.Add(1)
+		if len(m.messages) == 1 {
 			m.client.Interrupt()
 		}
 	}

@@ -83,7 +83,8 @@ func (t *Tracker) Stop(owner *Mailbox, prefixes []string) {
 		delete(t.broadcasts, broadcast{owner, prefix})
 	}
 	delete(t.caches, owner)
-	if t.count.Store(int64(len(t.caches))); len(t.caches) == 0 {
+	t.count.Store(int64(len(t.caches)))
+	if len(t.caches) == 0 {
 		t.forgetReads()
 	}
 }
@@ -110,8 +111,8 @@ func (t *Tracker) Read(owner *Mailbox, key string) {
 	t.readBytes += len(key)
 }
 
-// SetWriter names the owner whose command is about to be applied, or nil.
-func (t *Tracker) SetWriter(owner *Mailbox) {
+// setWriter names the owner whose command is about to be applied, or nil.
+func (t *Tracker) setWriter(owner *Mailbox) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	t.writer = owner
@@ -129,7 +130,8 @@ func (t *Tracker) Changed(key string) {
 		if !strings.HasPrefix(key, b.prefix) || t.ignores(b.owner, t.writer) {
 			continue
 		}
-		if changed.keys = append(changed.keys, strings.Clone(key)); len(changed.keys) == 1 {
+		changed.keys = append(changed.keys, strings.Clone(key))
+		if len(changed.keys) == 1 {
 			t.unsent = append(t.unsent, b)
 		}
 	}

@@ -8,12 +8,12 @@ import (
 
 // Client is the connection behind an Account. Its methods must not wait, or use the Pool.
 type Client interface {
-	// Interrupt says that what it was refused may now be granted.
+	// Interrupt says that the room which the client was refused may now be granted.
 	Interrupt()
 	// Progress changes whenever the client sends or reads anything.
 	Progress() int64
-	// IsSpared reports that to close the client would do harm, so that it is a last resort.
-	IsSpared() bool
+	// IsProtected reports that closing the client would do harm, and so must be a last resort.
+	IsProtected() bool
 	// Evict closes it.
 	Evict()
 }
@@ -44,7 +44,7 @@ func (p *Pool) Open(client Client) *Account {
 	return a
 }
 
-// Close gives back the reservations. What was added is given back by whoever added it.
+// Close gives back the reservations. Whoever has called Add must give those bytes back.
 func (a *Account) Close() {
 	a.Input.Set(0)
 	a.Reply.Set(0)
@@ -81,7 +81,8 @@ func (a *Account) MayProceed() bool {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if !a.isSlowed {
-		a.isSlowed, p.slowed = true, append(p.slowed, a)
+		a.isSlowed = true
+		p.slowed = append(p.slowed, a)
 		p.review()
 	}
 	return !a.isSlowed
@@ -91,7 +92,7 @@ func (a *Account) mustSlow() bool { return a.isBehind() && a.pool.IsTight() }
 
 func (a *Account) isBehind() bool { return a.unsent.Load() >= Granule }
 
-// hasRoom is the rule of the package's comment.
+// hasRoom reports whether the client may take more, which it may while the others hold less than the limit.
 func (a *Account) hasRoom() bool { return a.Others() < a.pool.Limit() }
 
 // Others returns what all the other clients hold.
@@ -107,6 +108,8 @@ type Reservation struct {
 	account *Account
 	// settled is the size that its user knows it to have, or -1 after a refusal.
 	settled int64
+	// bytes is what was last granted, before it was rounded down to whole granules.
+	bytes int
 
 	// These are guarded by the pool's mutex. wanted is 0 unless it is in the queue.
 	size, wanted int64
@@ -116,11 +119,19 @@ type Reservation struct {
 // reservation is queued, and its client is interrupted once a second Try will succeed.
 func (r *Reservation) Try(bytes int) bool {
 	size := int64(bytes) &^ (Granule - 1)
-	return size == r.settled || r.resize(size, false)
+	isGranted := size == r.settled || r.resize(size, false)
+	if isGranted {
+		r.bytes = bytes
+	}
+	return isGranted
 }
+
+// Covers reports whether a buffer of some size is within what has been granted.
+func (r *Reservation) Covers(bytes int) bool { return bytes < Granule || bytes <= r.bytes }
 
 // Set changes the size, whether there is room or not.
 func (r *Reservation) Set(bytes int) {
+	r.bytes = bytes
 	if size := int64(bytes) &^ (Granule - 1); size != r.settled {
 		r.resize(size, true)
 	}

@@ -9,7 +9,7 @@ import (
 const (
 	watchInterval = 25 * time.Millisecond
 	// stallTime is how long a client may neither send nor read before it counts as
-	// stalled. Those who wait for its memory then still beat the usual timeout of 3 s.
+	// stalled. The clients that wait for its memory then get it within their usual timeout of 3 s.
 	stallTime = 2 * time.Second
 	// starvationTime is how long the queue may stand still, whatever holds it up.
 	starvationTime = 10 * time.Second
@@ -35,7 +35,7 @@ func (p *Pool) look(began time.Time) (again bool) {
 	var stalled []holder
 	var stalledBytes int64
 	for _, h := range holders {
-		if h.isStalled(began) && !h.isSpared {
+		if h.isStalled(began) && !h.isProtected {
 			stalled, stalledBytes = append(stalled, h), stalledBytes+h.bytes
 		}
 	}
@@ -57,23 +57,23 @@ func (p *Pool) look(began time.Time) (again bool) {
 // holder is an Account as it was at one look.
 type holder struct {
 	*Account
-	bytes    int64
-	isSpared bool
+	bytes       int64
+	isProtected bool
 }
 
-// holders returns the accounts that could be evicted, and what they hold. The spared
-// come last, and otherwise the largest first.
+// holders returns the accounts that could be evicted, and what they hold. The protected
+// come last, and otherwise the largest come first.
 func (p *Pool) holders() (all []holder, used int64) {
 	for a := range p.accounts {
 		if bytes := a.held.Load(); bytes >= Granule && !a.isEvicted {
-			all, used = append(all, holder{a, bytes, a.client.IsSpared()}), used+bytes
+			all, used = append(all, holder{a, bytes, a.client.IsProtected()}), used+bytes
 		}
 	}
 	slices.SortFunc(all, func(a, b holder) int {
 		switch {
-		case a.isSpared == b.isSpared:
+		case a.isProtected == b.isProtected:
 			return cmp.Compare(b.bytes, a.bytes)
-		case a.isSpared:
+		case a.isProtected:
 			return 1
 		}
 		return -1
@@ -81,9 +81,9 @@ func (p *Pool) holders() (all []holder, used int64) {
 	return all, used
 }
 
-// isStalled goes only by what the watch has seen since it began.
+// isStalled reports whether the client has made no progress for stallTime, all of it since the watch began.
 func (a *Account) isStalled(began time.Time) bool {
-	isHeldUp := a.Input.wanted+a.Reply.wanted > 0 && !a.isBehind() // by the node, and not by itself
+	isHeldUp := a.Input.wanted+a.Reply.wanted > 0 && !a.isBehind() // it waits for the node, so the stall is not its fault
 	if progress := a.client.Progress(); progress != a.progress || isHeldUp || a.progressAt.Before(began) {
 		a.progress, a.progressAt = progress, time.Now()
 	}

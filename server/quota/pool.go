@@ -61,7 +61,7 @@ func (p *Pool) Used() int64 { return p.used.Load() }
 // IsTight reports whether clients that have not read their replies are being slowed.
 func (p *Pool) IsTight() bool { return p.Used() >= p.Limit()-p.Limit()/4 }
 
-// review lets go on those who may, and starts the watch if the pool is under pressure.
+// review resumes the waiting clients for which there is room, and starts the watch if the pool is under pressure.
 // It must be called with p.mu held.
 func (p *Pool) review() {
 	// This is set first, so bytes that are released meanwhile are seen here or bring another review.
@@ -76,7 +76,8 @@ func (p *Pool) review() {
 		return true
 	})
 	p.slowed = slices.DeleteFunc(p.slowed, func(a *Account) bool {
-		if a.isSlowed = a.mustSlow(); !a.isSlowed {
+		a.isSlowed = a.mustSlow()
+		if !a.isSlowed {
 			a.client.Interrupt()
 		}
 		return !a.isSlowed

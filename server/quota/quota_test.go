@@ -14,13 +14,13 @@ const (
 
 type client struct {
 	*Account
-	isReading, isSpared  bool
-	interrupted, evicted atomic.Bool
+	isReading, isProtected bool
+	interrupted, evicted   atomic.Bool
 }
 
-func (c *client) Interrupt()     { c.interrupted.Store(true) }
-func (c *client) IsSpared() bool { return c.isSpared }
-func (c *client) Evict()         { c.evicted.Store(true) }
+func (c *client) Interrupt()        { c.interrupted.Store(true) }
+func (c *client) IsProtected() bool { return c.isProtected }
+func (c *client) Evict()            { c.evicted.Store(true) }
 
 func (c *client) Progress() int64 {
 	if c.isReading {
@@ -85,13 +85,13 @@ func TestThoseBehindAreSlowedAndThenTheLargestStalledOneIsEvicted(t *testing.T) 
 	})
 }
 
-func TestASparedClientGoesOnlyWhenOthersStarve(t *testing.T) {
+func TestAProtectedClientGoesOnlyWhenOthersStarve(t *testing.T) {
 	withPool(t, func(t *testing.T, open func(*client, int) *client) {
-		writer := open(&client{isSpared: true}, 120)
+		writer := open(&client{isProtected: true}, 120)
 		time.Sleep(time.Minute)
 		expect(t, !open(&client{}, 0).Reply.Try(mib), "another waits")
 		time.Sleep(starvationTime - watchInterval)
-		expect(t, !writer.evicted.Load(), "it is spared")
+		expect(t, !writer.evicted.Load(), "it is protected")
 		time.Sleep(time.Second)
 		expect(t, writer.evicted.Load(), "it goes in the end")
 	})
@@ -99,8 +99,8 @@ func TestASparedClientGoesOnlyWhenOthersStarve(t *testing.T) {
 
 func TestAnOverrunEvictsAtOnce(t *testing.T) {
 	withPool(t, func(t *testing.T, open func(*client, int) *client) {
-		spared, small, large := open(&client{isSpared: true}, 150), open(&client{}, 100), open(&client{isReading: true}, 120)
+		protected, small, large := open(&client{isProtected: true}, 150), open(&client{}, 100), open(&client{isReading: true}, 120)
 		time.Sleep(2 * watchInterval)
-		expect(t, large.evicted.Load() && !small.evicted.Load() && !spared.evicted.Load(), "the largest that is not spared goes")
+		expect(t, large.evicted.Load() && !small.evicted.Load() && !protected.evicted.Load(), "the largest that is not protected goes")
 	})
 }

@@ -1,21 +1,19 @@
-// Package stats counts what one node's clients have asked of it, for INFO and
-// SLOWLOG. Nothing here is replicated. All of it is safe for concurrent use.
+// Package stats counts what one node's clients have asked of it, for INFO, SLOWLOG and
+// ACL LOG. Nothing here is replicated. All of it but a Recorder is safe for concurrent use.
 package stats
 
 import (
-	"bytes"
 	"maps"
 	"sync"
 	"sync/atomic"
 	"time"
+
+	"github.com/latchkey-kv/latchkey/fsm/command"
+	"github.com/latchkey-kv/latchkey/resp"
 )
 
-const (
-	// errorCodes and errorCodeBytes bound the table of errors, since a script can
-	// make up any code.
-	errorCodes     = 128
-	errorCodeBytes = 32
-)
+// errorCodes bounds the table of errors, since a script can make up any code.
+const errorCodes = 128
 
 // Command is the tally of one command.
 type Command struct {
@@ -24,9 +22,13 @@ type Command struct {
 	Nanos                   atomic.Int64
 }
 
-// Stats is everything that CONFIG RESETSTAT sets to zero.
+// Stats is one node's counts and logs.
 type Stats struct {
-	// Commands has every name that New was given, and never changes.
+	SlowLog SlowLog
+	Denials DenialLog
+	started time.Time
+
+	// Commands has the name of every command that a client can send, and never changes.
 	Commands map[string]*Command
 
 	Connections, RejectedConnections atomic.Int64
@@ -40,38 +42,26 @@ type Stats struct {
 	errors map[string]int64
 }
 
-// New returns the Stats for some commands.
-func New(names []string) *Stats {
-	s := &Stats{Commands: map[string]*Command{}, errors: map[string]int64{}}
-	for _, name := range names {
-		s.Commands[name] = &Command{}
+// New returns the Stats for the commands of a table.
+func New(table *command.Table) *Stats {
+	s := &Stats{started: time.Now(), Commands: map[string]*Command{}, errors: map[string]int64{}}
+	for _, spec := range table.Rows() {
+		s.Commands[spec.Name] = &Command{}
 	}
 	return s
 }
 
-// Ran counts a call, by its reply in RESP.
-func (s *Stats) Ran(name string, took time.Duration, reply []byte) {
-	s.Called(name, took, s.Replied(reply))
-}
+// Uptime is the server's monotonic clock. It has half the cost of time.Now.
+func (s *Stats) Uptime() time.Duration { return time.Since(s.started) }
 
-// Called counts a call, but not its reply.
-func (s *Stats) Called(name string, took time.Duration, failed bool) {
+// Called counts some calls of a command, but not their replies.
+func (s *Stats) Called(name string, calls int64, took time.Duration, failed bool) {
 	if c := s.Commands[name]; c != nil {
-		c.Calls.Add(1)
+		c.Calls.Add(calls)
 		c.Nanos.Add(int64(took))
 		if failed {
-			c.Failed.Add(1)
+			c.Failed.Add(calls)
 		}
-	}
-}
-
-// LookedUp counts the keys that a read has found, and those that it has not.
-func (s *Stats) LookedUp(hits, misses int32) {
-	if hits > 0 {
-		s.KeyHits.Add(int64(hits))
-	}
-	if misses > 0 {
-		s.KeyMisses.Add(int64(misses))
 	}
 }
 
@@ -82,27 +72,20 @@ func (s *Stats) Rejected(name string) {
 	}
 }
 
-// Replied counts a reply if it is an error, and reports whether it is.
-func (s *Stats) Replied(reply []byte) (isError bool) {
-	if len(reply) == 0 || reply[0] != '-' {
-		return false
+// Replied counts a reply if it is an error.
+func (s *Stats) Replied(reply []byte) { s.countErrors(resp.ErrorCode(reply), 1) }
+
+// countErrors does nothing if the code is empty.
+func (s *Stats) countErrors(code string, count int64) {
+	if code == "" {
+		return
 	}
-	s.ErrorReplies.Add(1)
-	code := "ERR"
-	if word, _, found := bytes.Cut(reply[1:min(len(reply), errorCodeBytes)], []byte(" ")); found && isCode(word) {
-		code = string(word)
-	}
+	s.ErrorReplies.Add(count)
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.errors[code] > 0 || len(s.errors) < errorCodes {
-		s.errors[code]++
+		s.errors[code] += count
 	}
-	return true
-}
-
-// isCode reports whether a word can stand in the name of a field of INFO.
-func isCode(word []byte) bool {
-	return len(word) > 0 && !bytes.ContainsFunc(word, func(r rune) bool { return r <= ' ' || r > '~' || r == ':' || r == '#' })
 }
 
 // Errors returns how many errors there have been of each code.
@@ -120,7 +103,7 @@ func (s *Stats) Calls() (total int64) {
 	return total
 }
 
-// Reset sets everything to zero.
+// Reset sets the counts to zero, as CONFIG RESETSTAT does. It leaves the logs alone.
 func (s *Stats) Reset() {
 	counters := []*atomic.Int64{
 		&s.Connections, &s.RejectedConnections, &s.EvictedClients, &s.InputBytes, &s.OutputBytes,

@@ -84,9 +84,9 @@ var Plants = []Plant{
 	{
 		Name: "stale-backups",
 		Patches: []rig.Patch{
-			{File: "server/backup.go", Old: `c.confirm(); err != ""`, New: `command.Error(""); err != ""`},
+			{File: "server/admin/backup.go", Old: "c.catchUp(); err != nil", New: "error(nil); err != nil"},
 			// Checking the user's rights brings the node up to date as well.
-			{File: "server/permission.go", Old: "if (isOperation(own) ||", New: "if false && (isOperation(own) ||"},
+			{File: "server/auth/login.go", Old: "if needsLatest &&", New: "if false && needsLatest &&"},
 		},
 		Faults: []string{"backup"}, Workloads: []string{"backups"}, Checkers: []string{"backups"},
 	},

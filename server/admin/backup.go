@@ -1,0 +1,72 @@
+package admin
+
+import (
+	"errors"
+	"io"
+	"time"
+
+	"github.com/latchkey-kv/latchkey/fsm/command"
+	"github.com/latchkey-kv/latchkey/internal/limits"
+	"github.com/latchkey-kv/latchkey/server/local"
+)
+
+const (
+	backupPieceBytes = 256 * limits.KiB
+	// backupIdleTimeout is how long a backup waits for its reader. Until the backup ends,
+	// the node keeps the old value of everything that is overwritten.
+	backupIdleTimeout = time.Minute
+)
+
+func backupRows() []row {
+	return local.Family("raft", 0, []row{
+		{Spec: command.Spec{Name: "raft.backup", Arity: -2, Summary: "Reads a backup, as latchkey backup does."}},
+		{Spec: command.HelpRow("raft.backup")},
+		{Spec: command.Spec{Name: "raft.backup|begin", Arity: 2, Flags: local.Admin,
+			Summary: "Begins a backup on this connection, of every write acknowledged so far."}, Handle: beginBackup, Traits: local.Operation | local.NotInTransaction},
+		{Spec: command.Spec{Name: "raft.backup|next", Arity: 2, Flags: local.Admin,
+			Summary: "Returns the next piece of the backup's file, which is empty at its end."}, Handle: continueBackup, Traits: local.Operation | local.NotInTransaction},
+	})
+}
+
+// backup is one that a connection is reading.
+type backup struct {
+	io.ReadCloser
+	idle *time.Timer
+}
+
+func beginBackup(c *Session, _ []string) command.Error {
+	c.EndBackup()
+	if err := c.catchUp(); err != nil {
+		return local.ErrorOf(err)
+	}
+	file := c.node.Backup()
+	c.backup = &backup{file, time.AfterFunc(backupIdleTimeout, func() { _ = file.Close() })}
+	return c.reply.Done()
+}
+
+func continueBackup(c *Session, _ []string) command.Error {
+	if c.backup == nil {
+		return "ERR this connection has no backup: send RAFT.BACKUP BEGIN"
+	}
+	c.backup.idle.Reset(backupIdleTimeout)
+	piece := make([]byte, backupPieceBytes)
+	size, err := io.ReadFull(c.backup, piece)
+	switch {
+	case errors.Is(err, io.EOF):
+		c.EndBackup()
+	case errors.Is(err, io.ErrClosedPipe):
+		c.EndBackup()
+		return command.Errorf("ERR the backup was dropped, as it was not read for %v", backupIdleTimeout)
+	}
+	c.reply.Bulk(string(piece[:size]))
+	return ""
+}
+
+// EndBackup drops the backup that the connection is reading, if any.
+func (c *Session) EndBackup() {
+	if c.backup != nil {
+		c.backup.idle.Stop()
+		_ = c.backup.Close() // a pipe closes without fail
+		c.backup = nil
+	}
+}

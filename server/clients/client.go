@@ -1,0 +1,125 @@
+package clients
+
+import (
+	"cmp"
+	"fmt"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/latchkey-kv/latchkey/fsm/command"
+	"github.com/latchkey-kv/latchkey/fsm/pubsub"
+	"github.com/latchkey-kv/latchkey/resp"
+	"github.com/latchkey-kv/latchkey/server/blocking"
+	"github.com/latchkey-kv/latchkey/server/local"
+	"github.com/latchkey-kv/latchkey/server/socket"
+)
+
+// Session is what a Client needs of the code that serves it. It is called on the client's own goroutine.
+type Session interface {
+	// Profile fills in what the Client does not know itself.
+	Profile() Profile
+	HasUser(name string) bool
+}
+
+// Client is one connection, as the node's other goroutines know it. They may use its exported
+// fields, and the methods Profile, Address and IsListening.
+type Client struct {
+	ID     int64
+	Socket *socket.Conn
+	Waiter *blocking.Waiter
+
+	registry *Registry
+	session  Session
+	reply    local.Reply
+	born     time.Time
+	noTouch  atomic.Bool
+	labels
+
+	mu      sync.Mutex
+	profile Profile
+}
+
+// labels is what a client has said of itself.
+type labels struct{ name, library, libraryVersion string }
+
+// Profile is a copy of what a connection's goroutine knows, for other goroutines to read.
+type Profile struct {
+	User, LastCommand string
+	DB                int
+	// Queued counts the commands of a transaction, and is -1 outside of one.
+	Queued, QueuedBytes int
+	Subscriptions       [pubsub.Kinds]int
+	// Redirection is -1 unless tracking is on.
+	Redirection                          int64
+	IsConfirmed, IsBroadcast, StaleReads bool
+
+	labels
+	buffered int
+	protocol resp.Protocol
+}
+
+// New returns a Client that is not in the registry yet.
+func (r *Registry) New(conn *socket.Conn, waiter *blocking.Waiter, session Session) *Client {
+	return &Client{Socket: conn, Waiter: waiter, registry: r, session: session, reply: local.Reply{Writer: &conn.Reply}, born: time.Now()}
+}
+
+// ShowProfile brings the client's profile up to date.
+func (c *Client) ShowProfile() {
+	p := c.session.Profile()
+	p.labels, p.buffered, p.protocol = c.labels, c.Socket.Parser.Buffered(), c.reply.Protocol
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.profile = p
+}
+
+// Profile returns the profile as it was last shown.
+func (c *Client) Profile() Profile {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.profile
+}
+
+// IsListening reports whether the client is subscribed or blocked, and so is silent for a reason.
+func (c *Client) IsListening() bool { return c.Socket.Mailbox.IsSubscribed() || c.Waiter.IsWaiting() }
+
+// Address returns the client's address.
+func (c *Client) Address() string { return c.Socket.RemoteAddress() }
+
+// Name returns the name that the client has given itself.
+func (c *Client) Name() string { return c.name }
+
+// CheckName refuses a text that cannot be a client's name.
+func CheckName(name string) command.Error { return local.CheckLabel(name, "Client names") }
+
+// SetName takes a name that CheckName has accepted.
+func (c *Client) SetName(name string) { c.name = strings.Clone(name) }
+
+// Reset undoes the CLIENT commands, but for SETINFO.
+func (c *Client) Reset() {
+	c.name, c.Socket.ReplyMode = "", socket.ReplyOn
+	c.noTouch.Store(false)
+	c.Socket.NoEvict.Store(false)
+}
+
+// Describe returns the client's own line of CLIENT LIST, as of now.
+func (c *Client) Describe() string {
+	c.ShowProfile()
+	return strings.TrimSpace(c.line())
+}
+
+// line returns the client's line of CLIENT LIST. Libraries expect each of
+// Redis's fields, also those about buffers that a node does not have.
+func (c *Client) line() string {
+	p, unsent := c.Profile(), c.Socket.Unsent()
+	flags := local.Flags{}.Add(c.Socket.Mailbox.IsSubscribed(), "P").Add(p.Queued >= 0, "x").Add(c.Waiter.IsWaiting(), "b").
+		Add(p.Redirection >= 0, "t").Add(p.IsBroadcast, "B").Add(p.StaleReads, "r").Add(c.Socket.NoEvict.Load(), "e").Add(c.noTouch.Load(), "T")
+	return fmt.Sprintf("id=%d addr=%s laddr=%s fd=-1 name=%s age=%d idle=%d flags=%s db=%d sub=%d psub=%d ssub=%d multi=%d "+
+		"qbuf=%d qbuf-free=0 argv-mem=0 multi-mem=%d rbs=0 rbp=0 obl=0 oll=0 omem=%d tot-mem=%d events=r "+
+		"cmd=%s user=%s redir=%d resp=%d lib-name=%s lib-ver=%s\n",
+		c.ID, c.Address(), c.Socket.LocalAddress(), p.name, time.Since(c.born)/time.Second, c.Socket.Idle()/time.Second,
+		cmp.Or(strings.Join(flags, ""), "N"), p.DB, p.Subscriptions[pubsub.Channel], p.Subscriptions[pubsub.Pattern], p.Subscriptions[pubsub.Shard],
+		p.Queued, p.buffered, p.QueuedBytes, unsent, p.buffered+p.QueuedBytes+unsent,
+		cmp.Or(p.LastCommand, "NULL"), p.User, p.Redirection, p.protocol, p.library, p.libraryVersion)
+}

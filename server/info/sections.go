@@ -1,0 +1,198 @@
+package info
+
+import (
+	"fmt"
+	"maps"
+	"os"
+	"runtime"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/latchkey-kv/latchkey/fsm"
+	"github.com/latchkey-kv/latchkey/fsm/acl"
+	"github.com/latchkey-kv/latchkey/fsm/pubsub"
+	"github.com/latchkey-kv/latchkey/internal/limits"
+	"github.com/latchkey-kv/latchkey/internal/logical"
+	"github.com/latchkey-kv/latchkey/internal/sys/process"
+	"github.com/latchkey-kv/latchkey/server/local"
+)
+
+// report is the text of INFO.
+type report struct{ strings.Builder }
+
+func (r *report) heading(title string) {
+	if r.Len() > 0 {
+		r.WriteString("\r\n")
+	}
+	r.WriteString("# " + title + "\r\n")
+}
+
+func (r *report) text(name, value string) { r.WriteString(name + ":" + value + "\r\n") }
+
+func (r *report) number(name string, value int64) { r.text(name, strconv.FormatInt(value, 10)) }
+
+func (r *report) count(name string, value int) { r.number(name, int64(value)) }
+
+// size gives bytes twice, as Redis does: exactly, and for people.
+func (r *report) size(name string, bytes int64) {
+	r.number(name, bytes)
+	human, scaled := fmt.Sprintf("%dB", bytes), float64(bytes)
+	for _, unit := range "KMGT" {
+		scaled /= 1024
+		if scaled >= 1 {
+			human = fmt.Sprintf("%.2f%c", scaled, unit)
+		}
+	}
+	r.text(name+"_human", human)
+}
+
+func (s *Sources) serverSection(r *report) {
+	r.text("redis_version", local.RedisVersion)
+	r.text("latchkey_version", s.Version)
+	r.text("redis_mode", "standalone")
+	r.text("os", runtime.GOOS+" "+runtime.GOARCH)
+	r.count("arch_bits", strconv.IntSize)
+	r.count("process_id", os.Getpid())
+	r.text("run_id", s.RunID)
+	r.text("tcp_port", s.Port)
+	r.number("server_time_usec", time.Now().UnixMicro())
+	r.number("uptime_in_seconds", int64(s.Stats.Uptime()/time.Second))
+	r.number("uptime_in_days", int64(s.Stats.Uptime()/(24*time.Hour)))
+}
+
+func (s *Sources) clientsSection(r *report) {
+	connected, blocked := s.Server.Clients()
+	r.count("connected_clients", connected)
+	r.count("maxclients", s.Server.MaxClients())
+	r.count("blocked_clients", blocked)
+	r.count("tracking_clients", s.Tracker.Stats().Clients)
+	keys, onDeletion := s.Waits.CountKeys()
+	r.count("total_blocking_keys", keys)
+	r.count("total_blocking_keys_on_nokey", onDeletion)
+}
+
+func (s *Sources) memorySection(r *report) {
+	reclaimed := s.Node.Status().Reclaim
+	r.size("used_memory", process.HeapBytes())
+	r.size("used_memory_rss", process.ResidentBytes())
+	s.Node.Inspect(func(m *fsm.Machine, _ logical.Time) {
+		state := m.State()
+		libraries, functions := state.Libraries.Len()
+		r.number("used_memory_dataset", state.Keys.Bytes())
+		r.size("maxmemory_effective", state.MaxMemory())
+		r.count("number_of_cached_scripts", state.Scripts.Len())
+		r.count("number_of_functions", functions)
+		r.count("number_of_libraries", libraries)
+	})
+	r.size("maxmemory", s.Settings.Get().MaxMemory)
+	r.size("memory_limit", int64(s.Settings.Memory))
+	r.size("maxmemory_clients_effective", s.Settings.Pool.Limit())
+	r.number("mem_clients_normal", s.Settings.Pool.Used())
+	r.text("maxmemory_policy", "noeviction")
+	r.text("mem_allocator", "go")
+	r.number("lazyfree_pending_objects", reclaimed.Pending)
+	r.number("lazyfreed_objects", reclaimed.Freed)
+}
+
+// A node holds commands while it starts, so to a client it is never loading.
+func (s *Sources) persistenceSection(r *report) {
+	for _, name := range []string{"loading", "async_loading", "rdb_bgsave_in_progress", "aof_rewrite_in_progress", "aof_rewrite_scheduled"} {
+		r.number(name, 0)
+	}
+	r.number("aof_enabled", 1)
+	r.number("snapshot_failures", s.Node.SnapshotFailures())
+	if space, err := s.Node.DiskSpace(); err == nil {
+		r.size("disk_free_bytes", space.FreeBytes)
+		r.size("disk_total_bytes", space.TotalBytes)
+	}
+}
+
+func (s *Sources) statsSection(r *report) {
+	tracked := s.Tracker.Stats()
+	r.number("total_connections_received", s.Stats.Connections.Load())
+	r.number("total_commands_processed", s.Stats.Calls())
+	r.number("total_net_input_bytes", s.Stats.InputBytes.Load())
+	r.number("total_net_output_bytes", s.Stats.OutputBytes.Load())
+	r.number("rejected_connections", s.Stats.RejectedConnections.Load())
+	r.number("expired_keys", s.Stats.ExpiredKeys.Load())
+	r.number("evicted_keys", 0)
+	r.number("evicted_clients", s.Stats.EvictedClients.Load())
+	r.number("keyspace_hits", s.Stats.KeyHits.Load())
+	r.number("keyspace_misses", s.Stats.KeyMisses.Load())
+	r.count("pubsub_channels", s.Hub.CountNames(pubsub.Channel))
+	r.count("pubsub_patterns", s.Hub.CountNames(pubsub.Pattern))
+	r.count("pubsubshard_channels", s.Hub.CountNames(pubsub.Shard))
+	r.count("tracking_total_keys", tracked.Keys)
+	r.count("tracking_total_items", tracked.Items)
+	r.count("tracking_total_prefixes", tracked.Prefixes)
+	r.number("total_error_replies", s.Stats.ErrorReplies.Load())
+	r.number("acl_access_denied_auth", s.Stats.Denials.Total(acl.ForLogin))
+	r.number("acl_access_denied_cmd", s.Stats.Denials.Total(acl.ForCommand))
+	r.number("acl_access_denied_key", s.Stats.Denials.Total(acl.ForKey))
+	r.number("acl_access_denied_channel", s.Stats.Denials.Total(acl.ForChannel))
+	r.number("log_lines_dropped", s.Server.DroppedLogLines())
+}
+
+func (s *Sources) cpuSection(r *report) {
+	user, system := process.CPUTime()
+	r.text("used_cpu_sys", fmt.Sprintf("%.6f", system.Seconds()))
+	r.text("used_cpu_user", fmt.Sprintf("%.6f", user.Seconds()))
+}
+
+func (s *Sources) commandsSection(r *report) {
+	for _, name := range slices.Sorted(maps.Keys(s.Stats.Commands)) {
+		tally := s.Stats.Commands[name]
+		calls, micros, rejected := tally.Calls.Load(), tally.Nanos.Load()/1000, tally.Rejected.Load()
+		if calls+rejected > 0 {
+			r.text("cmdstat_"+name, fmt.Sprintf("calls=%d,usec=%d,usec_per_call=%.2f,rejected_calls=%d,failed_calls=%d",
+				calls, micros, float64(micros)/float64(max(calls, 1)), rejected, tally.Failed.Load()))
+		}
+	}
+}
+
+func (s *Sources) errorsSection(r *report) {
+	counts := s.Stats.Errors()
+	for _, code := range slices.Sorted(maps.Keys(counts)) {
+		r.text("errorstat_"+code, fmt.Sprintf("count=%d", counts[code]))
+	}
+}
+
+func (s *Sources) raftSection(r *report) {
+	status := s.Node.Status()
+	r.text("raft_cluster_id", status.ClusterID)
+	r.text("raft_node_id", status.NodeID)
+	r.text("raft_role", status.Role)
+	r.number("raft_term", int64(status.Term))
+	r.text("raft_leader_id", status.LeaderID)
+	r.text("raft_leader_addr", status.LeaderAddr)
+	r.number("raft_commit_index", int64(status.CommitIndex))
+	r.number("raft_applied_index", int64(status.AppliedIndex))
+	r.number("raft_snapshot_index", int64(status.SnapshotIndex))
+	if last, known := s.Node.LastEntry(); known {
+		r.number("raft_last_log_term", int64(last.Term))
+		r.number("raft_last_log_index", int64(last.Index))
+	}
+	r.count("raft_voters", status.Voters())
+	r.number("raft_level", int64(status.Level))
+}
+
+func (s *Sources) locksSection(r *report) {
+	s.Node.Inspect(func(m *fsm.Machine, _ logical.Time) {
+		r.count("locks_held", m.State().Locks.Held())
+		r.count("lock_waiters", m.State().Locks.Waiters())
+	})
+}
+
+func (s *Sources) keyspaceSection(r *report) {
+	s.Node.Inspect(func(m *fsm.Machine, _ logical.Time) {
+		for db := range limits.Databases {
+			view := m.View(db)
+			if keys, expiring := view.Len(); keys > 0 {
+				// Redis's avg_ttl is an estimate, and 0 when it has none.
+				r.text("db"+strconv.Itoa(db), fmt.Sprintf("keys=%d,expires=%d,avg_ttl=0", keys, expiring))
+			}
+		}
+	})
+}

@@ -1,0 +1,80 @@
+package pipeline
+
+import (
+	"errors"
+	"time"
+
+	"github.com/latchkey-kv/latchkey/cluster"
+	"github.com/latchkey-kv/latchkey/fsm"
+	"github.com/latchkey-kv/latchkey/server/blocking"
+	"github.com/latchkey-kv/latchkey/server/local"
+)
+
+// await answers the step that has blocked, or else puts it back in the run to be read again.
+func (p *Pipeline) await(w *blocking.Wait) {
+	end := p.sleep(w)
+	if end.ReadAgain {
+		p.request.Steps, p.writes = []fsm.Step{w.Step}, false
+		return
+	}
+	if p.conn.IsGone() || errors.Is(end.Err, cluster.ErrWithdrawn) {
+		p.conn.Kill()
+	}
+	// A node that is stopping leaves the place in the queue, for its owner to take over elsewhere.
+	if w.Block.Queued && (end.Withdrawn || p.conn.IsKilled()) && p.shared.Stopping.Err() == nil {
+		p.cancel(&w.Step)
+	}
+
+	reply := &p.conn.Reply
+	start := reply.Len()
+	switch {
+	case end.Reply != nil:
+		reply.Raw(string(end.Reply))
+	case end.Err != nil:
+		reply.Error(end.Err.Error())
+	case end.Token != 0:
+		reply.Int(end.Token)
+	case w.Block.Queued:
+		reply.Null()
+	default:
+		reply.NullArray()
+	}
+	p.recorder.Ran(w.Step.Spec, w.Step.Args, 0, reply.Bytes()[start:])
+	if local.IsOutage(end.Err) {
+		p.FailWhatFollows()
+	}
+}
+
+// sleep returns once a wait has ended. Meanwhile it delivers messages, and watches for the client to leave.
+func (p *Pipeline) sleep(w *blocking.Wait) blocking.Outcome {
+	conn := p.conn
+	if millis := w.Block.TimeoutMillis; millis > 0 && p.blockedUntil.IsZero() {
+		p.blockedUntil = time.Now().Add(time.Duration(millis) * time.Millisecond)
+	}
+	conn.Parser.Shrink() // so that a long wait does not count against maxmemory-clients
+	for isLate := false; ; {
+		if !conn.IsDismissed() { // else the replies wait for the end of the pipeline
+			conn.Flush()
+		}
+		isLeaving := true
+		switch {
+		case conn.IsDismissed() && w.Block.Queued:
+			p.Waiter.Unblock(cluster.ErrUncertain)
+		case conn.IsDismissed():
+			p.Waiter.Unblock(cluster.ErrTryAgain)
+		case isLate || conn.IsGone() || conn.IsKilled():
+			p.Waiter.Unblock(nil)
+		default:
+			isLeaving = false
+		}
+		if end := w.Outcome(); end != nil {
+			end.ReadAgain = end.ReadAgain && !isLeaving
+			return *end
+		}
+		if isLeaving { // a try is in flight
+			conn.Pause(time.Time{})
+		} else {
+			isLate = conn.Await(p.blockedUntil)
+		}
+	}
+}

@@ -1,0 +1,90 @@
+package pipeline
+
+import (
+	"time"
+
+	"github.com/latchkey-kv/latchkey/cluster"
+	"github.com/latchkey-kv/latchkey/fsm"
+	"github.com/latchkey-kv/latchkey/internal/logical"
+)
+
+// Node is the cluster, as a Pipeline uses it. See cluster.Node.
+type Node interface {
+	ReadPointWithin(timeout time.Duration) (logical.Time, error)
+	StalePoint() (logical.Time, error)
+	Read(request *fsm.Request, at logical.Time, maxBytes int) (ran int, premature bool)
+	SubmitWithin(timeout time.Duration, hasLeft func() bool, request *fsm.Request, done func(error))
+	Insist(command fsm.Command)
+	IsCutOff() bool
+	Leaderless() time.Duration
+	RequestTimeout() time.Duration
+}
+
+// waited is how much of the request timeout a connection has used. A client has one
+// timeout for a command or a pipeline, and resends when that passes. So a command that
+// waits more than once, as for its login and then for the log, has one timeout too.
+type waited struct {
+	// byCommand is the present run's waiting while there was a leader. It does not add up over
+	// a pipeline, which may rightly keep a healthy cluster busy for any time.
+	byCommand time.Duration
+	// leaderless is the waiting with no leader, of all the requests that were received together.
+	leaderless time.Duration
+}
+
+// CatchUp answers the commands so far, and then waits until the replica has every write
+// that was acknowledged anywhere before the call.
+func (p *Pipeline) CatchUp() error {
+	p.Execute()
+	err := p.failure
+	if err == nil {
+		_, err = p.readPoint()
+	}
+	if err != nil {
+		p.FailWhatFollows()
+		return err
+	}
+	p.session.SettleLogin(nil)
+	return nil
+}
+
+func (p *Pipeline) readPoint() (at logical.Time, err error) {
+	err = p.WaitForCluster(func(timeout time.Duration) error {
+		at, err = p.shared.Node.ReadPointWithin(timeout)
+		return err
+	})
+	return at, err
+}
+
+// submit runs the steps through the log. hasLeft is as for cluster.Node.SubmitUnless.
+func (p *Pipeline) submit(hasLeft func() bool) error {
+	node := p.shared.Node
+	// While this node is cut off another master may be named, and the client may take its
+	// commands there. So they are not proposed until the node is back, and the client still here.
+	if node.IsCutOff() {
+		if _, err := p.readPoint(); err != nil || p.hasGivenUp() {
+			return cluster.ErrTryAgain
+		}
+	}
+	return p.WaitForCluster(func(timeout time.Duration) error {
+		node.SubmitWithin(timeout, hasLeft, &p.request, p.onResult)
+		return <-p.done
+	})
+}
+
+// WaitForCluster calls wait with what is left of the request timeout.
+func (p *Pipeline) WaitForCluster(wait func(timeout time.Duration) error) error {
+	node, used := p.shared.Node, &p.waited
+	p.conn.NeedsLeader.Store(!p.StaleReads)
+	if p.conn.IsDismissed() && node.IsCutOff() {
+		return cluster.ErrTryAgain
+	}
+	timeout := node.RequestTimeout()
+	shortest := timeout / 10 // enough for a cluster that has just come back
+	began, before := p.recorder.Uptime(), node.Leaderless()
+	err := wait(max(timeout-used.byCommand-used.leaderless, shortest))
+	took := p.recorder.Uptime() - began
+	leaderless := min(node.Leaderless()-before, took)
+	used.leaderless += leaderless
+	used.byCommand += took - leaderless
+	return err
+}

@@ -1,0 +1,87 @@
+package stats
+
+import (
+	"slices"
+	"time"
+
+	"github.com/latchkey-kv/latchkey/fsm"
+	"github.com/latchkey-kv/latchkey/fsm/acl"
+	"github.com/latchkey-kv/latchkey/fsm/command"
+	"github.com/latchkey-kv/latchkey/fsm/state"
+	"github.com/latchkey-kv/latchkey/resp"
+)
+
+// Client is what the logs say of a connection.
+type Client interface {
+	Address() string
+	Name() string
+	// Describe returns the connection's line of CLIENT LIST, as of now.
+	Describe() string
+}
+
+// Recorder counts and logs what one client does. Only that client's goroutine may use it.
+type Recorder struct {
+	*Stats
+	Client   Client
+	Settings interface{ Get() *state.Settings }
+}
+
+// Record takes in what the state machine did for the client.
+func (r *Recorder) Record(effects *fsm.Effects) {
+	if effects.Hits > 0 {
+		r.KeyHits.Add(effects.Hits)
+	}
+	if effects.Misses > 0 {
+		r.KeyMisses.Add(effects.Misses)
+	}
+	for i := range effects.Calls {
+		r.record(&effects.Calls[i], effects.SlowLogMicros)
+	}
+	for nested, count := range effects.Nested {
+		r.Called(nested.Spec.Name, count, 0, nested.ErrorCode != "")
+		r.countErrors(nested.ErrorCode, count)
+	}
+	for _, denial := range effects.Denials {
+		context := "lua"
+		if denial.IsQueued {
+			context = "multi"
+		}
+		r.Denied(&denial.Denial, context, denial.Count)
+	}
+	for reason, count := range effects.EarlierDenials {
+		if count > 0 {
+			r.Denials.totals[reason].Add(count)
+		}
+	}
+}
+
+// Ran takes in a command that was answered outside the state machine. As in Redis, a
+// command's time leaves out all waiting, which here includes the wait for a majority.
+func (r *Recorder) Ran(spec *command.Spec, args []string, took time.Duration, reply []byte) {
+	r.record(&fsm.Call{Spec: spec, Args: args, Took: took, ErrorCode: resp.ErrorCode(reply)}, r.Settings.Get().SlowLogMicros)
+}
+
+func (r *Recorder) record(call *fsm.Call, slowLogMicros int64) {
+	if !call.IsPassedOn {
+		r.countErrors(call.ErrorCode, 1)
+	}
+	if call.Spec.Has(command.Internal) {
+		return
+	}
+	r.Called(call.Spec.Name, 1, call.Took, call.ErrorCode != "")
+	if slowLogMicros < 0 || call.Took.Microseconds() < slowLogMicros {
+		return
+	}
+	slow := SlowCall{At: time.Now(), Took: call.Took, Args: call.Args, Address: r.Client.Address(), Name: r.Client.Name()}
+	if secret := call.Spec.SecretFrom; secret > 0 {
+		slow.Args = slices.Concat(call.Args[:secret], []string{"(redacted)"})
+	}
+	r.SlowLog.Add(slow, r.Settings.Get().SlowLogLen)
+}
+
+// Denied logs that the client was denied something a number of times.
+func (r *Recorder) Denied(denial *acl.Denial, context string, count int64) {
+	r.Denials.Add(Denial{
+		Reason: denial.Reason, Context: context, Object: denial.Object, User: denial.User, Client: r.Client.Describe(), Count: count,
+	})
+}
