@@ -120,7 +120,7 @@ func NewTable[Whole any](rows []Row[Whole]) (*Table, map[string]Handler[Whole]) 
 func (t *Table) Find(args []string) (Command, command.Error) {
 	var found Command
 	spec, err := t.Lookup(args)
-	if spec != nil && spec.Has(command.Stateless) { // this spares the commands on data a lookup
+	if spec != nil && spec.Has(command.Stateless) { // so the commands on data need no second lookup
 		found = t.own[spec.Name]
 	}
 	found.Spec = spec

@@ -45,7 +45,14 @@ func (c *Conn) Refuse(reason string) {
 	c.Reply.Error(reason)
 	c.send() // now, since the lobby may close the socket before the connection's goroutine has run
 	c.closing = true
-	c.leaveLobby = c.node.lobby.Enter(c.socket)
+	c.enterLobby()
+}
+
+// enterLobby bounds the connections that are still open, but count as clients no more.
+func (c *Conn) enterLobby() {
+	if c.leaveLobby == nil {
+		c.leaveLobby = c.node.lobby.Enter(c.socket)
+	}
 }
 
 // ExplainEviction tells an evicted client why, unless it has replies to read first. It must be
@@ -87,23 +94,20 @@ func (c *Conn) receiveWithin(pause time.Duration) (received bool) {
 
 // Close waits until what has been flushed is sent, and closes the socket. To close with input
 // unread would reset the connection and lose replies, so it may first discard input for a while.
-// It calls forget as soon as the connection counts as a client no more.
+// It calls forget as soon as the connection counts as a client no more, and may call it again.
 func (c *Conn) Close(forget func()) {
 	c.Mailbox.Close()
 	c.Parser = resp.Parser{}
 	c.Account.Input.Set(0)
 	defer c.Account.Close() // until its replies are sent, the client can be evicted for them
-	var discardFor time.Duration
 	if c.IsDismissed() && c.IsOpen() {
 		c.awaitHangUp()
 	} else if c.out.WaitBelow(1) == nil && !c.gone && !c.IsKilled() {
-		discardFor = closingTimeout
-	}
-	if discardFor > 0 && c.leaveLobby == nil {
-		c.leaveLobby = c.node.lobby.Enter(c.socket)
+		c.enterLobby()
+		forget()
+		c.discardInput(closingTimeout)
 	}
 	forget()
-	c.discardInput(discardFor)
 	c.socket.Close()
 	if c.leaveLobby != nil {
 		c.leaveLobby()

@@ -10,7 +10,7 @@
  */
 
 const REFRESH_MILLIS = 2000;
-const PATIENCE_MILLIS = 30000;
+const TIMEOUT_MILLIS = 30000;
 // The plot's viewBox. Its width is in seconds.
 const WIDTH = 300;
 const HEIGHT = 100;
@@ -114,7 +114,7 @@ async function refresh() {
   try {
     // fetch refuses a URL with a password in it, which the page's own may have.
     const url = new URL("status.json", location.origin + location.pathname);
-    const response = await fetch(url, { signal: AbortSignal.timeout(PATIENCE_MILLIS) });
+    const response = await fetch(url, { signal: AbortSignal.timeout(TIMEOUT_MILLIS) });
     if (!response.ok) throw new Error(await response.text());
     const status = /** @type {Status} */ (await response.json());
     show(status);
