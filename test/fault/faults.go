@@ -82,14 +82,21 @@ type injection struct {
 	name   string
 }
 
-// victims returns every node in a random order, with the leader first more often than not.
+// victims returns every member in a random order. The leader is first more often than the
+// others, and so is the last fault's victim, since many bugs need one node to have several faults.
 func (i injection) victims() []*Node {
 	nodes := slices.Clone(i.members)
 	i.random.Shuffle(len(nodes), func(a, b int) { nodes[a], nodes[b] = nodes[b], nodes[a] })
-	if i.random.IntN(2) == 0 {
-		at := max(0, slices.Index(nodes, i.leader()))
-		nodes[0], nodes[at] = nodes[at], nodes[0]
+	first := nodes[0]
+	switch i.random.IntN(5) {
+	case 0, 1:
+		first = i.leader()
+	case 2:
+		first = i.lastVictim
 	}
+	at := max(0, slices.Index(nodes, first))
+	nodes[0], nodes[at] = nodes[at], nodes[0]
+	i.lastVictim = nodes[0]
 	return nodes
 }
 

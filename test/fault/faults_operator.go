@@ -10,10 +10,20 @@ func (i injection) snapshot() string {
 	}))
 }
 
+// transfer is asked for again if it takes long, as an operator would.
 func (i injection) transfer() string {
-	leader, to := i.leader(), oneOf(i.random, i.members...)
-	if leader == nil || leader == to || i.ask(leader, "RAFT.TRANSFER", to.ID).Type == '-' {
+	leader := i.leader()
+	if leader == nil {
 		return ""
+	}
+	to := only(i.victims(), func(node *Node) bool { return node != leader })[0]
+	i.lastVictim = to
+	reply := i.ask(leader, "RAFT.TRANSFER", to.ID)
+	if reply.Type == '-' || reply.outcome == refused {
+		return ""
+	}
+	for again := i.random.IntN(3); again > 0 && reply.outcome == unknown; again-- {
+		reply = i.ask(leader, "RAFT.TRANSFER", to.ID)
 	}
 	return leader.ID + " to " + to.ID
 }

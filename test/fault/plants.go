@@ -102,4 +102,31 @@ var Plants = []Plant{
 		Patches: []rig.Patch{{File: "cluster/contact/contact.go", Old: "2500 * time.Millisecond", New: "5 * time.Second"}},
 		Faults:  []string{"partition"}, Workloads: []string{"stock-plain"}, DefaultTimeout: true, Checkers: []string{"stock-plain"},
 	},
+	{
+		// Raft is left to refuse a candidate that its own configuration lacks.
+		Name:      "stale-configuration",
+		Patches:   []rig.Patch{{File: "cluster/raftx/votes.go", Old: "header.ID = []byte(known[i].ID)", New: ""}},
+		Workloads: []string{"counters"}, Checkers: []string{"recovery"}, NeedsSimulation: true,
+	},
+	{
+		// Raft's own transfer is used, to any follower that is up.
+		Name: "stuck-transfer",
+		Patches: []rig.Patch{
+			{
+				File: "cluster/raftx/handover.go", Old: "l.paused.Store(true)",
+				New: "return await(l.raft.ctx, l.raft.raft.LeadershipTransferToServer(raft.ServerID(successor), raft.ServerAddress(successor)))",
+			},
+			{File: "cluster/leader/transfer.go", Old: "if reached < index || !isJudged {", New: "if false && !isJudged {"},
+		},
+		Workloads: []string{"counters"}, Checkers: []string{"recovery"}, NeedsSimulation: true,
+	},
+	{
+		// A vote's term and candidate are stored by two writes.
+		Name: "half-written-vote",
+		Patches: []rig.Patch{
+			{File: "cluster/storage/stable.go", Old: "switch string(key) {", New: `switch "" {`},
+			{File: "cluster/storage/stable.go", Old: "if string(key) == voteCandidateKey {", New: "if false {"},
+		},
+		Workloads: []string{"counters"}, Checkers: []string{"votes"}, NeedsSimulation: true,
+	},
 }

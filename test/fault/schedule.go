@@ -15,15 +15,32 @@ import (
 const (
 	// recoveryLimit is how soon every node must serve once the faults have stopped.
 	recoveryLimit = 5 * time.Second
-	// longEpisode outlasts the 5 s for which go-redis waits for a reply. One in ten is so long.
+	// longEpisode outlasts the 5 s for which go-redis waits for a reply.
 	longEpisode = 5500 * time.Millisecond
 )
 
-// schedule injects faults in episodes: up to three that overlap, and then their end.
+// tempo is how closely faults follow each other.
+type tempo struct {
+	// An episode has from one to mostFaults, up to longestGap apart.
+	mostFaults int
+	longestGap time.Duration
+	// One in longEvery is a longEpisode.
+	longEvery int
+	// The cluster rests for one to three times shortestRest once it has recovered.
+	shortestRest time.Duration
+}
+
+var (
+	realTempo      = tempo{mostFaults: 3, longestGap: 400 * time.Millisecond, longEvery: 10, shortestRest: 300 * time.Millisecond}
+	simulatedTempo = tempo{mostFaults: 5, longestGap: 250 * time.Millisecond, longEvery: 12, shortestRest: 150 * time.Millisecond}
+)
+
+// schedule injects faults in episodes: a few that overlap, and then their end.
 type schedule struct {
 	Cluster
 	round  *round
 	random *rand.Rand
+	tempo
 
 	// members has the nodes that are in the cluster, or on their way in or out.
 	members  []*Node
@@ -38,6 +55,8 @@ type schedule struct {
 	skew    map[*Node]time.Duration
 	crashes map[*Node]*crash
 	copies  map[*Node]directoryCopy
+	// lastVictim is the node that was last put first by victims, or nil.
+	lastVictim *Node
 	// atEnd is what to do when the episode's faults end.
 	atEnd []func()
 	// syncDelay is that of a healthy disk.
@@ -48,12 +67,14 @@ type schedule struct {
 
 func newSchedule(r *round) *schedule {
 	s := &schedule{
-		Cluster: r.cluster, round: r, random: rand.New(rand.NewPCG(r.Seed, 2)), members: slices.Clone(r.nodes[:r.Nodes]),
+		Cluster: r.cluster, round: r, tempo: realTempo, random: rand.New(rand.NewPCG(r.Seed, 2)), members: slices.Clone(r.nodes[:r.Nodes]),
 		runs: map[*Node]*run{}, shaky: map[*Node]bool{}, absent: map[*Node]int{}, skew: map[*Node]time.Duration{},
 		crashes: map[*Node]*crash{}, copies: map[*Node]directoryCopy{},
 		operator: operator{random: rand.New(rand.NewPCG(r.Seed, 3)), changes: map[*Node]*change{}, ordered: map[*Node]bool{}},
 	}
-	if r.simulation != nil { // or no fault could fall between a write and its sync
+	if r.simulation != nil {
+		s.tempo = simulatedTempo
+		// With none, few faults could fall between a write and its sync.
 		s.syncDelay = oneOf(s.random, 100*time.Microsecond, time.Millisecond, 4*time.Millisecond)
 	}
 	return s
@@ -86,14 +107,14 @@ func (s *schedule) run(ctx context.Context) {
 
 func (s *schedule) episode(ctx context.Context) {
 	if s.calm { // a change of members rests too, so that its steps fall among the faults
-		sched.Sleep(ctx, between(s.random, 300*time.Millisecond, 900*time.Millisecond))
+		sched.Sleep(ctx, between(s.random, s.shortestRest, 3*s.shortestRest))
 	}
-	for range 1 + s.random.IntN(3) {
+	for range 1 + s.random.IntN(s.mostFaults) {
 		s.inject(oneOf(s.random, s.round.menu...))
-		s.wait(ctx, between(s.random, 0, 400*time.Millisecond))
+		s.wait(ctx, between(s.random, 0, s.longestGap))
 	}
 	length := between(s.random, 0, oneOf(s.random, 500*time.Millisecond, time.Second, 3*time.Second))
-	if s.random.IntN(10) == 0 {
+	if s.random.IntN(s.longEvery) == 0 {
 		length = longEpisode
 	}
 	s.wait(ctx, length)

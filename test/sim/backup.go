@@ -3,6 +3,7 @@ package sim
 import (
 	"bytes"
 	"context"
+	"crypto/rand"
 	"errors"
 	"io"
 	"os"
@@ -65,7 +66,7 @@ func (s *simulation) Restore(file string) (*fault.Node, error) {
 	if err != nil {
 		return nil, err
 	}
-	steps, err := restoreSteps(file, bytes.NewReader(content))
+	steps, err := restoreSteps(rand.Text(), bytes.NewReader(content))
 	client := s.connect(s.target())
 	defer client.Close()
 	for _, step := range steps {

@@ -39,12 +39,14 @@ const (
 // WorkIfAsked must be called first by a program that calls Run, which starts that program again.
 // In such a worker it runs the round, prints its report in JSON, and exits.
 func WorkIfAsked() {
-	description, isWorker := os.LookupEnv(roundVariable)
-	if !isWorker {
-		return
+	if os.Getenv(roundVariable) != "" {
+		work(newSimulation)
 	}
+}
+
+func work(build func(fault.Setup) fault.Simulation) {
 	var round fault.Round
-	must(json.Unmarshal([]byte(description), &round))
+	must(json.Unmarshal([]byte(os.Getenv(roundVariable)), &round))
 	if path := os.Getenv(profileVariable); path != "" {
 		file, err := os.Create(path)
 		must(err)
@@ -64,13 +66,13 @@ func WorkIfAsked() {
 	// Only package testing can make the T that a bubble needs.
 	testing.Main(func(string, string) (bool, error) { return true, nil }, []testing.InternalTest{{Name: "Round", F: func(t *testing.T) {
 		synctest.Test(t, func(*testing.T) {
-			reports <- simulate(round, &ticks)
+			reports <- simulate(round, build, &ticks)
 			reports <- nil // which stops virtual time until the exit
 		})
 	}}}, nil, nil)
 }
 
-func simulate(round fault.Round, ticks *atomic.Int64) *fault.Report {
+func simulate(round fault.Round, build func(fault.Setup) fault.Simulation, ticks *atomic.Int64) *fault.Report {
 	go func() {
 		for range time.Tick(100 * time.Millisecond) {
 			ticks.Add(1)
@@ -78,7 +80,7 @@ func simulate(round fault.Round, ticks *atomic.Int64) *fault.Report {
 	}()
 	began := time.Now()
 	ctx := bootclock.With(context.Background(), func() bootclock.Instant { return bootclock.Instant(time.Since(began)) })
-	report, err := round.Simulate(ctx, newSimulation)
+	report, err := round.Simulate(ctx, build)
 	must(err)
 	return report
 }

@@ -23,7 +23,7 @@ const shortestRound = 20 * time.Second
 
 type flags struct {
 	Duration time.Duration `default:"1m" help:"How long to go on starting rounds, in real time."`
-	Round    time.Duration `default:"2m" help:"How long each cluster lives, in virtual time."`
+	Round    time.Duration `default:"1m" help:"How long each cluster lives, in virtual time."`
 	Workers  int           `help:"How many rounds run at a time. By default there is one for each core."`
 	Repeat   bool          `help:"Give every round the same seed, to see a failure again."`
 	fault.Flags
