@@ -12,10 +12,6 @@ import (
 	"github.com/latchkey-kv/latchkey/internal/backup"
 )
 
-func init() {
-	register(clusterCommands, "backup", "Save the keys, scripts and functions of a live cluster to a file.", &backupCommand{})
-}
-
 type backupCommand struct {
 	File string `arg:"" help:"The file to write. One that is there is replaced once the new one is complete."`
 }

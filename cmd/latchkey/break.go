@@ -5,10 +5,6 @@ import (
 	"fmt"
 )
 
-func init() {
-	register(lockCommands, "break", "Take a lock away from its holders.", &breakCommand{})
-}
-
 type breakCommand struct {
 	Name  string `arg:"" help:"The lock."`
 	Token *int64 `placeholder:"TOKEN" help:"End only the grant with this token, as 'latchkey locks' shows it."`

@@ -16,10 +16,6 @@ import (
 	"github.com/latchkey-kv/latchkey/internal/cli/certs"
 )
 
-func init() {
-	register(clusterCommands, "certs", "Make an authority, and a certificate for each node.", &certsCommand{})
-}
-
 // authorityName is the authority's among the files, which are NAME.crt and NAME.key.
 const authorityName = "ca"
 

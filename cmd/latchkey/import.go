@@ -18,10 +18,6 @@ import (
 	"github.com/latchkey-kv/latchkey/internal/redis/rdb"
 )
 
-func init() {
-	register(clusterCommands, "import", "Copy the keys and functions of a live Redis or Valkey.", &importCommand{})
-}
-
 type importCommand struct {
 	Source             string `arg:"" help:"The Redis to copy: redis://[[USER]:PASSWORD@]HOST[:PORT], or rediss:// for TLS. With /DB at the end, only that database."`
 	Replace            bool   `xor:"mode" help:"End with exactly the source's keys and functions. They are swapped in at one moment, or not at all."`

@@ -14,10 +14,6 @@ import (
 // lookupsAtOnce lets a node confirm many reads in one round.
 const lookupsAtOnce = 16
 
-func init() {
-	register(lockCommands, "locks", "Show who holds each lock, for how long, and who waits.", &locksCommand{})
-}
-
 type locksCommand struct {
 	Pattern string `arg:"" default:"*" help:"Only the locks whose names match this glob."`
 	jsonFlag

@@ -1,7 +1,7 @@
 // Latchkey is the tool for shells and operators.
 //
 // A subcommand is a file of its own: a struct of flags with a Run method, which
-// an init function hands to register. Run may take a context.Context, which ends
+// is listed in subcommands. Run may take a context.Context, which ends
 // at SIGINT, SIGTERM or SIGHUP, and the *globals. break.go is a short example.
 package main
 
@@ -30,10 +30,19 @@ const (
 	clusterCommands = "The cluster:"
 )
 
-var subcommands []kong.Option
-
-func register(heading, name, summary string, command any) {
-	subcommands = append(subcommands, kong.DynamicCommand(name, summary, heading, command))
+func subcommands() []kong.Option {
+	return []kong.Option{
+		kong.DynamicCommand("backup", "Save the keys, scripts and functions of a live cluster to a file.", clusterCommands, &backupCommand{}),
+		kong.DynamicCommand("break", "Take a lock away from its holders.", lockCommands, &breakCommand{}),
+		kong.DynamicCommand("certs", "Make an authority, and a certificate for each node.", clusterCommands, &certsCommand{}),
+		kong.DynamicCommand("import", "Copy the keys and functions of a live Redis or Valkey.", clusterCommands, &importCommand{}),
+		kong.DynamicCommand("locks", "Show who holds each lock, for how long, and who waits.", lockCommands, &locksCommand{}),
+		kong.DynamicCommand("member", "Add, remove and promote members, and move the leadership.", clusterCommands, &memberCommand{}),
+		kong.DynamicCommand("restore", "Load a backup into a running cluster.", clusterCommands, &restoreCommand{}),
+		kong.DynamicCommand("run", "Run a command while holding a lock: flock for a fleet.", lockCommands, &runCommand{}),
+		kong.DynamicCommand("status", "Show the members, with their roles, lag and versions.", clusterCommands, &statusCommand{}),
+		kong.DynamicCommand("verify", "Check that every node holds the same state.", clusterCommands, &verifyCommand{}),
+	}
 }
 
 // Exit statuses, as in sysexits.h. Any other failure is 1.
@@ -72,7 +81,7 @@ func main() {
 
 func execute(args []string) error {
 	var g globals
-	parser := kong.Must(&g, append(subcommands,
+	parser := kong.Must(&g, append(subcommands(),
 		kong.Name("latchkey"),
 		kong.Description("Runs commands under locks, and looks after a Latchkey cluster."),
 		kong.Vars{"version": "latchkey " + version},

@@ -11,10 +11,6 @@ import (
 	"github.com/redis/go-redis/v9"
 )
 
-func init() {
-	register(clusterCommands, "member", "Add, remove and promote members, and move the leadership.", &memberCommand{})
-}
-
 type memberCommand struct {
 	Add      memberAdd      `cmd:"" help:"Reserve a seat for a blank node that will start with --peers. A node started with --join needs none."`
 	Remove   memberRemove   `cmd:"" help:"Remove a member for good, unless that would lose the majority."`

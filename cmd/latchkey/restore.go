@@ -13,10 +13,6 @@ import (
 	"github.com/latchkey-kv/latchkey/internal/backup"
 )
 
-func init() {
-	register(clusterCommands, "restore", "Load a backup into a running cluster.", &restoreCommand{})
-}
-
 type restoreCommand struct {
 	File  string `arg:"" help:"A file from 'latchkey backup'."`
 	Force bool   `help:"Replace the keys, scripts and functions of a cluster that is not empty."`

@@ -17,10 +17,6 @@ import (
 	"github.com/latchkey-kv/latchkey/internal/limits"
 )
 
-func init() {
-	register(lockCommands, "run", "Run a command while holding a lock: flock for a fleet.", &runCommand{})
-}
-
 // cronSkew is how far apart the machines that share a crontab may start a job. It is
 // under a minute, so that the next run is not skipped.
 const cronSkew = 30 * time.Second

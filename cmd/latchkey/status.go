@@ -10,10 +10,6 @@ import (
 	"github.com/redis/go-redis/v9"
 )
 
-func init() {
-	register(clusterCommands, "status", "Show the members, with their roles, lag and versions.", &statusCommand{})
-}
-
 type statusCommand struct{ jsonFlag }
 
 func (*statusCommand) Help() string {

@@ -24,10 +24,6 @@ const (
 	slowestHashing = 5 * limits.MiB
 )
 
-func init() {
-	register(clusterCommands, "verify", "Check that every node holds the same state.", &verifyCommand{})
-}
-
 type verifyCommand struct{ jsonFlag }
 
 func (*verifyCommand) Help() string {
