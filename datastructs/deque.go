@@ -96,7 +96,8 @@ func (d *Deque) recordDelete(from, to int) {
 	}
 }
 
-// revert takes back a change to one element. The length before it tells which it was.
+// revert takes back a change to one element. The length before the change tells whether it was an
+// insertion, a deletion or a replacement.
 func (d *Deque) revert(u *undo) {
 	switch {
 	case u.length < d.Len():

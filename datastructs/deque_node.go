@@ -52,7 +52,8 @@ func (n *dequeNode) locate(index int) (child, within int) {
 	}
 	for child, index = len(n.children), index-n.count; ; {
 		child--
-		if index += n.children[child].count; index >= 0 {
+		index += n.children[child].count
+		if index >= 0 {
 			return child, index
 		}
 	}
@@ -88,7 +89,8 @@ func (n *dequeNode) insert(index int, item string, o *owner) {
 		n.items = slices.Insert(n.items, index, item)
 	} else {
 		i, within := n.locate(index)
-		if n.children[i].insert(within, item, o); n.children[i].width() > dequeWidth {
+		n.children[i].insert(within, item, o)
+		if n.children[i].width() > dequeWidth {
 			left, right := n.children[i].halves(o)
 			n.children = slices.Replace(n.children, i, i+1, left, right)
 		}
@@ -124,16 +126,16 @@ func (n *dequeNode) delete(from, to int, o *owner) (freed int64) {
 			freed += n.children[end].delete(within, within+taken, o)
 			left, within = left-taken, 0
 		}
-		n.mend(first, end, o)
+		n.compact(first, end, o)
 	}
 	n.count -= to - from
 	n.textBytes -= freed
 	return freed
 }
 
-// mend drops the children in a range that were emptied, and merges what is left
+// compact drops the children in a range that were emptied, and merges what is left
 // of the others with their neighbours where those are narrow too.
-func (n *dequeNode) mend(first, end int, o *owner) {
+func (n *dequeNode) compact(first, end int, o *owner) {
 	kept := len(slices.DeleteFunc(n.children[first:end], func(child dequeNode) bool { return child.count == 0 }))
 	n.children = slices.Delete(n.children, first+kept, end)
 	for i := min(first+kept, len(n.children)-1); i >= max(first, 1); i-- {

@@ -12,8 +12,8 @@ const (
 	dictMaxDepth   = 32 / dictBranchBits
 
 	// A leaf splits when it passes dictLeafMax entries, and a subtree becomes
-	// one leaf again at dictLeafMin. The gap keeps a key that comes and goes
-	// from doing both over and over.
+	// one leaf again at dictLeafMin. The gap keeps one key that is added and removed repeatedly from
+	// causing a split and a merge each time.
 	dictLeafMax = 96
 	dictLeafMin = 32
 
@@ -35,8 +35,8 @@ func branch(hash uint32, depth int) int {
 	return int(hash << (depth * dictBranchBits) >> (32 - dictBranchBits))
 }
 
-// search finds the place of a key in a leaf. Hashes are uniform, so the bits
-// that the path has not used tell nearly where that is.
+// search finds the place of a key in a leaf. Hashes are uniform, so the bits that the path to the leaf
+// has not used give a close first guess.
 func (n *dictNode[V]) search(hash uint32, key string, depth int) (int, bool) {
 	entries := n.entries
 	i := int(uint64(hash<<(depth*dictBranchBits)) * uint64(len(entries)) >> 32)
@@ -124,7 +124,8 @@ func (n *dictNode[V]) delete(hash uint32, key string, depth int, o *owner) (old 
 	if n.children != nil {
 		n.own(o)
 		if old, found = n.children[branch(hash, depth)].delete(hash, key, depth+1, o); found {
-			if n.count--; n.count <= dictLeafMin {
+			n.count--
+			if n.count <= dictLeafMin {
 				n.merge()
 			}
 		}
@@ -137,7 +138,8 @@ func (n *dictNode[V]) delete(hash uint32, key string, depth int, o *owner) (old 
 	n.own(o)
 	old = n.entries[i]
 	n.entries = slices.Delete(n.entries, i, i+1)
-	if n.count--; n.count < cap(n.entries)/3 {
+	n.count--
+	if n.count < cap(n.entries)/3 {
 		n.entries = append([]Entry[V](nil), n.entries...)
 	}
 	return old, true

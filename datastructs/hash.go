@@ -19,8 +19,8 @@ const tableEntryBytes = 48
 // in which they were added.
 type Hash struct {
 	ChangeMark
-	seed   uint32      // half of a Seed, with which a Hash takes 32 bytes and not 48
-	packed packedPairs // until it outgrows that form, and then
+	seed   uint32      // half of a Seed, so that a Hash takes 32 bytes and not 48
+	packed packedPairs // the contents while table is nil
 	table  *hashTable
 }
 

@@ -45,7 +45,7 @@ func (j *Journal) add(container undoer, at, length int, text string) {
 func (j *Journal) Bytes() int64 { return j.bytes }
 
 // Undo takes back every change, newest first, and empties the journal. No container
-// may be recording by then. Undoing does not count as a change to a ChangeMark.
+// may be recording by then. Undoing does not set a container's ChangeMark.
 func (j *Journal) Undo() {
 	for u := range j.undos.Backward() {
 		u.revert(u)

@@ -21,8 +21,8 @@ const (
 // From then on it behaves as the fields of a Hash do.
 type Set struct {
 	ChangeMark
-	integers []int64 // never changed in place, so that clones share it; and then
-	members  *Hash
+	integers []int64 // never changed in place, so that clones can share it
+	members  *Hash   // nil while integers has the contents
 	seed     Seed
 }
 
@@ -92,7 +92,7 @@ func (s *Set) Add(member string) (added bool) {
 			s.integers = slices.Concat(s.integers[:i], []int64{n}, s.integers[i:])
 			return true
 		}
-		s.spellOut()
+		s.unpack()
 	}
 	return s.members.Set(member, "")
 }
@@ -184,7 +184,7 @@ func (s *Set) findInteger(member string) (rank int, found bool) {
 	return slices.BinarySearch(s.integers, n)
 }
 
-func (s *Set) spellOut() {
+func (s *Set) unpack() {
 	members := NewHash(s.seed)
 	for member := range s.All() {
 		members.Set(member, "")

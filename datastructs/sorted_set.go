@@ -32,10 +32,10 @@ func (a Scored) Compare(b Scored) int {
 // adds, ranks and seeks in logarithmic time.
 type SortedSet struct {
 	ChangeMark
-	packed  packedScores // until it outgrows that form, and then
+	packed  packedScores // the contents while index is nil
 	index   *scoreIndex
 	seed    Seed
-	journal *Journal // unless the set was packed when it began to record
+	journal *Journal // nil if the set was packed when it began to record
 }
 
 // scoreIndex has each member in both of its parts, which share the bytes.

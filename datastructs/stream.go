@@ -19,8 +19,8 @@ type Stream struct {
 	counters StreamCounters
 	length   int
 	bytes    int64
-	// tail, if set, holds the last block's data with room to spare. No other
-	// Stream has it, so appending need not copy the block.
+	// tail, if set, holds the last block's data, and has unused capacity. No other Stream has it, so
+	// appending need not copy the block.
 	tail    *strings.Builder
 	owner   *owner // of groups
 	journal *Journal
@@ -87,7 +87,7 @@ func (s *Stream) AppendWithin(blockLen int32, id StreamID, pairs []string) {
 	e := StreamEntry{ID: id, names: joinTexts(pairs), values: joinTexts(pairs[1:])}
 	block, found := s.blocks.Last()
 	if found && !block.hasRoom(e, blockLen) {
-		block.data = strings.Clone(block.data) // gives up the room to spare
+		block.data = strings.Clone(block.data) // frees the unused capacity
 		s.blocks.putRecorded(s.journal, block)
 		block, s.tail = streamBlock{}, nil
 	}
@@ -117,10 +117,9 @@ type StreamTrim struct {
 	// An entry goes if more than MaxLen remain, or if its ID is less than MinID.
 	MaxLen int64
 	MinID  StreamID
-	// WholeBlocks spares a block unless all its entries are to go.
+	// WholeBlocks removes no entry of a block unless it can remove them all.
 	WholeBlocks bool
-	// Limit, unless it is 0, stops short of a block that would take the number
-	// of entries removed past it.
+	// Limit, unless it is 0, is the most entries to remove. Trimming stops before a block that would exceed it.
 	Limit int64
 }
 
@@ -256,7 +255,8 @@ func (s *Stream) shrinkBlock(block streamBlock) {
 	if s.journal != nil {
 		s.journal.bytes += old.bytes()
 	}
-	if s.putBlock(block); block.live == 0 {
+	s.putBlock(block)
+	if block.live == 0 {
 		s.blocks.deleteRecorded(s.journal, block)
 		s.bytes -= block.bytes()
 	}

@@ -108,11 +108,11 @@ func (b streamBlock) with(e StreamEntry, data *strings.Builder) streamBlock {
 }
 
 // without returns the block less some entries, which may leave it with none.
-func (b streamBlock) without(doomed func(StreamID) bool) streamBlock {
+func (b streamBlock) without(removes func(StreamID) bool) streamBlock {
 	_, rest := cutText(b.data)
 	kept := append(make([]string, 0, StreamBlockLen+1), b.data[:len(b.data)-len(rest)])
 	for e, packed := range b.entries() {
-		if !doomed(e.ID) {
+		if !removes(e.ID) {
 			kept = append(kept, packed)
 		}
 	}
@@ -165,11 +165,12 @@ func writeText(w *strings.Builder, text string) {
 	w.WriteString(text)
 }
 
-// cutNumber and cutText take something off any string but the empty one, and
-// never reach past its end.
+// cutNumber and cutText are safe on damaged data: they never read past the end of a string, and they
+// always consume at least a byte of one that is not empty.
 func cutNumber(s string) (n uint64, rest string) {
 	for i := range len(s) {
-		if n |= uint64(s[i]&0x7f) << (7 * i); s[i] < 0x80 {
+		n |= uint64(s[i]&0x7f) << (7 * i)
+		if s[i] < 0x80 {
 			return n, s[i+1:]
 		}
 	}

@@ -27,7 +27,8 @@ func (id StreamID) IsZero() bool { return id == StreamID{} }
 
 // Next returns the ID after id, if there is one.
 func (id StreamID) Next() (StreamID, bool) {
-	if id.Seq++; id.Seq == 0 {
+	id.Seq++
+	if id.Seq == 0 {
 		id.Millis++
 	}
 	return id, !id.IsZero()
@@ -35,7 +36,8 @@ func (id StreamID) Next() (StreamID, bool) {
 
 // Previous returns the ID before id, if there is one.
 func (id StreamID) Previous() (StreamID, bool) {
-	if id.Seq--; id.Seq == math.MaxUint64 {
+	id.Seq--
+	if id.Seq == math.MaxUint64 {
 		id.Millis--
 	}
 	return id, id != MaxStreamID

@@ -69,7 +69,7 @@ func (n *treeNode[T]) put(item T, t *Tree[T]) (old T, replaced bool) {
 		if i, replaced = n.search(item, t.compare); replaced {
 			old, n.items[i] = n.items[i], item
 		} else {
-			n.items = insertSnugly(n.items, i, item)
+			n.items = insertCompact(n.items, i, item)
 		}
 		n.first = n.items[0]
 	} else {
@@ -101,10 +101,11 @@ func (n *treeNode[T]) delete(key T, t *Tree[T]) (old T, found bool) {
 		return old, false
 	}
 	n.own(t.owner)
-	if old = n.items[i]; n.count == 1 {
+	old = n.items[i]
+	if n.count == 1 {
 		*n = treeNode[T]{}
 	} else {
-		*n = leafOf(deleteSnugly(n.items, i), t.owner)
+		*n = leafOf(deleteCompact(n.items, i), t.owner)
 	}
 	return old, true
 }
@@ -121,7 +122,7 @@ func (n *treeNode[T]) splitIfWide(i int) {
 	if n.children[i].width() > treeMaxWidth {
 		left, right := n.children[i].halves()
 		n.children[i] = left
-		n.children = insertSnugly(n.children, i+1, right)
+		n.children = insertCompact(n.children, i+1, right)
 	}
 }
 
@@ -136,7 +137,7 @@ func (n *treeNode[T]) joinIfNarrow(i int) {
 	} else {
 		*left = branchOf(slices.Concat(left.children, right.children), n.owner)
 	}
-	n.children = deleteSnugly(n.children, i+1)
+	n.children = deleteCompact(n.children, i+1)
 	n.splitIfWide(i)
 }
 
@@ -170,7 +171,8 @@ func (n *treeNode[T]) descend(from int, yield func(T) bool) bool {
 	}
 	i, from := n.childAt(from)
 	for n.children[i].descend(from, yield) {
-		if i--; i < 0 {
+		i--
+		if i < 0 {
 			return true
 		}
 		from = n.children[i].count - 1
@@ -178,16 +180,16 @@ func (n *treeNode[T]) descend(from int, yield func(T) bool) bool {
 	return false
 }
 
-// insertSnugly is slices.Insert, but grows by an eighth rather than doubling.
-func insertSnugly[E any](s []E, i int, e E) []E {
+// insertCompact is slices.Insert, but grows by an eighth rather than doubling.
+func insertCompact[E any](s []E, i int, e E) []E {
 	if len(s) == cap(s) {
 		s = append(slices.Grow([]E(nil), len(s)+len(s)/8+1), s...)
 	}
 	return slices.Insert(s, i, e)
 }
 
-// deleteSnugly is slices.Delete, but gives up an array that is half empty.
-func deleteSnugly[E any](s []E, i int) []E {
+// deleteCompact is slices.Delete, but gives up an array that is half empty.
+func deleteCompact[E any](s []E, i int) []E {
 	if s = slices.Delete(s, i, i+1); len(s) < cap(s)/2 {
 		return slices.Clone(s)
 	}

@@ -17,7 +17,8 @@ type Timer struct {
 	index    int
 }
 
-// Deadline never changes, so it may be read while the heap does. A nil Timer's is Never.
+// Deadline returns the timer's deadline, or Never for a nil Timer. It never changes, so it may be read
+// while the heap is being changed.
 func (t *Timer) Deadline() logical.Time {
 	if t == nil {
 		return logical.Never
@@ -26,7 +27,7 @@ func (t *Timer) Deadline() logical.Time {
 }
 
 type heapSlot struct {
-	deadline logical.Time // the timer's, without a cache miss
+	deadline logical.Time // a copy of the timer's, which saves a cache miss
 	hash     uint32
 	timer    *Timer
 }
@@ -41,11 +42,11 @@ func (a heapSlot) before(b heapSlot) bool {
 	return a.timer.key < b.timer.key
 }
 
-// TTLHeap is an indexed min-heap of keys, ordered by (deadline, hash, key). With the
-// hashes of their Dict, keys that fall due together leave it leaf by leaf. That order
-// is total, so a heap rebuilt from the keys' deadlines gives them up in the same
-// sequence, and snapshots leave it out: it needs no Clone. It keeps the strings
-// that it is given. The zero TTLHeap is empty.
+// TTLHeap is an indexed min-heap of keys, ordered by (deadline, hash, key). The hashes are those of
+// the keys' Dict, so keys that expire together are removed from that Dict one leaf after another. That
+// order is total, so a heap rebuilt from the keys' deadlines gives them up in the same sequence, and
+// snapshots leave it out: it needs no Clone. It keeps the strings that it is given. The zero TTLHeap
+// is empty.
 type TTLHeap struct {
 	pages []*[heapPageLen]heapSlot
 	size  int
@@ -64,7 +65,10 @@ func (h *TTLHeap) Set(old *Timer, key string, hash uint32, deadline logical.Time
 	timer := &Timer{key: key, deadline: deadline, index: h.size}
 	if old != nil {
 		timer.index = old.index
-	} else if h.size++; h.size > len(h.pages)*heapPageLen {
+	} else {
+		h.size++
+	}
+	if h.size > len(h.pages)*heapPageLen {
 		h.pages = append(h.pages, new([heapPageLen]heapSlot))
 	}
 	h.settle(timer.index, heapSlot{deadline, hash, timer})
@@ -82,9 +86,9 @@ func (h *TTLHeap) Remove(timer *Timer) {
 	if last.timer != timer {
 		h.settle(timer.index, last)
 	}
-	if spare := len(h.pages) - 1; spare > 0 && h.size <= spare*heapPageLen-heapPageLen/2 {
-		h.pages[spare] = nil
-		h.pages = h.pages[:spare]
+	if lastPage := len(h.pages) - 1; lastPage > 0 && h.size <= lastPage*heapPageLen-heapPageLen/2 {
+		h.pages[lastPage] = nil
+		h.pages = h.pages[:lastPage]
 	}
 }
 

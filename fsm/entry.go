@@ -43,6 +43,18 @@ const (
 	kindRetirement
 )
 
+func (Tick) kind() kind         { return kindTick }
+func (Clock) kind() kind        { return kindClock }
+func (Hello) kind() kind        { return kindHello }
+func (Silence) kind() kind      { return kindSilence }
+func (*Batch) kind() kind       { return kindBatch }
+func (Removal) kind() kind      { return kindRemoval }
+func (Upgrade) kind() kind      { return kindUpgrade }
+func (Recovered) kind() kind    { return kindRecovered }
+func (MemoryLimits) kind() kind { return kindMemoryLimits }
+func (Appointment) kind() kind  { return kindAppointment }
+func (Retirement) kind() kind   { return kindRetirement }
+
 // lastKinds has the last kind of entry that each level knows. An entry's version is
 // the level that brought its kind, and a kind's encoding never changes. So an entry
 // needs no newer release than it must, and new content needs a new kind.
@@ -69,6 +81,7 @@ type Entry struct {
 
 // Body is a *Batch of commands, or one of the entries that keep the time and the members.
 type Body interface {
+	kind() kind
 	encode(*wire.Encoder)
 	apply(m *Machine, index Index, stamp Stamp, own []*Request)
 }
@@ -127,6 +140,7 @@ func Propose(body Body) Proposal {
 		}
 	}
 	e := wire.NewEncoder(size)
+	e.Uint(uint64(body.kind()))
 	body.encode(e)
 	return e.Encoded()
 }
@@ -151,16 +165,14 @@ func (p Proposal) Stamped(stamp Stamp) []byte {
 	return bulk.Append(e.Encoded(), p)
 }
 
-func (Tick) encode(e *wire.Encoder) { e.Uint(uint64(kindTick)) }
+func (Tick) encode(*wire.Encoder) {}
 
 func (c Clock) encode(e *wire.Encoder) {
-	e.Uint(uint64(kindClock))
 	e.Int(int64(c.Offset))
 	e.Bool(c.Verified)
 }
 
 func (b *Batch) encode(e *wire.Encoder) {
-	e.Uint(uint64(kindBatch))
 	e.Uint(uint64(b.ID.Incarnation))
 	e.Uint(b.ID.Sequence)
 	e.Count(len(b.Commands))
@@ -212,7 +224,7 @@ func DecodeEntry(data []byte) (Entry, error) {
 func decodeBatch(d *wire.Decoder) *Batch {
 	b := &Batch{ID: BatchID{Incarnation: ticket.Incarnation(d.Uint()), Sequence: d.Uint()}}
 	b.Commands = make([]Command, d.Count())
-	var spare []string // the commands' arguments are cut from a few large slices
+	var unused []string // the commands' arguments are cut from a few large slices
 	for i := range b.Commands {
 		c := &b.Commands[i]
 		c.DB, c.Ticket, c.Cancel, c.User = d.Below(limits.Databases), ticket.Serial(d.Uint()), d.Bool(), acl.ID(d.Text())
@@ -221,10 +233,10 @@ func decodeBatch(d *wire.Decoder) *Batch {
 			d.Failf("a command has no name")
 			break
 		}
-		if argc > len(spare) {
-			spare = make([]string, argc+3*min(len(b.Commands)-i-1, 256))
+		if argc > len(unused) {
+			unused = make([]string, argc+3*min(len(b.Commands)-i-1, 256))
 		}
-		c.Args, spare = spare[:argc:argc], spare[argc:]
+		c.Args, unused = unused[:argc:argc], unused[argc:]
 		for j := range c.Args {
 			c.Args[j] = d.Text()
 		}

@@ -33,7 +33,7 @@ const (
 	Serving Stage = iota
 	// Draining takes no new clients, but still owes replies.
 	Draining
-	// Stopped owes none, and may be replaced.
+	// Stopped owes no replies, and may be replaced.
 	Stopped
 )
 
@@ -56,7 +56,7 @@ func (r Retirement) apply(m *Machine, _ Index, _ Stamp, _ []*Request) {
 	}
 }
 
-// noteRun is told of each hello. A later run of the master's node shows that the master has ended.
+// noteRun is called for each Hello. A later run of the master's node shows that the master has ended.
 func (m *Master) noteRun(run Member) {
 	if m.Epoch != 0 && m.Node == run.Node && m.Incarnation != run.Incarnation {
 		m.Stage = Stopped
@@ -64,11 +64,6 @@ func (m *Master) noteRun(run Member) {
 }
 
 func (a Appointment) encode(e *wire.Encoder) {
-	e.Uint(uint64(kindAppointment))
-	a.encodeFields(e)
-}
-
-func (a Appointment) encodeFields(e *wire.Encoder) {
 	e.Text(a.Node)
 	e.Uint(uint64(a.Incarnation))
 	e.Text(a.Address)
@@ -81,7 +76,6 @@ func decodeAppointment(d *wire.Decoder) Appointment {
 }
 
 func (r Retirement) encode(e *wire.Encoder) {
-	e.Uint(uint64(kindRetirement))
 	e.Uint(uint64(r.Epoch))
 	e.Uint(uint64(r.Stage))
 }
@@ -94,7 +88,7 @@ func decodeStage(d *wire.Decoder) Stage { return Stage(d.Below(int(Stopped) + 1)
 
 func encodeMaster(s *Snapshot, e *wire.Encoder) {
 	e.Uint(uint64(s.master.Epoch))
-	s.master.encodeFields(e)
+	s.master.encode(e)
 	e.Uint(uint64(s.master.Stage))
 }
 

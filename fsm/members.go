@@ -44,8 +44,8 @@ type Removal struct{ Incarnation ticket.Incarnation }
 // Upgrade raises the level, once every member's release can follow.
 type Upgrade struct{ Level level.Level }
 
-// Recovered says that the entries which a lost majority had may be missing here.
-// They may have granted tokens, but none above the time of the recovery.
+// Recovered says that the cluster was rebuilt after the loss of a majority, so committed entries may
+// be missing. Those entries may have granted tokens, but none above the time of the recovery.
 type Recovered struct{ At logical.Unix }
 
 // Members returns the nodes that have announced themselves. The slice is valid
@@ -91,8 +91,8 @@ func (r Removal) apply(m *Machine, _ Index, _ Stamp, _ []*Request) {
 	m.members = slices.DeleteFunc(m.members, func(member Member) bool { return member.Incarnation == r.Incarnation })
 }
 
-// apply looks at the members again, since one may have gone back to an older
-// release after the leader looked.
+// apply looks at the members again, since a member may have gone back to an older release after the
+// leader checked.
 func (u Upgrade) apply(m *Machine, _ Index, _ Stamp, _ []*Request) {
 	if !slices.ContainsFunc(m.members, func(member Member) bool { return member.Release.Level < u.Level }) {
 		m.state.Upgrade(u.Level)
@@ -102,11 +102,6 @@ func (u Upgrade) apply(m *Machine, _ Index, _ Stamp, _ []*Request) {
 func (r Recovered) apply(m *Machine, _ Index, _ Stamp, _ []*Request) { m.state.Locks.RaiseTokens(r.At) }
 
 func (h Hello) encode(e *wire.Encoder) {
-	e.Uint(uint64(kindHello))
-	h.encodeFields(e)
-}
-
-func (h Hello) encodeFields(e *wire.Encoder) {
 	e.Text(h.Node)
 	e.Uint(h.Nonce)
 	e.Text(h.Address)
@@ -122,22 +117,10 @@ func decodeHello(d *wire.Decoder) Hello {
 	}
 }
 
-func (s Silence) encode(e *wire.Encoder) {
-	e.Uint(uint64(kindSilence))
-	e.Uint(uint64(s.Incarnation))
-}
+func (s Silence) encode(e *wire.Encoder) { e.Uint(uint64(s.Incarnation)) }
 
-func (r Removal) encode(e *wire.Encoder) {
-	e.Uint(uint64(kindRemoval))
-	e.Uint(uint64(r.Incarnation))
-}
+func (r Removal) encode(e *wire.Encoder) { e.Uint(uint64(r.Incarnation)) }
 
-func (u Upgrade) encode(e *wire.Encoder) {
-	e.Uint(uint64(kindUpgrade))
-	e.Uint(uint64(u.Level))
-}
+func (u Upgrade) encode(e *wire.Encoder) { e.Uint(uint64(u.Level)) }
 
-func (r Recovered) encode(e *wire.Encoder) {
-	e.Uint(uint64(kindRecovered))
-	e.Int(int64(r.At))
-}
+func (r Recovered) encode(e *wire.Encoder) { e.Int(int64(r.At)) }

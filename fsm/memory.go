@@ -44,11 +44,6 @@ func (m *Machine) setMemoryLimits(all MemoryLimits) {
 }
 
 func (all MemoryLimits) encode(e *wire.Encoder) {
-	e.Uint(uint64(kindMemoryLimits))
-	all.encodeFields(e)
-}
-
-func (all MemoryLimits) encodeFields(e *wire.Encoder) {
 	e.Count(len(all))
 	for _, limit := range all {
 		e.Text(limit.Node)

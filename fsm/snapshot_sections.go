@@ -27,7 +27,7 @@ var sections = slices.Concat(
 	stateSections(),
 	[]section{
 		{name: "memory", since: level.Level(level.MemoryLimits),
-			encode: func(s *Snapshot, e *wire.Encoder) { s.memoryLimits.encodeFields(e) },
+			encode: func(s *Snapshot, e *wire.Encoder) { s.memoryLimits.encode(e) },
 			decode: func(m *Machine, d *wire.Decoder) { m.setMemoryLimits(decodeMemoryLimits(d)) }},
 		{name: "master", since: level.Level(level.ReplicatedMaster), encode: encodeMaster, decode: decodeMaster},
 	},
@@ -64,7 +64,7 @@ func decodeProgress(m *Machine, d *wire.Decoder) {
 func encodeMembers(s *Snapshot, e *wire.Encoder) {
 	e.Count(len(s.members))
 	for _, member := range s.members {
-		member.encodeFields(e)
+		member.encode(e)
 		e.Uint(uint64(member.Incarnation))
 		e.Uint(member.Sequence)
 	}

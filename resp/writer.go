@@ -166,6 +166,21 @@ func (w *Writer) BulkOrNull(s string, found bool) {
 	}
 }
 
+// IntOrNull writes an integer if it is known, and else a null.
+func (w *Writer) IntOrNull(n int64, known bool) {
+	if known {
+		w.Int(n)
+	} else {
+		w.Null()
+	}
+}
+
+// Field writes the name of a field of a map, and returns w for its value: w.Field("length").Count(n).
+func (w *Writer) Field(name string) *Writer {
+	w.Bulk(name)
+	return w
+}
+
 // Bulks writes an array of strings.
 func (w *Writer) Bulks(items []string) {
 	w.Array(len(items))

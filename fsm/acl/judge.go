@@ -6,8 +6,8 @@ import (
 	"strings"
 )
 
-// Access is what a command does to a key. To learn only whether the key exists,
-// or its type or size, is neither, and any pattern that matches allows that.
+// Access is what a command does to a key. A command that learns only whether the key exists, or its
+// type or size, neither reads nor writes it, and any pattern that matches allows that.
 type Access uint8
 
 const (
@@ -23,7 +23,7 @@ type Key struct {
 	Access Access
 }
 
-// Request is all that rights are about in one command.
+// Request is the parts of a command that a user needs rights to.
 type Request struct {
 	// Command is the row's name, and FirstArg the argument that follows it.
 	Command, FirstArg string

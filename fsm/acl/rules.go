@@ -9,7 +9,7 @@ import (
 	"github.com/latchkey-kv/latchkey/internal/limits"
 )
 
-// separators part the rules of a description, so no name or pattern may have one.
+// separators come between the rules of a description, so no name or pattern may contain one.
 const separators = " \t\r\n\v\f\x00"
 
 // Error is what follows "ERR" in a reply, in Redis's words where it has any.
@@ -40,8 +40,8 @@ var (
 type Vet func(name string, allow bool) error
 
 // Prepare turns rules as they are typed into those that Users.Set takes: each
-// selector is one rule, and each password is its hash. It also refuses what is
-// wrong on its face, since that may be a password that has lost its mark.
+// selector is one rule, and each password is its hash. It also refuses a malformed rule before it is
+// logged, since that may be a password whose ">" was forgotten.
 func Prepare(args []string, vet Vet) (rules []string, _ error) {
 	if len(args) > 2*limits.UserRules {
 		return nil, errTooManyRules
@@ -54,13 +54,14 @@ func Prepare(args []string, vet Vet) (rules []string, _ error) {
 		case strings.HasPrefix(rule, "<"):
 			rule = "!" + string(HashOf(rule[1:]))
 		case strings.HasPrefix(rule, "("):
-			if used += slices.IndexFunc(args, func(arg string) bool { return strings.HasSuffix(arg, ")") }); used == 0 {
+			used += slices.IndexFunc(args, func(arg string) bool { return strings.HasSuffix(arg, ")") })
+			if used == 0 {
 				return nil, Error(fmt.Sprintf("Unmatched parenthesis in acl selector starting at '%.128s'.", rule))
 			}
 			rule = strings.Join(args[:used], " ")
 		}
 		if err := blankUser("", "").apply(rule, vet); err != nil && !errors.Is(err, errNoSuchPassword) {
-			return nil, blame(rule, err)
+			return nil, ruleError(rule, err)
 		}
 		rules, args = append(rules, rule), args[used:]
 	}

@@ -80,7 +80,7 @@ func (s *Selector) addKeys(rule string) error {
 	if err := addPattern(&s.keys, text, access); err != nil {
 		return err
 	}
-	// It is described as ~*, and must be what that would be read back as.
+	// This pattern is written to snapshots as ~*, which is read back as allKeys, so it must be allKeys here too.
 	if slices.ContainsFunc(s.keys, func(p pattern) bool { return p.text == "*" && p.access == Read|Write }) {
 		s.allKeys, s.keys = true, nil
 	}

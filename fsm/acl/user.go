@@ -87,7 +87,7 @@ func (u User) with(rules []string) (*User, error) {
 			err = errTooManyRules
 		}
 		if err != nil {
-			return nil, blame(rule, err)
+			return nil, ruleError(rule, err)
 		}
 	}
 	u.unrestricted = u.Selectors[0].isUnrestricted()
@@ -171,6 +171,6 @@ func lower(text string) string {
 	return string(folded)
 }
 
-func blame(rule string, err error) error {
+func ruleError(rule string, err error) error {
 	return Error(fmt.Sprintf("Error in ACL SETUSER modifier '%s': %v", rule[:min(len(rule), limits.RuleBytes)], err))
 }

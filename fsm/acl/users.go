@@ -24,10 +24,10 @@ const DefaultName = "default"
 type ID string
 
 const (
-	// Default is the default user's.
+	// Default is the ID of the default user.
 	Default ID = ""
-	// Anonymous is the default user's too, but only while that needs no password.
-	// It is for a client whose node may not have heard the latest.
+	// Anonymous stands for the default user only while that user needs no password. It is for a client
+	// that has not logged in, on a node that may not have applied the latest change to the users.
 	Anonymous ID = "?"
 )
 

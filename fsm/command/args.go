@@ -2,6 +2,7 @@ package command
 
 import (
 	"math"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -13,7 +14,7 @@ import (
 // Integer parses an argument that must be an integer.
 func (c *Call) Integer(arg string) int64 { return c.IntegerOr(arg, ErrNotInteger) }
 
-// IntegerOr is integer with an error of the command's own.
+// IntegerOr is Integer with an error of the command's own.
 func (c *Call) IntegerOr(arg string, err Error) int64 {
 	n, ok := resp.ParseInt(arg)
 	if !ok {
@@ -34,7 +35,7 @@ func (c *Call) AtLeast(low int64, arg string, err Error) int64 {
 // Float parses an argument that must be a number. It may be infinite.
 func (c *Call) Float(arg string) float64 { return c.FloatOr(arg, ErrNotFloat) }
 
-// FloatOr is float with an error of the command's own.
+// FloatOr is Float with an error of the command's own.
 func (c *Call) FloatOr(arg string, err Error) float64 {
 	f, ok := ParseFloat(arg)
 	if !ok {
@@ -58,7 +59,8 @@ func ParseFloat(s string) (float64, bool) {
 func splitFloat(s string) (spelled, digits, exponent string) {
 	exponentMarks := "eE"
 	if strings.ContainsAny(s, "xX") {
-		if exponentMarks = "pP"; !strings.ContainsAny(s, exponentMarks) {
+		exponentMarks = "pP"
+		if !strings.ContainsAny(s, exponentMarks) {
 			s += "p0" // Go wants an exponent on a hexadecimal number, and C does not
 		}
 	}
@@ -96,9 +98,9 @@ func (o *Options) Next() string {
 // Keyword takes an argument as the name of an option.
 func (o *Options) Keyword() string { return resp.Keyword(o.Next()) }
 
-// Take takes the next argument if it is this keyword.
-func (o *Options) Take(name string) bool {
-	if !o.More() || resp.Keyword(o.Rest[0]) != name {
+// Take takes the next argument if it is one of these keywords.
+func (o *Options) Take(names ...string) bool {
+	if !o.More() || !slices.Contains(names, resp.Keyword(o.Rest[0])) {
 		return false
 	}
 	o.Next()
@@ -156,3 +158,13 @@ func AllUnlessPositive(count int64) int64 {
 
 // CSpaces are the bytes that C skips before a number.
 const CSpaces = " \t\n\v\f\r"
+
+// CountTrue calls f with each argument in turn, and counts the calls that return true.
+func CountTrue[T any](args []T, f func(T) bool) (count int) {
+	for _, arg := range args {
+		if f(arg) {
+			count++
+		}
+	}
+	return count
+}

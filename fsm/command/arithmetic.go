@@ -41,7 +41,7 @@ func ParseLongDouble(c *Call, text string, err Error) *big.Float {
 	return f
 }
 
-// readLongDouble is parseFloat with the range and precision of a long double.
+// readLongDouble is ParseFloat with the range and precision of a long double.
 func readLongDouble(s string) (*big.Float, bool) {
 	if len(s) > longDoubleTextBytes || strings.Contains(s, "_") {
 		return nil, false
@@ -72,7 +72,7 @@ func AddLongDoubles(c *Call, a, b *big.Float) string {
 		c.Fail("ERR increment would produce NaN or Infinity")
 	}
 	if a.MantExp(nil) < -4*longDoubleDecimals {
-		return "0" // which Text would take milliseconds to find out
+		return "0" // Text would take milliseconds to give the same
 	}
 	text := strings.TrimSuffix(strings.TrimRight(a.Text('f', longDoubleDecimals), "0"), ".")
 	if text == "-0" {

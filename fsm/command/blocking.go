@@ -26,7 +26,7 @@ func TimeoutSeconds(c *Call, arg string) (millis int64) {
 	return checkTimeout(c, int64(max(scaled, -1)))
 }
 
-// TimeoutMillis is timeoutSeconds for a whole number of milliseconds.
+// TimeoutMillis is TimeoutSeconds for a whole number of milliseconds.
 func TimeoutMillis(c *Call, arg string) (millis int64) {
 	return checkTimeout(c, c.IntegerOr(arg, "ERR timeout is not an integer or out of range"))
 }
@@ -38,7 +38,7 @@ func checkTimeout(c *Call, millis int64) int64 {
 	case millis > math.MaxInt64-max(int64(c.UnixNow()), 0):
 		c.Fail(errTimeoutRange)
 	case millis > limits.LeaseMillis:
-		return 0 // as good as endless, and too long for a timer
+		return 0 // practically endless, and too long for a timer
 	}
 	return millis
 }

@@ -159,7 +159,10 @@ func (c *Call) Cancel() {
 func (c *Call) Child(spec *Spec, args []string, reply *resp.Writer) *Call {
 	c.Keys.Settle()
 	c.children++
-	child := &Call{Spec: spec, Args: args, Reply: reply, Keys: c.Keys, State: c.State, Table: c.Table, At: c.At, User: c.User, AfterPart: c.AfterPart, Parent: c, replyLimit: c.replyLimit}
+	child := &Call{
+		Spec: spec, Args: args, Reply: reply, Parent: c,
+		Keys: c.Keys, State: c.State, Table: c.Table, At: c.At, User: c.User, AfterPart: c.AfterPart, replyLimit: c.replyLimit,
+	}
 	child.Seed(c.random.Uint64(), c.children)
 	return child
 }

@@ -76,7 +76,7 @@ func (s *Spec) Categories() Categories {
 	if c == 0 {
 		c = categoryOfGroup[s.Group]
 	}
-	// Writes and reads are those of data, whatever else goes through the log.
+	// @write and @read are only for commands that touch data, whatever else goes through the log.
 	const notData = CategoryPubSub | CategoryConnection | CategoryTransaction | CategoryScripting
 	if (c != 0 || s.Keys.Any()) && c&notData == 0 && !s.Has(Stateless|Admin) {
 		c |= s.either(Write, CategoryWrite, CategoryRead)

@@ -47,7 +47,7 @@ func TestCommandInfoAgreesWithRedis(t *testing.T) {
 func TestEveryRowIsDescribed(t *testing.T) {
 	cluster := fsmtest.New(t, fsm.NoObserver{})
 	for _, cluster.Protocol = range []resp.Protocol{resp.RESP2, resp.RESP3} {
-		infos, docs := show(t, cluster, []string{"COMMAND"}), show(t, cluster, []string{"COMMAND", "DOCS"})
+		infos, docs := cluster.Show("COMMAND"), cluster.Show("COMMAND", "DOCS")
 		for _, row := range fsm.NewTable().Rows() {
 			if name := `"` + row.Name + `", `; !strings.Contains(infos, name) || !strings.Contains(docs, name) || row.Summary == "" {
 				t.Errorf("RESP%d: %s is not described", cluster.Protocol, row.Name)

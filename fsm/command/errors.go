@@ -7,8 +7,8 @@ import (
 	"github.com/latchkey-kv/latchkey/internal/limits"
 )
 
-// Error is the text of an error reply, starting with its code. Clients match on
-// these texts, so those that Redis has too are Redis's to the letter.
+// Error is the text of an error reply, starting with its code. Clients match on these texts, so an
+// error that Redis also has is worded exactly as there.
 type Error string
 
 // Errorf formats an Error. Like Redis, it drops the line ends that it would end in.

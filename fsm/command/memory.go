@@ -20,7 +20,7 @@ func (c *Call) CheckGrowth(bytes int64) {
 	}
 }
 
-// CheckStore is checkGrowth for a value that is to take the place of a key's.
+// CheckStore is CheckGrowth for a value that is to take the place of a key's.
 func (c *Call) CheckStore(key string, bytes int64) {
 	if bytes > c.State.Room() {
 		c.CheckGrowth(bytes - c.Keys.Get(key).Bytes(""))
@@ -35,7 +35,7 @@ func (c *Call) CheckScratch(bytes int64) {
 	}
 }
 
-// CheckElements is checkScratch for some elements of one size.
+// CheckElements is CheckScratch for some elements of one size.
 func (c *Call) CheckElements(count int, bytesEach int64) { c.CheckScratch(int64(count) * bytesEach) }
 
 // runIfRoom is runIfPermitted for a part of a transaction or a script. maxmemory does not

@@ -57,32 +57,29 @@ func (c *Call) denialError() Error {
 // Access returns the rights that a user needs to a request's first key, and to its other keys.
 type Access func(args []string) (first, others acl.Access)
 
-// MetadataOnly is the Access of a command that shows no contents, such as EXISTS. Any
-// pattern that matches the key will do.
-func MetadataOnly([]string) (first, others acl.Access) { return 0, 0 }
+// The kinds of Access that do not depend on a request's options.
+var (
+	// MetadataOnly shows no contents, as EXISTS does. Any pattern that matches the key allows it.
+	MetadataOnly = always(0, 0)
+	// ReadOnly changes no contents.
+	ReadOnly = always(acl.Read, acl.Read)
+	// WriteOnly changes contents without showing them.
+	WriteOnly = always(acl.Write, acl.Write)
+	// ReadWrite both changes and shows contents.
+	ReadWrite = always(acl.Read|acl.Write, acl.Read|acl.Write)
+	// StoreInFirst replaces the first key with what it reads from the others.
+	StoreInFirst = always(acl.Write, acl.Read)
+	// MergeIntoFirst is StoreInFirst for a command that reads its first key too.
+	MergeIntoFirst = always(acl.Read|acl.Write, acl.Read)
+	// CopyFromFirst writes to another key what it reads from the first.
+	CopyFromFirst = always(acl.Read, acl.Write)
+	// MoveFromFirst is CopyFromFirst for a command that also removes what it has read.
+	MoveFromFirst = always(acl.Read|acl.Write, acl.Write)
+)
 
-// ReadOnly is the Access of a command that changes no contents.
-func ReadOnly([]string) (first, others acl.Access) { return acl.Read, acl.Read }
-
-// WriteOnly is the Access of a command that changes contents without showing them.
-func WriteOnly([]string) (first, others acl.Access) { return acl.Write, acl.Write }
-
-// ReadWrite is the Access of a command that both changes and shows contents.
-func ReadWrite([]string) (first, others acl.Access) {
-	return acl.Read | acl.Write, acl.Read | acl.Write
+func always(first, others acl.Access) Access {
+	return func([]string) (_, _ acl.Access) { return first, others }
 }
-
-// StoreInFirst is the Access of a command that replaces its first key with what it reads from the others.
-func StoreInFirst([]string) (first, others acl.Access) { return acl.Write, acl.Read }
-
-// MergeIntoFirst is StoreInFirst for a command that reads its first key too.
-func MergeIntoFirst([]string) (first, others acl.Access) { return acl.Read | acl.Write, acl.Read }
-
-// CopyFromFirst is the Access of a command that writes to another key what it reads from its first.
-func CopyFromFirst([]string) (first, others acl.Access) { return acl.Read, acl.Write }
-
-// MoveFromFirst is CopyFromFirst for a command that also removes what it has read.
-func MoveFromFirst([]string) (first, others acl.Access) { return acl.Read | acl.Write, acl.Write }
 
 // Channels says which of a command's arguments are channels. The zero value says that none are.
 type Channels uint8

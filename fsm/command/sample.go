@@ -26,8 +26,8 @@ func SampleOptions(c *Call, option string) (count int64, inPairs bool) {
 }
 
 // Sample draws ranks from 0 to size-1: as many as count, or all, distinct ones
-// if count is positive, and -count independent ones if it is negative. The
-// latter stop early once the reply is full, so only a read may ask for them.
+// if count is positive, and -count independent ones if it is negative. Independent draws stop early
+// once the reply is full, which differs among replicas, so only a read may ask for them.
 func Sample(c *Call, size int, count int64) (n int, ranks iter.Seq[int]) {
 	if count < 0 && size > 0 {
 		return int(-count), func(yield func(int) bool) {
@@ -38,7 +38,7 @@ func Sample(c *Call, size int, count int64) (n int, ranks iter.Seq[int]) {
 	n = int(min(max(count, 0), int64(size)))
 	c.CheckElements(n, MappedBytes)
 	return n, func(yield func(int) bool) {
-		// A shuffle of which only the places that were swapped are stored.
+		// This is a Fisher-Yates shuffle that stores only the places that it has swapped.
 		moved := map[int]int{}
 		at := func(i int) int {
 			if rank, ok := moved[i]; ok {

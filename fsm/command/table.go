@@ -73,8 +73,8 @@ func (t *Table) Rows() (rows []*Spec) {
 // Named returns the row with a name, in any letter case, or nil.
 func (t *Table) Named(name string) *Spec { return t.find("", name) }
 
-// Lookup returns the row for a request, or the error that the request deserves
-// on its face. With an error of arity the row is returned too.
+// Lookup returns the row for a request, or the error for an unknown name or a wrong arity. With an
+// error of arity the row is returned too.
 func (t *Table) Lookup(args []string) (*Spec, Error) { return t.lookup(args, Internal) }
 
 // LookupLogged is Lookup for what a node has sent, which may be Internal.
@@ -135,8 +135,8 @@ func (t *Table) find(prefix, name string) *Spec {
 	return t.byName[string(lower)]
 }
 
-// notYet returns the error for a name of a later level, and nothing for any other. It
-// begins as that for an unknown name does, on which clients fall back to older commands.
+// notYet returns the error for a name of a later level, and nothing for any other. It begins like the
+// error for an unknown name, since that makes clients fall back to older commands.
 func (t *Table) notYet(kind, name string) Error {
 	since, isLater := t.later[strings.ToLower(clip(name, longestName))]
 	if !isLater {

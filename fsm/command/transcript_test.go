@@ -12,7 +12,6 @@ package command_test
 // Write the commands, and let "go test ./fsm/command -update" fill in the replies.
 
 import (
-	"bufio"
 	"flag"
 	"os"
 	"path/filepath"
@@ -77,7 +76,7 @@ func TestTranscripts(t *testing.T) {
 			case '@':
 				direct(t, cluster, e)
 			case '>', '!':
-				got := show(t, cluster, e.args)
+				got := cluster.Show(e.args...)
 				rewritten.WriteString(got + "\n")
 				if got != e.reply && !*update {
 					t.Errorf("%s:%d: %s\n got %s\nwant %s", path, e.line, e.text, got, e.reply)
@@ -105,19 +104,6 @@ func direct(t *testing.T, cluster *fsmtest.Cluster, e exchange) {
 	default:
 		t.Fatalf("line %d: unknown directive", e.line)
 	}
-}
-
-func show(t *testing.T, cluster *fsmtest.Cluster, args []string) string {
-	reply, blocked := cluster.Do(args...)
-	if blocked != nil && reply == "" {
-		return "(blocked)"
-	}
-	reader := bufio.NewReader(strings.NewReader(reply))
-	value, err := resp.ReadValue(reader)
-	if _, more := reader.ReadByte(); err != nil || more == nil {
-		t.Fatalf("%q: the reply is not one value: %q", args, reply)
-	}
-	return value.String()
 }
 
 func TestTranscriptsAgreeWithRedis(t *testing.T) {

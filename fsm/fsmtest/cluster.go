@@ -87,6 +87,21 @@ func (c *Cluster) Value(args ...string) resp.Value {
 	return value
 }
 
+// Show is Do with the reply as a transcript has it. It fails the test unless that is one value.
+func (c *Cluster) Show(args ...string) string {
+	c.t.Helper()
+	reply, blocked := c.Do(args...)
+	if blocked != nil && reply == "" {
+		return "(blocked)"
+	}
+	reader := bufio.NewReader(strings.NewReader(reply))
+	value, err := resp.ReadValue(reader)
+	if _, more := reader.ReadByte(); err != nil || more == nil {
+		c.t.Fatalf("%q: the reply is not one value: %q", args, reply)
+	}
+	return value.String()
+}
+
 // Run is Do for a command that is spelled out.
 func (c *Cluster) Run(cmd fsm.Command) (string, *command.Block) {
 	c.t.Helper()

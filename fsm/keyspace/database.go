@@ -2,8 +2,8 @@ package keyspace
 
 import "github.com/latchkey-kv/latchkey/datastructs"
 
-// database keeps one table of keys, its TTL heap and its size in step. It pays
-// no heed to the time, and tells nobody of a change but the journal, if given one.
+// database keeps one table of keys, its TTL heap and its size in step. It ignores the time, and
+// reports a change only to the journal, if it is given one.
 type database struct {
 	keys  *datastructs.Dict[*details]
 	ttls  datastructs.TTLHeap

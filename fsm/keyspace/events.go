@@ -18,9 +18,9 @@ const (
 	Silent Event = ""
 )
 
-// sparesWatches reports whether the event leaves WATCH alone, as in Redis those do
-// that change a stream's groups or counters but none of its entries.
-func (e Event) sparesWatches() bool {
+// isUnwatched reports whether WATCH ignores the event. As in Redis, it ignores changes to a stream's
+// groups and counters.
+func (e Event) isUnwatched() bool {
 	return e == Silent || e == "xsetid" || strings.HasPrefix(string(e), "xgroup-")
 }
 
@@ -50,7 +50,7 @@ func (s *Keyspace) changed(db int, key string, class Class, event Event) {
 	if event == Silent {
 		return
 	}
-	if !event.sparesWatches() {
+	if !event.isUnwatched() {
 		s.touch(db, key)
 	}
 	s.observer.KeyChanged(db, key, event)

@@ -10,18 +10,18 @@ const (
 	smallJournalBytes = 256 * limits.KiB
 	// savedKeyBytes is the size of a savedKey.
 	savedKeyBytes = 96
-	// draft stands in journal.objects for one that was made after Begin, and that
-	// nothing but its key refers to. Its changes need no undoing.
+	// draft marks an object in journal.objects that was made after Begin, and that only its key refers to.
+	// Its changes need no undoing.
 	draft = -1
 )
 
 // journal is what it takes to put a Keyspace back as it was at Begin.
 //
 // While it is small it notes every change, which is cheapest. From then on it must
-// not grow with changes that repeat, so it notes each key once, and lets an object
-// be changed in place only until its undo log outweighs it: then a clone takes over.
-// Which way a change went depends on where a replica took its snapshots, so no
-// result may depend on it.
+// not grow with changes that repeat, so it notes each key once, and lets an object be changed in place
+// only until its undo log is larger than the object. The object is then cloned, and the clone is
+// changed instead. Which of the two happens depends on when a replica took its snapshots, so no result
+// may depend on it.
 type journal struct {
 	keys      datastructs.Log[savedKey]
 	keysBytes int64
@@ -96,7 +96,7 @@ func (s *Keyspace) Rollback() {
 func (j *journal) saveKey(at place, old, next *Value) {
 	replacesObject := old.Object != nil && old.Object != next.Object
 	if j.isLarge() && mayRepeat(old, next) && !j.isFirst(at) {
-		if replacesObject { // it is gone for good, whereas one that is removed may have been renamed
+		if replacesObject { // a replaced object is gone for good, whereas a removed one may have been renamed
 			delete(j.objects, old.Object)
 		}
 		return
@@ -109,8 +109,9 @@ func (j *journal) saveKey(at place, old, next *Value) {
 	}
 }
 
-// mayRepeat reports whether a change is worth looking for among the earlier ones. Making or
-// removing a key is not, unless its text is long: a script pays as much for the event.
+// mayRepeat reports whether a change is worth looking for among the earlier ones. Making or removing a
+// key with a short text is not: the script pays about as much for the event as the journal takes,
+// so its budget bounds the journal.
 func mayRepeat(old, next *Value) bool {
 	return (old.Exists() && next.Exists()) || len(old.text)+len(next.text) > savedKeyBytes
 }

@@ -54,6 +54,14 @@ func (s *Keyspace) Bytes() (total int64) {
 	return total
 }
 
+// Len returns the number of keys in all databases at an instant.
+func (s *Keyspace) Len(at *logical.Instant) (keys int) {
+	for _, db := range s.dbs {
+		keys += db.keys.Len() - db.ttls.CountDue(at.Passed)
+	}
+	return keys
+}
+
 // TimersStarted rises whenever a key that had no deadline is given one. It is not
 // in snapshots: only the difference between two calls means anything.
 func (s *Keyspace) TimersStarted() int { return s.timersStarted }

@@ -49,7 +49,9 @@ const (
 	tagCount
 )
 
-var kinds [tagCount]*Kind
+var kinds = [tagCount]*Kind{
+	tagString: String.Kind, tagHash: Hash.Kind, tagSortedSet: SortedSet.Kind, tagList: List.Kind, tagSet: Set.Kind, tagStream: Stream.Kind,
+}
 
 type cloneable[T Object] interface {
 	Object
@@ -62,7 +64,6 @@ func define[T cloneable[T]](
 	kind.create = func(seed datastructs.Seed) Object { return create(seed) }
 	kind.clone = func(o Object) Object { return o.(T).Clone() }
 	kind.decode = func(d *wire.Decoder, seed datastructs.Seed) Object { return decode(d, seed) }
-	kinds[kind.tag] = &kind
 	return KindOf[T]{&kind}
 }
 
@@ -71,3 +72,30 @@ func (k KindOf[T]) New(v *View) T { return k.create(v.space.seed).(T) }
 
 // Value wraps an object, to be stored with Put.
 func (k KindOf[T]) Value(object T) Value { return Value{Kind: k.Kind, Object: object} }
+
+// String is the kind of strings. A short one has no Object until it is edited.
+var String = define(Kind{Name: "string", tag: tagString, class: ClassString, keepEmpty: true},
+	func(datastructs.Seed) *datastructs.Buffer { return datastructs.NewBuffer("") },
+	func(d *wire.Decoder, _ datastructs.Seed) *datastructs.Buffer { return datastructs.DecodeBuffer(d) })
+
+// Hash is the kind of hashes.
+var Hash = define(Kind{Name: "hash", tag: tagHash, class: ClassHash},
+	datastructs.NewHash, datastructs.DecodeHash)
+
+// Set is the kind of sets.
+var Set = define(Kind{Name: "set", tag: tagSet, class: ClassSet},
+	datastructs.NewSet, datastructs.DecodeSet)
+
+// List is the kind of lists.
+var List = define(Kind{Name: "list", tag: tagList, class: ClassList},
+	func(datastructs.Seed) *datastructs.Deque { return datastructs.NewDeque() },
+	func(d *wire.Decoder, _ datastructs.Seed) *datastructs.Deque { return datastructs.DecodeDeque(d) })
+
+// SortedSet is the kind of sorted sets.
+var SortedSet = define(Kind{Name: "zset", tag: tagSortedSet, class: ClassSortedSet},
+	datastructs.NewSortedSet, datastructs.DecodeSortedSet)
+
+// Stream is the kind of streams.
+var Stream = define(Kind{Name: "stream", tag: tagStream, class: ClassStream, keepEmpty: true},
+	func(datastructs.Seed) *datastructs.Stream { return datastructs.NewStream() },
+	func(d *wire.Decoder, _ datastructs.Seed) *datastructs.Stream { return datastructs.DecodeStream(d) })

@@ -57,7 +57,7 @@ func (v Value) Text() string {
 // as a write.
 func (v Value) Clone() Value {
 	if v.Object != nil {
-		// Like any new object it has no epoch, so its first edit makes a draft, which no journal keeps.
+		// Like any new object the clone has no epoch, so its first edit clones it into a draft, which needs no undo log.
 		v.Object, v.epoch = v.Kind.clone(v.Object), 0
 	}
 	return v

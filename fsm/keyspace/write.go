@@ -17,7 +17,7 @@ func (v *View) Put(key string, value Value, event Event) {
 		value.Object.TakeChanged()
 	}
 	if _, deadline := v.db().ttls.First(); v.at.Passed(deadline) {
-		v.getForWrite(key) // only then can this key be due
+		v.getForWrite(key) // the key cannot have expired unless some key has
 	}
 	old := v.store(key, value)
 	if !old.Exists() {
@@ -38,19 +38,13 @@ func (v *View) store(key string, value Value) (old Value) {
 
 // Delete removes a key in constant time, and reports whether it was there.
 func (v *View) Delete(key string) bool {
-	old := v.Take(key, Deleted)
-	v.space.discard(old)
-	return old.Exists()
-}
-
-// Take removes a key and returns its value, to be stored under another.
-func (v *View) Take(key string, event Event) Value {
 	if !v.getForWrite(key).Exists() {
-		return Value{}
+		return false
 	}
 	old := v.db().remove(key, v.space.journal)
-	v.space.changed(v.DB, key, ClassGeneric, event)
-	return old
+	v.space.changed(v.DB, key, ClassGeneric, Deleted)
+	v.space.discard(old)
+	return true
 }
 
 // SetDeadline gives a key a deadline, or with logical.Never takes it away.
@@ -89,16 +83,16 @@ type edit struct {
 	stored bool  // false if the key is missing, and the object new
 	bytes  int64 // of the object, when it was handed out
 
-	recorded     bool  // in the journal,
-	journalBytes int64 // which then had this size
+	recorded     bool  // whether the journal notes its changes
+	journalBytes int64 // the journal's size when the edit began
 }
 
 // Edit returns the object at key for the caller to change, or an empty one if
 // the key is missing. It reports false if the key holds another kind.
 //
-// The object may be changed until the View's next write, or Settle. If it has
-// been by then, the event is announced, a new object becomes the key's value,
-// and an emptied one takes its key with it. So only one key is open at a time.
+// The object may be changed until the View's next write, or Settle. If it has changed by then, the
+// event is announced, a new object becomes the key's value, and the key of an emptied object is
+// deleted. So only one key is open at a time.
 func (k KindOf[T]) Edit(v *View, key string, event Event) (object T, ok bool) {
 	value := v.getForWrite(key)
 	stored := value.Exists()
@@ -153,7 +147,7 @@ func (v *View) Settle() {
 	default:
 		v.space.putDraft(e.db, e.key, e.value)
 		v.space.publish(e.db, e.key, ClassNew, created)
-		if e.event.sparesWatches() {
+		if e.event.isUnwatched() {
 			v.space.touch(e.db, e.key)
 		}
 	}

@@ -44,7 +44,7 @@ func (t *Table) Acquire(r Request, at *logical.Instant) (Token, error) {
 
 	c := Claim{Owner: r.Owner, Note: r.Note, Mode: r.Mode, Since: at.Now, caller: r.Caller}
 	if earlier != nil {
-		ch.turnAway(earlier)
+		ch.endWait(earlier)
 	} else if t.isOpen(r) {
 		return ch.grant(c, r.Names, r.Hold, r.TTLMillis), nil
 	}
@@ -67,7 +67,7 @@ func (t *Table) earlierClaim(r Request) (*Claim, error) {
 		if own != nil && own.Mode != r.Mode {
 			return nil, fmt.Errorf("this owner holds or waits for lock '%s' as %s: ask for the same mode, or release it first", name, own.Mode.describe())
 		}
-		// Semaphores never mix with other modes, so any one claim speaks for all.
+		// Semaphores never mix with other modes, so it is enough to look at one claim.
 		if other := t.first(name); other != nil && other.Mode != r.Mode && (other.Mode.IsSemaphore() || r.Mode.IsSemaphore()) {
 			return nil, fmt.Errorf("lock '%s' is in use as %s: ask for the same mode, or wait until it is free", name, other.Mode.describe())
 		}
@@ -124,16 +124,17 @@ func (ch *change) reenter(grant *Claim, r Request) {
 	ch.replace(grant, c)
 }
 
-// touched returns a copy of a grant that no cancellation can undo.
-func (c *Claim) touched() *Claim {
+// confirmed returns a copy of a grant whose owner has shown that it knows of the grant, so that Cancel
+// no longer undoes it.
+func (c *Claim) confirmed() *Claim {
 	next := *c
 	next.caller = ticket.ID{}
 	return &next
 }
 
-// extended is touched, with a lease that lasts at least until a deadline.
+// extended is confirmed, with a lease that lasts at least until a deadline.
 func (c *Claim) extended(deadline logical.Time) *Claim {
-	next := c.touched()
+	next := c.confirmed()
 	next.Deadline = max(next.Deadline, deadline)
 	return next
 }
@@ -156,7 +157,7 @@ func (t *Table) Use(name string, token Token, at *logical.Instant) bool {
 	t.begin(at, name)
 	grant := t.grantOf(name, token)
 	if grant != nil && grant.caller != (ticket.ID{}) {
-		t.replace(grant, grant.touched())
+		t.replace(grant, grant.confirmed())
 	}
 	return grant != nil
 }

@@ -36,7 +36,7 @@ type change struct {
 func (t *Table) begin(at *logical.Instant, names ...string) *change {
 	ch := &change{Table: t, at: at, budget: math.MaxInt}
 	for _, name := range names {
-		ch.reap(name)
+		ch.removeExpired(name)
 	}
 	ch.serve()
 	return ch
@@ -55,13 +55,13 @@ func (t *Table) Sweep(at *logical.Instant, limit int) {
 	ch := change{Table: t, at: at, budget: limit}
 	for ch.budget > 0 && at.Passed(t.NextDeadline()) {
 		due, _ := t.deadlines.First()
-		ch.reap(due.Name)
+		ch.removeExpired(due.Name)
 		ch.serve()
 	}
 }
 
-// reap removes the claims on a name that are over, as far as the budget goes.
-func (ch *change) reap(name string) {
+// removeExpired removes the claims on a name that are over, as far as the budget goes.
+func (ch *change) removeExpired(name string) {
 	for ch.budget > 0 && ch.at.Passed(ch.NextDeadline()) {
 		c := firstIn(ch.lockDeadlines, name)
 		switch {
@@ -69,7 +69,7 @@ func (ch *change) reap(name string) {
 			return
 		case c.IsWaiting():
 			ch.budget -= len(c.wait.names)
-			ch.turnAway(c)
+			ch.endWait(c)
 		default:
 			ch.budget -= c.Holds
 			ch.end(c, expired)
@@ -82,7 +82,7 @@ func (ch *change) serve() {
 	for len(ch.marked) > 0 {
 		name := ch.marked[0]
 		ch.marked = ch.marked[1:]
-		ch.reap(name)
+		ch.removeExpired(name)
 		if waiter := ch.head(name); waiter != nil && ch.isNext(waiter) {
 			ch.dequeue(waiter)
 			w := waiter.wait
@@ -92,14 +92,14 @@ func (ch *change) serve() {
 	}
 }
 
-// isNext reports whether a waiter can be granted now. One that has timed out,
-// but that the budget has not reached, holds its queue until the next sweep.
+// isNext reports whether a waiter can be granted now. A waiter that has timed out, but that the budget
+// did not allow to be removed, blocks its queue until the next sweep.
 func (ch *change) isNext(waiter *Claim) bool {
 	if ch.at.Passed(waiter.Deadline) {
 		return false
 	}
 	for _, name := range waiter.wait.names {
-		ch.reap(name)
+		ch.removeExpired(name)
 		if ch.head(name).wait != waiter.wait || !ch.hasRoom(name, waiter.Mode) {
 			return false
 		}
@@ -158,8 +158,8 @@ func (ch *change) dequeue(waiter *Claim) {
 	ch.marked = append(ch.marked, waiter.wait.names...)
 }
 
-// turnAway ends a wait with no grant.
-func (ch *change) turnAway(waiter *Claim) {
+// endWait ends a wait with no grant.
+func (ch *change) endWait(waiter *Claim) {
 	ch.dequeue(waiter)
 	ch.observer.Woken(waiter.caller, int64(NoToken))
 }

@@ -14,7 +14,7 @@ type Token int64
 const (
 	// NoToken is the token of no grant.
 	NoToken Token = 0
-	// AnyToken stands for a token that was not given, and so narrows nothing.
+	// AnyToken stands for a token that was not given, and matches every grant.
 	AnyToken Token = -1
 )
 

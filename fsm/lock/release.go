@@ -22,7 +22,7 @@ func (t *Table) Release(name, owner, holdID string, token Token, at *logical.Ins
 		if token != AnyToken || c.wait.hold != holdID {
 			return false
 		}
-		ch.turnAway(c)
+		ch.endWait(c)
 		return true
 	}
 	if token != AnyToken && token != c.Token {
@@ -34,7 +34,7 @@ func (t *Table) Release(name, owner, holdID string, token Token, at *logical.Ins
 	if c.Holds == 1 {
 		ch.end(c, released)
 	} else {
-		rest := c.touched()
+		rest := c.confirmed()
 		rest.Holds--
 		t.replace(c, rest)
 	}
@@ -59,8 +59,8 @@ func (t *Table) Break(name string, token Token, at *logical.Instant) (ended int)
 }
 
 // Cancel undoes a request whose caller cannot be told the outcome. It gives up
-// the place that the call still has, or the grant that it created, unless the
-// owner has touched any name of that since: then it relies on all of them.
+// the place that the call still has, or the grant that it created, unless the owner has since used
+// that grant under any of its names: the owner then relies on all of them.
 func (t *Table) Cancel(r Request, at *logical.Instant) {
 	if r.Caller.Serial == 0 {
 		return
@@ -76,7 +76,7 @@ func (t *Table) Cancel(r Request, at *logical.Instant) {
 		claims = append(claims, c)
 	}
 	if claims[0].IsWaiting() {
-		ch.turnAway(claims[0])
+		ch.endWait(claims[0])
 		return
 	}
 	for _, c := range claims {
@@ -110,4 +110,25 @@ func (t *Table) callsOf(incarnation ticket.Incarnation) iter.Seq[*Claim] {
 			}
 		}
 	}
+}
+
+// ReleaseAfter leaves a hold to run out in millis, and reports whether the owner
+// has it. That may shorten the lease, unless the grant has other holds, which rely
+// on it. A token, unless it is AnyToken, restricts it to that grant.
+func (t *Table) ReleaseAfter(name, owner, holdID string, token Token, millis int64, at *logical.Instant) bool {
+	t.begin(at, name)
+	grant := t.claimOf(name, owner)
+	if grant == nil || grant.IsWaiting() || (token != AnyToken && token != grant.Token) {
+		return false
+	}
+	if _, found := t.holds.Get(hold{grant.Token, name, holdID}); !found {
+		return false
+	}
+	end := at.Now.Add(millis)
+	next := grant.extended(end)
+	if grant.Holds == 1 {
+		next.Deadline = end
+	}
+	t.replace(grant, next)
+	return true
 }

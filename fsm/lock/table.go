@@ -76,8 +76,6 @@ func (t *Table) add(c *Claim) {
 	t.bytes += c.bytes()
 	c.Name = t.count(c, +1)
 	t.index(c)
-	t.deadlines.Put(c)
-	t.lockDeadlines.Put(c)
 }
 
 // replace stores a new version of a grant.
@@ -89,14 +87,14 @@ func (t *Table) replace(old, c *Claim) {
 		t.lockDeadlines.Delete(old)
 	}
 	t.index(c)
-	t.deadlines.Put(c)
-	t.lockDeadlines.Put(c)
 }
 
 func (t *Table) index(c *Claim) {
 	t.owners.Put(c)
 	t.turns.Put(c)
-	if c.standsForCall() {
+	t.deadlines.Put(c)
+	t.lockDeadlines.Put(c)
+	if c.isFirstOfCall() {
 		t.calls.Put(c)
 	}
 }
@@ -109,12 +107,12 @@ func (t *Table) remove(c *Claim) {
 	t.turns.Delete(c)
 	t.deadlines.Delete(c)
 	t.lockDeadlines.Delete(c)
-	if c.standsForCall() {
+	if c.isFirstOfCall() {
 		t.calls.Delete(c)
 	}
 }
 
-func (c *Claim) standsForCall() bool { return c.IsWaiting() && c.Name == c.wait.names[0] }
+func (c *Claim) isFirstOfCall() bool { return c.IsWaiting() && c.Name == c.wait.names[0] }
 
 // count accounts for a claim that comes or goes. It returns the table's own copy
 // of the name, which all of a lock's claims share.
@@ -123,7 +121,10 @@ func (t *Table) count(c *Claim, delta int32) (name string) {
 	u := entry.Value
 	if c.IsWaiting() {
 		u.waiters += delta
-	} else if u.holders += delta; u.holders == 0 || entry.Value.holders == 0 {
+	} else {
+		u.holders += delta
+	}
+	if (u.holders == 0) != (entry.Value.holders == 0) {
 		t.held += int(delta)
 	}
 	switch {

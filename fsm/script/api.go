@@ -13,7 +13,7 @@ const (
 	redisVersionNumber = 0x07_02_00
 
 	logLevels = 4
-	// A line of the log costs a write to a file, and is cut short.
+	// A line of the log costs a write to a file, so it is charged for and its length is limited.
 	logSteps = 20_000
 	logBytes = 1024
 

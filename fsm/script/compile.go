@@ -35,7 +35,7 @@ func SHA(source string) string {
 
 var compiledScripts cache[*Script]
 
-// Compile returns the script that has a source, and so a SHA.
+// Compile returns the script with a source, whose SHA is given too.
 func Compile(sha, source string) (*Script, error) {
 	return compiledScripts.get(sha, source, func(sha, source string) (*Script, error) {
 		flags, code, err := scriptHeader(source)
@@ -50,15 +50,15 @@ func Compile(sha, source string) (*Script, error) {
 	})
 }
 
-// cache keeps what was compiled lately. When the newer half is full, it takes the
-// place of the older: so what is in use survives a flood.
+// cache keeps what was compiled lately. It has two halves. When the newer half is full it replaces the
+// older, so a script that is in use survives a flood of others.
 type cache[T any] struct {
 	mu           sync.Mutex
 	newer, older map[string]T
 	newerBytes   int
 }
 
-// get gives compile copies of its strings, which may be slices of a log entry.
+// get passes copies of the strings to compile, since they may be slices of a log entry.
 func (c *cache[T]) get(sha, source string, compile func(sha, source string) (T, error)) (compiled T, err error) {
 	if len(source) > limits.ScriptSourceBytes {
 		return compiled, errTooLong
@@ -70,7 +70,8 @@ func (c *cache[T]) get(sha, source string, compile func(sha, source string) (T, 
 	if isNewer {
 		return compiled, nil
 	}
-	if compiled, sha = aged, strings.Clone(sha); !isOlder {
+	compiled, sha = aged, strings.Clone(sha)
+	if !isOlder {
 		if compiled, err = compile(sha, strings.Clone(source)); err != nil {
 			return compiled, err
 		}
@@ -78,7 +79,8 @@ func (c *cache[T]) get(sha, source string, compile func(sha, source string) (T, 
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	size := len(source) + entryBytes
-	if c.newerBytes += size; c.newer == nil || c.newerBytes > cachedSourceBytes/2 {
+	c.newerBytes += size
+	if c.newer == nil || c.newerBytes > cachedSourceBytes/2 {
 		c.newer, c.older, c.newerBytes = map[string]T{}, c.newer, size
 	}
 	c.newer[sha] = compiled

@@ -62,7 +62,7 @@ func (ls *Libraries) Has(name string) bool {
 	return found
 }
 
-// With returns a copy in which more libraries take the places of their namesakes.
+// With returns a copy in which more libraries replace those of the same names.
 func (ls *Libraries) With(more []*Library) (*Libraries, error) {
 	next := ls.Clone()
 	for _, l := range more {

@@ -128,7 +128,7 @@ func (l *Library) Run(f Function, in Invocation) error {
 		return err
 	}
 	return in.run(f.Name, func(b *sandbox, keys, args lua.Value) lua.Value {
-		b.host = nil // what the library logs as it loads is not news
+		b.host = nil // so that redis.log is silent while the library loads again
 		b.registerAll(chunk)
 		b.host, b.state.Globals = in.Host, b.functionGlobals
 		i := slices.IndexFunc(b.registered, func(r registration) bool { return r.Name == f.Name })

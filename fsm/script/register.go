@@ -40,7 +40,8 @@ func (b *sandbox) register(s *lua.State) {
 		throw(s, "ERR Library "+nameRule)
 	}
 	for _, other := range b.registered {
-		if s.Step(1); s.RawEqual(lua.String(other.Name), lua.String(r.Name)) {
+		s.Step(1)
+		if s.RawEqual(lua.String(other.Name), lua.String(r.Name)) {
 			throw(s, "ERR Function already exists in the library")
 		}
 	}
@@ -70,7 +71,8 @@ func namedRegistration(s *lua.State) (r registration) {
 		case "description":
 			r.Description, r.HasDescription = textOr(s, v, "ERR description argument given to redis.register_function must be a string"), true
 		case "callback":
-			if r.callback = v; v.Kind() != lua.KindFunction {
+			r.callback = v
+			if v.Kind() != lua.KindFunction {
 				throw(s, "ERR callback argument given to redis.register_function must be a function")
 			}
 		case "flags":

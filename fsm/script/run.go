@@ -19,8 +19,8 @@ type Host interface {
 	// Call runs a command and writes its reply. It charges the meter for the work
 	// that the sizes of the request and the reply do not show.
 	Call(args []string, reply *resp.Writer, meter Meter)
-	// Permits reports whether the caller may run a command, or why that is no
-	// proper question.
+	// Permits reports whether the caller may run a command, and returns an error if the command is unknown
+	// or has the wrong arity.
 	Permits(args []string) (bool, error)
 	// Log takes a message of redis.log, whose level is from 0 for debugging to 3
 	// for a warning.
@@ -74,7 +74,8 @@ func (in Invocation) run(name string, body func(b *sandbox, keys, args lua.Value
 				in.Host.Undo()
 			}
 		} else if in.Reply != nil || canUndo {
-			// Converting can spend the budget and so undo the run, also where nobody is answered.
+			// Converting the result can exhaust the budget and so undo the run. So every replica does it, even one
+			// that answers nobody.
 			s.Push(result)
 			replier{s, in.Reply, b.replies.Protocol}.value(result, 0)
 		}

@@ -10,20 +10,20 @@ import (
 
 var errStoreFull = refusef("ERR the loaded scripts would exceed the limit of %d MiB: use SCRIPT FLUSH, and pass what varies as arguments", limits.LoadedScriptsBytes/limits.MiB)
 
-// tenure is a script's claim to stay in a Store.
-type tenure uint8
+// retention says how long a Store keeps a script. Scripts that came by EVAL are evicted by the CLOCK algorithm.
+type retention uint8
 
 const (
-	idle   tenure = iota // came by EVAL, and goes when the hand reaches it
-	used                 // came by EVAL, and has run since the hand last passed
-	loaded               // came by SCRIPT LOAD
+	idle   retention = iota // came by EVAL, and goes when the hand reaches it
+	used                    // came by EVAL, and has run since the hand last passed
+	loaded                  // came by SCRIPT LOAD
 	tenures
 )
 
 // Store is the scripts that EVALSHA can run, by SHA.
 type Store struct {
-	// Those of EVAL are apart, so that the hand never walks over the others.
-	loaded, evaluated           *datastructs.Dict[tenure]
+	// The scripts of EVAL are kept apart, so that the clock's hand never walks over the loaded ones.
+	loaded, evaluated           *datastructs.Dict[retention]
 	loadedBytes, evaluatedBytes int
 	// hand is a rank in evaluated. It goes round, and forgets the idle scripts.
 	hand int
@@ -31,7 +31,7 @@ type Store struct {
 
 // NewStore returns an empty Store.
 func NewStore(seed datastructs.Seed) *Store {
-	return &Store{loaded: datastructs.NewDict[tenure](seed), evaluated: datastructs.NewDict[tenure](seed)}
+	return &Store{loaded: datastructs.NewDict[retention](seed), evaluated: datastructs.NewDict[retention](seed)}
 }
 
 // Clone returns an independent copy, in constant time.
@@ -59,7 +59,7 @@ func (s *Store) Source(sha string) (source string, found bool) {
 // All yields each script's source, and whether it is kept for good.
 func (s *Store) All() iter.Seq2[string, bool] {
 	return func(yield func(string, bool) bool) {
-		for _, dict := range []*datastructs.Dict[tenure]{s.loaded, s.evaluated} {
+		for _, dict := range []*datastructs.Dict[retention]{s.loaded, s.evaluated} {
 			for entry := range dict.All() {
 				if !yield(entry.Text(), entry.Value == loaded) {
 					return
@@ -82,7 +82,7 @@ func (s *Store) Load(sha, source string) error {
 	return nil
 }
 
-// Use notes that a script is being run, and keeps it for as long as that goes on.
+// Use notes that a script is being run, and keeps the script for as long as it is run now and then.
 func (s *Store) Use(sha, source string) {
 	if _, found := s.loaded.Get(sha); found {
 		return
@@ -108,7 +108,7 @@ func (s *Store) makeRoom(bytes int) {
 	}
 }
 
-func (s *Store) put(sha, source string, t tenure) {
+func (s *Store) put(sha, source string, t retention) {
 	dict, bytes := s.evaluated, &s.evaluatedBytes
 	if t == loaded {
 		dict, bytes = s.loaded, &s.loadedBytes
@@ -123,11 +123,11 @@ func (s *Store) forget(sha string) {
 	}
 }
 
-// Encode writes the hand, a count, and each script's source and tenure.
+// Encode writes the hand, a count, and each script's source and retention.
 func (s *Store) Encode(e *wire.Encoder) {
 	e.Uint(uint64(s.hand))
 	e.Count(s.Len())
-	for _, dict := range []*datastructs.Dict[tenure]{s.loaded, s.evaluated} {
+	for _, dict := range []*datastructs.Dict[retention]{s.loaded, s.evaluated} {
 		for entry := range dict.All() {
 			e.Text(entry.Text())
 			e.Uint(uint64(entry.Value))
@@ -141,7 +141,7 @@ func DecodeStore(d *wire.Decoder, seed datastructs.Seed) *Store {
 	s.hand = d.Below(limits.EvalScriptsBytes)
 	for range d.Items() {
 		source := d.Text()
-		s.put(SHA(source), source, tenure(d.Below(int(tenures))))
+		s.put(SHA(source), source, retention(d.Below(int(tenures))))
 	}
 	return s
 }

@@ -63,61 +63,61 @@ const MaxClientsSetting = "maxclients"
 
 var settingTable = slices.Concat(
 	[]setting{
-		working("maxmemory", 0, sizeIn(0, math.MaxInt64), func(s *Settings) *int64 { return &s.MaxMemory },
+		numeric("maxmemory", 0, sizeIn(0, math.MaxInt64), func(s *Settings) *int64 { return &s.MaxMemory },
 			"Once the keys take more than this, writes that could add to them get `OOM`. "+
 				"0 is a third of the smallest member's memory limit, or at level 1 no limit."),
 		clientMemorySetting,
-		working("proto-max-bulk-len", limits.StringBytes, sizeIn(limits.MiB, limits.StringBytes),
+		numeric("proto-max-bulk-len", limits.StringBytes, sizeIn(limits.MiB, limits.StringBytes),
 			func(s *Settings) *int64 { return &s.MaxStringBytes },
 			"The longest argument, and the longest that a string may grow. From 1 MiB up to the default."),
-		working("client-query-buffer-limit", limits.RequestBytes, sizeIn(limits.MiB, limits.RequestBytes),
+		numeric("client-query-buffer-limit", limits.RequestBytes, sizeIn(limits.MiB, limits.RequestBytes),
 			func(s *Settings) *int64 { return &s.MaxRequestBytes },
 			"The largest request. From 1 MiB up to the default."),
-		working("slowlog-log-slower-than", 10_000, integerIn(-1, math.MaxInt64), func(s *Settings) *int64 { return &s.SlowLogMicros },
+		numeric("slowlog-log-slower-than", 10_000, integerIn(-1, math.MaxInt64), func(s *Settings) *int64 { return &s.SlowLogMicros },
 			"The microseconds from which a command enters its node's `SLOWLOG`. -1 turns that off."),
-		working("slowlog-max-len", 128, anyCount, func(s *Settings) *int64 { return &s.SlowLogLen },
+		numeric("slowlog-max-len", 128, anyCount, func(s *Settings) *int64 { return &s.SlowLogLen },
 			"How many entries each node's `SLOWLOG` keeps."),
-		working("hll-sparse-max-bytes", 3000, anySize, func(s *Settings) *int64 { return &s.MaxSparseBytes },
+		numeric("hll-sparse-max-bytes", 3000, anySize, func(s *Settings) *int64 { return &s.MaxSparseBytes },
 			"The size past which a HyperLogLog changes to its dense form, of 12 KiB."),
-		working("stream-node-max-entries", datastructs.StreamBlockLen, anyCount, func(s *Settings) *int64 { return &s.streamNodeEntries },
+		numeric("stream-node-max-entries", datastructs.StreamBlockLen, anyCount, func(s *Settings) *int64 { return &s.streamNodeEntries },
 			"How many entries go in a block of a stream, which is what trimming with `~` removes. 0, or more than the default, acts as the default."),
-		working("script-budget", limits.ScriptBudget, integerIn(1, limits.MaxScriptBudget), func(s *Settings) *int64 { return &s.ScriptBudget },
+		numeric("script-budget", limits.ScriptBudget, integerIn(1, limits.MaxScriptBudget), func(s *Settings) *int64 { return &s.ScriptBudget },
 			"The millions of instructions after which a [script](scripts.md#limits) is stopped and undone. Other clients wait while it runs.").from(2),
 		masterNamesSetting.from(2),
 		{names: []string{notifySetting}, form: notifyForm,
 			about: "The keyspace events to publish, in Redis's letters. `m` is refused: a read publishes nothing."},
 	},
-	knobs(namesEncodings, "512", anyCount, "hash-max-listpack-entries hash-max-ziplist-entries", "set-max-intset-entries"),
-	knobs(namesEncodings, "128", anyCount, "set-max-listpack-entries", "zset-max-listpack-entries zset-max-ziplist-entries"),
-	knobs(namesEncodings, "64", anySize, "hash-max-listpack-value hash-max-ziplist-value", "zset-max-listpack-value zset-max-ziplist-value"),
-	knobs(namesEncodings, "64", anyCount, "set-max-listpack-value"),
-	knobs(namesEncodings, "-2", integerIn(math.MinInt32, math.MaxInt32), "list-max-listpack-size list-max-ziplist-size"),
+	alike(namesEncodings, "512", anyCount, "hash-max-listpack-entries hash-max-ziplist-entries", "set-max-intset-entries"),
+	alike(namesEncodings, "128", anyCount, "set-max-listpack-entries", "zset-max-listpack-entries zset-max-ziplist-entries"),
+	alike(namesEncodings, "64", anySize, "hash-max-listpack-value hash-max-ziplist-value", "zset-max-listpack-value zset-max-ziplist-value"),
+	alike(namesEncodings, "64", anyCount, "set-max-listpack-value"),
+	alike(namesEncodings, "-2", integerIn(math.MinInt32, math.MaxInt32), "list-max-listpack-size list-max-ziplist-size"),
 
-	knobs(noEffect, "", saveForm, "save"),
-	knobs(noEffect, "always", oneOf("everysec", "always", "no"), "appendfsync"),
-	knobs(noEffect, "notice", oneOf("debug", "verbose", "notice", "warning", "nothing"), "loglevel"),
-	knobs(noEffect, "yes", oneOf("no", "yes", "clients"), "sanitize-dump-payload"),
-	knobs(noEffect, "yes", yesOrNo, "appendonly", "activerehashing", "aof-load-truncated", "aof-rewrite-incremental-fsync",
+	alike(noEffect, "", saveForm, "save"),
+	alike(noEffect, "always", oneOf("everysec", "always", "no"), "appendfsync"),
+	alike(noEffect, "notice", oneOf("debug", "verbose", "notice", "warning", "nothing"), "loglevel"),
+	alike(noEffect, "yes", oneOf("no", "yes", "clients"), "sanitize-dump-payload"),
+	alike(noEffect, "yes", yesOrNo, "appendonly", "activerehashing", "aof-load-truncated", "aof-rewrite-incremental-fsync",
 		"aof-use-rdb-preamble", "dynamic-hz", "jemalloc-bg-thread", "latency-tracking", "lazyfree-lazy-eviction",
 		"lazyfree-lazy-expire", "lazyfree-lazy-server-del", "lazyfree-lazy-user-del", "lazyfree-lazy-user-flush",
 		"rdb-save-incremental-fsync", "rdbcompression", "repl-diskless-sync", "replica-lazy-flush slave-lazy-flush",
 		"replica-read-only slave-read-only", "stop-writes-on-bgsave-error"),
-	knobs(noEffect, "no", yesOrNo, "activedefrag", "aof-timestamp-enabled", "no-appendfsync-on-rewrite"),
-	knobs(noEffect, "0", anyCount, "list-compress-depth", "latency-monitor-threshold"),
-	knobs(noEffect, "1", anyCount, "active-expire-effort", "lfu-decay-time"),
-	knobs(noEffect, "5", anyCount, "maxmemory-samples", "repl-diskless-sync-delay"),
-	knobs(noEffect, "10", anyCount, "hz", "lfu-log-factor", "maxmemory-eviction-tenacity", "repl-ping-replica-period repl-ping-slave-period"),
-	knobs(noEffect, "60", anyCount, "repl-timeout"),
-	knobs(noEffect, "100", anyCount, "auto-aof-rewrite-percentage"),
+	alike(noEffect, "no", yesOrNo, "activedefrag", "aof-timestamp-enabled", "no-appendfsync-on-rewrite"),
+	alike(noEffect, "0", anyCount, "list-compress-depth", "latency-monitor-threshold"),
+	alike(noEffect, "1", anyCount, "active-expire-effort", "lfu-decay-time"),
+	alike(noEffect, "5", anyCount, "maxmemory-samples", "repl-diskless-sync-delay"),
+	alike(noEffect, "10", anyCount, "hz", "lfu-log-factor", "maxmemory-eviction-tenacity", "repl-ping-replica-period repl-ping-slave-period"),
+	alike(noEffect, "60", anyCount, "repl-timeout"),
+	alike(noEffect, "100", anyCount, "auto-aof-rewrite-percentage"),
 	[]setting{
-		working("tcp-keepalive", 300, anyCount, func(s *Settings) *int64 { return &s.KeepAliveSeconds },
+		numeric("tcp-keepalive", 300, anyCount, func(s *Settings) *int64 { return &s.KeepAliveSeconds },
 			"The seconds of silence after which a client's host is probed. If it does not answer, the connection is closed after about as long again. "+
 				"0 turns that off. Whatever the value, a blocked client or a subscriber is found dead within 15 s."),
 	},
-	knobs(noEffect, "5000", anyCount, "busy-reply-threshold lua-time-limit"),
-	knobs(noEffect, "4096", anySize, "stream-node-max-bytes"),
-	knobs(noEffect, "1048576", anySize, "repl-backlog-size"),
-	knobs(noEffect, "67108864", anySize, "auto-aof-rewrite-min-size"),
+	alike(noEffect, "5000", anyCount, "busy-reply-threshold lua-time-limit"),
+	alike(noEffect, "4096", anySize, "stream-node-max-bytes"),
+	alike(noEffect, "1048576", anySize, "repl-backlog-size"),
+	alike(noEffect, "67108864", anySize, "auto-aof-rewrite-min-size"),
 
 	[]setting{
 		fixed("maxmemory-policy", "noeviction", "no key is ever evicted"),
@@ -139,12 +139,12 @@ var refusedSettings = []struct{ name, reason string }{
 	{"tracking-table-max-keys", "the limit on tracked keys cannot be set"},
 }
 
-func working(name string, initial int64, form settingForm, field func(*Settings) *int64, about string) setting {
+func numeric(name string, initial int64, form settingForm, field func(*Settings) *int64, about string) setting {
 	return setting{names: []string{name}, initial: strconv.FormatInt(initial, 10), form: form, field: field, about: about}
 }
 
-// knobs returns settings that are alike. A setting with several names has spaces between them.
-func knobs(effect settingEffect, initial string, form settingForm, each ...string) (settings []setting) {
+// alike returns settings that are alike. A setting with several names has spaces between them.
+func alike(effect settingEffect, initial string, form settingForm, each ...string) (settings []setting) {
 	for _, names := range each {
 		settings = append(settings, setting{names: strings.Fields(names), initial: initial, form: form, effect: effect})
 	}

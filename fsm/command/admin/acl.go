@@ -107,26 +107,21 @@ func aclGetUser(c *command.Call) {
 		return
 	}
 	rights := func(s acl.Selector) {
-		for _, text := range []string{
-			"commands", strings.Join(s.Commands(), " "), "keys", strings.Join(s.Keys(), " "), "channels", strings.Join(s.Channels(), " "),
-		} {
-			c.Reply.Bulk(text)
-		}
+		c.Reply.Field("commands").Bulk(strings.Join(s.Commands(), " "))
+		c.Reply.Field("keys").Bulk(strings.Join(s.Keys(), " "))
+		c.Reply.Field("channels").Bulk(strings.Join(s.Channels(), " "))
 	}
 	c.Reply.Map(6)
-	c.Reply.Bulk("flags")
-	c.Reply.Set(len(user.Flags()))
+	c.Reply.Field("flags").Set(len(user.Flags()))
 	for _, flag := range user.Flags() {
 		c.Reply.Bulk(flag)
 	}
-	c.Reply.Bulk("passwords")
-	c.Reply.Array(len(user.Passwords))
+	c.Reply.Field("passwords").Array(len(user.Passwords))
 	for _, hash := range user.Passwords {
 		c.Reply.Bulk(string(hash))
 	}
 	rights(user.Selectors[0])
-	c.Reply.Bulk("selectors")
-	c.Reply.Array(len(user.Selectors) - 1)
+	c.Reply.Field("selectors").Array(len(user.Selectors) - 1)
 	for _, s := range user.Selectors[1:] {
 		c.Reply.Map(3)
 		rights(s)

@@ -16,7 +16,8 @@ func configGet(c *command.Call) {
 	seen, patternBytes := map[string]bool{}, 0
 	for _, arg := range c.Args[2:] {
 		// Patterns are tried one by one, so the limit is on them all together.
-		if patternBytes += len(arg) + 1; patternBytes > limits.SettingPatternsBytes {
+		patternBytes += len(arg) + 1
+		if patternBytes > limits.SettingPatternsBytes {
 			c.Failf("ERR the patterns together exceed the limit of %d bytes", limits.SettingPatternsBytes)
 		}
 		pattern := c.Pattern(strings.ToLower(arg))

@@ -40,8 +40,7 @@ func (d document) write(w *resp.Writer) {
 		writeStatusSet(w, d.flags)
 	}
 	if len(d.arguments) > 0 {
-		w.Bulk("arguments")
-		w.Array(len(d.arguments))
+		w.Field("arguments").Array(len(d.arguments))
 		for _, argument := range d.arguments {
 			argument.write(w)
 		}
@@ -76,7 +75,8 @@ func documentTerm(term command.Term) (doc document) {
 		option := term.Choices[0]
 		doc = documentTerm(option[1])
 		doc.texts = append(doc.texts, "token", option[0].Word)
-		if doc.flags = append(termFlags(term), doc.flags...); term.Repeats {
+		doc.flags = append(termFlags(term), doc.flags...)
+		if term.Repeats {
 			doc.flags = append(doc.flags, "multiple_token")
 		}
 		return doc

@@ -117,10 +117,8 @@ func writeKeySpecs(w *resp.Writer, row *command.Spec) {
 
 func (r keyRule) write(w *resp.Writer) {
 	w.Map(2)
-	w.Bulk("type")
-	w.Bulk(r.kind)
-	w.Bulk("spec")
-	w.Map(len(r.names))
+	w.Field("type").Bulk(r.kind)
+	w.Field("spec").Map(len(r.names))
 	for i, name := range r.names {
 		w.Bulk(name)
 		w.Count(r.numbers[i])

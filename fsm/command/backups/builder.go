@@ -104,7 +104,7 @@ func (b *builder) group(name string) datastructs.GroupEditor {
 }
 
 // past converts the time of something that has happened, perhaps before this
-// cluster was founded. What a faster clock has put in the future happened now.
+// cluster was founded. A time in the future, from a clock that was ahead, becomes the present.
 func (b *builder) past(t logical.Unix) logical.Time {
 	now := b.c.UnixNow()
 	return b.c.At.Now - logical.Time(now-min(max(t, 0), now))

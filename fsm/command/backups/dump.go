@@ -15,11 +15,12 @@ import (
 
 // Rows returns the rows of the family.
 func Rows() []command.Spec {
+	const builds = command.Write | command.Grows | command.Builds
 	const flags = command.Write | command.Admin | command.Dangerous | command.NoScript
 	return slices.Concat(command.Family("generic", []command.Spec{
 		{Name: "dump", Arity: 2, Keys: command.OneKey, Cost: dumpCost, Run: dump,
 			Syntax: "key", Summary: "Returns a key's value as a payload that RESTORE takes, here or in Redis."},
-		{Name: "restore", Arity: -4, Flags: command.Write | command.Grows | command.Builds | command.Dangerous, Keys: command.OneKey, Access: command.WriteOnly, Run: restore,
+		{Name: "restore", Arity: -4, Flags: builds | command.Dangerous, Keys: command.OneKey, Access: command.WriteOnly, Run: restore,
 			Syntax:  "key ttl payload [REPLACE] [ABSTTL] [IDLETIME seconds | FREQ frequency]",
 			Summary: "Makes a key from a payload of DUMP, from here or from Redis. IDLETIME and FREQ have no effect."},
 	}), command.Family("raft", []command.Spec{
@@ -89,7 +90,8 @@ func parseRestoreOptions(c *command.Call) (replace bool, form command.TimeForm) 
 		case name == "ABSTTL":
 			form = command.AtMillis
 		case name == "IDLETIME" && !frequency:
-			if idle = true; c.Integer(o.Next()) < 0 {
+			idle = true
+			if c.Integer(o.Next()) < 0 {
 				c.Fail("ERR Invalid IDLETIME value, must be >= 0")
 			}
 		case name == "FREQ" && !idle:

@@ -20,7 +20,7 @@ func addPiece(s *state.Restore, c *command.Call, piece string, more bool) {
 	s.Unfinished = append(s.Unfinished, strings.Clone(piece))
 	size := 0
 	for _, piece := range s.Unfinished {
-		size += max(len(piece), limits.KiB) // which bounds their number too
+		size += max(len(piece), limits.KiB) // the minimum bounds the number of pieces too
 	}
 	if size > limits.BackupChunkBytes {
 		c.Failf("ERR a chunk exceeds the limit of %d MiB", limits.BackupChunkBytes/limits.MiB)
@@ -45,7 +45,7 @@ func addPiece(s *state.Restore, c *command.Call, piece string, more bool) {
 	bytes, limit := s.Keys.Bytes(), c.State.MaxMemory()
 	if s.Mode == state.RestoreOneKey {
 		bytes += c.State.Keys.Bytes()
-	} else { // the last write to a full store has taken it past maxmemory, and its backup must fit
+	} else { // a full store's last write took it past maxmemory, and a backup of that store must still fit
 		bytes -= min(c.State.Memory.Overshoot(), limit/2)
 	}
 	if limit > 0 && bytes > limit {
@@ -89,7 +89,8 @@ func (l *loader) Token(last int64) { l.staging.LastToken = last }
 func (l *loader) Script(source string, loaded bool) {
 	sha := script.SHA(source)
 	_, err := script.Compile(sha, source)
-	if l.c.FailOn(err); loaded {
+	l.c.FailOn(err)
+	if loaded {
 		l.c.FailOn(l.staging.Scripts.Load(sha, source))
 	} else {
 		l.staging.Scripts.Use(sha, source)

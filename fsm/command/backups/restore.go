@@ -41,7 +41,7 @@ func stageRestore(c *command.Call) {
 	default:
 		staged := false
 		defer func() {
-			if !staged { // it may hold half of the chunk
+			if !staged { // the restore may hold half of the chunk
 				c.State.DropRestore(s)
 			}
 		}()
@@ -113,14 +113,8 @@ func operationName(c *command.Call, arg string) string {
 
 // isEmpty leaves out scripts, which clients load again when they are missing.
 func isEmpty(c *command.Call) bool {
-	for db := range limits.Databases {
-		view := c.State.Keys.View(db, c.At)
-		if keys, _ := view.Len(); keys > 0 {
-			return false
-		}
-	}
 	libraries, _ := c.State.Libraries.Len()
-	return libraries == 0
+	return c.State.Keys.Len(c.At) == 0 && libraries == 0
 }
 
 // checkStagingRoom bounds all the restores in progress together.

@@ -74,11 +74,7 @@ func hsetnx(c *command.Call) {
 
 func hdel(c *command.Call) {
 	hash := command.Edit(c, keyspace.Hash, c.Args[1], "hdel")
-	before := hash.Len()
-	for _, field := range c.Args[2:] {
-		hash.Delete(field)
-	}
-	c.Reply.Count(before - hash.Len())
+	c.Reply.Count(command.CountTrue(c.Args[2:], hash.Delete))
 }
 
 func hincrby(c *command.Call) {

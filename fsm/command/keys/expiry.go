@@ -47,7 +47,7 @@ func parseExpireCondition(c *command.Call) (e expireCondition) {
 	return e
 }
 
-// allows counts no deadline at all as later than any.
+// allows treats a key with no deadline as expiring later than any deadline.
 func (e expireCondition) allows(current, next logical.Time) bool {
 	if current == logical.Never {
 		return !e.xx && !e.gt

@@ -12,24 +12,10 @@ import (
 
 const errSameObject command.Error = "ERR source and destination objects are the same"
 
-func del(c *command.Call) {
-	deleted := 0
-	for _, key := range c.Args[1:] {
-		if c.Keys.Delete(key) {
-			deleted++
-		}
-	}
-	c.Reply.Count(deleted)
-}
+func del(c *command.Call) { c.Reply.Count(command.CountTrue(c.Args[1:], c.Keys.Delete)) }
 
 func exists(c *command.Call) {
-	found := 0
-	for _, key := range c.Args[1:] {
-		if c.Find(key).Exists() {
-			found++
-		}
-	}
-	c.Reply.Count(found)
+	c.Reply.Count(command.CountTrue(c.Args[1:], func(key string) bool { return c.Find(key).Exists() }))
 }
 
 func typeOfKey(c *command.Call) {
@@ -50,7 +36,8 @@ func scanKeys(c *command.Call) {
 	s := command.ParseScan(c, 1, true)
 	kind := strings.ToLower(resp.Keyword(s.Kind))
 	s.Reply(c.Keys.Scan(s.Cursor, s.Count, func(key string, value keyspace.Value) {
-		if c.Spend(command.VisitSteps); !s.HasKind || value.Kind.Name == kind {
+		c.Spend(command.VisitSteps)
+		if !s.HasKind || value.Kind.Name == kind {
 			s.Offer(key)
 		}
 	}))
@@ -100,7 +87,7 @@ func copyKey(c *command.Call) {
 	value := c.Keys.Get(source)
 	possible := value.Exists() && (replace || !existsIn(c, db, destination))
 	if possible {
-		// The copy shares its memory for now, but every snapshot will spell it out.
+		// The copy shares the source's memory for now, but every snapshot will write it out in full.
 		c.CheckWork(value.Bytes(destination))
 		c.CheckGrowth(value.Bytes(destination))
 		c.Keys.Copy(source, db, destination)
@@ -146,7 +133,7 @@ func flushall(c *command.Call) {
 
 func checkFlushOptions(c *command.Call) {
 	opts := c.Options(1)
-	_ = opts.Take("ASYNC") || opts.Take("SYNC")
+	opts.Take("ASYNC", "SYNC")
 	opts.End()
 }
 

@@ -40,20 +40,11 @@ func memoryUsage(c *command.Call) {
 }
 
 func memoryStats(c *command.Call) {
-	var count int64
-	for db := range limits.Databases {
-		view := c.State.Keys.View(db, c.At)
-		keys, _ := view.Len()
-		count += int64(keys)
-	}
-	bytes := c.State.Keys.Bytes()
+	count, bytes := int64(c.State.Keys.Len(c.At)), c.State.Keys.Bytes()
 	c.Reply.Map(3)
-	c.Reply.Bulk("keys.count")
-	c.Reply.Int(count)
-	c.Reply.Bulk("keys.bytes-per-key")
-	c.Reply.Int(bytes / max(count, 1))
-	c.Reply.Bulk("dataset.bytes")
-	c.Reply.Int(bytes)
+	c.Reply.Field("keys.count").Int(count)
+	c.Reply.Field("keys.bytes-per-key").Int(bytes / max(count, 1))
+	c.Reply.Field("dataset.bytes").Int(bytes)
 }
 
 // encodingName names the encoding that Redis would give to a new value with these
@@ -100,7 +91,8 @@ func setEncoding(set *datastructs.Set, s *state.Settings) string {
 	integers, short := size <= s.Number("set-max-intset-entries"), size <= s.Number("set-max-listpack-entries")
 	for member := range set.All() {
 		_, isInteger := resp.ParseInt(member)
-		if integers, short = integers && isInteger, short && int64(len(member)) <= longest; !integers && !short {
+		integers, short = integers && isInteger, short && int64(len(member)) <= longest
+		if !integers && !short {
 			return "hashtable"
 		}
 	}
@@ -134,7 +126,8 @@ func listEncoding(list *datastructs.Deque, s *state.Settings) string {
 		return "quicklist"
 	}
 	for _, element := range list.Forward(0) {
-		if room -= len(element) + elementBytes; room < headerBytes {
+		room -= len(element) + elementBytes
+		if room < headerBytes {
 			return "quicklist"
 		}
 	}

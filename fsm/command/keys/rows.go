@@ -10,6 +10,7 @@ import (
 
 // Rows returns the rows of the family.
 func Rows() []command.Spec {
+	const builds = command.Write | command.Grows | command.Builds
 	const conditions = " [NX | XX | GT | LT]"
 	const sortable = command.CategorySet | command.CategorySortedSet | command.CategoryList
 	const syntax = "key [BY pattern] [LIMIT offset count] [GET pattern ...] [ASC | DESC] [ALPHA]"
@@ -34,7 +35,7 @@ func Rows() []command.Spec {
 			Syntax: "key newkey", Summary: "Gives a key another name, whatever that name held."},
 		{Name: "renamenx", Arity: 3, Flags: command.Write | command.Fast, Keys: command.TwoKeys, Access: command.MoveFromFirst, Run: renamenx,
 			Syntax: "key newkey", Summary: "Gives a key another name, if that is free."},
-		{Name: "copy", Arity: -3, Flags: command.Write | command.Grows | command.Builds, Keys: command.TwoKeys, Access: command.CopyFromFirst, Cost: copyCost, Run: copyKey,
+		{Name: "copy", Arity: -3, Flags: builds, Keys: command.TwoKeys, Access: command.CopyFromFirst, Cost: copyCost, Run: copyKey,
 			Syntax: "source destination [DB db] [REPLACE]", Summary: "Copies a value, with its deadline, to another key."},
 		{Name: "move", Arity: 3, Flags: command.Write | command.Fast, Keys: command.OneKey, Run: moveKey,
 			Syntax: "key db", Summary: "Moves a key to another database, if its name is free there."},
@@ -58,7 +59,7 @@ func Rows() []command.Spec {
 		{Name: "pexpiretime", Arity: 2, Flags: command.Fast, Keys: command.OneKey, Run: report(command.AtMillis),
 			Syntax: "key", Summary: "Tells when a key expires, as a Unix time in milliseconds."},
 
-		{Name: "sort", Arity: -2, Flags: command.Write | command.Grows | command.Builds | command.Dangerous, Category: sortable, Access: command.CopyFromFirst, Cost: command.UnionCost, Run: sortElements,
+		{Name: "sort", Arity: -2, Flags: builds | command.Dangerous, Category: sortable, Access: command.CopyFromFirst, Cost: command.UnionCost, Run: sortElements,
 			Keys:   command.KeySpec{First: 1, Last: 1, Step: 1, Find: findSortDestination},
 			Syntax: syntax + " [STORE destination]", Summary: "Sorts the elements of a list, set or sorted set, by themselves or by other keys."},
 		{Name: "sort_ro", Arity: -2, Flags: command.Dangerous, Keys: command.OneKey, Category: sortable, Cost: command.UnionCost, Run: sortElements,

@@ -58,7 +58,8 @@ func parseSort(c *command.Call) *sorter {
 			s.offset, s.count = c.Integer(offset), c.Integer(count)
 		case option == "BY":
 			s.by = new(parseKeyPattern(opts.Next()))
-			if s.asFound = s.asFound || !s.by.hasStar; s.by.hasStar {
+			s.asFound = s.asFound || !s.by.hasStar
+			if s.by.hasStar {
 				needAnyKey(c, "BY")
 			}
 		case option == "GET":
@@ -107,7 +108,7 @@ func sortElements(c *command.Call) {
 // ordered returns the elements that LIMIT selects, in their final order.
 func (s *sorter) ordered(value keyspace.Value) []string {
 	if value.Kind == keyspace.Set.Kind && s.asFound {
-		// A set has no order to reverse, and gets one if the result is kept.
+		// A set has no order to reverse. As in Redis, it is sorted if the result is stored or goes to a script.
 		if s.destination != nil || s.c.IsInScript() {
 			s.asFound, s.alpha, s.by = false, true, nil
 		} else {

@@ -145,7 +145,8 @@ func occurrences(c *command.Call, list *datastructs.Deque, element string, rank,
 		default:
 			indexes = append(indexes, index)
 		}
-		if maxLen--; maxLen == 0 || (count > 0 && int64(len(indexes)) == count) {
+		maxLen--
+		if maxLen == 0 || (count > 0 && int64(len(indexes)) == count) {
 			break
 		}
 	}
@@ -156,7 +157,8 @@ func occurrences(c *command.Call, list *datastructs.Deque, element string, rank,
 func replyElements(c *command.Call, elements iter.Seq2[int, string], n int) {
 	c.Reply.Array(n)
 	for _, element := range elements {
-		if n--; n < 0 || !c.Reply.Fits(len(element)) {
+		n--
+		if n < 0 || !c.Reply.Fits(len(element)) {
 			return
 		}
 		c.Reply.Bulk(element)

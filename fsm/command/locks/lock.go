@@ -12,17 +12,18 @@ import (
 
 // Rows returns the rows of the family.
 func Rows() []command.Spec {
-	oneLock := command.KeySpec{LockAt: 1}
+	const changes = command.Write | command.NoData
+	oneLock, countedLocks := command.KeySpec{LockAt: 1}, command.KeySpec{LockCountAt: 1}
 	return command.Family("lock", []command.Spec{
-		{Name: "lock.acquire", Arity: -4, Flags: command.Write | command.Blocking | command.NoData | command.Fast, Keys: oneLock, Cost: changeCost, Run: lockAcquire, Cancel: lockCancel,
+		{Name: "lock.acquire", Arity: -4, Flags: changes | command.Blocking | command.Fast, Keys: oneLock, Cost: changeCost, Run: lockAcquire, Cancel: lockCancel,
 			Syntax: "name " + acquireSyntax, Summary: "Takes a lock for ttl milliseconds, and gives its fencing token."},
-		{Name: "lock.acquireall", Arity: -5, Flags: command.Write | command.Blocking | command.NoData, Keys: command.KeySpec{LockCountAt: 1}, Cost: changeCost, Run: lockAcquire, Cancel: lockCancel,
+		{Name: "lock.acquireall", Arity: -5, Flags: changes | command.Blocking, Keys: countedLocks, Cost: changeCost, Run: lockAcquire, Cancel: lockCancel,
 			Syntax: "count name [name ...] " + acquireSyntax, Summary: "Takes several locks under one token, or none of them."},
-		{Name: "lock.renew", Arity: 4, Flags: command.Write | command.NoData | command.Fast, Keys: oneLock, Cost: changeCost, Run: lockRenew,
+		{Name: "lock.renew", Arity: 4, Flags: changes | command.Fast, Keys: oneLock, Cost: changeCost, Run: lockRenew,
 			Syntax: "name owner ttl", Summary: "Makes a lease last at least ttl milliseconds more."},
-		{Name: "lock.release", Arity: -3, Flags: command.Write | command.NoData | command.Fast, Keys: oneLock, Cost: changeCost, Run: lockRelease,
+		{Name: "lock.release", Arity: -3, Flags: changes | command.Fast, Keys: oneLock, Cost: changeCost, Run: lockRelease,
 			Syntax: "name owner [HOLD id] [TOKEN token] [AFTER milliseconds]", Summary: "Gives up a hold on a lock, now or after a time, or a place in its queue."},
-		{Name: "lock.break", Arity: -2, Flags: command.Write | command.NoData | command.Admin, Category: command.CategoryAdmin, Keys: oneLock, Cost: changeCost, Run: lockBreak,
+		{Name: "lock.break", Arity: -2, Flags: changes | command.Admin, Category: command.CategoryAdmin, Keys: oneLock, Cost: changeCost, Run: lockBreak,
 			Syntax: "name [TOKEN token]", Summary: "Ends a lock's grants, whoever holds them, and serves its queue."},
 		{Name: "lock.guard", Arity: -4, Flags: command.Write, Keys: oneLock, GuardedAt: 3, Run: lockGuard,
 			Syntax: "name token command [arg ...]", Summary: "Runs a command only if the token holds the lock."},
@@ -110,46 +111,32 @@ func lockInfo(c *command.Call) {
 		c.Reply.Null()
 		return
 	}
-	text := func(field, value string) { c.Reply.Bulk(field); c.Reply.Bulk(value) }
-	number := func(field string, value int64) { c.Reply.Bulk(field); c.Reply.Int(value) }
-
 	mode := slices.Concat(holders, waiters)[0].Mode
 	c.Reply.Map(4)
-	text("mode", mode.String())
-	if mode.IsSemaphore() {
-		number("limit", int64(mode))
-	} else {
-		c.Reply.Bulk("limit")
-		c.Reply.Null()
-	}
-	c.Reply.Bulk("holders")
-	c.Reply.Array(len(holders))
+	c.Reply.Field("mode").Bulk(mode.String())
+	c.Reply.Field("limit").IntOrNull(int64(mode), mode.IsSemaphore())
+	c.Reply.Field("holders").Array(len(holders))
 	for _, holder := range holders {
 		c.Reply.Map(6)
-		text("owner", holder.Owner)
-		number("token", int64(holder.Token))
-		number("ttl", int64(holder.Deadline-c.At.Now))
-		number("held", int64(c.At.Now-holder.Since))
-		number("holds", int64(holder.Holds))
-		text("note", holder.Note)
+		c.Reply.Field("owner").Bulk(holder.Owner)
+		c.Reply.Field("token").Int(int64(holder.Token))
+		c.Reply.Field("ttl").Int(int64(holder.Deadline - c.At.Now))
+		c.Reply.Field("held").Int(int64(c.At.Now - holder.Since))
+		c.Reply.Field("holds").Int(int64(holder.Holds))
+		c.Reply.Field("note").Bulk(holder.Note)
 	}
-	c.Reply.Bulk("waiters")
-	c.Reply.Array(len(waiters))
+	c.Reply.Field("waiters").Array(len(waiters))
 	for _, waiter := range waiters {
 		c.Reply.Map(4)
-		text("owner", waiter.Owner)
-		text("mode", waiter.Mode.String())
-		number("waited", int64(c.At.Now-waiter.Since))
-		text("note", waiter.Note)
+		c.Reply.Field("owner").Bulk(waiter.Owner)
+		c.Reply.Field("mode").Bulk(waiter.Mode.String())
+		c.Reply.Field("waited").Int(int64(c.At.Now - waiter.Since))
+		c.Reply.Field("note").Bulk(waiter.Note)
 	}
 }
 
 func replyToken(c *command.Call, token lock.Token) {
-	if token == lock.NoToken {
-		c.Reply.Null()
-	} else {
-		c.Reply.Int(int64(token))
-	}
+	c.Reply.IntOrNull(int64(token), token != lock.NoToken)
 }
 
 // maySeeLock reports whether a lock's name matches one of the key patterns with which the

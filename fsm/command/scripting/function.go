@@ -90,18 +90,13 @@ func describeLibrary(w *resp.Writer, library *script.Library, withCode bool) {
 	} else {
 		w.Map(3)
 	}
-	w.Bulk("library_name")
-	w.Bulk(library.Name)
-	w.Bulk("engine")
-	w.Bulk("LUA")
-	w.Bulk("functions")
-	w.Array(len(library.Functions))
+	w.Field("library_name").Bulk(library.Name)
+	w.Field("engine").Bulk("LUA")
+	w.Field("functions").Array(len(library.Functions))
 	for _, function := range library.Functions {
 		w.Map(3)
-		w.Bulk("name")
-		w.Bulk(function.Name)
-		w.Bulk("description")
-		w.BulkOrNull(function.Description, function.HasDescription)
+		w.Field("name").Bulk(function.Name)
+		w.Field("description").BulkOrNull(function.Description, function.HasDescription)
 		w.Bulk("flags")
 		flags := function.Flags.Names()
 		w.Set(len(flags))
@@ -110,24 +105,18 @@ func describeLibrary(w *resp.Writer, library *script.Library, withCode bool) {
 		}
 	}
 	if withCode {
-		w.Bulk("library_code")
-		w.Bulk(library.Source)
+		w.Field("library_code").Bulk(library.Source)
 	}
 }
 
 func functionStats(c *command.Call) {
 	libraries, functions := c.State.Libraries.Len()
 	c.Reply.Map(2)
-	c.Reply.Bulk("running_script")
-	c.Reply.Null()
-	c.Reply.Bulk("engines")
-	c.Reply.Map(1)
-	c.Reply.Bulk("LUA")
-	c.Reply.Map(2)
-	c.Reply.Bulk("libraries_count")
-	c.Reply.Count(libraries)
-	c.Reply.Bulk("functions_count")
-	c.Reply.Count(functions)
+	c.Reply.Field("running_script").Null()
+	c.Reply.Field("engines").Map(1)
+	c.Reply.Field("LUA").Map(2)
+	c.Reply.Field("libraries_count").Count(libraries)
+	c.Reply.Field("functions_count").Count(functions)
 }
 
 func functionDump(c *command.Call) {

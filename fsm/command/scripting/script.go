@@ -14,6 +14,7 @@ import (
 
 // Rows returns the rows of the family.
 func Rows() []command.Spec {
+	const writes = command.CategoryScripting | command.CategoryWrite
 	const arguments = " numkeys [key ...] [arg ...]"
 	const call = "function numkeys [key ...] [arg ...]"
 	return command.Family("scripting", []command.Spec{
@@ -44,17 +45,17 @@ func Rows() []command.Spec {
 			Syntax: call, Summary: "Runs a function that has the flag no-writes, on one node."},
 
 		{Name: "function", Arity: -2, Flags: command.NoScript, Summary: "Manages the libraries of functions that FCALL runs."},
-		{Name: "function|load", Arity: -3, Flags: command.Write | command.Grows | command.NoScript, Category: command.CategoryScripting | command.CategoryWrite, Run: functionLoad,
+		{Name: "function|load", Arity: -3, Flags: command.Write | command.Grows | command.NoScript, Category: writes, Run: functionLoad,
 			Syntax: "[REPLACE] code", Summary: "Adds a library, and answers with its name."},
-		{Name: "function|delete", Arity: 3, Flags: command.Write | command.NoScript, Category: command.CategoryScripting | command.CategoryWrite, Run: functionDelete,
+		{Name: "function|delete", Arity: 3, Flags: command.Write | command.NoScript, Category: writes, Run: functionDelete,
 			Syntax: "library", Summary: "Removes a library with its functions."},
-		{Name: "function|flush", Arity: -2, Flags: command.Write | command.NoScript, Category: command.CategoryScripting | command.CategoryWrite, Run: functionFlush,
+		{Name: "function|flush", Arity: -2, Flags: command.Write | command.NoScript, Category: writes, Run: functionFlush,
 			Syntax: "[ASYNC | SYNC]", Summary: "Removes every library."},
 		{Name: "function|list", Arity: -2, Flags: command.NoScript, Run: functionList,
 			Syntax: "[LIBRARYNAME pattern] [WITHCODE]", Summary: "Describes the libraries and their functions."},
 		{Name: "function|dump", Arity: 2, Flags: command.NoScript, Run: functionDump,
 			Summary: "Gives every library, as a payload that FUNCTION RESTORE takes here or in Redis."},
-		{Name: "function|restore", Arity: -3, Flags: command.Write | command.Grows | command.NoScript, Category: command.CategoryScripting | command.CategoryWrite, Run: functionRestore,
+		{Name: "function|restore", Arity: -3, Flags: command.Write | command.Grows | command.NoScript, Category: writes, Run: functionRestore,
 			Syntax: "libraries [FLUSH | APPEND | REPLACE]", Summary: "Loads all the libraries of a payload, or none."},
 		{Name: "function|stats", Arity: 2, Flags: command.NoScript, Run: functionStats,
 			Summary: "Counts the libraries and their functions."},
@@ -140,7 +141,8 @@ func scriptFlush(c *command.Call) {
 // checkFlushMode accepts ASYNC or SYNC after a subcommand. Both take no time here.
 func checkFlushMode(c *command.Call, err command.Error) {
 	o := c.Options(2)
-	if _ = o.Take("ASYNC") || o.Take("SYNC"); o.More() {
+	o.Take("ASYNC", "SYNC")
+	if o.More() {
 		c.Fail(err)
 	}
 }

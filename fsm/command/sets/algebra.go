@@ -46,7 +46,8 @@ func sintercard(c *command.Call) {
 		limit = c.AtLeast(0, opts.Next(), "ERR LIMIT can't be negative")
 	}
 	for range membersOfAll(c, c.Args[2:2+numKeys]) {
-		if count++; count == limit {
+		count++
+		if count == limit {
 			break
 		}
 	}

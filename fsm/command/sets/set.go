@@ -9,6 +9,8 @@ import (
 
 // Rows returns the rows of the family.
 func Rows() []command.Spec {
+	const builds = command.Write | command.Grows | command.Builds
+	union, intersection, difference := setOperation(membersOfAny), setOperation(membersOfAll), setOperation(membersOfFirstOnly)
 	return command.Family("set", []command.Spec{
 		{Name: "sadd", Arity: -3, Flags: command.Write | command.Grows | command.Fast, Keys: command.OneKey, Access: command.WriteOnly, Run: sadd,
 			Syntax: "key member [member ...]", Summary: "Adds members, and counts the new ones."},
@@ -31,17 +33,17 @@ func Rows() []command.Spec {
 		{Name: "sscan", Arity: -3, Keys: command.OneKey, Run: sscan,
 			Syntax: "key cursor [MATCH pattern] [COUNT count]", Summary: "Walks the members, a page at a time."},
 
-		{Name: "sunion", Arity: -2, Keys: command.AllKeys, Cost: command.UnionCost, Run: setOperation(membersOfAny).reply,
+		{Name: "sunion", Arity: -2, Keys: command.AllKeys, Cost: command.UnionCost, Run: union.reply,
 			Syntax: "key [key ...]", Summary: "Lists what is in any of the sets."},
-		{Name: "sinter", Arity: -2, Keys: command.AllKeys, Cost: command.IntersectionCost, Run: setOperation(membersOfAll).reply,
+		{Name: "sinter", Arity: -2, Keys: command.AllKeys, Cost: command.IntersectionCost, Run: intersection.reply,
 			Syntax: "key [key ...]", Summary: "Lists what is in all of the sets."},
-		{Name: "sdiff", Arity: -2, Keys: command.AllKeys, Cost: command.DifferenceCost, Run: setOperation(membersOfFirstOnly).reply,
+		{Name: "sdiff", Arity: -2, Keys: command.AllKeys, Cost: command.DifferenceCost, Run: difference.reply,
 			Syntax: "key [key ...]", Summary: "Lists what is in the first set and no other."},
-		{Name: "sunionstore", Arity: -3, Flags: command.Write | command.Grows | command.Builds, Keys: command.AllKeys, Access: command.StoreInFirst, Cost: command.UnionCost, Run: setOperation(membersOfAny).store,
+		{Name: "sunionstore", Arity: -3, Flags: builds, Keys: command.AllKeys, Access: command.StoreInFirst, Cost: command.UnionCost, Run: union.store,
 			Syntax: "destination key [key ...]", Summary: "Stores what is in any of the sets."},
-		{Name: "sinterstore", Arity: -3, Flags: command.Write | command.Grows | command.Builds, Keys: command.AllKeys, Access: command.StoreInFirst, Cost: command.IntersectionCost, Run: setOperation(membersOfAll).store,
+		{Name: "sinterstore", Arity: -3, Flags: builds, Keys: command.AllKeys, Access: command.StoreInFirst, Cost: command.IntersectionCost, Run: intersection.store,
 			Syntax: "destination key [key ...]", Summary: "Stores what is in all of the sets."},
-		{Name: "sdiffstore", Arity: -3, Flags: command.Write | command.Grows | command.Builds, Keys: command.AllKeys, Access: command.StoreInFirst, Cost: command.DifferenceCost, Run: setOperation(membersOfFirstOnly).store,
+		{Name: "sdiffstore", Arity: -3, Flags: builds, Keys: command.AllKeys, Access: command.StoreInFirst, Cost: command.DifferenceCost, Run: difference.store,
 			Syntax: "destination key [key ...]", Summary: "Stores what is in the first set and no other."},
 		{Name: "sintercard", Arity: -3, Keys: command.KeySpec{CountAt: 1}, Cost: command.IntersectionCost, Run: sintercard,
 			Syntax: "numkeys key [key ...] [LIMIT count]", Summary: "Counts what is in all of the sets, up to a limit."},
@@ -50,20 +52,12 @@ func Rows() []command.Spec {
 
 func sadd(c *command.Call) {
 	set := command.Edit(c, keyspace.Set, c.Args[1], "sadd")
-	before := set.Len()
-	for _, member := range c.Args[2:] {
-		set.Add(member)
-	}
-	c.Reply.Count(set.Len() - before)
+	c.Reply.Count(command.CountTrue(c.Args[2:], set.Add))
 }
 
 func srem(c *command.Call) {
 	set := command.Edit(c, keyspace.Set, c.Args[1], "srem")
-	before := set.Len()
-	for _, member := range c.Args[2:] {
-		set.Delete(member)
-	}
-	c.Reply.Count(before - set.Len())
+	c.Reply.Count(command.CountTrue(c.Args[2:], set.Delete))
 }
 
 func smove(c *command.Call) {

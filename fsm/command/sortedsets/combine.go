@@ -126,7 +126,8 @@ func zintercard(c *command.Call) {
 	})
 	q.inputs = slices.DeleteFunc(q.inputs, func(s weightedSet) bool { return s.earlier > 0 })
 	for range q.intersection(c) {
-		if count++; count == limit {
+		count++
+		if count == limit {
 			break
 		}
 	}

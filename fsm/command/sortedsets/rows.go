@@ -9,6 +9,7 @@ import (
 
 // Rows returns the rows of the family.
 func Rows() []command.Spec {
+	const builds = command.Write | command.Grows | command.Builds
 	const (
 		inputs  = "numkeys key [key ...]"
 		scoring = inputs + " [WEIGHTS weight [weight ...]] [AGGREGATE (SUM | MIN | MAX)]"
@@ -51,7 +52,7 @@ func Rows() []command.Spec {
 		{Name: "zrange", Arity: -4, Keys: command.OneKey, Run: rangeQuery{by: byDefault}.reply,
 			Syntax:  "key start stop [BYSCORE | BYLEX] [REV] [LIMIT offset count] [WITHSCORES]",
 			Summary: "Lists the members between two ranks, scores or strings."},
-		{Name: "zrangestore", Arity: -5, Flags: command.Write | command.Grows | command.Builds, Keys: command.TwoKeys, Access: command.StoreInFirst, Run: zrangestore,
+		{Name: "zrangestore", Arity: -5, Flags: builds, Keys: command.TwoKeys, Access: command.StoreInFirst, Run: zrangestore,
 			Syntax:  "destination source min max [BYSCORE | BYLEX] [REV] [LIMIT offset count]",
 			Summary: "Stores the members between two ranks, scores or strings under a key."},
 		{Name: "zrevrange", Arity: -4, Keys: command.OneKey, Run: rangeQuery{by: byRank, reverse: true}.reply,
@@ -92,17 +93,17 @@ func Rows() []command.Spec {
 
 		{Name: "zunion", Arity: -3, Keys: reads, Cost: command.UnionCost, Run: union.reply,
 			Syntax: scoring + " [WITHSCORES]", Summary: "Lists the members that any of the keys has."},
-		{Name: "zunionstore", Arity: -4, Flags: command.Write | command.Grows | command.Builds, Keys: stores, Access: command.StoreInFirst, Cost: command.UnionCost, Run: union.store,
+		{Name: "zunionstore", Arity: -4, Flags: builds, Keys: stores, Access: command.StoreInFirst, Cost: command.UnionCost, Run: union.store,
 			Syntax: "destination " + scoring, Summary: "Stores the members that any of the keys has."},
 		{Name: "zinter", Arity: -3, Keys: reads, Cost: command.IntersectionCost, Run: intersection.reply,
 			Syntax: scoring + " [WITHSCORES]", Summary: "Lists the members that all the keys have."},
-		{Name: "zinterstore", Arity: -4, Flags: command.Write | command.Grows | command.Builds, Keys: stores, Access: command.StoreInFirst, Cost: command.IntersectionCost, Run: intersection.store,
+		{Name: "zinterstore", Arity: -4, Flags: builds, Keys: stores, Access: command.StoreInFirst, Cost: command.IntersectionCost, Run: intersection.store,
 			Syntax: "destination " + scoring, Summary: "Stores the members that all the keys have."},
 		{Name: "zintercard", Arity: -3, Keys: reads, Cost: command.IntersectionCost, Run: zintercard,
 			Syntax: inputs + " [LIMIT count]", Summary: "Counts the members that all the keys have."},
 		{Name: "zdiff", Arity: -3, Keys: reads, Cost: command.DifferenceCost, Run: difference.reply,
 			Syntax: inputs + " [WITHSCORES]", Summary: "Lists the members that only the first key has."},
-		{Name: "zdiffstore", Arity: -4, Flags: command.Write | command.Grows | command.Builds, Keys: stores, Access: command.StoreInFirst, Cost: command.DifferenceCost, Run: difference.store,
+		{Name: "zdiffstore", Arity: -4, Flags: builds, Keys: stores, Access: command.StoreInFirst, Cost: command.DifferenceCost, Run: difference.store,
 			Syntax: "destination " + inputs, Summary: "Stores the members that only the first key has."},
 	}), command.Family("geo", []command.Spec{
 		{Name: "geoadd", Arity: -5, Flags: command.Write | command.Grows, Keys: command.OneKey, Access: command.WriteOnly, Run: geoadd,
@@ -117,13 +118,13 @@ func Rows() []command.Spec {
 
 		{Name: "geosearch", Arity: -7, Keys: command.OneKey, Run: geosearch,
 			Syntax: "key" + area + listing, Summary: "Lists the members within a circle or a box."},
-		{Name: "geosearchstore", Arity: -8, Flags: command.Write | command.Grows | command.Builds, Keys: command.TwoKeys, Access: command.StoreInFirst, Run: geosearchstore,
+		{Name: "geosearchstore", Arity: -8, Flags: builds, Keys: command.TwoKeys, Access: command.StoreInFirst, Run: geosearchstore,
 			Syntax: "destination source" + area + ordering + " [STOREDIST]", Summary: "Stores the members within a circle or a box under a key."},
-		{Name: "georadius", Arity: -6, Flags: command.Write | command.Grows | command.Builds, Keys: radiusKeys(6), Access: command.CopyFromFirst, Run: georadius,
+		{Name: "georadius", Arity: -6, Flags: builds, Keys: radiusKeys(6), Access: command.CopyFromFirst, Run: georadius,
 			Syntax: "key longitude latitude" + radius + listing + storing, Summary: "Lists, or stores, the members near a place."},
 		{Name: "georadius_ro", Arity: -6, Keys: command.OneKey, Run: georadius,
 			Syntax: "key longitude latitude" + radius + listing, Summary: "Lists the members near a place."},
-		{Name: "georadiusbymember", Arity: -5, Flags: command.Write | command.Grows | command.Builds, Keys: radiusKeys(5), Access: command.CopyFromFirst, Run: georadiusbymember,
+		{Name: "georadiusbymember", Arity: -5, Flags: builds, Keys: radiusKeys(5), Access: command.CopyFromFirst, Run: georadiusbymember,
 			Syntax: "key member" + radius + listing + storing, Summary: "Lists, or stores, the members near a member."},
 		{Name: "georadiusbymember_ro", Arity: -5, Keys: command.OneKey, Run: georadiusbymember,
 			Syntax: "key member" + radius + listing, Summary: "Lists the members near a member."},

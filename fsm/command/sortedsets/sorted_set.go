@@ -45,11 +45,13 @@ func (r scoreRules) resolve(c *command.Call, set *datastructs.SortedSet, item sc
 		return item.Score, true
 	}
 	old, found := set.Score(item.Member)
-	if score = item.Score; !found || r.onlyNew {
+	score = item.Score
+	if !found || r.onlyNew {
 		return score, !found && !r.onlyExisting
 	}
 	if r.increment {
-		if score += old; math.IsNaN(score) {
+		score += old
+		if math.IsNaN(score) {
 			c.Fail("ERR resulting score is not a number (NaN)")
 		}
 	}
@@ -103,11 +105,7 @@ func setScores(c *command.Call, rules scoreRules, items []scored) (count int) {
 
 func zrem(c *command.Call) {
 	set := command.Edit(c, keyspace.SortedSet, c.Args[1], "zrem")
-	before := set.Len()
-	for _, member := range c.Args[2:] {
-		set.Delete(member)
-	}
-	c.Reply.Count(before - set.Len())
+	c.Reply.Count(command.CountTrue(c.Args[2:], set.Delete))
 }
 
 func zcard(c *command.Call) { c.Reply.Count(command.Read(c, keyspace.SortedSet, c.Args[1]).Len()) }

@@ -156,7 +156,8 @@ func xautoclaim(c *command.Call) {
 	var dropped []string
 	cursor, more := session.nextPending(cursor)
 	for effort := count * autoClaimEffort; more && effort > 0 && int64(len(q.claimed)+len(dropped)) < count; effort-- {
-		if c.Spend(command.InsertSteps); q.try(c, session, cursor) {
+		c.Spend(command.InsertSteps)
+		if q.try(c, session, cursor) {
 			dropped = append(dropped, cursor.String())
 		}
 		if cursor, more = cursor.Next(); more {

@@ -54,7 +54,7 @@ func idArgs(c *command.Call, args []string) []streamID {
 	return ids
 }
 
-// placeArg is streamIDWith, but takes "-" and "+" for the two ends.
+// placeArg is idArgWithSeq, but takes "-" and "+" for the two ends.
 func placeArg(c *command.Call, arg string, usualSeq uint64) streamID {
 	switch arg {
 	case "-":

@@ -21,34 +21,9 @@ func newStreamReport(c *command.Call) streamReport {
 	return streamReport{c, stream, historyOf(stream)}
 }
 
-func (r streamReport) name(name string) {
-	r.Reply.Bulk("name")
-	r.Reply.Bulk(name)
-}
-
-func (r streamReport) number(field string, n int64) {
-	r.Reply.Bulk(field)
-	r.Reply.Int(n)
-}
-
-func (r streamReport) count(field string, n int) { r.number(field, int64(n)) }
-
-func (r streamReport) numberOrNull(field string, n int64, known bool) {
-	if r.Reply.Bulk(field); known {
-		r.Reply.Int(n)
-	} else {
-		r.Reply.Null()
-	}
-}
-
 func (r streamReport) id(field string, id streamID) {
 	r.Reply.Bulk(field)
 	replyID(r.Call, id)
-}
-
-func (r streamReport) list(field string, n int) {
-	r.Reply.Bulk(field)
-	r.Reply.Array(n)
 }
 
 func (r streamReport) entry(field string, find func() (streamEntry, bool)) {
@@ -65,31 +40,30 @@ func (r streamReport) unix(t logical.Time) int64 { return int64(r.At.Unix(t)) }
 // activity writes a measure of when a consumer last got an entry, or -1.
 func (r streamReport) activity(field string, consumer datastructs.Consumer, measure func(logical.Time) int64) {
 	if consumer.WasActive {
-		r.number(field, measure(consumer.Active))
+		r.Reply.Field(field).Int(measure(consumer.Active))
 	} else {
-		r.number(field, -1)
+		r.Reply.Field(field).Int(-1)
 	}
 }
 
 // progress writes three fields.
 func (r streamReport) progress(p datastructs.GroupProgress) {
 	r.id("last-delivered-id", p.LastID)
-	r.numberOrNull("entries-read", p.EntriesRead, p.EntriesRead != datastructs.UnknownEntriesRead)
-	lag, known := r.history.lag(p)
-	r.numberOrNull("lag", lag, known)
+	r.Reply.Field("entries-read").IntOrNull(p.EntriesRead, p.EntriesRead != datastructs.UnknownEntriesRead)
+	r.Reply.Field("lag").IntOrNull(r.history.lag(p))
 }
 
 // beginStream begins the map of a stream, to which the caller adds more fields.
 func (r streamReport) beginStream(more int) {
 	r.Reply.Map(7 + more)
-	r.count("length", r.stream.Len())
+	r.Reply.Field("length").Count(r.stream.Len())
 	// Clients fail without these two fields. The index has a key for each block, and the
 	// nodes are counted as the blocks and a root.
-	r.count("radix-tree-keys", r.stream.Blocks())
-	r.count("radix-tree-nodes", r.stream.Blocks()+1)
+	r.Reply.Field("radix-tree-keys").Count(r.stream.Blocks())
+	r.Reply.Field("radix-tree-nodes").Count(r.stream.Blocks() + 1)
 	r.id("last-generated-id", r.history.LastID)
 	r.id("max-deleted-entry-id", r.history.MaxDeletedID)
-	r.number("entries-added", r.history.Added)
+	r.Reply.Field("entries-added").Int(r.history.Added)
 	r.id("recorded-first-entry-id", r.history.firstID)
 }
 
@@ -106,7 +80,7 @@ func xinfoStream(c *command.Call) {
 	}
 	if !isFull {
 		r.beginStream(3)
-		r.count("groups", r.stream.GroupCount())
+		r.Reply.Field("groups").Count(r.stream.GroupCount())
 		r.entry("first-entry", r.stream.First)
 		r.entry("last-entry", r.stream.Last)
 		return
@@ -114,7 +88,7 @@ func xinfoStream(c *command.Call) {
 	r.beginStream(2)
 	c.Reply.Bulk("entries")
 	replyEntries(c, firstOf(r.stream.All(), count))
-	r.list("groups", r.stream.GroupCount())
+	r.Reply.Field("groups").Array(r.stream.GroupCount())
 	for name, group := range r.stream.Groups() {
 		r.fullGroup(name, group, count)
 	}
@@ -122,23 +96,23 @@ func xinfoStream(c *command.Call) {
 
 func (r streamReport) fullGroup(name string, group *datastructs.StreamGroup, count int64) {
 	r.Reply.Map(7)
-	r.name(name)
+	r.Reply.Field("name").Bulk(name)
 	r.progress(group.Progress())
-	r.count("pel-count", group.PendingCount())
+	r.Reply.Field("pel-count").Count(group.PendingCount())
 	r.pending(firstOf(group.PendingFrom(streamID{}), count), true)
-	r.list("consumers", group.ConsumerCount())
+	r.Reply.Field("consumers").Array(group.ConsumerCount())
 	for consumer := range group.Consumers() {
 		r.Reply.Map(5)
-		r.name(consumer.Name)
-		r.number("seen-time", r.unix(consumer.Seen))
+		r.Reply.Field("name").Bulk(consumer.Name)
+		r.Reply.Field("seen-time").Int(r.unix(consumer.Seen))
 		r.activity("active-time", consumer, r.unix)
-		r.count("pel-count", group.HeldCount(consumer.Name))
+		r.Reply.Field("pel-count").Count(group.HeldCount(consumer.Name))
 		r.pending(firstOf(group.HeldFrom(consumer.Name, streamID{}), count), false)
 	}
 }
 
 func (r streamReport) pending(listed []datastructs.Pending, withConsumer bool) {
-	r.list("pending", len(listed))
+	r.Reply.Field("pending").Array(len(listed))
 	for _, pending := range listed {
 		if withConsumer {
 			r.Reply.Array(4)
@@ -158,9 +132,9 @@ func xinfoGroups(c *command.Call) {
 	c.Reply.Array(r.stream.GroupCount())
 	for name, group := range r.stream.Groups() {
 		c.Reply.Map(6)
-		r.name(name)
-		r.count("consumers", group.ConsumerCount())
-		r.count("pending", group.PendingCount())
+		r.Reply.Field("name").Bulk(name)
+		r.Reply.Field("consumers").Count(group.ConsumerCount())
+		r.Reply.Field("pending").Count(group.PendingCount())
 		r.progress(group.Progress())
 	}
 }
@@ -174,9 +148,9 @@ func xinfoConsumers(c *command.Call) {
 	c.Reply.Array(group.ConsumerCount())
 	for consumer := range group.Consumers() {
 		c.Reply.Map(4)
-		r.name(consumer.Name)
-		r.count("pending", group.HeldCount(consumer.Name))
-		r.number("idle", millisSince(c, consumer.Seen))
+		r.Reply.Field("name").Bulk(consumer.Name)
+		r.Reply.Field("pending").Count(group.HeldCount(consumer.Name))
+		r.Reply.Field("idle").Int(millisSince(c, consumer.Seen))
 		r.activity("inactive", consumer, func(t logical.Time) int64 { return millisSince(c, t) })
 	}
 }

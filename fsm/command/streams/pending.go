@@ -25,11 +25,7 @@ func millisSince(c *command.Call, t logical.Time) int64 { return max(int64(c.At.
 func xack(c *command.Call) {
 	acknowledged := 0
 	if group, found := command.Edit(c, keyspace.Stream, c.Args[1], keyspace.Silent).EditGroup(c.Args[2]); found {
-		for _, id := range idArgs(c, c.Args[3:]) {
-			if group.DeletePending(id) {
-				acknowledged++
-			}
-		}
+		acknowledged = command.CountTrue(idArgs(c, c.Args[3:]), group.DeletePending)
 	}
 	c.Reply.Count(acknowledged)
 }
@@ -88,7 +84,8 @@ func listPending(c *command.Call) {
 		if high.Before(pending.ID) || int64(len(listed)) >= count {
 			break
 		}
-		if c.Spend(command.VisitSteps); millisSince(c, pending.Delivered) >= minIdle {
+		c.Spend(command.VisitSteps)
+		if millisSince(c, pending.Delivered) >= minIdle {
 			listed = append(listed, pending)
 		}
 	}

@@ -201,12 +201,14 @@ func (r *streamRead) checkGroups(c *command.Call) []streamID {
 			places[i] = undelivered
 		default:
 			places[i] = idArg(c, r.ids[i])
-			if replays[key]++; replays[key] > 2 {
+			replays[key]++
+			if replays[key] > 2 {
 				repeatedBytes += stream.Bytes()
 			}
 		}
 		// Each key also costs a comparison, or a copy, of the two names.
-		if repeatedBytes += int64(len(r.group) + len(r.consumer)); repeatedBytes > limits.ReplyBytes {
+		repeatedBytes += int64(len(r.group) + len(r.consumer))
+		if repeatedBytes > limits.ReplyBytes {
 			c.Exceed(errRepeatedEntries)
 		}
 	}

@@ -32,7 +32,8 @@ func (t *trimOptions) take(c *command.Call, opts *command.Options) bool {
 	case opts.Take("MINID"):
 		t.MaxLen, t.MinID = math.MaxInt64, idArg(c, t.threshold(c, opts))
 	case opts.Take("LIMIT"):
-		if t.Limit, t.hasLimit = c.Integer(opts.Next()), true; t.Limit < 0 {
+		t.Limit, t.hasLimit = c.Integer(opts.Next()), true
+		if t.Limit < 0 {
 			c.Fail("ERR The LIMIT argument must be >= 0.")
 		}
 	default:
@@ -114,11 +115,7 @@ func xdel(c *command.Call) {
 		return
 	}
 	stream := command.Edit(c, keyspace.Stream, c.Args[1], "xdel")
-	before := stream.Len()
-	for _, id := range idArgs(c, c.Args[2:]) {
-		stream.Delete(id)
-	}
-	c.Reply.Count(before - stream.Len())
+	c.Reply.Count(command.CountTrue(idArgs(c, c.Args[2:]), stream.Delete))
 }
 
 func xsetid(c *command.Call) {
@@ -156,7 +153,7 @@ func xsetid(c *command.Call) {
 	c.Reply.OK()
 }
 
-// existingStream is read for a stream that must be there.
+// existingStream is command.Read for a stream that must be there.
 func existingStream(c *command.Call, key string) *datastructs.Stream {
 	if !c.Lookup(key, keyspace.Stream.Kind).Exists() {
 		c.Fail(command.ErrNoSuchKey)

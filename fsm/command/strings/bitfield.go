@@ -131,7 +131,7 @@ func (o fieldOperation) result(old int64) (next int64, fits bool) {
 	switch low, high := o.bounds(); {
 	case o.overflow != "SAT":
 		return next, false
-	case o.operand > 0 || (o.name == "SET" && !o.signed): // to which a negative number is a huge one
+	case o.operand > 0 || (o.name == "SET" && !o.signed): // an unsigned field reads a negative operand as a huge one
 		return high, false
 	default:
 		return low, false
@@ -147,11 +147,11 @@ func (f bitField) bounds() (low, high int64) {
 
 // wrap keeps as many of n's lowest bits as the field has.
 func (f bitField) wrap(n int64) int64 {
-	spare := 64 - f.width
+	unused := 64 - f.width
 	if f.signed {
-		return n << spare >> spare
+		return n << unused >> unused
 	}
-	return int64(uint64(n) << spare >> spare)
+	return int64(uint64(n) << unused >> unused)
 }
 
 func (f bitField) read(text string) (n int64) {

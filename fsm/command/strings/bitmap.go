@@ -193,7 +193,7 @@ func bitop(c *command.Call) {
 	for _, source := range sources {
 		if name == "AND" && len(source) < len(data) {
 			clear(data[len(source):])
-			data = data[:len(source)] // what is cleared stays so
+			data = data[:len(source)] // AND leaves the cleared bytes at zero
 		}
 		combineBits(data, source, operation)
 	}

@@ -41,8 +41,7 @@ func lcs(c *command.Call) {
 		c.Reply.Map(2)
 		c.Reply.Bulk("matches")
 		o.writeRuns(c.Reply, runs)
-		c.Reply.Bulk("len")
-		c.Reply.Count(len(common))
+		c.Reply.Field("len").Count(len(common))
 	case o.lengthOnly:
 		c.Reply.Count(len(common))
 	default:

@@ -9,6 +9,7 @@ import (
 
 // Rows returns the rows of the family.
 func Rows() []command.Spec {
+	const builds = command.Write | command.Grows | command.Builds
 	const deadlines = "EX seconds | PX milliseconds | EXAT unix-seconds | PXAT unix-milliseconds"
 	everyOtherKey := command.KeySpec{First: 1, Last: -1, Step: 2}
 	return slices.Concat(command.Family("string", []command.Spec{
@@ -46,7 +47,7 @@ func Rows() []command.Spec {
 			Syntax: "key float", Summary: "Adds to a number, which starts at 0."},
 		{Name: "append", Arity: 3, Flags: command.Write | command.Grows | command.Fast, Keys: command.OneKey, Access: command.WriteOnly, Run: appendText,
 			Syntax: "key value", Summary: "Adds to the end of a string, and gives its new length."},
-		{Name: "setrange", Arity: 4, Flags: command.Write | command.Grows | command.Builds, Keys: command.OneKey, Access: command.WriteOnly, Run: setrange,
+		{Name: "setrange", Arity: 4, Flags: builds, Keys: command.OneKey, Access: command.WriteOnly, Run: setrange,
 			Syntax: "key offset value", Summary: "Overwrites part of a string, padding it with zero bytes if it is too short."},
 		{Name: "getrange", Arity: 4, Keys: command.OneKey, Run: getrange,
 			Syntax: "key start stop", Summary: "Reads part of a string. Negative offsets count from the end."},
@@ -59,7 +60,7 @@ func Rows() []command.Spec {
 			Syntax:  "key key [LEN] [IDX] [MINMATCHLEN count] [WITHMATCHLEN]",
 			Summary: "Finds the longest subsequence that two strings have in common."},
 	}), command.Family("bitmap", []command.Spec{
-		{Name: "setbit", Arity: 4, Flags: command.Write | command.Grows | command.Builds, Keys: command.OneKey, Run: setbit,
+		{Name: "setbit", Arity: 4, Flags: builds, Keys: command.OneKey, Run: setbit,
 			Syntax: "key offset (0 | 1)", Summary: "Sets or clears one bit of a string, and answers with what it was."},
 		{Name: "getbit", Arity: 3, Flags: command.Fast, Keys: command.OneKey, Run: getbit,
 			Syntax: "key offset", Summary: "Reads one bit of a string. Past its end, all are 0."},
@@ -67,19 +68,19 @@ func Rows() []command.Spec {
 			Syntax: "key [start stop [BYTE | BIT]]", Summary: "Counts the bits that are set."},
 		{Name: "bitpos", Arity: -3, Keys: command.OneKey, Run: bitpos,
 			Syntax: "key (0 | 1) [start [stop [BYTE | BIT]]]", Summary: "Finds the first bit that is clear, or set."},
-		{Name: "bitop", Arity: -4, Flags: command.Write | command.Grows | command.Builds, Keys: command.KeySpec{First: 2, Last: -1, Step: 1}, Access: command.StoreInFirst, Cost: bitopCost, Run: bitop,
+		{Name: "bitop", Arity: -4, Flags: builds, Keys: command.KeySpec{First: 2, Last: -1, Step: 1}, Access: command.StoreInFirst, Cost: bitopCost, Run: bitop,
 			Syntax: "(AND | OR | XOR | NOT) destination key [key ...]", Summary: "Combines strings bit by bit, and stores the result."},
-		{Name: "bitfield", Arity: -2, Flags: command.Write | command.Grows | command.Builds, Keys: command.OneKey, Access: bitfieldAccess, Run: bitfield,
+		{Name: "bitfield", Arity: -2, Flags: builds, Keys: command.OneKey, Access: bitfieldAccess, Run: bitfield,
 			Syntax:  "key [(GET encoding offset | SET encoding offset increment | INCRBY encoding offset increment | OVERFLOW (WRAP | SAT | FAIL)) ...]",
 			Summary: "Reads and changes integers of any width, such as u4 or i16, inside a string."},
 		{Name: "bitfield_ro", Arity: -2, Flags: command.Fast, Keys: command.OneKey, Run: bitfield,
 			Syntax: "key [GET encoding offset ...]", Summary: "Is BITFIELD as a read, with GET alone."},
 	}), command.Family("hyperloglog", []command.Spec{
-		{Name: "pfadd", Arity: -2, Flags: command.Write | command.Grows | command.Builds | command.Fast, Keys: command.OneKey, Access: command.WriteOnly, Cost: pfaddCost, Run: pfadd,
+		{Name: "pfadd", Arity: -2, Flags: builds | command.Fast, Keys: command.OneKey, Access: command.WriteOnly, Cost: pfaddCost, Run: pfadd,
 			Syntax: "key [element ...]", Summary: "Shows elements to a HyperLogLog, and tells whether that changed it."},
 		{Name: "pfcount", Arity: -2, Keys: command.AllKeys, Cost: sketchesCost, Run: pfcount,
 			Syntax: "key [key ...]", Summary: "Estimates how many distinct elements some HyperLogLogs have seen between them."},
-		{Name: "pfmerge", Arity: -2, Flags: command.Write | command.Grows | command.Builds, Keys: command.AllKeys, Access: command.MergeIntoFirst, Cost: sketchesCost, Run: pfmerge,
+		{Name: "pfmerge", Arity: -2, Flags: builds, Keys: command.AllKeys, Access: command.MergeIntoFirst, Cost: sketchesCost, Run: pfmerge,
 			Syntax: "destination [source ...]", Summary: "Adds to a HyperLogLog all that others have seen."},
 	}))
 }

@@ -41,7 +41,8 @@ func (d *jsonDecoder) value(t jsonToken) lua.Value {
 
 // container reads entries, and the commas between them, up to a closing token.
 func (d *jsonDecoder) container(closing, expected string, entry func(*lua.Table, int, jsonToken)) lua.Value {
-	if d.depth++; d.depth > d.deepest {
+	d.depth++
+	if d.depth > d.deepest {
 		d.s.Errorf("Found too many nested data structures (%d) at character %d", d.depth, d.at)
 	}
 	d.s.Descend()

@@ -174,7 +174,8 @@ func (c *jsonScanner) unicode(out *lua.Buffer) bool {
 	}
 	r, taken := unit(0), size
 	if utf16.IsSurrogate(r) {
-		if r, taken = utf16.DecodeRune(r, unit(size)), 2*size; r == utf8.RuneError {
+		r, taken = utf16.DecodeRune(r, unit(size)), 2*size
+		if r == utf8.RuneError {
 			return false
 		}
 	}

@@ -211,7 +211,7 @@ func (u *unpacker) value(depth int) lua.Value {
 	return lua.Nil
 }
 
-// table allocates as entries arrive, never on the word of their count.
+// table allocates as entries arrive, since their stated count may be false.
 func (u *unpacker) table(count uint64, isMap bool, depth int) lua.Value {
 	if depth == maxDepth {
 		u.overflow()

@@ -50,7 +50,8 @@ func fields(s *lua.State) iter.Seq[field] {
 			return fallback
 		}
 		for ; format != "" && isDigit(format[0]); format = format[1:] {
-			if n = 10*n + int(format[0]-'0'); n > math.MaxInt32 {
+			n = 10*n + int(format[0]-'0')
+			if n > math.MaxInt32 {
 				s.Errorf("integral size overflow")
 			}
 		}
@@ -58,7 +59,8 @@ func fields(s *lua.State) iter.Seq[field] {
 	}
 	return func(yield func(field) bool) {
 		for f := (field{littleEndian: true, alignment: 1}); format != ""; {
-			switch f.letter, format = format[0], format[1:]; f.letter {
+			f.letter, format = format[0], format[1:]
+			switch f.letter {
 			case ' ':
 				continue
 			case '<', '>':
@@ -119,7 +121,8 @@ func packStruct(s *lua.State) {
 			out.AddBytes(0)
 			continue
 		}
-		if arg++; arg == len(s.Args())+1 {
+		arg++
+		if arg == len(s.Args())+1 {
 			s.CheckArg(false, arg, f.takes()+" expected, got nil")
 		}
 		switch f.letter {
@@ -128,7 +131,8 @@ func packStruct(s *lua.State) {
 			out.AddBytes(0)
 		case 'c':
 			text := s.TextArg(arg)
-			if s.CheckArg(len(text) >= f.size, arg+1, "string too short"); f.size > 0 {
+			s.CheckArg(len(text) >= f.size, arg+1, "string too short")
+			if f.size > 0 {
 				text = text[:f.size]
 			}
 			out.Add(text)
@@ -178,7 +182,8 @@ func unpackStruct(s *lua.State) {
 	for f := range format {
 		at += f.padding(at)
 		s.CheckArg(at >= 0 && f.size <= len(data)-at, 2, "data string too short")
-		if count++; count > lua.MaxResults {
+		count++
+		if count > lua.MaxResults {
 			s.Errorf("stack overflow (too many results)")
 		}
 		switch f.letter {
@@ -186,7 +191,8 @@ func unpackStruct(s *lua.State) {
 			count--
 		case 's':
 			text := lua.CString(data[at:])
-			if s.Scan(len(text)); at+len(text) == len(data) {
+			s.Scan(len(text))
+			if at+len(text) == len(data) {
 				s.Errorf("unfinished string in data")
 			}
 			s.Push(lua.String(text))

@@ -88,8 +88,10 @@ func (s *State) CheckArg(ok bool, i int, problem string) {
 	}
 	name := "?"
 	if called := s.frame().called; called != nil {
-		if name = called.name; called.kind == "method" {
-			if i--; i == 0 {
+		name = called.name
+		if called.kind == "method" {
+			i--
+			if i == 0 {
 				s.Errorf("calling '%s' on bad self (%s)", name, problem)
 			}
 		}

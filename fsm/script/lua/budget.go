@@ -30,14 +30,15 @@ const (
 	functionBytes = 64
 	pointerBytes  = 8
 
-	allocSteps       = 8  // for any allocation, with its collection
+	allocSteps       = 8  // for any allocation, including the work of collecting it
 	allocBytesAStep  = 8  // for clearing and filling it
 	searchBytesAStep = 32 // for comparing or searching with vector instructions
 )
 
 // Step charges for n steps of work.
 func (s *State) Step(n int) {
-	if s.left.Steps -= int64(n); s.left.Steps < 0 {
+	s.left.Steps -= int64(n)
+	if s.left.Steps < 0 {
 		s.Abort(ErrSteps)
 	}
 }
@@ -47,7 +48,8 @@ func (s *State) Scan(n int) { s.Step(n / searchBytesAStep) }
 
 // Alloc charges for n bytes, which the caller is about to allocate.
 func (s *State) Alloc(n int) {
-	if s.left.Bytes -= int64(n); s.left.Bytes < 0 {
+	s.left.Bytes -= int64(n)
+	if s.left.Bytes < 0 {
 		s.reclaim(n)
 	}
 	if len(s.frames) > 0 {

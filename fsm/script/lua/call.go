@@ -19,8 +19,8 @@ const (
 	nestedOverflow = "C stack overflow"
 )
 
-// Native is a function written in Go. It reads its arguments with State.Arg and
-// its kin, and what it pushes are its results.
+// Native is a function written in Go. It reads its arguments with State.Arg and the like, and what it
+// pushes are its results.
 type Native func(s *State)
 
 // Function is a Native, or a Lua function with the variables that it closes over.
@@ -81,7 +81,8 @@ func (s *State) CallAndPush(callee Value, args ...Value) {
 }
 
 func (s *State) callNested(callee Value, at int, called *origin) {
-	if s.nested++; s.nested >= maxNested {
+	s.nested++
+	if s.nested >= maxNested {
 		s.overflow(nestedOverflow)
 	}
 	s.call(callee, at, called)
@@ -168,7 +169,8 @@ func (s *State) varargs() []Value { return s.stack[s.base-s.frame().args : s.bas
 // rise charges for a call that takes Go's stack to a height.
 func (s *State) rise(height int) {
 	s.Step(callSteps)
-	if s.height = height; height > s.tallest {
+	s.height = height
+	if height > s.tallest {
 		s.Alloc((height - s.tallest) * heightBytes)
 		s.Step((height - s.tallest) * heightSteps)
 		s.tallest = height

@@ -63,7 +63,8 @@ func (s *State) reclaim(n int) {
 }
 
 func (c *census) count(bytes int) {
-	if c.room -= int64(bytes); c.room < 0 {
+	c.room -= int64(bytes)
+	if c.room < 0 {
 		c.state.Abort(ErrBytes)
 	}
 }
@@ -175,7 +176,7 @@ func (c *census) text(v *Value) {
 	}
 }
 
-// copyTexts lets go of each long string as it is copied, so that it never holds all twice.
+// copyTexts releases each long string as soon as it is copied, so that it never holds two copies of them all.
 func (c *census) copyTexts() {
 	c.firstUse = nil
 	for _, r := range c.repeats {

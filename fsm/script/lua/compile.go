@@ -125,7 +125,8 @@ func (c *compiler) takeSteps() int {
 func (c *compiler) descend() {
 	c.steps++
 	c.depth++
-	if c.deepest = max(c.deepest, c.depth); c.depth > maxTreeDepth {
+	c.deepest = max(c.deepest, c.depth)
+	if c.depth > maxTreeDepth {
 		c.lexer.fail(tooManyLevels, "")
 	}
 }
@@ -207,7 +208,8 @@ func (f *functionExpr) compile(c *compiler) evaluator {
 	// A source from 0 up is a slot here. One below is the complement of an upvalue's index.
 	sources := make([]int, len(f.upvalues))
 	for i, v := range f.upvalues {
-		if sources[i] = v.slot; v.owner != c.function {
+		sources[i] = v.slot
+		if v.owner != c.function {
 			sources[i] = ^slices.Index(c.function.upvalues, v)
 		}
 	}

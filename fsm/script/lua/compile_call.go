@@ -14,7 +14,8 @@ func (c *compiler) callSite(e *callExpr) *callSite {
 	c.descend()
 	site := &callSite{callee: c.expr(e.callee), method: e.method, args: c.list(e.args), line: e.line, from: originOf(e.callee)}
 	c.depth--
-	if site.called = site.from; !e.method.IsNil() {
+	site.called = site.from
+	if !e.method.IsNil() {
 		site.called = &origin{"method", e.method.Text()}
 		c.steps += 4
 	}

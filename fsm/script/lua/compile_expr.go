@@ -139,7 +139,8 @@ func (e binaryExpr) compileConcat(c *compiler) evaluator {
 	for rest, more := expr(e), true; more; {
 		part := rest
 		link, isBinary := rest.(binaryExpr)
-		if more = isBinary && link.op == ".."; more {
+		more = isBinary && link.op == ".."
+		if more {
 			part, rest = link.left, link.right
 		}
 		parts, from = append(parts, c.expr(part)), append(from, originOf(part))
@@ -169,7 +170,8 @@ func (e tableExpr) compile(c *compiler) evaluator {
 	}
 	entries := make([]entry, len(fields))
 	for i, f := range fields {
-		if entries[i] = (entry{value: c.expr(f.value), line: f.line}); f.key == nil {
+		entries[i] = (entry{value: c.expr(f.value), line: f.line})
+		if f.key == nil {
 			items++
 		} else {
 			entries[i].key = c.expr(f.key)
@@ -208,7 +210,8 @@ func (e tableExpr) compile(c *compiler) evaluator {
 // already, and returns how many that makes.
 func (s *State) storeItems(t *Table, stored, at int) int {
 	items := s.stack[at:s.top]
-	if s.top = at; len(items) == 0 {
+	s.top = at
+	if len(items) == 0 {
 		return stored
 	}
 	if stored+len(items) > len(t.array) {

@@ -149,7 +149,8 @@ func (e ifStmt) compile(c *compiler) executor {
 	otherwise := c.stmt(e.blocks[len(branches)])
 	return func(s *State) flow {
 		for _, b := range branches {
-			if s.Step(b.steps); b.condition(s).IsTrue() {
+			s.Step(b.steps)
+			if b.condition(s).IsTrue() {
 				return b.block(s)
 			}
 		}
@@ -236,7 +237,8 @@ func (e forInStmt) compile(c *compiler) executor {
 				s.callNested(generator, at, nil)
 			}
 			s.settle(at, len(locals))
-			if control = s.stack[at]; control.IsNil() {
+			control = s.stack[at]
+			if control.IsNil() {
 				s.top = at
 				s.unpin(2)
 				return flowNext

@@ -184,7 +184,8 @@ func (l *lexer) number() token {
 	}
 	text := l.take(l.wordEnd(end))
 	f, steps, ok := parseNumber(text)
-	if l.steps += steps; !ok {
+	l.steps += steps
+	if !ok {
 		l.fail("malformed number", text)
 	} else if l.steps > maxNumberSteps {
 		l.fail("chunk has too many long numbers", "")
@@ -205,7 +206,8 @@ func (l *lexer) quotedString() token {
 			l.take(1)
 			text = l.escape(text)
 		default:
-			if text = append(text, l.take(1)...); b == quote {
+			text = append(text, l.take(1)...)
+			if b == quote {
 				quoted := string(text)
 				return token{kind: tokenString, text: quoted, value: Key(quoted[1 : len(quoted)-1])}
 			}

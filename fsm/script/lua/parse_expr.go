@@ -118,7 +118,8 @@ func (p *parser) call(callee expr, method Value) expr {
 		if p.line != p.lastLine {
 			p.failHere("ambiguous syntax (function call x new statement)")
 		}
-		if p.advance(); p.token.kind != ")" {
+		p.advance()
+		if p.token.kind != ")" {
 			call.args = p.expressions()
 		}
 		p.expectClosing(")", "(", call.line)

@@ -162,7 +162,8 @@ func (p *parser) forStatement(line int) stmt {
 	if len(names) == 1 && p.accept("=") {
 		count := countStmt{start: p.expression(), step: constantExpr{Int(1)}}
 		p.expect(",")
-		if count.limit = p.expression(); p.accept(",") {
+		count.limit = p.expression()
+		if p.accept(",") {
 			count.step = p.expression()
 		}
 		count.line, count.variable = p.line, p.declare(names...)[0]

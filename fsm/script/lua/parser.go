@@ -59,7 +59,8 @@ func (p *parser) expectClosing(kind, opening string, line int) {
 func (p *parser) name() string { return p.expect(tokenName).text }
 
 func (p *parser) descend() {
-	if p.levels++; p.levels >= maxSyntaxLevels {
+	p.levels++
+	if p.levels >= maxSyntaxLevels {
 		p.fail(tooManyLevels, "")
 	}
 }
@@ -100,7 +101,8 @@ func (p *parser) resolve(name string) expr {
 	if v == nil {
 		return globalExpr{Key(name), p.lastLine}
 	}
-	if v.used = true; v.owner == p.function {
+	v.used = true
+	if v.owner == p.function {
 		return localExpr{v}
 	}
 	v.shared = true
@@ -131,7 +133,8 @@ func (p *parser) functionBody(line int, params ...string) *functionExpr {
 			p.failHere("<name> or '...' expected")
 		}
 	}
-	if f.params = p.declare(params...); f.variadic {
+	f.params = p.declare(params...)
+	if f.variadic {
 		f.arg = p.declare("arg")[0]
 	}
 	p.expect(")")

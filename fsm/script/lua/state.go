@@ -49,8 +49,8 @@ type thread struct {
 	returned int // where the values of a return statement start
 }
 
-// NewBuilder returns a State with no budget to speak of, for a host to build the
-// tables and functions that it then freezes and keeps from run to run.
+// NewBuilder returns a State with a practically unlimited budget, for a host to build the tables and
+// functions that it then freezes and keeps from run to run.
 func NewBuilder() *State {
 	return &State{left: Budget{Steps: math.MaxInt64, Bytes: math.MaxInt64}}
 }

@@ -101,7 +101,7 @@ func (s *State) place(t *Table, key Value) *Value {
 }
 
 // claim returns a node in the key's chain for it to take, or nil if none is
-// free. A key that is squatting in another's home is moved out of the way.
+// free. A key that occupies the first node of another key's chain is moved out of the way.
 func (s *State) claim(t *Table, key *Value) *node {
 	if len(t.nodes) == 0 {
 		return nil
@@ -157,7 +157,8 @@ func (s *State) rebuild(t *Table, extra Value) {
 
 	items, inArray, below := 0, 0, 0
 	for power, n := range byBits {
-		if below += n; n > 0 && below > (1<<power)/2 {
+		below += n
+		if n > 0 && below > (1<<power)/2 {
 			items, inArray = 1<<power, below
 		}
 	}

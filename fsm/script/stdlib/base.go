@@ -149,7 +149,8 @@ func rawSet(s *lua.State) {
 
 func next(s *lua.State) {
 	key, value := s.Next(s.TableArg(1), s.Arg(2))
-	if s.Push(key); !key.IsNil() {
+	s.Push(key)
+	if !key.IsNil() {
 		s.Push(value)
 	}
 }

@@ -27,7 +27,8 @@ func format(s *lua.State) {
 	result, arg := s.Buffer(), 1
 	for template := s.TextArg(1); ; {
 		plain, rest, found := strings.Cut(template, "%")
-		if result.Add(plain); !found {
+		result.Add(plain)
+		if !found {
 			break
 		}
 		s.Step(formatSteps)
@@ -49,7 +50,8 @@ func format(s *lua.State) {
 
 func cutDirective(s *lua.State, text string) (d directive, rest string) {
 	rest = strings.TrimLeft(text, "-+ #0")
-	if d.flags = text[:len(text)-len(rest)]; len(d.flags) > len("-+ #0") {
+	d.flags = text[:len(text)-len(rest)]
+	if len(d.flags) > len("-+ #0") {
 		s.Step(len(d.flags))
 		s.Errorf("invalid format (repeated flags)")
 	}
@@ -62,7 +64,8 @@ func cutDirective(s *lua.State, text string) (d directive, rest string) {
 		}
 		return n
 	}
-	if d.width, d.precision = number(), -1; strings.HasPrefix(rest, ".") {
+	d.width, d.precision = number(), -1
+	if strings.HasPrefix(rest, ".") {
 		rest = rest[1:]
 		d.precision = number()
 	}
@@ -134,7 +137,8 @@ func (d directive) integer(f float64) string {
 	case 'o':
 		base = 8
 	case 'x', 'X':
-		if base = 16; d.has("#") && n != 0 {
+		base = 16
+		if d.has("#") && n != 0 {
 			prefix = "0x"
 		}
 	}

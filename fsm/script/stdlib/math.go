@@ -76,7 +76,8 @@ func binary(f func(x, y float64) float64) lua.Native {
 func periodic(f func(float64) float64) lua.Native {
 	return func(s *lua.State) {
 		x := s.NumberArg(1)
-		if s.Step(lua.PortableSteps); math.Abs(x) > portable.LargeAngle {
+		s.Step(lua.PortableSteps)
+		if math.Abs(x) > portable.LargeAngle {
 			s.Step(modSteps(x, 1))
 		}
 		s.Push(lua.Number(f(x)))
@@ -110,12 +111,12 @@ func frexp(s *lua.State) {
 	s.PushAll(lua.Number(fraction), lua.Int(power))
 }
 
-func extreme(beats func(a, b float64) bool) lua.Native {
+func extreme(isBetter func(a, b float64) bool) lua.Native {
 	return func(s *lua.State) {
 		best := s.NumberArg(1)
 		for i := 2; i <= len(s.Args()); i++ {
 			s.Step(2)
-			if x := s.NumberArg(i); beats(x, best) {
+			if x := s.NumberArg(i); isBetter(x, best) {
 				best = x
 			}
 		}

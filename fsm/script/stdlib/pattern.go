@@ -51,7 +51,8 @@ func (m *matcher) matchAt(at int) int {
 
 // try is match, for a choice that may have to be undone.
 func (m *matcher) try(at int, pattern string) int {
-	if m.depth++; m.depth > maxChoices {
+	m.depth++
+	if m.depth > maxChoices {
 		const tooComplex = "pattern too complex"
 		m.s.Exceeded(tooComplex)
 		m.s.Errorf(tooComplex)
@@ -170,7 +171,8 @@ func (m *matcher) again(at, i int) int {
 		return noMatch
 	}
 	text := m.text[m.captures[i].start:m.captures[i].end]
-	if m.s.Scan(len(text)); !strings.HasPrefix(m.text[at:], text) {
+	m.s.Scan(len(text))
+	if !strings.HasPrefix(m.text[at:], text) {
 		return noMatch
 	}
 	return at + len(text)
@@ -188,7 +190,8 @@ func (m *matcher) balanced(at int, pattern string) (end int, rest string) {
 		m.s.Step(1)
 		switch m.text[i] {
 		case pattern[1]:
-			if depth--; depth == 0 {
+			depth--
+			if depth == 0 {
 				return i + 1, pattern[2:]
 			}
 		case pattern[0]:

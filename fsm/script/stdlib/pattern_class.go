@@ -7,7 +7,8 @@ func (m *matcher) cutClass(pattern string) (class, rest string) {
 	end := 1
 	switch pattern[0] {
 	case '%':
-		if end++; len(pattern) < end {
+		end++
+		if len(pattern) < end {
 			m.s.Errorf("malformed pattern (ends with '%%')")
 		}
 	case '[':
@@ -21,7 +22,8 @@ func (m *matcher) cutClass(pattern string) (class, rest string) {
 			}
 		}
 		m.s.Step(2 * end)
-		if end++; end > len(pattern) {
+		end++
+		if end > len(pattern) {
 			m.s.Errorf("malformed pattern (missing ']')")
 		}
 	}
@@ -30,7 +32,8 @@ func (m *matcher) cutClass(pattern string) (class, rest string) {
 
 // has reports whether the text has a byte of a class at an offset.
 func (m *matcher) has(at int, class string) bool {
-	if m.s.Step(len(class)); at >= len(m.text) {
+	m.s.Step(len(class))
+	if at >= len(m.text) {
 		return false
 	}
 	switch b := m.text[at]; class[0] {
@@ -67,8 +70,8 @@ func isLower(b byte) bool  { return 'a' <= b && b <= 'z' }
 func isUpper(b byte) bool  { return 'A' <= b && b <= 'Z' }
 func isLetter(b byte) bool { return isLower(b) || isUpper(b) }
 
-// inNamedClass matches %a and its kin. A capital names the opposite, and any
-// other byte stands for itself.
+// inNamedClass matches %a and the other named classes. A capital names the opposite, and any other
+// byte stands for itself.
 func inNamedClass(b, name byte) bool {
 	const lowerBit = 'a' ^ 'A'
 	var in bool

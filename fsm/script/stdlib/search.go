@@ -93,7 +93,8 @@ func gsub(s *lua.State) {
 			}
 			copied, count = end, count+1
 		}
-		if at = max(end, at+1); anchored {
+		at = max(end, at+1)
+		if anchored {
 			break
 		}
 	}
@@ -106,7 +107,8 @@ func (m *matcher) expand(result *lua.Buffer, template string, start, end int) {
 	m.s.Step(moveSteps + 2*len(template))
 	for {
 		plain, rest, escaped := strings.Cut(template, "%")
-		if result.Add(plain); !escaped {
+		result.Add(plain)
+		if !escaped {
 			return
 		}
 		switch {

@@ -44,7 +44,8 @@ func position(s *lua.State, arg, fallback, length int) int {
 
 // between returns the bytes from one position to another.
 func between(text string, first, last int) string {
-	if first, last = max(first, 1), min(last, len(text)); first <= last {
+	first, last = max(first, 1), min(last, len(text))
+	if first <= last {
 		return text[first-1 : last]
 	}
 	return ""

@@ -30,7 +30,8 @@ func concat(s *lua.State) {
 		if !ok {
 			s.Errorf("invalid value (%s) at index %d in table for 'concat'", s.Item(t, i).Kind(), i)
 		}
-		if joined.Add(text); i < last {
+		joined.Add(text)
+		if i < last {
 			joined.Add(separator)
 		}
 	}
@@ -116,7 +117,8 @@ type sorter struct {
 func (l sorter) at(i int) lua.Value { return l.s.Item(l.t, i) }
 
 func (l sorter) less(a, b lua.Value) bool {
-	if l.s.Step(compareSteps); l.before.IsNil() {
+	l.s.Step(compareSteps)
+	if l.before.IsNil() {
 		return l.s.Less(a, b)
 	}
 	return l.s.Call(l.before, a, b).IsTrue()
@@ -140,7 +142,8 @@ func (l sorter) order(i, j int) bool {
 func (l sorter) sort(low, high int) {
 	for low < high {
 		middle := (low + high) / 2
-		if l.order(low, high); middle > low && !l.order(low, middle) {
+		l.order(low, high)
+		if middle > low && !l.order(low, middle) {
 			l.order(middle, high)
 		}
 		if high-low <= 2 {

@@ -8,7 +8,7 @@ import (
 
 // This file adds a setting, and a new form of another, to the node, as later changes would.
 func init() {
-	settingTable = append(settingTable, knobs(noEffect, "0", anySize, "planted")[0].from(level.Gate("PlantedSetting", 2)))
+	settingTable = append(settingTable, alike(noEffect, "0", anySize, "planted")[0].from(level.Gate("PlantedSetting", 2)))
 
 	i := slices.IndexFunc(settingTable, func(s setting) bool { return s.names[0] == "repl-backlog-size" })
 	withShares := settingTable[i]

@@ -1,4 +1,4 @@
-package command_test
+package scripting_test
 
 import (
 	"fmt"
@@ -15,7 +15,7 @@ import (
 
 func expectReply(t *testing.T, cluster *fsmtest.Cluster, prefix string, args ...string) {
 	t.Helper()
-	if got := show(t, cluster, args); !strings.HasPrefix(got, prefix) {
+	if got := cluster.Show(args...); !strings.HasPrefix(got, prefix) {
 		t.Fatalf("%.80q\n got %.200s\nwant %s", args, got, prefix)
 	}
 }
@@ -119,7 +119,7 @@ func TestLibrariesTravelToRedisAndBack(t *testing.T) {
 		source := fmt.Sprintf("#!lua name=%s\nredis.register_function('%[1]s', function() %s\nend)", name, padded(7, 1000))
 		expectReply(t, cluster, `"`+name, "FUNCTION", "LOAD", source)
 	}
-	before := show(t, cluster, []string{"FUNCTION", "LIST", "WITHCODE"})
+	before := cluster.Show("FUNCTION", "LIST", "WITHCODE")
 	if reply := redis.Do("FUNCTION", "RESTORE", cluster.Value("FUNCTION", "DUMP").Text); reply.Text != "OK" {
 		t.Fatalf("Redis answers %s", reply)
 	}

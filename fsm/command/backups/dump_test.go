@@ -1,10 +1,10 @@
-package command_test
+package backups_test
 
 import (
-	_ "embed"
 	"encoding/binary"
 	"hash/crc64"
 	"math"
+	"os"
 	"runtime"
 	"strings"
 	"testing"
@@ -144,7 +144,11 @@ func FuzzRestore(f *testing.F) {
 	for _, key := range samples.Value("KEYS", "*").Items {
 		seed(samples.Value("DUMP", key.Text).Text)
 	}
-	for line := range strings.Lines(dumpTranscript) {
+	transcript, err := os.ReadFile("../testdata/dump.txt")
+	if err != nil {
+		f.Fatal(err)
+	}
+	for line := range strings.Lines(string(transcript)) {
 		if args, _ := resp.SplitInline(strings.TrimSpace(line)); len(args) > 4 && args[1] == "RESTORE" {
 			seed(args[4])
 		}
@@ -164,6 +168,3 @@ func FuzzRestore(f *testing.F) {
 		cluster.Check()
 	})
 }
-
-//go:embed testdata/dump.txt
-var dumpTranscript string

@@ -1,4 +1,4 @@
-package command_test
+package scripting_test
 
 import (
 	"fmt"
