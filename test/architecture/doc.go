@@ -1,3 +1,3 @@
 // Package architecture holds the tests that keep the code in its shape: which
-// package may import which, and what the state machine may not do.
+// package may import which, what the state machine may not do, and that a command is its row.
 package architecture

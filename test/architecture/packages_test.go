@@ -46,3 +46,5 @@ func list(t *testing.T, args ...string) []listed {
 
 // within reports whether a package is the folder or lies under it.
 func within(pkg, folder string) bool { return pkg == folder || strings.HasPrefix(pkg, folder+"/") }
+
+func isOurs(importPath string) bool { return strings.HasPrefix(importPath, module) }

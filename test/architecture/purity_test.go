@@ -1,16 +1,9 @@
 package architecture
 
 import (
-	"fmt"
 	"go/ast"
-	"go/importer"
-	"go/parser"
-	"go/token"
 	"go/types"
-	"io"
 	"maps"
-	"os"
-	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
@@ -25,47 +18,6 @@ var impure = map[string]*regexp.Regexp{
 	"starts a goroutine":  regexp.MustCompile(`^\(\*sync\.WaitGroup\)\.Go$|^context\.AfterFunc$`),
 	"does I/O":            regexp.MustCompile(`^(os|net|log|syscall|io/ioutil|golang\.org/x/sys|github\.com/hashicorp/go-hclog)[./]|^fmt\.(Print|Scan)|^print(ln)?$`),
 	"shows a map's order": regexp.MustCompile(`^maps\.(Keys|Values|All)$|^\(reflect\.Value\)\.Map(Keys|Range)$|^\(\*sync\.Map\)\.Range$`),
-}
-
-// checker type-checks source against the compiled form of what it imports.
-type checker struct {
-	files    *token.FileSet
-	importer types.Importer
-}
-
-func newChecker(compiled []listed) checker {
-	files := token.NewFileSet()
-	return checker{files, importer.ForCompiler(files, "gc", func(path string) (io.ReadCloser, error) {
-		return os.Open(compiled[slices.IndexFunc(compiled, func(p listed) bool { return p.ImportPath == path })].Export)
-	})}
-}
-
-// impurities returns a line for each impure thing in one package's files.
-func (c checker) impurities(t *testing.T, paths ...string) []string {
-	t.Helper()
-	var files []*ast.File
-	for _, path := range paths {
-		file, err := parser.ParseFile(c.files, path, nil, 0)
-		if err != nil {
-			t.Fatal(err)
-		}
-		files = append(files, file)
-	}
-	info := &types.Info{Types: map[ast.Expr]types.TypeAndValue{}, Uses: map[*ast.Ident]types.Object{}}
-	if _, err := (&types.Config{Importer: c.importer}).Check("checked", c.files, files, info); err != nil {
-		t.Fatal(err)
-	}
-	var found []string
-	for _, file := range files {
-		ast.PreorderStack(file, nil, func(node ast.Node, parents []ast.Node) bool {
-			if what := impurity(info, node, parents); what != "" {
-				at := c.files.Position(node.Pos())
-				found = append(found, fmt.Sprintf("%s:%d: %s", at.Filename, at.Line, what))
-			}
-			return true
-		})
-	}
-	return found
 }
 
 func impurity(info *types.Info, node ast.Node, parents []ast.Node) string {
@@ -137,41 +89,7 @@ func TestStateMachineIsPure(t *testing.T) {
 			roots = append(roots, pkg.ImportPath)
 		}
 	}
-	packages := list(t, append([]string{"-export", "-deps"}, roots...)...)
-	checker, checked := newChecker(packages), 0
-	for _, pkg := range packages {
-		if !strings.HasPrefix(pkg.ImportPath, module) {
-			continue
-		}
-		var paths []string
-		for _, name := range pkg.GoFiles {
-			paths = append(paths, filepath.Join(pkg.Dir, name))
-		}
-		for _, line := range checker.impurities(t, paths...) {
-			t.Error(line)
-		}
-		checked++
-	}
-	if checked < 3 {
-		t.Fatalf("only %d packages were checked", checked)
-	}
+	checkPackages(t, impurity, roots, isOurs)
 }
 
-// Each line of the sample with a comment "// want: …" must be reported, and no other.
-func TestImpuritiesAreCaught(t *testing.T) {
-	const sample = "testdata/impure.go"
-	source, err := os.ReadFile(sample)
-	if err != nil {
-		t.Fatal(err)
-	}
-	var want []string
-	for i, line := range strings.Split(string(source), "\n") {
-		if _, what, ok := strings.Cut(line, "// want: "); ok {
-			want = append(want, fmt.Sprintf("%s:%d: %s", sample, i+1, what))
-		}
-	}
-	got := newChecker(list(t, "-export", "-deps", sample)).impurities(t, sample)
-	if len(want) == 0 || !slices.Equal(got, want) {
-		t.Errorf("got:\n%s\nwant:\n%s", strings.Join(got, "\n"), strings.Join(want, "\n"))
-	}
-}
+func TestImpuritiesAreCaught(t *testing.T) { checkSample(t, impurity, "testdata/impure.go") }
