@@ -1,6 +1,7 @@
 package fault
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"os"
@@ -22,31 +23,30 @@ func plantNames(isSimulated bool) (names []string) {
 
 // Hunt runs rounds with the bug until each of its checkers has objected. Of round it uses
 // the first seed, the duration, the pace and the folder. It says how long that took, or
-// gives an error after a limit. The first round does not count, as it includes the build.
+// gives an error after a limit. Simulated rounds count their CPU time towards that.
 func (p Plant) Hunt(ctx context.Context, run Runner, round Round, limit time.Duration) (finding string, _ error) {
 	round.Nodes, round.Faults, round.Workloads, round.DefaultTimeout, round.Patches = 3, p.Faults, p.Workloads, p.DefaultTimeout, p.Patches
 	silent, faults := slices.Clone(p.Checkers), 0
-	var began time.Time
-	for rounds := 1; (rounds == 1 || time.Since(began) < limit) && ctx.Err() == nil; rounds++ {
+	var objectors []string
+	for spent := time.Duration(0); spent < limit && ctx.Err() == nil; round.Seed++ {
 		report, err := run(ctx, round)
 		if err != nil {
 			return "", err
 		}
-		if rounds == 1 {
-			began = time.Now()
-		}
 		if report.Faults() == 0 && slices.Contains(report.Objectors(), "harness") {
 			return "", fmt.Errorf("%s could not be tried:\n%s", p.Name, report.Details())
 		}
+		objectors = append(objectors, report.Objectors()...)
 		if err := os.RemoveAll(report.Evidence); err != nil {
 			return "", err
 		}
+		spent += cmp.Or(report.CPUTime, max(report.Elapsed, time.Second))
 		faults += report.Faults()
 		silent = slices.DeleteFunc(silent, func(checker string) bool { return slices.Contains(report.Objectors(), checker) })
 		if len(silent) == 0 {
-			return fmt.Sprintf("%s: caught by %v within %d faults, in round %d", p.Name, p.Checkers, faults, rounds), nil
+			return fmt.Sprintf("%s: caught by %v within %d faults and %v, at seed %d", p.Name, p.Checkers, faults, spent.Round(time.Second), round.Seed), nil
 		}
-		round.Seed++
 	}
-	return "", fmt.Errorf("%s: MISSED by %v in %d faults", p.Name, silent, faults)
+	slices.Sort(objectors)
+	return "", fmt.Errorf("%s: MISSED by %v in %d faults, in which %v objected", p.Name, silent, faults, slices.Compact(objectors))
 }

@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/alecthomas/kong"
+	"golang.org/x/sync/errgroup"
 
 	"github.com/latchkey-kv/latchkey/test/fault"
 	"github.com/latchkey-kv/latchkey/test/sim"
@@ -22,7 +23,7 @@ import (
 const shortestRound = 20 * time.Second
 
 type flags struct {
-	Duration time.Duration `default:"1m" help:"How long to go on starting rounds, in real time."`
+	Duration time.Duration `default:"1m" help:"How long to go on starting rounds, in real time. With --plant, how much CPU time each bug may take."`
 	Round    time.Duration `default:"1m" help:"How long each cluster lives, in virtual time."`
 	Workers  int           `help:"How many rounds run at a time. By default there is one for each core."`
 	Repeat   bool          `help:"Give every round the same seed, to see a failure again."`
@@ -112,13 +113,20 @@ func show(report *fault.Report) {
 	}
 }
 
-func (f *flags) hunt(ctx context.Context) (missed error) {
+// hunt looks for as many plants at a time as there are workers.
+func (f *flags) hunt(ctx context.Context) error {
+	var hunts errgroup.Group
+	hunts.SetLimit(f.Workers)
 	for _, plant := range f.Plants() {
-		finding, err := plant.Hunt(ctx, sim.Run, f.NewRound(*f.Seed, f.Round), f.Duration)
-		missed = errors.Join(missed, err)
-		if err == nil {
+		hunts.Go(func() error {
+			finding, err := plant.Hunt(ctx, sim.Run, f.NewRound(*f.Seed, f.Round), f.Duration)
+			if err != nil {
+				fmt.Println(err)
+				return errors.New("not every plant was caught")
+			}
 			fmt.Println(finding)
-		}
+			return nil
+		})
 	}
-	return missed
+	return hunts.Wait()
 }
