@@ -32,7 +32,7 @@ type tempo struct {
 
 var (
 	realTempo      = tempo{mostFaults: 3, longestGap: 400 * time.Millisecond, longEvery: 10, shortestRest: 300 * time.Millisecond}
-	simulatedTempo = tempo{mostFaults: 5, longestGap: 250 * time.Millisecond, longEvery: 12, shortestRest: 150 * time.Millisecond}
+	simulatedTempo = tempo{mostFaults: 7, longestGap: 200 * time.Millisecond, longEvery: 12, shortestRest: 150 * time.Millisecond}
 )
 
 // schedule injects faults in episodes: a few that overlap, and then their end.

@@ -17,8 +17,8 @@ import (
 	"github.com/latchkey-kv/latchkey/test/support/harness"
 )
 
-// DefaultPace is a Round.Pace that leaves over a hundred operations to each fault.
-const DefaultPace = 120 * time.Millisecond
+// DefaultPace is a Round.Pace that leaves about 60 answered operations to each fault.
+const DefaultPace = 200 * time.Millisecond
 
 // Run is the fault.Runner of the simulation. The round runs in a worker, on one core. A panic
 // there and a hang of virtual time are violations.

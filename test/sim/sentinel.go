@@ -19,8 +19,9 @@ import (
 // so those waits are kept apart from outside.
 //
 // One mutex is held while the client asks the Sentinels for the master, which it does within
-// each dial. Other dials want it, and so do Close and the handling of +switch-master. All of
-// these pass through a Gate first.
+// each dial. Other dials want it, and so do Close and the handling of +switch-master. Dials and
+// Close pass through a gate one at a time. A message waits only for the dial that is under way,
+// as it would at the mutex: behind the queued dials too, it would arrive stale.
 //
 // The other is held while the subscription connects anew, and a timer's health check wants it.
 // So the client's dials succeed or fail at once, and its host has no latency.
@@ -38,25 +39,34 @@ func (s *simulation) SentinelClient(options *redis.FailoverOptions, wrap func(fa
 	client := redis.NewFailoverClient(options)
 	client.AddHook(gate)
 	return client, func() {
-		gate.enter()
-		defer gate.Unlock()
+		defer gate.enter()()
 		_ = client.Close()
 	}
 }
 
 // discoveryGate is a redis.Hook that lets one dial through at a time.
-type discoveryGate struct{ sched.Gate }
+type discoveryGate struct {
+	turns sched.Gate
+	// turnEnded belongs to the latest turn, and is closed when that ends.
+	turnEnded atomic.Pointer[chan struct{}]
+}
 
-// enter also lets a message that has just passed the gate be handled, as that takes no time.
-func (g *discoveryGate) enter() {
-	g.Lock()
-	time.Sleep(time.Nanosecond)
+// enter begins a turn. Handling a message takes no time, so the shortest sleep lets that finish.
+func (g *discoveryGate) enter() (leave func()) {
+	g.turns.Lock()
+	time.Sleep(time.Nanosecond) // for the messages that waited for the last turn
+	ended := make(chan struct{})
+	g.turnEnded.Store(&ended)
+	time.Sleep(time.Nanosecond) // for one that has only just passed
+	return func() {
+		close(ended)
+		g.turns.Unlock()
+	}
 }
 
 func (g *discoveryGate) DialHook(next redis.DialHook) redis.DialHook {
 	return func(ctx context.Context, network, address string) (net.Conn, error) {
-		g.enter()
-		defer g.Unlock()
+		defer g.enter()()
 		return next(ctx, network, address)
 	}
 }
@@ -84,8 +94,7 @@ func (c *gatedConn) Write(p []byte) (int, error) {
 func (c *gatedConn) Read(p []byte) (int, error) {
 	n, err := c.Conn.Read(p)
 	if c.isSubscribed.Load() && bytes.Contains(p[:n], []byte("message")) {
-		c.gate.Lock()
-		defer c.gate.Unlock()
+		<-*c.gate.turnEnded.Load() // the subscription was made during a turn
 	}
 	return n, err
 }
