@@ -63,7 +63,7 @@ func (n *Node) change(request peer.ChangeRequest) (index fsm.Index, err error) {
 // Transfer has the leader hand over to a node, or to any if id is empty. It
 // returns once this node knows the new leader.
 func (n *Node) Transfer(id string) error {
-	if _, err := n.ReadPoint(); err != nil { // waits out an election
+	if _, err := n.CatchUp(); err != nil { // waits out an election
 		return err
 	}
 	route, ok := n.route()
@@ -73,7 +73,7 @@ func (n *Node) Transfer(id string) error {
 	if err := route.HandOver(id); err != nil {
 		return err
 	}
-	if _, err := n.ReadPoint(); err != nil {
+	if _, err := n.CatchUp(); err != nil {
 		return fmt.Errorf("the leader has stepped down, but no other has taken over in %v", n.config.RequestTimeout)
 	}
 	if elected := n.clock.Latest().Leader; id != "" && elected != id {

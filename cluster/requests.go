@@ -34,29 +34,29 @@ func (n *Node) SubmitWithin(timeout time.Duration, hasLeft func() bool, request 
 	n.proposer.Submit(timeout, hasLeft, request, done)
 }
 
-// Insist logs a command that has no reply and is safe to apply twice, however long that takes.
-func (n *Node) Insist(command fsm.Command) { n.proposer.SubmitUntilApplied(command) }
+// SubmitUntilApplied logs a command that has no reply and is safe to apply twice, however long that takes.
+func (n *Node) SubmitUntilApplied(command fsm.Command) { n.proposer.SubmitUntilApplied(command) }
 
-// ReadPoint waits until this replica has every write that was acknowledged
+// CatchUp waits until this replica has every write that was acknowledged
 // anywhere before the call, and returns the time at which to Read.
-func (n *Node) ReadPoint() (logical.Time, error) { return n.reader.Await(n.config.RequestTimeout) }
+func (n *Node) CatchUp() (logical.Time, error) { return n.reader.Await(n.config.RequestTimeout) }
 
-// ReadPointWithin is ReadPoint for a caller that may have less than the request timeout left.
-func (n *Node) ReadPointWithin(timeout time.Duration) (logical.Time, error) {
+// CatchUpWithin is CatchUp for a caller that may have less than the request timeout left.
+func (n *Node) CatchUpWithin(timeout time.Duration) (logical.Time, error) {
 	return n.reader.Await(timeout)
 }
 
-// StalePoint is ReadPoint for reads that may be stale. It waits only until the
+// CatchUpOnce is CatchUp for reads that may be stale. It waits only until the
 // node has caught up once, so that a restart never shows less than before it.
-func (n *Node) StalePoint() (at logical.Time, _ error) {
+func (n *Node) CatchUpOnce() (at logical.Time, _ error) {
 	if !n.hasCaughtUp() {
-		return n.ReadPoint()
+		return n.CatchUp()
 	}
 	n.Inspect(func(_ *fsm.Machine, now logical.Time) { at = now })
 	return at, nil
 }
 
-// Read runs reads as of a time from ReadPoint or StalePoint. See fsm.Machine.Read.
+// Read runs reads as of a time from CatchUp or CatchUpOnce. See fsm.Machine.Read.
 func (n *Node) Read(request *fsm.Request, at logical.Time, maxBytes int) (ran int, premature bool) {
 	return n.replica.Read(request, at, maxBytes)
 }

@@ -4,7 +4,7 @@
 // request to one of them. Each connection has one goroutine, and is made of these parts:
 //
 //	socket        the bytes in and out, and the order of messages among replies
-//	pipeline      runs of commands, on their way through a read point or the log
+//	pipeline      runs of commands, on their way through a read index or the log
 //	blocking      commands that wait for a key or a lock
 //	transaction   MULTI, EXEC and WATCH
 //	subscription  SUBSCRIBE and its kin

@@ -28,9 +28,9 @@ func (s *Server) DroppedLogLines() int64 {
 func (s *Server) Clients() (connected, blocked int) { return s.clients.Len(), s.waits.Len() }
 
 // LogIn is AUTH for a visitor from an address, who gets a user or nil. The name
-// may be empty. catchUp must wait for a read point. It is not called if the
+// may be empty. catchUp must wait for a read index. It is not called if the
 // default user gets in as things stand, so to show anything of the data the
-// caller must have had a read point first.
+// caller must have had a read index first.
 func (s *Server) LogIn(from, name, password string, catchUp func() error) (*acl.User, error) {
 	name = cmp.Or(name, acl.DefaultName)
 	user, err := s.users.LogIn(name, password, catchUp)

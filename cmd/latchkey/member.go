@@ -12,7 +12,7 @@ import (
 )
 
 type memberCommand struct {
-	Add      memberAdd      `cmd:"" help:"Reserve a seat for a blank node that will start with --peers. A node started with --join needs none."`
+	Add      memberAdd      `cmd:"" help:"Reserve a place for a blank node that will start with --peers. A node started with --join needs none."`
 	Remove   memberRemove   `cmd:"" help:"Remove a member for good, unless that would lose the majority."`
 	Promote  memberPromote  `cmd:"" help:"Give a member its vote. The leader does this by itself, once the member has caught up."`
 	Transfer memberTransfer `cmd:"" help:"Have the leader hand over."`
@@ -24,7 +24,7 @@ type memberAdd struct {
 }
 
 func (m *memberAdd) Run(ctx context.Context, g *globals) error {
-	return g.askCluster(ctx, "", fmt.Sprintf("A seat is reserved for %s. Start it with a blank data directory.", m.ID), "RAFT.ADD", m.ID, m.Peer)
+	return g.askCluster(ctx, "", fmt.Sprintf("A place is reserved for %s. Start it with a blank data directory.", m.ID), "RAFT.ADD", m.ID, m.Peer)
 }
 
 type memberRemove struct {

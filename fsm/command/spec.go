@@ -65,7 +65,7 @@ type Spec struct {
 type Flags uint32
 
 // A command with neither Write nor Stateless is a read: it runs on one node, at
-// a confirmed read point, and must change nothing.
+// a confirmed read index, and must change nothing.
 const (
 	// Write goes through the log, and runs on every replica.
 	Write Flags = 1 << iota

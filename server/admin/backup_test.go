@@ -21,7 +21,7 @@ func (endless) Backup() io.ReadCloser {
 	return r
 }
 
-func TestABackupNeedsAReadPoint(t *testing.T) {
+func TestABackupNeedsAReadIndex(t *testing.T) {
 	s := NewSession(endless{}, nil, local.Reply{}, func() error { return cluster.ErrTryAgain })
 	if err := beginBackup(s, nil); !strings.HasPrefix(string(err), "TRYAGAIN") || s.backup != nil {
 		t.Errorf("got %q, and the backup %v", err, s.backup)

@@ -38,7 +38,7 @@ type Session struct {
 	backup  *backup // nil unless one is being read
 }
 
-// NewSession returns the Session of a new connection. catchUp must wait for a read point.
+// NewSession returns the Session of a new connection. catchUp must wait for a read index.
 func NewSession(node Node, slowLog *stats.SlowLog, reply local.Reply, catchUp func() error) *Session {
 	return &Session{node: node, slowLog: slowLog, reply: reply, catchUp: catchUp}
 }
@@ -55,7 +55,7 @@ func raftRows() []row {
 		{Spec: command.Spec{Name: "raft.members", Arity: 1,
 			Summary: "Lists the nodes, as this one knows them."}, Handle: raftMembers, Traits: local.Leaderless},
 		{Spec: command.Spec{Name: "raft.add", Arity: 3, Flags: local.Admin, Syntax: "id address",
-			Summary: "Reserves a seat for a new node, at a peer address."}, Handle: raftAdd, Traits: local.Operation},
+			Summary: "Reserves a place for a new node, at a peer address."}, Handle: raftAdd, Traits: local.Operation},
 		{Spec: command.Spec{Name: "raft.promote", Arity: 2, Flags: local.Admin, Syntax: "id",
 			Summary: "Gives a vote to a member that has caught up."}, Handle: changeMember(Node.Promote), Traits: local.Operation},
 		{Spec: command.Spec{Name: "raft.remove", Arity: 2, Flags: local.Admin, Syntax: "id",

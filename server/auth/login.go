@@ -11,7 +11,7 @@ import (
 
 // Conn is what a Login needs of its connection.
 type Conn interface {
-	// CatchUp waits for a read point, and then calls Settle.
+	// CatchUp waits for a read index, and then calls Settle.
 	CatchUp() error
 	// CatchUpToLogIn is CatchUp for a password that is about to be checked.
 	CatchUpToLogIn() error

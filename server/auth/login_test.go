@@ -47,7 +47,7 @@ func (f *fixture) expect(t *testing.T, request, code string, catchUps int) {
 	f.catchUps = 0
 	got, _, _ := strings.Cut(string(f.Authorize(cmd, args)), " ")
 	if got != code || f.catchUps != catchUps {
-		t.Errorf("%s gets %q after %d read points, want %q after %d", request, got, f.catchUps, code, catchUps)
+		t.Errorf("%s gets %q after %d read indexes, want %q after %d", request, got, f.catchUps, code, catchUps)
 	}
 }
 
@@ -67,7 +67,7 @@ func TestALoginByTheFilesPasswordIsConfirmedBeforeItReads(t *testing.T) {
 	f := newFixture(t, "secret")
 	f.expect(t, "get k", "NOAUTH", 0)
 	if err := f.LogIn("default", "secret"); err != "" || f.catchUps != 0 {
-		t.Fatalf("got %q after %d read points", err, f.catchUps)
+		t.Fatalf("got %q after %d read indexes", err, f.catchUps)
 	}
 	f.expect(t, "get k", "", 1)
 	f.expect(t, "get k", "", 0)

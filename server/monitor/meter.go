@@ -8,7 +8,7 @@ import (
 
 // Meter is the cluster.Meter that feeds the histograms.
 type Meter struct {
-	sync, commit, readPoint, batchCommands, batchBytes prometheus.Histogram
+	sync, commit, readIndex, batchCommands, batchBytes prometheus.Histogram
 }
 
 // NewMeter returns a Meter, for a node and for its monitor.
@@ -20,7 +20,7 @@ func NewMeter() *Meter {
 	return &Meter{
 		sync:          histogram("log_sync_seconds", "Time to append to this node's log and sync it.", seconds),
 		commit:        histogram("commit_seconds", "Time from sending a batch of this node's to applying it.", seconds),
-		readPoint:     histogram("read_point_seconds", "Time for which reads wait for the leader's confirmation.", seconds),
+		readIndex:     histogram("read_point_seconds", "Time for which reads wait for the leader's confirmation.", seconds),
 		batchCommands: histogram("batch_commands", "Writes in a batch of this node's.", prometheus.ExponentialBuckets(1, 2, 15)),
 		batchBytes:    histogram("batch_bytes", "Size of a batch of this node's.", prometheus.ExponentialBuckets(64, 4, 11)),
 	}
@@ -30,7 +30,7 @@ func NewMeter() *Meter {
 func (m *Meter) Synced(took time.Duration) { m.sync.Observe(took.Seconds()) }
 
 // Confirmed implements cluster.Meter.
-func (m *Meter) Confirmed(took time.Duration) { m.readPoint.Observe(took.Seconds()) }
+func (m *Meter) Confirmed(took time.Duration) { m.readIndex.Observe(took.Seconds()) }
 
 // Committed implements cluster.Meter.
 func (m *Meter) Committed(commands, bytes int, took time.Duration) {

@@ -19,7 +19,7 @@ const prefix = "latchkey_"
 func (m *monitor) registry() *prometheus.Registry {
 	registry := prometheus.NewRegistry()
 	registry.MustRegister(
-		m, m.Meter.sync, m.Meter.commit, m.Meter.readPoint, m.Meter.batchCommands, m.Meter.batchBytes,
+		m, m.Meter.sync, m.Meter.commit, m.Meter.readIndex, m.Meter.batchCommands, m.Meter.batchBytes,
 		collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}),
 	)
 	return registry

@@ -44,7 +44,7 @@ type Node interface {
 	Followers() []cluster.Follower
 	AskLeader() []cluster.Follower
 	Inspect(look func(m *fsm.Machine, now logical.Time))
-	ReadPoint() (logical.Time, error)
+	CatchUp() (logical.Time, error)
 	IsLoading() bool
 	SnapshotFailures() int64
 	DiskSpace() (vfs.Space, error)
@@ -130,11 +130,11 @@ func file(name string) http.HandlerFunc {
 
 var errNoLeader = errors.New("this node has no leader with a majority, or has not caught up with it")
 
-// catchUp waits briefly for a read point.
+// catchUp waits briefly for a read index.
 func (m *monitor) catchUp() error {
 	done := make(chan error, 1)
 	go func() { // it ends within the request timeout
-		_, err := m.Node.ReadPoint()
+		_, err := m.Node.CatchUp()
 		done <- err
 	}()
 	select {

@@ -10,11 +10,11 @@ import (
 
 // Node is the cluster, as a Pipeline uses it. See cluster.Node.
 type Node interface {
-	ReadPointWithin(timeout time.Duration) (logical.Time, error)
-	StalePoint() (logical.Time, error)
+	CatchUpWithin(timeout time.Duration) (logical.Time, error)
+	CatchUpOnce() (logical.Time, error)
 	Read(request *fsm.Request, at logical.Time, maxBytes int) (ran int, premature bool)
 	SubmitWithin(timeout time.Duration, hasLeft func() bool, request *fsm.Request, done func(error))
-	Insist(command fsm.Command)
+	SubmitUntilApplied(command fsm.Command)
 	IsCutOff() bool
 	Leaderless() time.Duration
 	RequestTimeout() time.Duration
@@ -37,7 +37,7 @@ func (p *Pipeline) CatchUp() error {
 	p.Execute()
 	err := p.failure
 	if err == nil {
-		_, err = p.readPoint()
+		_, err = p.awaitReadIndex()
 	}
 	if err != nil {
 		p.FailWhatFollows()
@@ -47,9 +47,9 @@ func (p *Pipeline) CatchUp() error {
 	return nil
 }
 
-func (p *Pipeline) readPoint() (at logical.Time, err error) {
+func (p *Pipeline) awaitReadIndex() (at logical.Time, err error) {
 	err = p.WaitForCluster(func(timeout time.Duration) error {
-		at, err = p.shared.Node.ReadPointWithin(timeout)
+		at, err = p.shared.Node.CatchUpWithin(timeout)
 		return err
 	})
 	return at, err
@@ -61,7 +61,7 @@ func (p *Pipeline) submit(hasLeft func() bool) error {
 	// While this node is cut off another master may be named, and the client may take its
 	// commands there. So they are not proposed until the node is back, and the client still here.
 	if node.IsCutOff() {
-		if _, err := p.readPoint(); err != nil || p.hasGivenUp() {
+		if _, err := p.awaitReadIndex(); err != nil || p.hasGivenUp() {
 			return cluster.ErrTryAgain
 		}
 	}

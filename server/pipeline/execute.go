@@ -51,14 +51,14 @@ func (p *Pipeline) runSteps() {
 	}
 }
 
-// read runs steps at one read point. It leaves those that must ride in the log.
+// read runs steps at one read index. It leaves those that must ride in the log.
 func (p *Pipeline) read() error {
-	point := p.readPoint
+	catchUp := p.awaitReadIndex
 	if p.StaleReads {
 		p.conn.NeedsLeader.Store(false)
-		point = p.shared.Node.StalePoint
+		catchUp = p.shared.Node.CatchUpOnce
 	}
-	at, err := point()
+	at, err := catchUp()
 	for premature := false; err == nil && !premature && !p.IsEmpty(); {
 		_, premature = p.shared.Node.Read(&p.request, at, socket.ChunkBytes)
 		p.takeResults()
@@ -105,7 +105,7 @@ func (p *Pipeline) takeResults() {
 	r, effects := &p.request, p.request.Effects
 	ran, isPostponed := r.Steps[:r.Ran], r.Postponed
 	r.Steps, r.Postponed = r.Steps[r.Ran:], false
-	if effects.Users != nil && !p.StaleReads { // the steps have come through a read point or the log
+	if effects.Users != nil && !p.StaleReads { // the steps have come through a read index or the log
 		p.session.SettleLogin(effects.Users)
 	}
 	p.recorder.Record(effects)
@@ -177,10 +177,10 @@ func (p *Pipeline) cancel(step *fsm.Step) {
 	if step.Spec.Has(command.Internal) {
 		undo.Args = connection.WatchArgs()
 	}
-	p.shared.Node.Insist(undo)
+	p.shared.Node.SubmitUntilApplied(undo)
 }
 
 // Unwatch ends all watching under a ticket, and does not wait.
 func (p *Pipeline) Unwatch(serial ticket.Serial) {
-	p.shared.Node.Insist(fsm.Command{Args: connection.WatchArgs(), Ticket: serial, Cancel: true})
+	p.shared.Node.SubmitUntilApplied(fsm.Command{Args: connection.WatchArgs(), Ticket: serial, Cancel: true})
 }

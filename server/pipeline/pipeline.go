@@ -1,7 +1,7 @@
 // Package pipeline has one connection's commands run by the state machine, and answers them in order.
 //
 // The commands that have arrived together are gathered into a run. A run of reads is served
-// at one read point, and a run with a write goes through the log as a whole. The state machine
+// at one read index, and a run with a write goes through the log as a whole. The state machine
 // writes the replies and records the other effects, and the connection's own goroutine then
 // acts on those: it counts and logs the calls, settles the login, and delivers messages.
 package pipeline

@@ -29,7 +29,7 @@ type Node interface {
 
 // Conn is the connection that asks.
 type Conn interface {
-	// CatchUp waits for a read point.
+	// CatchUp waits for a read index.
 	CatchUp() error
 	// WaitForCluster calls wait with what is left of the request timeout.
 	WaitForCluster(wait func(timeout time.Duration) error) error

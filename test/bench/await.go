@@ -21,15 +21,15 @@ func await(r *run, what string, done func() bool) {
 
 // awaitQuiet waits out the snapshots and collections that earlier work has left.
 func awaitQuiet(r *run, opts options, cluster *harness.Cluster) {
-	const glance, quietPercent = 200 * time.Millisecond, 20
+	const interval, quietPercent = 200 * time.Millisecond, 20
 	// A node collects within about 3 s of the end of a bulk load.
-	glances := 1 + int(min(opts.Watch, 3*time.Second)/glance)
+	samples := 1 + int(min(opts.Watch, 3*time.Second)/interval)
 	cluster.Ready()
 	quiet := 0
 	await(r, "the nodes to rest", func() bool {
-		if quiet++; slices.Max(cpuPercents(r, cluster, glance)) >= quietPercent {
+		if quiet++; slices.Max(cpuPercents(r, cluster, interval)) >= quietPercent {
 			quiet = 0
 		}
-		return quiet == glances
+		return quiet == samples
 	})
 }

@@ -74,7 +74,7 @@ func TestANodeThatHasLostItsDataIsReplaced(t *testing.T) {
 	n3.Launch()
 	exits(t, n3, 0, "has been removed")
 
-	// With a seat reserved, a blank node needs no other flags than a founder's.
+	// With a place reserved, a blank node needs no other flags than a founder's.
 	succeeds(t, n2, "member", "remove", "n3")
 	succeeds(t, n2, "member", "add", "n3", n3.PeerAddr)
 	refused(t, n2, "has not caught up", "member", "promote", "n3")

@@ -112,20 +112,20 @@ func (n *Node) SubmitUnless(hasLeft func() bool, request *fsm.Request, done func
 // Submit has the usual timeout.
 func (n *Node) Submit(request *fsm.Request, done func(error)) { n.SubmitUnless(nil, request, done) }
 
-// Insist applies a command even in an outage.
-func (n *Node) Insist(cmd fsm.Command) {
+// SubmitUntilApplied applies a command even in an outage.
+func (n *Node) SubmitUntilApplied(cmd fsm.Command) {
 	n.queue <- func() {
 		n.apply(&fsm.Request{Steps: []fsm.Step{{Command: cmd, Spec: &command.Spec{Flags: command.Write}}}})
 	}
 }
 
-// ReadPointWithin returns the time of the last entry, which never moves.
-func (n *Node) ReadPointWithin(timeout time.Duration) (logical.Time, error) {
+// CatchUpWithin returns the time of the last entry, which never moves.
+func (n *Node) CatchUpWithin(timeout time.Duration) (logical.Time, error) {
 	return 0, n.reachLeader(timeout)
 }
 
-// StalePoint needs no leader.
-func (n *Node) StalePoint() (logical.Time, error) { return 0, nil }
+// CatchUpOnce needs no leader.
+func (n *Node) CatchUpOnce() (logical.Time, error) { return 0, nil }
 
 // Read runs reads.
 func (n *Node) Read(request *fsm.Request, at logical.Time, maxBytes int) (ran int, premature bool) {
