@@ -10,7 +10,7 @@ import (
 	"github.com/latchkey-kv/latchkey/test/support/harness"
 )
 
-func TestTheGuaranteesNameRealTests(t *testing.T) {
+func TestTheContributorsPageNamesRealTests(t *testing.T) {
 	checkout := os.DirFS(harness.Root(t))
 	read := func(path string) string {
 		content, err := fs.ReadFile(checkout, path)
@@ -26,7 +26,7 @@ func TestTheGuaranteesNameRealTests(t *testing.T) {
 			tests.WriteString(read(path))
 		}
 	}
-	names := regexp.MustCompile(`\bTest[A-Z]\w+`).FindAllString(read("docs/guarantees.md"), -1)
+	names := regexp.MustCompile(`\bTest[A-Z]\w+`).FindAllString(read("docs/contributing.md"), -1)
 	if len(names) == 0 {
 		t.Error("the page names no test")
 	}
