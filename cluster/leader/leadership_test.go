@@ -41,6 +41,20 @@ func TestAReadNeedsAMajorityThatAnswersAfterIt(t *testing.T) {
 	}
 }
 
+func TestALaterLeadersConfigurationConfirmsNoRead(t *testing.T) {
+	lead(t, "bcde", func(s *scene) {
+		s.setNow("cde", silence)
+		got := make(answers, 1)
+		s.AskReadIndexFor(identity.Identity{Node: "b", Nonce: "b"}, peer.ReadRequest{ID: 1, Term: term}, got)
+		s.overruledBy = s.Relink()[1:4]
+		_, _ = s.membership.changed(s.log.Remove("e"))
+		time.Sleep(time.Second)
+		if len(got) > 0 {
+			t.Error("two of five voters have confirmed a read")
+		}
+	})
+}
+
 func TestAnotherDirectoryOfAMembersNameIsNotHeard(t *testing.T) {
 	lead(t, "bc", func(s *scene) {
 		impostor, got, before := identity.Identity{Node: "b", Nonce: "wiped"}, make(answers, 1), s.Applied()

@@ -56,9 +56,14 @@ func (m *membership) change(request peer.ChangeRequest) (fsm.Index, error) {
 	return m.remove(member.ID)
 }
 
-// changed follows every change that Raft has been given, whatever its result.
+// changed follows every change that Raft has been given, whatever its result. A change fails
+// when a later leader's append arrives, and the configuration may then be that leader's.
+// Reads that are still waiting must not be confirmed by a majority of that one.
 func (m *membership) changed(index fsm.Index, err error) (fsm.Index, error) {
-	m.progress.setMembers(m.members.Relink())
+	latest := m.members.Relink()
+	if m.log.IsCurrent() { // asked second, so the configuration is this term's
+		m.progress.setMembers(latest)
+	}
 	return index, err
 }
 

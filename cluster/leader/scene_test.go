@@ -5,6 +5,7 @@ import (
 	"math/rand/v2"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -37,6 +38,9 @@ type scene struct {
 	members   members.Configuration
 	others    map[string]*other
 	successor string
+	// overruledBy is a later leader's configuration, which arrives during the next change.
+	overruledBy members.Configuration
+	isDeposed   atomic.Bool
 }
 
 // other is how a follower behaves.
@@ -139,7 +143,7 @@ type fakeLog struct{ *scene }
 
 func (l fakeLog) Context() context.Context            { return l.ctx }
 func (fakeLog) Term() fsm.Term                        { return term }
-func (fakeLog) IsCurrent() bool                       { return true }
+func (l fakeLog) IsCurrent() bool                     { return !l.isDeposed.Load() }
 func (l fakeLog) CommitIndex() fsm.Index              { return l.Applied() }
 func (fakeLog) Barrier() error                        { return nil }
 func (fakeLog) Ready(fsm.Index, func(id string) bool) {}
@@ -172,6 +176,11 @@ func (l fakeLog) Put(m members.Member) (fsm.Index, error) {
 func (l fakeLog) Remove(id string) (fsm.Index, error) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
+	if l.overruledBy != nil {
+		l.members = l.overruledBy
+		l.isDeposed.Store(true)
+		return 0, ErrChanged
+	}
 	l.members = slices.DeleteFunc(l.members, func(m members.Member) bool { return m.ID == id })
 	return 1, nil
 }
