@@ -1,7 +1,6 @@
 package peer
 
 import (
-	"errors"
 	"io"
 	"time"
 
@@ -171,30 +170,13 @@ func (m *Mesh) serveCalls(c *conn, from identity.Identity) {
 		}
 		var snapshot io.Reader
 		if install, ok := request.(*raft.InstallSnapshotRequest); ok {
-			snapshot = &sizedReader{rest: io.LimitedReader{R: c.reader, N: install.Size}}
+			snapshot = io.LimitReader(c.reader, install.Size)
 		}
 		result := encodeResult(m.Handler.Call(from, request, snapshot))
 		if _, err := c.Write(result); err != nil || snapshot != nil {
 			return
 		}
 	}
-}
-
-// sizedReader reads a known number of bytes, and keeps failing once it has
-// failed: Raft drains a snapshot that it gave up on, and must not wait again.
-type sizedReader struct {
-	rest io.LimitedReader
-	err  error
-}
-
-func (r *sizedReader) Read(p []byte) (n int, _ error) {
-	if r.err == nil {
-		n, r.err = r.rest.Read(p)
-	}
-	if errors.Is(r.err, io.EOF) && r.rest.N > 0 {
-		r.err = io.ErrUnexpectedEOF
-	}
-	return n, r.err
 }
 
 func (m *Mesh) takeConn(node string, where Location) (*conn, error) {

@@ -45,6 +45,8 @@ type compactor struct {
 	entries, bytes atomic.Int64 // since the last snapshot
 	threshold      atomic.Int64
 	index          atomic.Uint64 // of the last snapshot
+	// erased is set from the install of a snapshot to the next append.
+	erased atomic.Pointer[erasedTail]
 
 	installs    atomic.Int32
 	installedAt atomic.Pointer[time.Time]

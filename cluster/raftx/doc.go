@@ -7,7 +7,7 @@
 //	config.go     Raft is slow to notice a silent leader, and logs too much
 //	handover.go   Raft's own transfer can refuse writes for good
 //	inbound.go    heartbeats must not wait for the disk, or installs erase what was acknowledged
-//	log.go        Raft bounds its queues by count, not by size
+//	log.go        Raft bounds its queues by count, not by size, and believes in entries that it has erased
 //	notices.go    followers learn of commits late
 //	transport.go  Raft backs off for seconds, and a follower can commit what it has not matched
 //	votes.go      Raft refuses a vote by a stale configuration

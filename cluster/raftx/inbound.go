@@ -25,7 +25,7 @@ func (r *Raft) Serve(from identity.Identity, request any, snapshot io.Reader) (a
 	case *raft.AppendEntriesRequest:
 		return r.serveAppend(call)
 	case *raft.InstallSnapshotRequest:
-		return r.serveInstall(call, snapshot)
+		return r.serveInstall(call, &sizedReader{rest: io.LimitedReader{R: snapshot, N: call.Size}})
 	case *raft.RequestVoteRequest:
 		return r.serveCandidate(from, call, &call.RPCHeader)
 	case *raft.RequestPreVoteRequest:
@@ -77,6 +77,23 @@ func (r *Raft) serveInstall(call *raft.InstallSnapshotRequest, snapshot io.Reade
 		return nil, err
 	}
 	return r.deliver(call, snapshot)
+}
+
+// sizedReader reads a known number of bytes, and keeps failing once it has
+// failed: Raft drains a snapshot that it gave up on, and must not wait again.
+type sizedReader struct {
+	rest io.LimitedReader
+	err  error
+}
+
+func (r *sizedReader) Read(p []byte) (n int, _ error) {
+	if r.err == nil {
+		n, r.err = r.rest.Read(p)
+	}
+	if errors.Is(r.err, io.EOF) && r.rest.N > 0 {
+		r.err = io.ErrUnexpectedEOF
+	}
+	return n, r.err
 }
 
 // deliver gives Raft a call, and waits for its result.

@@ -117,6 +117,33 @@ func TestAppendsGoOnAfterASnapshot(t *testing.T) {
 	}
 }
 
+func TestAnErasedTailConflictsUntilTheNextAppend(t *testing.T) {
+	n := newLedNode(t)
+	n.append(2, 1, 20, 1)
+	n.install(3, 5)
+	n.install(3, 10)
+	seen := log{n.stores.Log, n.Raft}
+	var entry raft.Log
+	if err := seen.GetLog(11, &entry); err != nil || entry.Term != 0 {
+		t.Errorf("entry 11 is of term %d: %v", entry.Term, err)
+	}
+	n.append(3, 10, 11, 10)
+	if err := seen.GetLog(12, &entry); !errors.Is(err, raft.ErrLogNotFound) {
+		t.Errorf("entry 12 gives %v", err)
+	}
+}
+
+func TestASnapshotThatIsCutShortGoesOnFailing(t *testing.T) {
+	var sent bytes.Buffer
+	snapshot := &sizedReader{rest: io.LimitedReader{R: &sent, N: 2}}
+	for range 2 {
+		sent.WriteByte(0)
+		if _, err := io.ReadAll(snapshot); !errors.Is(err, io.ErrUnexpectedEOF) {
+			t.Errorf("reading it gives %v", err)
+		}
+	}
+}
+
 func TestAppendsDoNotPileUpBehindABusyRaft(t *testing.T) {
 	t.Parallel()
 	n := newLedNode(t)

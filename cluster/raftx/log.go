@@ -20,8 +20,18 @@ type log struct {
 	raft *Raft
 }
 
+// erasedTail works round a fault of hashicorp/raft. After installing a snapshot, Raft erases
+// the log but goes on believing in its old last index. If that index is past the snapshot, Raft
+// can match no later append, and asks for the snapshot for ever. So until the next append, the
+// erased entries read as conflicting ones, and Raft truncates them in the usual way.
+type erasedTail struct{ snapshotIndex, lastIndex uint64 }
+
 func (l log) GetLog(index uint64, entry *raft.Log) error {
 	err := l.Log.GetLog(index, entry)
+	if tail := l.raft.compactor.erased.Load(); err != nil && tail != nil && tail.snapshotIndex < index && index <= tail.lastIndex {
+		*entry = raft.Log{Index: index, Type: raft.LogNoop}
+		return nil
+	}
 	dropData(entry)
 	return err
 }
@@ -35,6 +45,7 @@ func (l log) StoreLogs(entries []*raft.Log) error {
 	if err := l.Log.StoreLogs(entries); err != nil {
 		return err
 	}
+	l.raft.compactor.erased.Store(nil)
 	l.raft.config.Synced(time.Since(began))
 	for _, entry := range entries { // a leader's Raft keeps these very entries until they are applied
 		dropped := dropData(entry)

@@ -77,8 +77,10 @@ func (m machine) Restore(content io.ReadCloser) error {
 	}
 	m.config.Members.Commit(decode(meta.Configuration), fsm.Index(meta.Index))
 	select {
-	case <-m.started: // it came from the leader, not from this node's disk
-		m.stores.Log.Superseded(meta.Index)
+	case <-m.started: // it came from the leader, so Raft erases the log next
+		if last, _ := m.stores.Log.LastIndex(); last > meta.Index { // else the tail of an earlier install stands
+			m.compactor.erased.Store(&erasedTail{meta.Index, last})
+		}
 	default:
 	}
 	m.compactor.restored(meta)

@@ -2,7 +2,6 @@ package storage
 
 import (
 	"errors"
-	"sync/atomic"
 	"time"
 
 	"github.com/hashicorp/raft"
@@ -28,15 +27,6 @@ type Log struct {
 	// deleteChunk is the most old entries to delete in one write.
 	deleteChunk uint64
 	cache       logCache
-	erased      atomic.Pointer[erasedTail]
-}
-
-// erasedTail works round a fault of hashicorp/raft. After installing a snapshot, Raft erases
-// the log but goes on believing in its old last index. If that index is past the snapshot, Raft
-// can match no later append, and asks for the snapshot for ever. So until the next append, the
-// erased entries read as conflicting ones, and Raft truncates them in the usual way.
-type erasedTail struct {
-	snapshotIndex, lastIndex uint64
 }
 
 // Overdue returns how much longer than it should the write under way has taken.
@@ -53,14 +43,6 @@ func (l *Log) OpenFiles() int {
 // IsMonotonic makes Raft erase the log when it installs a snapshot, so that
 // there is never a gap in it.
 func (l *Log) IsMonotonic() bool { return true }
-
-// Superseded is to be called when a snapshot that the log does not lead up to
-// has been installed, just before Raft erases the log.
-func (l *Log) Superseded(snapshotIndex uint64) {
-	if last, _ := l.LastIndex(); last > snapshotIndex {
-		l.erased.Store(&erasedTail{snapshotIndex, last})
-	}
-}
 
 // FirstIndex implements raft.LogStore.
 func (l *Log) FirstIndex() (uint64, error) { return l.index(l.store.FirstIndex), nil }
@@ -88,10 +70,6 @@ func (l *Log) GetLog(index uint64, entry *raft.Log) (missing error) {
 		}
 		return err
 	})
-	if tail := l.erased.Load(); missing != nil && tail != nil && tail.snapshotIndex < index && index <= tail.lastIndex {
-		*entry = raft.Log{Index: index, Type: raft.LogNoop}
-		return nil
-	}
 	return missing
 }
 
@@ -106,7 +84,6 @@ func (l *Log) StoreLogs(entries []*raft.Log) error {
 	}
 	l.guard.write(size, func() error { return l.store.StoreLogs(entries) })
 	l.cache.add(entries)
-	l.erased.Store(nil)
 	return nil
 }
 

@@ -176,24 +176,6 @@ func TestALogThatASnapshotHasOvertakenIsErasedAtStart(t *testing.T) {
 	})
 }
 
-func TestAnErasedTailConflictsUntilTheNextAppend(t *testing.T) {
-	onEachStore(t, func(t *testing.T, store LogStore) {
-		must(t, withStores(t.TempDir(), store, func(s *Stores) {
-			appendEntries(t, s, 2, 20)
-			s.Log.Superseded(10)
-			must(t, s.Log.DeleteRange(1, 20))
-			var after raft.Log
-			if must(t, s.Log.GetLog(11, &after)); after.Term != 0 {
-				t.Errorf("the term is %d, want 0", after.Term)
-			}
-			appendEntries(t, s, 11, 11)
-			if err := s.Log.GetLog(12, &after); !errors.Is(err, raft.ErrLogNotFound) {
-				t.Errorf("entry 12 gives %v", err)
-			}
-		}))
-	})
-}
-
 func TestASnapshotThatIsBeingSentOutlivesItsReplacement(t *testing.T) {
 	must(t, withStores(t.TempDir(), WAL, func(s *Stores) {
 		state := bytes.Repeat([]byte("state"), 1<<20)

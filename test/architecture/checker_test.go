@@ -36,7 +36,7 @@ func (c checker) breaches(t *testing.T, broken rule, pkg string, paths ...string
 	t.Helper()
 	var files []*ast.File
 	for _, path := range paths {
-		file, err := parser.ParseFile(c.files, path, nil, 0)
+		file, err := parser.ParseFile(c.files, path, nil, parser.ParseComments)
 		if err != nil {
 			t.Fatal(err)
 		}

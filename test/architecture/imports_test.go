@@ -48,14 +48,18 @@ func layerOf(pkg string) int {
 	return found
 }
 
+func mayImportRaft(pkg string) bool {
+	return pkg == "cluster/raftx" || pkg == "cluster/peer" || within(pkg, "cluster/storage") || within(pkg, "test")
+}
+
 // objection says why one of our packages may not import a path, if it may not.
 func objection(pkg, path string) string {
 	imported, ours := strings.CutPrefix(path, module)
 	switch {
 	case layerOf(pkg) < 0:
 		return "it has no place among the layers"
-	case strings.HasPrefix(path, "github.com/hashicorp/raft") && !within(pkg, "cluster") && !within(pkg, "test"):
-		return "only cluster knows of Raft"
+	case strings.HasPrefix(path, raftLibrary) && !mayImportRaft(pkg):
+		return "only cluster/raftx, cluster/storage and cluster/peer know of hashicorp/raft"
 	case ours && layerOf(imported) < layerOf(pkg):
 		return "imports point down the layers"
 	case ours && layers[layerOf(pkg)] == families && layerOf(imported) == layerOf(pkg):
@@ -94,8 +98,11 @@ func TestWrongImportsAreCaught(t *testing.T) {
 		{"datastructs", module + "resp"},
 		{"cmd/node", module + "test/support/harness"},
 		{"server", module + "fsm/fsmtest"},
-		{"server", "github.com/hashicorp/raft"},
-		{"cmd/node", "github.com/hashicorp/raft-boltdb/v2"},
+		{"server", raftLibrary},
+		{"cluster", raftLibrary},
+		{"cluster/leader", raftLibrary},
+		{"cluster/peerless", raftLibrary},
+		{"cmd/node", raftLibrary + "-boltdb/v2"},
 		{"util", "fmt"},
 	} {
 		if objection(wrong[0], wrong[1]) == "" {
