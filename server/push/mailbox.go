@@ -56,14 +56,19 @@ func (m *Mailbox) Posted() int64 { return m.posted.Load() }
 // HasUpTo reports whether any message up to a place has yet to be collected.
 func (m *Mailbox) HasUpTo(place int64) bool { return m.collected.Load() < place }
 
-// Collect takes the messages up to a place. They are shared with other mailboxes.
+// Collect takes the messages up to a place. They are shared with other mailboxes. If it
+// leaves any, it interrupts the client again, since only a post to an empty Mailbox does.
 func (m *Mailbox) Collect(place int64) (messages [][]byte) {
 	if !m.HasUpTo(place) {
 		return nil
 	}
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	return m.take(int(max(place-m.collected.Load(), 0)))
+	messages = m.take(int(max(place-m.collected.Load(), 0)))
+	if len(m.messages) > 0 {
+		m.client.Interrupt()
+	}
+	return messages
 }
 
 func (m *Mailbox) take(count int) (messages [][]byte) {

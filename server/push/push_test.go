@@ -12,11 +12,11 @@ import (
 )
 
 type client struct {
-	bytes, unsent int
-	isKilled      bool
+	bytes, unsent           int
+	isInterrupted, isKilled bool
 }
 
-func (*client) Interrupt()                {}
+func (c *client) Interrupt()              { c.isInterrupted = true }
 func (*client) Dismiss()                  {}
 func (c *client) Unsent() int             { return c.unsent }
 func (c *client) CountMessages(bytes int) { c.bytes += bytes }
@@ -29,9 +29,13 @@ func TestAMailboxIsCollectedUpToAPlace(t *testing.T) {
 	hub.Subscribe(m, pubsub.Channel, "news")
 	hub.Publish("news", "first")
 	place := m.Posted()
+	c.isInterrupted = false // the connection has woken
 	hub.Publish("news", "second")
 	if got := m.Collect(place); len(got) != 1 || !bytes.Contains(got[0], []byte("first")) || m.Collect(place) != nil {
 		t.Fatalf("got %q, want the first message once", got)
+	}
+	if !c.isInterrupted {
+		t.Error("nothing will wake the connection for the second message")
 	}
 
 	c.unsent = limits.UnreadMessageBytes

@@ -2,6 +2,7 @@ package server
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 )
@@ -34,6 +35,16 @@ func TestPubSub(t *testing.T) {
 			for i := range 12 {
 				c.hear(message("news", fmt.Sprint(i)))
 			}
+		}
+	})
+
+	th.both("a subscriber that sends nothing hears every burst to its end", func(s stage) {
+		const burst = 200
+		subscriber, publisher := s.client(0), s.client(0)
+		subscriber.do("SUBSCRIBE bursts", ack("subscribe", "bursts", 1))
+		for range 50 {
+			publisher.do(strings.Repeat("PUBLISH bursts x; ", burst)+"PING", append(slices.Repeat([]string{integer(1)}, burst), "PONG")...)
+			subscriber.hear(slices.Repeat([]string{message("bursts", "x")}, burst)...)
 		}
 	})
 
