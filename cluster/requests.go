@@ -57,7 +57,7 @@ func (n *Node) CatchUpOnce() (at logical.Time, _ error) {
 }
 
 // Read runs reads as of a time from CatchUp or CatchUpOnce. See fsm.Machine.Read.
-func (n *Node) Read(request *fsm.Request, at logical.Time, maxBytes int) (ran int, premature bool) {
+func (n *Node) Read(request *fsm.Request, at logical.Time, maxBytes int) (premature bool) {
 	return n.replica.Read(request, at, maxBytes)
 }
 

@@ -12,9 +12,9 @@ import (
 )
 
 const (
-	// KeptDenials is how many different denials ACL LOG has, and DeniedTextBytes is how
-	// much it has of a key or a name. Effects records no more than that.
-	KeptDenials     = 128
+	// KeptDenials is how many different denials ACL LOG has. Effects records no more.
+	KeptDenials = 128
+	// DeniedTextBytes is how much of a key or a name a denial keeps.
 	DeniedTextBytes = 1024
 	// keptCalls is the most calls for which Reset keeps room.
 	keptCalls = 4096

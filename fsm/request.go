@@ -131,23 +131,23 @@ func (r *Request) afterPart(part *command.Call, replyStart int) {
 }
 
 // Read runs steps that are not logged, as of a time that the leader has given.
-// It returns how many it ran. It stops after a step that blocks, once it has
+// r.Ran counts those that it ran. It stops after a step that blocks, once it has
 // written maxBytes of replies, or at a step that is postponed or premature. A premature
 // step has met a deadline which no committed entry has passed, and must ride in a batch.
-func (m *Machine) Read(r *Request, now logical.Time, seed uint64, maxBytes int) (ran int, premature bool) {
+func (m *Machine) Read(r *Request, now logical.Time, seed uint64, maxBytes int) (premature bool) {
 	runner := runner{state: m.state, at: m.instant(now), seed: seed}
 	maxBytes += r.Reply.Len()
 	runner.start(r)
 	for i := range r.Steps {
 		step := &r.Steps[i]
 		if !runner.runUnlogged(r, step) {
-			return r.Ran, !r.Postponed
+			return !r.Postponed
 		}
 		if step.Blocked != nil || r.Reply.Len() >= maxBytes {
 			break
 		}
 	}
-	return r.Ran, false
+	return false
 }
 
 func (b *Batch) apply(m *Machine, _ Index, stamp Stamp, own []*Request) {

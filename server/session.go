@@ -62,12 +62,12 @@ func hello(c *conn, args []string) command.Error {
 	c.setProtocol(protocol)
 
 	c.reply.Map(7)
-	c.reply.TextField("server", "redis")
-	c.reply.TextField("version", local.RedisVersion)
-	c.reply.NumberField("proto", int64(protocol))
-	c.reply.NumberField("id", c.client.ID)
-	c.reply.TextField("mode", "standalone")
-	c.reply.TextField("role", "master")
+	c.reply.Field("server").Bulk("redis")
+	c.reply.Field("version").Bulk(local.RedisVersion)
+	c.reply.Field("proto").Int(int64(protocol))
+	c.reply.Field("id").Int(c.client.ID)
+	c.reply.Field("mode").Bulk("standalone")
+	c.reply.Field("role").Bulk("master")
 	c.reply.Bulk("modules")
 	c.reply.Array(0)
 	return ""

@@ -78,7 +78,7 @@ func New(config Config) *Replica {
 }
 
 // Read runs reads as of a time. See fsm.Machine.Read.
-func (r *Replica) Read(request *fsm.Request, at logical.Time, maxBytes int) (ran int, premature bool) {
+func (r *Replica) Read(request *fsm.Request, at logical.Time, maxBytes int) (premature bool) {
 	r.mu.RLock()
 	defer r.mu.RUnlock()
 	return r.machine.Read(request, at, r.config.Random(), maxBytes)

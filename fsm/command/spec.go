@@ -16,7 +16,7 @@ type Spec struct {
 	Keys  KeySpec
 	// Access is set if a user needs less than the usual rights to the keys, which are to read
 	// and write each key of a Write, and to read each key of a read. So a row that lacks it
-	// is too strict, and never too lax.
+	// is too strict, and never too lax. A Cost takes a key that is only written for a destination.
 	Access Access
 	// Channels says which arguments are channels that a user must have the right to.
 	Channels Channels

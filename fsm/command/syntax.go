@@ -112,6 +112,7 @@ func appendOptional(terms []Term, group Term) []Term {
 	return append(terms, group.Simplified())
 }
 
+// Simplified returns the only term of a group, with the group's marks, or else t itself.
 func (t Term) Simplified() Term {
 	if len(t.Choices) != 1 || len(t.Choices[0]) != 1 {
 		return t

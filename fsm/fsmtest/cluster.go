@@ -115,7 +115,7 @@ func (c *Cluster) Run(cmd fsm.Command) (string, *command.Block) {
 	batch := &fsm.Batch{ID: fsm.BatchID{Incarnation: c.incarnation, Sequence: c.sequence + 1}}
 	if spec.Has(command.Write) {
 		batch.Commands = []fsm.Command{cmd}
-	} else if _, premature := c.answering.Read(request, c.now, uint64(c.index), math.MaxInt32); !premature {
+	} else if premature := c.answering.Read(request, c.now, uint64(c.index), math.MaxInt32); !premature {
 		return string(reply.Bytes()), request.Steps[0].Blocked
 	}
 	c.sequence++

@@ -83,15 +83,15 @@ func raftMembers(c *Session, _ []string) command.Error {
 	c.reply.Array(len(status.Members))
 	for _, member := range status.Members {
 		c.reply.Map(7)
-		c.reply.TextField("id", member.ID)
-		c.reply.TextField("address", member.ClientAddress)
-		c.reply.TextField("peer", member.PeerAddress)
+		c.reply.Field("id").Bulk(member.ID)
+		c.reply.Field("address").Bulk(member.ClientAddress)
+		c.reply.Field("peer").Bulk(member.PeerAddress)
 		c.reply.Bulk("voter")
 		c.reply.Bool01(member.Voter)
 		c.reply.Bulk("leader")
 		c.reply.Bool01(member.ID == status.LeaderID)
-		c.reply.TextField("version", member.Release.Version)
-		c.reply.NumberField("level", int64(member.Release.Level))
+		c.reply.Field("version").Bulk(member.Release.Version)
+		c.reply.Field("level").Int(int64(member.Release.Level))
 	}
 	return ""
 }

@@ -117,17 +117,17 @@ func aclLog(l *Login, args []string) command.Error {
 	l.reply.Array(len(denials))
 	for _, d := range denials {
 		l.reply.Map(10)
-		l.reply.NumberField("count", d.Count)
-		l.reply.TextField("reason", d.Reason.String())
-		l.reply.TextField("context", d.Context)
-		l.reply.TextField("object", d.Object)
-		l.reply.TextField("username", d.User)
+		l.reply.Field("count").Int(d.Count)
+		l.reply.Field("reason").Bulk(d.Reason.String())
+		l.reply.Field("context").Bulk(d.Context)
+		l.reply.Field("object").Bulk(d.Object)
+		l.reply.Field("username").Bulk(d.User)
 		l.reply.Bulk("age-seconds")
 		l.reply.Double(float64(time.Since(d.Last).Milliseconds()) / 1000)
-		l.reply.TextField("client-info", d.Client)
-		l.reply.NumberField("entry-id", d.ID)
-		l.reply.NumberField("timestamp-created", d.First.UnixMilli())
-		l.reply.NumberField("timestamp-last-updated", d.Last.UnixMilli())
+		l.reply.Field("client-info").Bulk(d.Client)
+		l.reply.Field("entry-id").Int(d.ID)
+		l.reply.Field("timestamp-created").Int(d.First.UnixMilli())
+		l.reply.Field("timestamp-last-updated").Int(d.Last.UnixMilli())
 	}
 	return ""
 }

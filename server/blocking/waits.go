@@ -253,7 +253,8 @@ func (ws *Waits) try(w *Wait) {
 	})
 }
 
-// failed ends a wait whose try has failed, and offers others what it has left. No entry may come to do so.
+// failed ends a wait whose try has failed. It then serves the waits behind it, which
+// would otherwise have to wait for the next entry to be applied.
 func (ws *Waits) failed(w *Wait, err error) {
 	ws.tried(w, &Outcome{Err: err})
 	ws.Node.Inspect(func(m *fsm.Machine, _ logical.Time) { ws.Serve(m) })

@@ -28,18 +28,6 @@ func (r Reply) DoneUnless(err error) command.Error {
 	return r.Done()
 }
 
-// TextField writes a pair of a map.
-func (r Reply) TextField(name, value string) {
-	r.Bulk(name)
-	r.Bulk(value)
-}
-
-// NumberField writes a pair of a map.
-func (r Reply) NumberField(name string, value int64) {
-	r.Bulk(name)
-	r.Int(value)
-}
-
 // IsOutage reports whether an error comes of having no leader or no majority.
 func IsOutage(err error) bool {
 	return errors.Is(err, cluster.ErrTryAgain) || errors.Is(err, cluster.ErrUncertain)

@@ -12,7 +12,7 @@ import (
 type Node interface {
 	CatchUpWithin(timeout time.Duration) (logical.Time, error)
 	CatchUpOnce() (logical.Time, error)
-	Read(request *fsm.Request, at logical.Time, maxBytes int) (ran int, premature bool)
+	Read(request *fsm.Request, at logical.Time, maxBytes int) (premature bool)
 	SubmitWithin(timeout time.Duration, hasLeft func() bool, request *fsm.Request, done func(error))
 	SubmitUntilApplied(command fsm.Command)
 	IsCutOff() bool

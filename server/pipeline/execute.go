@@ -60,7 +60,7 @@ func (p *Pipeline) read() error {
 	}
 	at, err := catchUp()
 	for premature := false; err == nil && !premature && !p.IsEmpty(); {
-		_, premature = p.shared.Node.Read(&p.request, at, socket.ChunkBytes)
+		premature = p.shared.Node.Read(&p.request, at, socket.ChunkBytes)
 		p.takeResults()
 		p.conn.FlushIfLarge()
 		if p.conn.IsKilled() {

@@ -65,7 +65,7 @@ type options struct {
 // turn. After very many reads it cannot, and the effect is as if the Tracker had run out of room.
 func (t *options) Track(call *command.Call) {
 	isExcluded := t.Broadcast || (t.optIn && !t.caching) || (t.optOut && t.caching)
-	if isExcluded || call.Spec.Has(command.Write) || call.Spec.Group == "scripting" {
+	if isExcluded || call.Spec.Has(command.Write) || call.Spec.Has(command.RunsScript) {
 		return
 	}
 	read := func(key string) { t.tracker.Read(t.Owner, key) }
@@ -255,7 +255,7 @@ func clientTrackingInfo(c *Tracking, _ []string) command.Error {
 	for _, name := range flags {
 		c.reply.Bulk(name)
 	}
-	c.reply.NumberField("redirect", c.Redirection())
+	c.reply.Field("redirect").Int(c.Redirection())
 	c.reply.Bulk("prefixes")
 	c.reply.Bulks(prefixes)
 	return ""

@@ -137,8 +137,8 @@ func (b *batch) Register(*fsm.Step) { b.make() }
 // make makes the changes, and records what their replies need.
 func (b *batch) make() {
 	b.made, b.postedBefore = deltas{}, b.mailbox.Posted()
-	// The verdict is kept. Once a forbidden channel is unsubscribed, nothing else would show
-	// that the mailbox may have messages which the client must not get.
+	// This marks the login as revoked if it has lost a right. Once a forbidden channel is unsubscribed,
+	// nothing else would show that the mailbox may have messages which the client must not get.
 	b.login.KeepsRights(b.topics)
 	for i := range b.changes {
 		c, apply := &b.changes[i], b.remove

@@ -205,7 +205,8 @@ func (s *Set) makeThroughLog(b *batch, planned deltas) error {
 		b.make()
 	}
 	if isSubmitted {
-		// What was announced, or may have been, is put right.
+		// The plan has been announced, so only the difference from it remains. After an
+		// error the log may lack the plan, so even a topic with no difference is announced again.
 		for topic, delta := range planned {
 			b.made[topic] -= delta
 			if b.made[topic] == 0 && err == nil {

@@ -16,8 +16,12 @@ import (
 	"github.com/latchkey-kv/latchkey/server/settings"
 )
 
-// queuedArgBytes is what an argument takes in a transaction, beside its text.
-const queuedArgBytes = 48
+const (
+	// queuedArgBytes is what an argument takes in a transaction, beside its text.
+	queuedArgBytes = 48
+	// queuedCallBytes is what a command takes in the effects of EXEC.
+	queuedCallBytes = 80
+)
 
 // Rows returns the commands.
 func Rows() []local.Row[*State] {
@@ -84,12 +88,12 @@ func (s *State) Size() (commands, bytes int) {
 	return s.queue.count, s.queue.bytes
 }
 
-// Footprint returns the memory that the queue takes.
+// Footprint returns the memory that the queue takes, and that running it will.
 func (s *State) Footprint() int {
 	if s.queue == nil || s.queue.isDropped {
 		return 0
 	}
-	return s.queue.bytes + s.queue.args*queuedArgBytes
+	return s.queue.bytes + s.queue.args*queuedArgBytes + s.queue.count*queuedCallBytes
 }
 
 // Enqueue queues a command and answers it, or returns why it is to be rejected.

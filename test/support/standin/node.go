@@ -128,7 +128,7 @@ func (n *Node) CatchUpWithin(timeout time.Duration) (logical.Time, error) {
 func (n *Node) CatchUpOnce() (logical.Time, error) { return 0, nil }
 
 // Read runs reads.
-func (n *Node) Read(request *fsm.Request, at logical.Time, maxBytes int) (ran int, premature bool) {
+func (n *Node) Read(request *fsm.Request, at logical.Time, maxBytes int) (premature bool) {
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	return n.replica.Machine().Read(request, at, 0, maxBytes)

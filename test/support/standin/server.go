@@ -31,7 +31,7 @@ func Serve(t *testing.T) *Server {
 	s := &Server{Server: server.New(server.Config{Memory: 1024 * limits.MiB, Logger: hclog.NewNullLogger()}), t: t, listener: make(listener)}
 	s.Node = NewNode(t, s.Observer())
 	go func() {
-		if err := s.Server.Serve(s.Node, s.listener); err != nil {
+		if err := s.Serve(s.Node, s.listener); err != nil {
 			t.Error(err)
 		}
 	}()
