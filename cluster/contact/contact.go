@@ -11,9 +11,13 @@ import (
 // give up on a reply, and send the command again.
 const DefaultRequestTimeout = 2500 * time.Millisecond
 
-// longestStep is the most that one Update counts for, so that a pause of this process is
-// not taken for a silence of the others.
-const longestStep = 500 * time.Millisecond
+const (
+	// longestStep is the most that one Update counts for, so that a pause of this process is
+	// not taken for a silence of the others.
+	longestStep = 500 * time.Millisecond
+	// longestGapStep is the same for a gap, which may be as short as the request timeout.
+	longestGapStep = 100 * time.Millisecond
+)
 
 // State is how a node stands with its leader at one moment.
 type State struct {
@@ -81,7 +85,7 @@ func (m *Monitor) Update(now time.Time, state State) Change {
 		lost = min(lost, state.Silence)
 	}
 	m.lost.Store(int64(min(lost, 2*m.CutOffTime)))
-	m.streak += step
+	m.streak += min(step, longestGapStep)
 	if state.HasLeader {
 		m.streak = 0
 	}

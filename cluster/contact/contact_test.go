@@ -65,4 +65,9 @@ func TestAPauseOfTheProcessIsNoOutage(t *testing.T) {
 	if change := m.Update(m.updatedAt.Add(time.Hour), State{}); change.CutOff || change.Gap || m.IsOutOfContact() {
 		t.Errorf("it reports %+v", change)
 	}
+	m = NewMonitor(700*time.Millisecond, 0)
+	m.Update(m.updatedAt.Add(time.Hour), State{})
+	if _, gaps := pass(m, 400*time.Millisecond, State{}); gaps != 0 {
+		t.Error("a pause and then an election make a gap")
+	}
 }
