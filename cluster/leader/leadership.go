@@ -1,5 +1,5 @@
 // Package leader is what a node does, beside Raft, in a term that it leads. Each job is a
-// type with its own lock:
+// type, with its own lock if it shares state:
 //
 //	progress    probes the followers, and keeps their answers
 //	appender    stamps proposals, and appends them in that order

@@ -6,7 +6,11 @@ import (
 
 func (i injection) snapshot() string {
 	return ids(only(i.victims()[:1+i.random.IntN(len(i.members))], func(node *Node) bool {
-		return node.Up() && i.ask(node, "RAFT.SNAPSHOT").Type != '-'
+		if !node.Up() {
+			return false
+		}
+		reply := i.ask(node, "RAFT.SNAPSHOT")
+		return reply.Type != '-' && reply.outcome != refused
 	}))
 }
 

@@ -100,10 +100,14 @@ func (s *schedule) disarmCrashes() {
 func (i injection) drift() string {
 	slow := -greatestDrift * oneOf(i.random, 0, 0.5, 1)
 	i.round.hasFastClocks.Store(i.round.hasFastClocks.Load() || slow+greatestDrift > 0)
-	var gains []float64
-	for _, node := range i.round.nodes {
-		gains = append(gains, oneOf(i.random, slow, slow+greatestDrift))
-		i.round.simulation.SetDrift(node, gains[len(gains)-1])
+	gains := make([]float64, len(i.round.nodes))
+	fast := 1 + i.random.IntN(max(len(gains)-1, 1)) // so that some clocks differ
+	for place, n := range i.random.Perm(len(gains)) {
+		gains[n] = slow
+		if place < fast {
+			gains[n] += greatestDrift
+		}
+		i.round.simulation.SetDrift(i.round.nodes[n], gains[n])
 	}
 	return fmt.Sprint("the clocks gain ", gains)
 }
@@ -187,7 +191,11 @@ func (i injection) loss() string {
 func (s *schedule) greatestMinority() int { return (len(s.members) - 1) / 2 }
 
 func (i injection) sendAway(nodes []*Node, episodes int) string {
-	oneOf(i.random, i.kill, i.cutPower)(nodes)
+	if i.random.IntN(2) == 0 {
+		i.kill(nodes)
+	} else {
+		i.losePower(nodes)
+	}
 	for _, node := range nodes {
 		i.absent[node] = episodes
 	}
