@@ -56,19 +56,13 @@ func (p *Pipeline) sleep(w *blocking.Wait) blocking.Outcome {
 		if !conn.IsDismissed() { // else the replies wait for the end of the pipeline
 			conn.Flush()
 		}
-		isLeaving := true
-		switch {
-		case conn.IsDismissed() && w.Block.Queued:
-			p.Waiter.Unblock(cluster.ErrUncertain)
-		case conn.IsDismissed():
-			p.Waiter.Unblock(cluster.ErrTryAgain)
-		case isLate || conn.IsGone() || conn.IsKilled():
-			p.Waiter.Unblock(nil)
-		default:
-			isLeaving = false
+		isLeaving := conn.IsDismissed() || isLate || conn.IsGone() || conn.IsKilled()
+		if isLeaving {
+			p.Waiter.Unblock(p.errorOnLeaving(w))
 		}
-		if end := w.Outcome(); end != nil {
-			end.ReadAgain = end.ReadAgain && !isLeaving
+		if end := w.Outcome(); end != nil && end.ReadAgain && isLeaving {
+			return blocking.Outcome{Err: p.errorOnLeaving(w)}
+		} else if end != nil {
 			return *end
 		}
 		if isLeaving { // a try is in flight
@@ -77,4 +71,15 @@ func (p *Pipeline) sleep(w *blocking.Wait) blocking.Outcome {
 			isLate = conn.Await(p.blockedUntil)
 		}
 	}
+}
+
+// errorOnLeaving returns what ends a wait that cannot go on. It is nil for a timeout.
+func (p *Pipeline) errorOnLeaving(w *blocking.Wait) error {
+	switch {
+	case !p.conn.IsDismissed():
+		return nil
+	case w.Block.Queued:
+		return cluster.ErrUncertain
+	}
+	return cluster.ErrTryAgain
 }

@@ -40,6 +40,19 @@ func TestABlockedCommandKeepsItsTimeoutThroughARetry(t *testing.T) {
 	})
 }
 
+func TestAReaderThatIsWokenAsItIsSentAwayIsNotToldOfATimeout(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		s := standin.Serve(t)
+		for range 20 {
+			reader := s.Dial()
+			reader.Send("XREAD BLOCK 0 STREAMS log $")
+			s.Observer().EntriesSkipped()
+			s.Observer().CutOff()
+			reader.Expect("(error) TRYAGAIN …")
+		}
+	})
+}
+
 func TestAReadIsPostponedUntilThereIsRoomForItsReply(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		s := standin.Serve(t)
