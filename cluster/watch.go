@@ -23,6 +23,7 @@ func (n *Node) watch() {
 		}
 		n.proposer.Expire(now)
 		n.reader.Expire(now)
+		n.master.NoteLeader()
 		n.master.RetireIfStuck(change.Step, n.clock.Latest().Age())
 		raft := n.raft.Load()
 		if raft == nil {

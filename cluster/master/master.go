@@ -53,6 +53,7 @@ type Tracker struct {
 	retiring atomic.Bool
 	// probedOn is the channel of the leader's last probe.
 	probedOn atomic.Pointer[peer.Channel]
+	leader   atomic.Pointer[leaderSighting]
 	// stuck is how long this node has been cut off although it hears a leader.
 	stuck time.Duration
 
@@ -65,6 +66,7 @@ type Tracker struct {
 func NewTracker(config Config) *Tracker {
 	t := &Tracker{config: config}
 	t.current.Store(&fsm.Master{})
+	t.leader.Store(&leaderSighting{})
 	return t
 }
 
@@ -105,7 +107,30 @@ func (t *Tracker) SeemsToServe(master fsm.Master) bool {
 		return t.identifyRun(master) == appointedRun
 	}
 	// If the leader has not replaced it by now, only this node fails to reach it.
-	return time.Since(state.Since) > longestSilence(master)+dismissalTime
+	return min(time.Since(state.Since), t.ledFor()) > longestSilence(master)+dismissalTime
+}
+
+// leaderSighting is when this node first had a route to the leader of a term.
+type leaderSighting struct {
+	term fsm.Term
+	at   time.Time
+}
+
+// NoteLeader is called often, by one goroutine.
+func (t *Tracker) NoteLeader() {
+	if route, ok := t.config.Route(); ok && route.Term != t.leader.Load().term {
+		t.leader.Store(&leaderSighting{route.Term, time.Now()})
+	}
+}
+
+// ledFor returns the least time that the present leader has had to replace a silent master.
+// Each leader counts that silence from the start of its own term.
+func (t *Tracker) ledFor() time.Duration {
+	route, ok := t.config.Route()
+	if seen := t.leader.Load(); ok && seen.term == route.Term {
+		return time.Since(seen.at)
+	}
+	return 0
 }
 
 // longestSilence is how long a master may go unheard before it is replaced.

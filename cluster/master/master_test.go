@@ -49,3 +49,30 @@ func TestASilentMasterIsReplacedOnlyOnceItHasSentItsClientsAway(t *testing.T) {
 		}
 	})
 }
+
+type linkedMembers struct {
+	Members
+	links map[string]*peer.Link
+}
+
+func (m linkedMembers) Links() map[string]*peer.Link { return m.links }
+
+func TestAMasterThatWentSilentInAnOutageIsNotNamedBeforeTheNewLeaderCanReplaceIt(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		term := fsm.Term(1)
+		tracker := NewTracker(Config{
+			Members: linkedMembers{links: map[string]*peer.Link{"b": {}}},
+			Route:   func() (peer.Route, bool) { return peer.Route{Term: term}, true },
+		})
+		tracker.NoteLeader()
+		time.Sleep(time.Minute)
+		term++
+		for _, want := range []bool{false, false, true} {
+			if got := tracker.SeemsToServe(appointed(1, "b")); got != want {
+				t.Errorf("it seems to serve: %v", got)
+			}
+			tracker.NoteLeader()
+			time.Sleep(3 * time.Second)
+		}
+	})
+}

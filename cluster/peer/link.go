@@ -1,6 +1,7 @@
 package peer
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"io"
@@ -113,8 +114,8 @@ type LinkState struct {
 	TimedOut bool
 }
 
-// State returns the link's.
-func (l *Link) State() LinkState { return *l.state.Load() }
+// State returns the link's. The zero Link has always been down.
+func (l *Link) State() LinkState { return *cmp.Or(l.state.Load(), &LinkState{}) }
 
 // Link starts a Link. It calls connected each time that it has a new Channel.
 func (m *Mesh) Link(node, nonce string, connected func()) *Link {
