@@ -54,12 +54,14 @@ type discoveryGate struct {
 // enter begins a turn. Handling a message takes no time, so the shortest sleep lets that finish.
 func (g *discoveryGate) enter() (leave func()) {
 	g.turns.Lock()
-	time.Sleep(time.Nanosecond) // for the messages that waited for the last turn
 	ended := make(chan struct{})
 	g.turnEnded.Store(&ended)
-	time.Sleep(time.Nanosecond) // for one that has only just passed
+	time.Sleep(time.Nanosecond) // for a message that has only just passed
 	return func() {
 		close(ended)
+		// The messages that waited are handled before the new connection is used. With
+		// latency, they would be before it was even made.
+		time.Sleep(time.Nanosecond)
 		g.turns.Unlock()
 	}
 }
