@@ -22,15 +22,17 @@ func (n *Node) Master() fsm.Master {
 // AwaitMaster waits out a change of master, so that no client is sent to a node that has
 // gone. The caller must have had a read index. The only error is ErrTryAgain.
 func (n *Node) AwaitMaster(ctx context.Context, timeout time.Duration) (fsm.Master, error) {
-	for start := time.Now(); !n.IsCutOff() && ctx.Err() == nil; sched.Sleep(ctx, 10*time.Millisecond) {
+	for start := time.Now(); !n.IsCutOff() && ctx.Err() == nil; {
 		master := n.Master()
 		isLeader := master.Address != "" && !n.Level().Has(level.ReplicatedMaster) // which has just given a read index
-		if isLeader || n.master.SeemsToServe(master) {
+		if isLeader || n.master.SeemsToServe(master, start) {
 			return master, nil
 		}
 		if time.Since(start) > timeout {
 			break
 		}
+		// Most waits are for one round trip to the master.
+		sched.Sleep(ctx, min(time.Since(start)/2+200*time.Microsecond, 10*time.Millisecond))
 	}
 	return fsm.Master{}, ErrTryAgain
 }

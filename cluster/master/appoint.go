@@ -44,7 +44,7 @@ func (s *Succession) hasStopped(ctx context.Context, master fsm.Master) bool {
 		return true
 	case master.Node == s.config.Self.Node:
 		return false
-	case s.identifyRun(master) == laterRun:
+	case s.identifyRun(master, time.Time{}) == laterRun:
 		return true
 	}
 	if ackedAt := s.ackedAt(master.Node); ackedAt.After(s.heardAt) {

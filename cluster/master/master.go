@@ -57,7 +57,7 @@ type Tracker struct {
 	// stuck is how long this node has been cut off although it hears a leader.
 	stuck time.Duration
 
-	// lastRun is the last answer to identifyRun. It stands for as long as its channel and the master do.
+	// lastRun is the last answer to identifyRun.
 	lastRun  atomic.Pointer[runAnswer]
 	isAsking atomic.Bool
 }
@@ -91,8 +91,8 @@ func (t *Tracker) Note(master fsm.Master) {
 	}
 }
 
-// SeemsToServe reports whether clients may be sent to a master.
-func (t *Tracker) SeemsToServe(master fsm.Master) bool {
+// SeemsToServe reports whether a client that asked at some time may be sent to a master.
+func (t *Tracker) SeemsToServe(master fsm.Master, askedAt time.Time) bool {
 	link := t.config.Members.Links()[master.Node]
 	switch {
 	case master.Address == "" || master.Stage != fsm.Serving:
@@ -104,7 +104,7 @@ func (t *Tracker) SeemsToServe(master fsm.Master) bool {
 	}
 	state := link.State()
 	if state.IsUp {
-		return t.identifyRun(master) == appointedRun
+		return t.identifyRun(master, askedAt) == appointedRun
 	}
 	// If the leader has not replaced it by now, only this node fails to reach it.
 	return min(time.Since(state.Since), t.ledFor()) > longestSilence(master)+dismissalTime

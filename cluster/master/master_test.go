@@ -68,7 +68,7 @@ func TestAMasterThatWentSilentInAnOutageIsNotNamedBeforeTheNewLeaderCanReplaceIt
 		time.Sleep(time.Minute)
 		term++
 		for _, want := range []bool{false, false, true} {
-			if got := tracker.SeemsToServe(appointed(1, "b")); got != want {
+			if got := tracker.SeemsToServe(appointed(1, "b"), time.Now()); got != want {
 				t.Errorf("it seems to serve: %v", got)
 			}
 			tracker.NoteLeader()
