@@ -3,6 +3,7 @@ package fault
 import (
 	"math"
 	"math/rand/v2"
+	"slices"
 	"sync"
 	"time"
 
@@ -22,6 +23,9 @@ const (
 	stall cause = "stall"
 	// unreachable is a fault of the network between the node and its clients.
 	unreachable cause = "unreachable"
+	// staleName is a restart of the master after a Sentinel named it, and before the client
+	// connected. go-redis waits for every Sentinel's answer, and then acts on the first.
+	staleName cause = "stale-name"
 )
 
 // shortestStall is how long a node must leave a PING unanswered to count as stalled. It
@@ -39,6 +43,23 @@ type outage struct {
 type outages struct {
 	mu  sync.Mutex
 	all []outage
+	// launches has when each node's processes began.
+	launches map[string][]time.Duration
+}
+
+func (o *outages) addLaunch(node string, at time.Duration) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	if o.launches == nil {
+		o.launches = map[string][]time.Duration{}
+	}
+	o.launches[node] = append(o.launches[node], at)
+}
+
+func (o *outages) wasLaunched(node string, from, until time.Duration) bool {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	return slices.ContainsFunc(o.launches[node], func(at time.Duration) bool { return from <= at && at <= until })
 }
 
 func (o *outages) add(out outage) {

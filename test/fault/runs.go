@@ -29,6 +29,7 @@ func (s *schedule) launch(node *Node) {
 	if !node.Launched() && !s.operator.keepsDown(node) && s.absent[node] == 0 {
 		s.shaky[node], s.calm = true, false
 		s.runs[node] = &run{logStart: len(node.Log()), diskBrokenAt: s.round.now()}
+		s.round.outages.addLaunch(node.ID, s.round.now())
 		node.Launch()
 	}
 }

@@ -86,6 +86,9 @@ func newStockSentinel(r *round) workload {
 		client := redis.NewFailoverClient(options)
 		w.add(client, func() { _ = client.Close() })
 	}
+	for _, client := range w.clients {
+		client.AddHook(searchTimer{r})
+	}
 	return w
 }
 
@@ -207,7 +210,11 @@ func auditCalls(calls []call, list []string, known *outages) (violations []strin
 func (c call) excuses(known *outages) (excuses []cause) {
 	for i, d := range c.deliveries {
 		isResent := i < len(c.deliveries)-1
-		if why := known.during(d.node, d.sent, d.ended); why != "" && d.isBroken && isResent {
+		why := known.during(d.node, d.sent, d.ended)
+		if why == "" && d.hasStaleName {
+			why = staleName
+		}
+		if why != "" && d.isBroken && isResent {
 			excuses = append(excuses, why)
 		}
 	}

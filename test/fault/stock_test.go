@@ -13,8 +13,8 @@ func TestOnlyAnOutageOfItsOwnNodeExcusesAResentCall(t *testing.T) {
 	known.add(outage{"n2", stall, 19, 31})
 	known.add(outage{"n2", pause, 20, 30})
 	known.add(outage{"n3", stall, 40, 50})
-	broken := func(node string, sent, ended time.Duration) delivery { return delivery{node, sent, ended, true} }
-	last := delivery{"n3", 90, 91, false}
+	broken := func(node string, sent, ended time.Duration) delivery { return delivery{node, sent, ended, true, false} }
+	last := delivery{"n3", 90, 91, false, false}
 	for name, c := range map[string]struct {
 		deliveries []delivery
 		applied    int
@@ -30,7 +30,8 @@ func TestOnlyAnOutageOfItsOwnNodeExcusesAResentCall(t *testing.T) {
 		"another node died":        {[]delivery{broken("n2", 9, 12), last}, 2, nil, 1},
 		"its node died afterwards": {[]delivery{broken("n1", 8, 9), last}, 2, nil, 1},
 		"its node had died before": {[]delivery{broken("n1", 12, 13), last}, 2, nil, 1},
-		"a paused node's TRYAGAIN": {[]delivery{{"n2", 21, 30, false}, last}, 2, nil, 1},
+		"a paused node's TRYAGAIN": {[]delivery{{"n2", 21, 30, false, false}, last}, 2, nil, 1},
+		"its node had restarted":   {[]delivery{{"n1", 12, 13, true, true}, last}, 2, []cause{staleName}, 0},
 		"a death after the resend": {[]delivery{broken("n1", 1, 2), broken("n1", 9, 10)}, 2, nil, 1},
 		"one outage for two":       {[]delivery{broken("n1", 9, 10), broken("n2", 12, 13), last}, 3, nil, 1},
 	} {

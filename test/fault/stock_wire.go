@@ -9,6 +9,8 @@ import (
 	"sync"
 	"syscall"
 	"time"
+
+	"github.com/redis/go-redis/v9"
 )
 
 // delivery is one time that a stock client wrote a call to a node.
@@ -18,6 +20,8 @@ type delivery struct {
 	sent, ended time.Duration
 	// isBroken means that the connection failed, timed out or was closed before they were all there.
 	isBroken bool
+	// hasStaleName means that the node was started while the client was looking for the master.
+	hasStaleName bool
 }
 
 // wiretap sees where and when stock clients send each call, which go-redis does not tell.
@@ -43,8 +47,27 @@ func (w *wiretap) wrap(dial DialFunc) DialFunc {
 		if err != nil {
 			return nil, err
 		}
-		return &tappedConn{socket: conn.(socket), tap: w, node: w.round.nodes[i].ID}, nil
+		node := w.round.nodes[i].ID
+		began, isSearch := ctx.Value(searchTimer{}).(time.Duration)
+		hasStaleName := isSearch && w.round.outages.wasLaunched(node, began, w.round.now())
+		return &tappedConn{socket: conn.(socket), tap: w, node: node, hasStaleName: hasStaleName}, nil
 	}
+}
+
+// searchTimer is a redis.Hook that tells the dialler when a Sentinel client began to look
+// for the master. Its zero value is the key of that time in the context.
+type searchTimer struct{ round *round }
+
+func (s searchTimer) DialHook(next redis.DialHook) redis.DialHook {
+	return func(ctx context.Context, network, address string) (net.Conn, error) {
+		return next(context.WithValue(ctx, searchTimer{}, s.round.now()), network, address)
+	}
+}
+
+func (searchTimer) ProcessHook(next redis.ProcessHook) redis.ProcessHook { return next }
+
+func (searchTimer) ProcessPipelineHook(next redis.ProcessPipelineHook) redis.ProcessPipelineHook {
+	return next
 }
 
 // take returns the deliveries of a call that has returned.
@@ -66,9 +89,10 @@ type socket interface {
 
 type tappedConn struct {
 	socket
-	tap    *wiretap
-	node   string
-	latest *delivery // under tap.mu
+	tap          *wiretap
+	node         string
+	hasStaleName bool
+	latest       *delivery // under tap.mu
 }
 
 // Write is given a whole call at once, as each is far smaller than the client's buffer.
@@ -76,7 +100,7 @@ func (c *tappedConn) Write(request []byte) (int, error) {
 	c.tap.mu.Lock()
 	c.latest = nil
 	if call := string(callName.Find(request)); call != "" {
-		c.latest = &delivery{node: c.node, sent: c.tap.round.now()}
+		c.latest = &delivery{node: c.node, sent: c.tap.round.now(), hasStaleName: c.hasStaleName}
 		c.tap.deliveries[call] = append(c.tap.deliveries[call], c.latest)
 	}
 	c.tap.mu.Unlock()
