@@ -9,6 +9,9 @@ import (
 	"github.com/latchkey-kv/latchkey/internal/sys/sched"
 )
 
+// shortestDowntime is longer than the pauses between the looks at a deadline.
+const shortestDowntime = 2 * time.Second
+
 // deadlines sets TTLs and takes leases, and watches each one end from every node.
 type deadlines struct {
 	*round
@@ -55,7 +58,9 @@ func (d *deadlines) watch(look []string, set result, ttl time.Duration, watchers
 	earliest, latest := set.sent+ttl, set.ended+ttl
 	// What has ended can come back only until the next write, so some watch on and write nothing.
 	looksAfterEnd := oneOf(random, 3, 30)
-	var lateness time.Duration
+	// Downtime need not count towards a deadline, so long gaps between answers are allowed for.
+	var lateness, downtime time.Duration
+	answeredAt := set.ended
 	for gone := 0; gone <= looksAfterEnd; {
 		// Looks crowd round the deadline, where a small error would show.
 		wait := min(max((earliest-d.now()).Abs()/2, 2*time.Millisecond), 4*d.Pace)
@@ -65,8 +70,15 @@ func (d *deadlines) watch(look []string, set result, ttl time.Duration, watchers
 		if !sched.Sleep(d.ctx, wait) {
 			return
 		}
-		switch res := oneOf(random, watchers...).do(look...); {
-		case res.outcome != answered:
+		res := oneOf(random, watchers...).do(look...)
+		if res.outcome != answered {
+			continue
+		}
+		if gap := res.ended - answeredAt; gap > shortestDowntime {
+			downtime += gap
+		}
+		answeredAt = res.ended
+		switch {
 		case res.Text == "0" && res.ended < set.sent+d.atLeast(ttl):
 			d.violated("early", "%q found it gone by %.4f, %v early", look, res.ended.Seconds(), earliest-res.ended)
 			return
@@ -75,7 +87,7 @@ func (d *deadlines) watch(look []string, set result, ttl time.Duration, watchers
 		case gone > 0:
 			d.violated("revived", "%q found it at %.4f, after it had been gone", look, res.sent.Seconds())
 			return
-		case res.sent-latest > patient:
+		case res.sent-latest > downtime+patient:
 			d.violated("overdue", "%q still found it %v after its deadline", look, res.sent-latest)
 			return
 		default:
