@@ -1,6 +1,7 @@
 package fault
 
 import (
+	"cmp"
 	"math/rand/v2"
 	"slices"
 	"strings"
@@ -60,12 +61,12 @@ func faultNames(isSimulated bool) (names []string) {
 }
 
 // chooseFaults fills the menu. Unless the kinds are named, half of the simulated rounds have
-// only a third of them. A bug that needs a few kinds together shows far sooner in those.
+// only a third or a quarter of them. A bug that needs a few kinds together shows far sooner in those.
 func (r *round) chooseFaults(isSimulated bool) {
 	kinds := slices.Clone(faultsOf(isSimulated))
 	if isSimulated && len(r.Faults) == 0 && r.seeds.IntN(2) == 0 {
 		r.seeds.Shuffle(len(kinds), func(a, b int) { kinds[a], kinds[b] = kinds[b], kinds[a] })
-		kinds = kinds[:len(kinds)/3]
+		kinds = kinds[:len(kinds)/oneOf(r.seeds, 3, 4)]
 	}
 	for _, f := range kinds {
 		if isChosen(f.name, r.Faults) {
@@ -94,7 +95,7 @@ func (i injection) victims() []*Node {
 	case 2:
 		first = i.lastVictim
 	}
-	at := max(0, slices.Index(nodes, first))
+	at := max(0, slices.Index(nodes, cmp.Or(i.soleVictim, first)))
 	nodes[0], nodes[at] = nodes[at], nodes[0]
 	i.lastVictim = nodes[0]
 	return nodes

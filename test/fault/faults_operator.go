@@ -14,7 +14,7 @@ func (i injection) snapshot() string {
 	}))
 }
 
-// transfer is asked for again if it takes long, as an operator would.
+// transfer is asked for again if it fails or takes long, as an operator would.
 func (i injection) transfer() string {
 	leader := i.leader()
 	if leader == nil {
@@ -22,12 +22,16 @@ func (i injection) transfer() string {
 	}
 	to := only(i.victims(), func(node *Node) bool { return node != leader })[0]
 	i.lastVictim = to
-	reply := i.ask(leader, "RAFT.TRANSFER", to.ID)
-	if reply.Type == '-' || reply.outcome == refused {
-		return ""
+	mayHaveActed := false
+	for range 1 + i.random.IntN(3) {
+		reply := i.ask(leader, "RAFT.TRANSFER", to.ID)
+		mayHaveActed = mayHaveActed || reply.Type != '-' && reply.outcome != refused
+		if reply.outcome == answered && reply.Type != '-' {
+			break
+		}
 	}
-	for again := i.random.IntN(3); again > 0 && reply.outcome == unknown; again-- {
-		reply = i.ask(leader, "RAFT.TRANSFER", to.ID)
+	if !mayHaveActed {
+		return ""
 	}
 	return leader.ID + " to " + to.ID
 }

@@ -13,6 +13,8 @@ import (
 // greatestDrift is how far apart docs/guarantees.md lets monotonic clocks run.
 const greatestDrift = 0.001
 
+var absenceFault = fault{"absence", 1, injection.absence}
+
 // simulatedFaults are those that only a Simulation has.
 var simulatedFaults = []fault{
 	{"crash", 6, injection.crash},
@@ -20,7 +22,7 @@ var simulatedFaults = []fault{
 	{"clients-blocked", 2, injection.blockClients},
 	{"clients-reset", 1, injection.resetClients},
 	{"old-copy", 2, injection.oldCopy},
-	{"absence", 2, injection.absence},
+	absenceFault,
 	{"loss", 3, injection.loss},
 	{"grow", 1, injection.grow},
 	{"shrink", 1, injection.shrink},
@@ -174,7 +176,7 @@ func (i injection) absence() string {
 	if len(i.absent) >= i.greatestMinority() || i.absent[node] > 0 {
 		return ""
 	}
-	return i.sendAway([]*Node{node}, 2+i.random.IntN(10))
+	return i.sendAway([]*Node{node}, 1+i.random.IntN(oneOf(i.random, 2, 10)))
 }
 
 // loss keeps as many nodes down as the cluster can do without, until the others have served.

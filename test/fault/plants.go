@@ -1,6 +1,8 @@
 package fault
 
 import (
+	"time"
+
 	"github.com/latchkey-kv/latchkey/test/fault/rig"
 )
 
@@ -10,6 +12,8 @@ type Plant struct {
 	Patches []rig.Patch
 	// Faults and Workloads narrow the rounds, so that it shows soon.
 	Faults, Workloads []string
+	// Duration shortens the rounds, if one checker would end each before another could object.
+	Duration time.Duration
 	// DefaultTimeout is as for a Round.
 	DefaultTimeout bool
 	// Checkers must each object to it.
@@ -33,7 +37,7 @@ var Plants = []Plant{
 	{
 		Name:    "no-sync",
 		Patches: []rig.Patch{{File: "cluster/storage/wal/sector.go", Old: "w.segment.SyncData()", New: "nil"}},
-		Faults:  []string{"power-all"}, Workloads: []string{"hashes"}, Checkers: []string{"exits", "hashes"},
+		Faults:  []string{"power-all"}, Workloads: []string{"hashes"}, Checkers: []string{"exits", "hashes"}, Duration: 2 * time.Second,
 	},
 	{
 		Name: "wall-clock-deadlines",

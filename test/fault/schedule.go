@@ -57,6 +57,8 @@ type schedule struct {
 	copies  map[*Node]directoryCopy
 	// lastVictim is the node that was last put first by victims, or nil.
 	lastVictim *Node
+	// soleVictim is set in the episodes in which victims always puts one node first.
+	soleVictim *Node
 	// atEnd is what to do when the episode's faults end.
 	atEnd []func()
 	// syncDelay is that of a healthy disk.
@@ -109,9 +111,14 @@ func (s *schedule) episode(ctx context.Context) {
 	if s.calm { // a change of members rests too, so that its steps fall among the faults
 		sched.Sleep(ctx, between(s.random, s.shortestRest, 3*s.shortestRest))
 	}
+	s.soleVictim = oneOf(s.random, nil, oneOf(s.random, s.members...))
 	for range 1 + s.random.IntN(s.mostFaults) {
 		s.inject(oneOf(s.random, s.round.menu...))
 		s.wait(ctx, between(s.random, 0, s.longestGap))
+	}
+	// A node that has had many faults often dies of them, and the others must then do without it.
+	if s.soleVictim != nil && s.round.simulation != nil && isChosen(absenceFault.name, s.round.Faults) && s.random.IntN(2) == 0 {
+		s.inject(absenceFault)
 	}
 	length := between(s.random, 0, oneOf(s.random, 500*time.Millisecond, time.Second, 3*time.Second))
 	if s.random.IntN(s.longEvery) == 0 {
