@@ -7,9 +7,11 @@ import (
 	"strings"
 	"syscall"
 	"testing"
+	"time"
 
 	"golang.org/x/sys/unix"
 
+	"github.com/latchkey-kv/latchkey/test/support/harness"
 	"github.com/latchkey-kv/latchkey/test/support/realredis"
 )
 
@@ -60,8 +62,7 @@ func TestAPagerAfterTheCommandHasTheTerminalToo(t *testing.T) {
 
 func TestCtrlCStopsTheScriptAndReleasesTheLock(t *testing.T) {
 	t.Parallel()
-	r := inTerminal(t, run+`-- cat; echo the script goes on`)
-	r.press("ready\n")
+	r := inTerminal(t, run+`-- sh -c 'echo ready; exec cat'; echo the script goes on`)
 	r.expect("ready")
 	r.press("\x03")
 	output, status := r.end()
@@ -69,4 +70,18 @@ func TestCtrlCStopsTheScriptAndReleasesTheLock(t *testing.T) {
 		t.Fatalf("the script ended with status %d and output %q", status, output)
 	}
 	awaitClaims(t, dial(t, shared.Addr), t.Name(), 0, 0)
+}
+
+func TestCtrlCIsNotLostWhileTheCommandIsStarting(t *testing.T) {
+	t.Parallel()
+	for delay := time.Duration(0); delay < 20*time.Millisecond; delay += 250 * time.Microsecond {
+		cmd := exec.Command(harness.ToolBinary(t), "run", fmt.Sprint(t.Name(), delay), "--", "sleep", "600")
+		cmd.Env, cmd.SysProcAttr = environ(t, shared.Addr), &syscall.SysProcAttr{Setsid: true}
+		r := launch(t, cmd)
+		time.Sleep(delay)
+		r.signalGroup(syscall.SIGINT)
+		if output, status := r.end(); output != "" || status != -1 && status != 130 {
+			t.Fatalf("after %v, it ended with status %d and output %q", delay, status, output)
+		}
+	}
 }

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
+	"slices"
 	"strconv"
 	"syscall"
 	"time"
@@ -62,7 +63,6 @@ func Start(c Command) (*Job, error) {
 	unix.CloseOnExec(ends[0])
 	link := os.NewFile(uintptr(ends[0]), "link")
 	j.orders = json.NewEncoder(link)
-	j.order(order{Deadline: deadline, Grace: c.Grace})
 	j.watchdog = &exec.Cmd{
 		Path: self, Args: append([]string{processName, strconv.Itoa(ends[1]), c.Path}, c.Args...),
 		Env: append(os.Environ(), c.Env...), Stdin: os.Stdin, Stdout: os.Stdout, Stderr: os.Stderr,
@@ -70,6 +70,10 @@ func Start(c Command) (*Job, error) {
 	if err := j.watchdog.Start(); err != nil {
 		return nil, fmt.Errorf("starting the watchdog: %w", err)
 	}
+	// The command starts at the first order. It has had none of the signals that were
+	// witnessed until now, so those must be relayed.
+	j.replaceWitness()
+	j.order(order{Deadline: deadline, Grace: c.Grace})
 	go func() { j.done <- j.await(json.NewDecoder(link)) }()
 	return j, nil
 }
@@ -87,6 +91,12 @@ func (j *Job) await(reports *json.Decoder) Outcome {
 	if r.Outcome != nil {
 		r.Outcome.Began = began
 		return *r.Outcome
+	}
+	if state := j.watchdog.ProcessState; state != nil {
+		// It catches these before it starts the command.
+		if s := state.Sys().(syscall.WaitStatus).Signal(); slices.Contains(relayed, s) {
+			return Outcome{Signal: s}
+		}
 	}
 	return Outcome{Began: began, Stopped: true, Unwatched: true, Survivors: newFamily(pid).end(0)}
 }
@@ -114,13 +124,19 @@ func (j *Job) Stop() {
 // Relay passes on a signal that this process has caught, unless the command has
 // had it too. To many programs a second SIGINT means to skip their cleaning up.
 func (j *Job) Relay(s syscall.Signal) {
-	seen := j.witness.dismiss()
-	j.witness = summon()
-	j.interrupted = j.interrupted || seen == syscall.SIGINT
-	if j.witnessed[seen] = true; !j.witnessed[s] {
+	j.witnessed[j.replaceWitness()] = true
+	if !j.witnessed[s] {
 		j.order(order{Signal: s})
 	}
 	delete(j.witnessed, s)
+}
+
+// replaceWitness returns the signal that the old witness had, or 0.
+func (j *Job) replaceWitness() syscall.Signal {
+	seen := j.witness.dismiss()
+	j.witness = summon()
+	j.interrupted = j.interrupted || seen == syscall.SIGINT
+	return seen
 }
 
 // Close follows Done. It reports whether the whole process group has had SIGINT,
