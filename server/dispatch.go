@@ -133,8 +133,8 @@ func (c *conn) runQueued(cmd local.Command, args []string) {
 func (c *conn) runHandler(cmd local.Command, args []string) {
 	began := time.Now()
 	err := c.server.handlers[cmd.Name](c, args)
-	if cmd.Is(local.JoinsRun) { // its time may be that of the whole run
-		c.recorder.Called(cmd.Name, 1, time.Since(began), false)
+	if cmd.Is(local.JoinsRun) { // it may have waited for the whole run, whose steps are timed by themselves
+		c.recorder.Called(cmd.Name, 1, 0, false)
 	} else {
 		c.recorder.Ran(cmd.Spec, args, time.Since(began), nil)
 	}

@@ -80,6 +80,17 @@ func (p *Pipeline) errorOnLeaving(w *blocking.Wait) error {
 		return nil
 	case w.Block.Queued:
 		return cluster.ErrUncertain
+	case p.shared.Stopping.Err() != nil:
+		return stoppingError{}
 	}
 	return cluster.ErrTryAgain
 }
+
+// stoppingError is ErrTryAgain from a node that is stopping.
+type stoppingError struct{}
+
+func (stoppingError) Error() string {
+	return "TRYAGAIN this node is stopping, and the command was not applied"
+}
+
+func (stoppingError) Unwrap() error { return cluster.ErrTryAgain }

@@ -53,6 +53,20 @@ func TestAReaderThatIsWokenAsItIsSentAwayIsNotToldOfATimeout(t *testing.T) {
 	})
 }
 
+func TestTheTimeOfATransactionLeavesOutItsWait(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		s := standin.Serve(t)
+		c := s.Dial()
+		c.Do("GET n", "(nil)")
+		resume := s.Node.Stall()
+		c.Send("MULTI; INCR n; PING; EXEC")
+		time.Sleep(time.Second)
+		resume()
+		c.Expect("OK", "QUEUED", "QUEUED", "[(integer) 1, PONG]")
+		c.Do("INFO commandstats", "…cmdstat_exec:calls=1,usec=0,…")
+	})
+}
+
 func TestAReadIsPostponedUntilThereIsRoomForItsReply(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		s := standin.Serve(t)
