@@ -17,7 +17,7 @@ import (
 const runCommands = `local at = 1
 	while ARGV[at] do
 		local name, last = ARGV[at + 1], at + ARGV[at]
-		if name == 'ballast' then redis.call('SETRANGE', 'ballast', 3e5, 'x') redis.call('DEL', 'ballast')
+		if name == 'ballast' then redis.pcall('SETRANGE', 'ballast', 3e5, 'x') redis.call('DEL', 'ballast')
 		elseif name == 'stop' then string.rep('x', 2^30)
 		elseif name == 'refuse' then redis.call('KEYS', string.rep('x', 2000))
 		else redis.pcall(unpack(ARGV, at + 1, last)) end

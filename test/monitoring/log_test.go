@@ -2,7 +2,6 @@ package monitoring
 
 import (
 	"bufio"
-	"io"
 	"math"
 	"net/http"
 	"os"
@@ -76,20 +75,18 @@ func TestANodeOutlivesAHangUpAndStopsThoughItsLogIsNotRead(t *testing.T) {
 }
 
 // holdLoading makes the next start of a node wait for its snapshot, until the returned
-// function feeds it another content.
-func holdLoading(t *testing.T, node *harness.Node) (feed func(content string)) {
+// function lets it find that the file is damaged.
+func holdLoading(t *testing.T, node *harness.Node) (release func()) {
 	node.Do("SET", "k", "v")
 	node.Do("RAFT.SNAPSHOT")
 	node.Kill()
 	paths, _ := filepath.Glob(filepath.Join(node.Dir, "snapshots", "*", "state.bin"))
 	must(t, os.Remove(paths[0]))
 	must(t, syscall.Mkfifo(paths[0], 0o600))
-	return func(content string) {
+	return func() {
 		pipe, err := os.OpenFile(paths[0], os.O_WRONLY, 0)
 		must(t, err)
-		defer pipe.Close()
-		_, err = io.WriteString(pipe, content)
-		must(t, err)
+		must(t, pipe.Close())
 	}
 }
 
@@ -99,12 +96,12 @@ func TestANodeIsNotHealthyWhileItLoadsItsSnapshot(t *testing.T) {
 	node.Start()
 	w.await(node, "", "/healthz", http.StatusOK) // though it waits for the other founder
 	w.Start()
-	feed := holdLoading(t, node)
+	release := holdLoading(t, node)
 	node.Start()
 	if status, body := w.get(node, "", "/healthz"); status != http.StatusServiceUnavailable {
 		t.Errorf("/healthz gives %d: %s", status, body)
 	}
-	feed("damage")
+	release()
 	if status := node.Wait(); status != 1 || !strings.Contains(node.Log(), "is damaged") {
 		t.Errorf("the node exits with %d, and must say why", status)
 	}
