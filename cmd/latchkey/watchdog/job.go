@@ -59,7 +59,6 @@ func Start(c Command) (*Job, error) {
 	if err != nil {
 		return nil, err
 	}
-	defer unix.Close(ends[1])
 	unix.CloseOnExec(ends[0])
 	link := os.NewFile(uintptr(ends[0]), "link")
 	j.orders = json.NewEncoder(link)
@@ -67,7 +66,9 @@ func Start(c Command) (*Job, error) {
 		Path: self, Args: append([]string{processName, strconv.Itoa(ends[1]), c.Path}, c.Args...),
 		Env: append(os.Environ(), c.Env...), Stdin: os.Stdin, Stdout: os.Stdout, Stderr: os.Stderr,
 	}
-	if err := j.watchdog.Start(); err != nil {
+	err = j.watchdog.Start()
+	_ = unix.Close(ends[1]) // before a witness can inherit it, and hide the watchdog's death
+	if err != nil {
 		return nil, fmt.Errorf("starting the watchdog: %w", err)
 	}
 	// The command starts at the first order. It has had none of the signals that were
