@@ -67,6 +67,7 @@ type Config struct {
 // Raft is a node's Raft.
 type Raft struct {
 	config    Config
+	nonce     string
 	ctx       context.Context
 	stores    *storage.Stores
 	compactor *compactor
@@ -93,11 +94,12 @@ func Start(ctx context.Context, dir *storage.Dir, config Config) (*Raft, error) 
 		return nil, err
 	}
 	r := &Raft{
-		config: config, ctx: ctx, stores: stores, compactor: newCompactor(config.SnapshotBytes, config.Random), started: make(chan struct{}),
+		config: config, nonce: dir.Identity.Nonce, ctx: ctx, stores: stores,
+		compactor: newCompactor(config.SnapshotBytes, config.Random), started: make(chan struct{}),
 		calls: make(chan raft.RPC, 16), // room for heartbeats and commit notices, which do not wait
 		turn:  make(chan struct{}, 1),
 	}
-	r.raft, err = raft.NewRaft(config.settings(logger), machine{r}, log{stores.Log, r}, stores.Stable, stores.Snapshots, transport{r})
+	r.raft, err = raft.NewRaft(config.settings(logger), machine{r}, log{stores.Log, r}, stable{stores.Stable, r}, stores.Snapshots, transport{r})
 	if err != nil {
 		return nil, fmt.Errorf("starting Raft: %w", err)
 	}

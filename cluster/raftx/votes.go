@@ -31,6 +31,9 @@ func (t transport) RequestVote(id raft.ServerID, _ raft.ServerAddress, request *
 
 func (t transport) RequestPreVote(id raft.ServerID, _ raft.ServerAddress, request *raft.RequestPreVoteRequest, result *raft.RequestPreVoteResponse) error {
 	<-t.started
+	if t.isNamesake() {
+		return errNamesake
+	}
 	if t.yields() {
 		return errReplaying
 	}
