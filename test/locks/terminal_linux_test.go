@@ -1,6 +1,7 @@
 package locks
 
 import (
+	"crypto/rand"
 	"fmt"
 	"os"
 	"os/exec"
@@ -75,7 +76,7 @@ func TestCtrlCStopsTheScriptAndReleasesTheLock(t *testing.T) {
 func TestCtrlCIsNotLostWhileTheCommandIsStarting(t *testing.T) {
 	t.Parallel()
 	for delay := time.Duration(0); delay < 20*time.Millisecond; delay += 250 * time.Microsecond {
-		cmd := exec.Command(harness.ToolBinary(t), "run", fmt.Sprint(t.Name(), delay), "--", "sleep", "600")
+		cmd := exec.Command(harness.ToolBinary(t), "run", rand.Text(), "--", "sleep", "600")
 		cmd.Env, cmd.SysProcAttr = environ(t, shared.Addr), &syscall.SysProcAttr{Setsid: true}
 		r := launch(t, cmd)
 		time.Sleep(delay)

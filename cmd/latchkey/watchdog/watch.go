@@ -80,9 +80,25 @@ func (w *watcher) run(path string, args []string) Outcome {
 		errors.As(err, &errno)
 		return Outcome{StartError: errno}
 	}
+	// One that came during the spawn may have missed the command. To send it twice, to a
+	// command that has only just begun, does less harm than to lose it.
+	if s, ok := pending(early); ok {
+		_ = syscall.Kill(pid, s)
+	}
 	_, _ = syscall.Setsid() // fails only in the leader of a group, which this is not
 	_ = w.reports.Encode(report{Pid: pid})
 	return w.watch(newFamily(pid))
+}
+
+// pending returns a signal that this process has had, even if Go is yet to deliver it.
+func pending(caught <-chan os.Signal) (syscall.Signal, bool) {
+	flush := make(chan os.Signal, 1)
+	signal.Notify(flush, syscall.SIGCHLD)
+	signal.Stop(flush) // which waits for the deliveries that are under way
+	if len(caught) == 0 {
+		return 0, false
+	}
+	return (<-caught).(syscall.Signal), true
 }
 
 // spawn gives a script with no #! line to the shell, as execvp does.
