@@ -39,6 +39,8 @@ type options struct {
 	Overwrites  int      `default:"5000000" help:"How many values the part disk writes."`
 	Connections int      `default:"10000" help:"How many the part connections opens."`
 
+	Heavy heavyOptions `embed:""`
+
 	Kills int `default:"20" help:"How many leaders are killed."`
 	Stops int `default:"5" help:"How many leaders are stopped gracefully."`
 
@@ -48,7 +50,7 @@ type options struct {
 
 // Validate is called by kong.
 func (o options) Validate() error {
-	if len(o.Sizes) == 0 || min(o.Rounds, o.Repeats, o.Size, slices.Min(o.Sizes), o.ValueMiB, o.Overwrites, o.Connections) < 1 ||
+	if len(o.Sizes) == 0 || min(o.Rounds, o.Repeats, o.Size, slices.Min(o.Sizes), o.ValueMiB, o.Overwrites, o.Heavy.Elements, o.Connections) < 1 ||
 		min(o.RunTime, o.Watch, o.Delay) <= 0 || min(o.Kills, o.Stops) < 0 {
 		return errors.New("counts and times must be positive, though --kills or --stops may be 0")
 	}
@@ -62,12 +64,13 @@ func (o options) Validate() error {
 }
 
 // partNames is in the order of a whole run.
-const partNames = "throughput,locks,delay,memory,delete,recovery,scale,disk,stalls,connections,idle,failover"
+const partNames = "throughput,locks,delay,heavy,memory,delete,recovery,scale,disk,stalls,connections,idle,failover"
 
 var parts = map[string]func(*run, options){
 	"throughput":  measureThroughput,
 	"locks":       measureLocks,
 	"delay":       measureDelay,
+	"heavy":       measureHeavy,
 	"memory":      measureMemory,
 	"delete":      measureDelete,
 	"recovery":    measureGrowth,
