@@ -20,17 +20,7 @@ var (
 func (n *Node) RequestTimeout() time.Duration { return n.config.RequestTimeout }
 
 // Submit runs a request through the log. See proposer.Proposer.Submit.
-func (n *Node) Submit(request *fsm.Request, done func(error)) {
-	n.proposer.Submit(n.config.RequestTimeout, nil, request, done)
-}
-
-// SubmitUnless is Submit for a request that must not run for a client that has left.
-func (n *Node) SubmitUnless(hasLeft func() bool, request *fsm.Request, done func(error)) {
-	n.proposer.Submit(n.config.RequestTimeout, hasLeft, request, done)
-}
-
-// SubmitWithin is SubmitUnless with a timeout of the caller's. hasLeft may be nil.
-func (n *Node) SubmitWithin(timeout time.Duration, hasLeft func() bool, request *fsm.Request, done func(error)) {
+func (n *Node) Submit(timeout time.Duration, hasLeft func() bool, request *fsm.Request, done func(error)) {
 	n.proposer.Submit(timeout, hasLeft, request, done)
 }
 

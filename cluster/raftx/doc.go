@@ -8,6 +8,7 @@
 //	handover.go   Raft's own transfer can refuse writes for good
 //	inbound.go    heartbeats must not wait for the disk, or installs erase what was acknowledged
 //	log.go        Raft bounds its queues by count, not by size, and believes in entries that it has erased
+//	namesake.go   Raft takes a node that is catching up for a removed voter of the same name
 //	notices.go    followers learn of commits late
 //	transport.go  Raft backs off for seconds, and a follower can commit what it has not matched
 //	votes.go      Raft refuses a vote by a stale configuration

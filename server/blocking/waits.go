@@ -12,6 +12,7 @@ import (
 	"strings"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/latchkey-kv/latchkey/cluster"
 	"github.com/latchkey-kv/latchkey/fsm"
@@ -24,7 +25,8 @@ import (
 
 // Node is the cluster, in which blocked writes are tried again.
 type Node interface {
-	SubmitUnless(hasLeft func() bool, request *fsm.Request, done func(error))
+	Submit(timeout time.Duration, hasLeft func() bool, request *fsm.Request, done func(error))
+	RequestTimeout() time.Duration
 	Inspect(look func(m *fsm.Machine, now logical.Time))
 }
 
@@ -246,7 +248,7 @@ func (ws *Waits) try(w *Wait) {
 	w.trying = true
 	t := &try{wait: w, reply: resp.NewWriter(w.protocol)}
 	request := &fsm.Request{Steps: []fsm.Step{w.Step}, Reply: t.reply, Hooks: fsm.Hooks{Registrar: t}}
-	ws.Node.SubmitUnless(w.waiter.client.HasLeft, request, func(err error) {
+	ws.Node.Submit(ws.Node.RequestTimeout(), w.waiter.client.HasLeft, request, func(err error) {
 		if err != nil {
 			go ws.failed(w, err) // the caller may hold ws.mu, or the replica's lock
 		}

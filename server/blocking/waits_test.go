@@ -3,6 +3,7 @@ package blocking
 import (
 	"errors"
 	"testing"
+	"time"
 	"testing/synctest"
 
 	"github.com/latchkey-kv/latchkey/cluster"
@@ -24,7 +25,9 @@ type node struct {
 	done    []func(error)
 }
 
-func (n *node) SubmitUnless(_ func() bool, request *fsm.Request, done func(error)) {
+func (*node) RequestTimeout() time.Duration { return time.Second }
+
+func (n *node) Submit(_ time.Duration, _ func() bool, request *fsm.Request, done func(error)) {
 	n.tries, n.done = append(n.tries, request), append(n.done, done)
 }
 

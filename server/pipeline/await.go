@@ -60,14 +60,14 @@ func (p *Pipeline) sleep(w *blocking.Wait) blocking.Outcome {
 		if isLeaving {
 			p.Waiter.Unblock(p.errorOnLeaving(w))
 		}
-		if end := w.Outcome(); end != nil && end.ReadAgain && isLeaving {
+		switch end := w.Outcome(); {
+		case end != nil && end.ReadAgain && isLeaving:
 			return blocking.Outcome{Err: p.errorOnLeaving(w)}
-		} else if end != nil {
+		case end != nil:
 			return *end
-		}
-		if isLeaving { // a try is in flight
+		case isLeaving: // a try is in flight
 			conn.Pause(time.Time{})
-		} else {
+		default:
 			isLate = conn.Await(p.blockedUntil)
 		}
 	}

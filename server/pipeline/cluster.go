@@ -13,7 +13,7 @@ type Node interface {
 	CatchUpWithin(timeout time.Duration) (logical.Time, error)
 	CatchUpOnce() (logical.Time, error)
 	Read(request *fsm.Request, at logical.Time, maxBytes int) (premature bool)
-	SubmitWithin(timeout time.Duration, hasLeft func() bool, request *fsm.Request, done func(error))
+	Submit(timeout time.Duration, hasLeft func() bool, request *fsm.Request, done func(error))
 	SubmitUntilApplied(command fsm.Command)
 	IsCutOff() bool
 	Leaderless() time.Duration
@@ -55,7 +55,7 @@ func (p *Pipeline) awaitReadIndex() (at logical.Time, err error) {
 	return at, err
 }
 
-// submit runs the steps through the log. hasLeft is as for cluster.Node.SubmitUnless.
+// submit runs the steps through the log. hasLeft is as for cluster.Node.Submit.
 func (p *Pipeline) submit(hasLeft func() bool) error {
 	node := p.shared.Node
 	// While this node is cut off another master may be named, and the client may take its
@@ -66,7 +66,7 @@ func (p *Pipeline) submit(hasLeft func() bool) error {
 		}
 	}
 	return p.WaitForCluster(func(timeout time.Duration) error {
-		node.SubmitWithin(timeout, hasLeft, &p.request, p.onResult)
+		node.Submit(timeout, hasLeft, &p.request, p.onResult)
 		return <-p.done
 	})
 }

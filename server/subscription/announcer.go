@@ -18,8 +18,8 @@ import (
 
 // Node is the cluster, which is told of this node's subscribers.
 type Node interface {
-	Submit(request *fsm.Request, done func(error))
-	SubmitWithin(timeout time.Duration, hasLeft func() bool, request *fsm.Request, done func(error))
+	Submit(timeout time.Duration, hasLeft func() bool, request *fsm.Request, done func(error))
+	RequestTimeout() time.Duration
 	Status() cluster.Status
 }
 
@@ -123,7 +123,7 @@ func (a *Announcer) announceStale(done func(error)) (sent deltas) {
 		announcement, sent[topic] = announcement.Add(topic, count), 0
 		bytes += topic.Bytes()
 	}
-	a.Node.Submit(a.requestFor(announcement), done)
+	a.Node.Submit(a.Node.RequestTimeout(), nil, a.requestFor(announcement), done)
 	return sent
 }
 

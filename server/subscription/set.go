@@ -189,7 +189,7 @@ func (s *Set) makeThroughLog(b *batch, planned deltas) error {
 	err := s.pipeline.WaitForCluster(func(timeout time.Duration) error {
 		isSubmitted = a.announce(planned, room, func(request *fsm.Request) {
 			request.Registrar = b
-			a.Node.SubmitWithin(timeout, nil, request, func(err error) { done <- err })
+			a.Node.Submit(timeout, nil, request, func(err error) { done <- err })
 		})
 		if !isSubmitted {
 			return nil

@@ -38,6 +38,8 @@ type result struct {
 	sent, ended time.Duration
 }
 
+func (r result) mayHaveActed() bool { return r.Type != '-' && r.outcome != refused }
+
 // conn is one client of one node. It never retries, and dials when it has to.
 type conn struct {
 	round   *round

@@ -9,8 +9,7 @@ func (i injection) snapshot() string {
 		if !node.Up() {
 			return false
 		}
-		reply := i.ask(node, "RAFT.SNAPSHOT")
-		return reply.Type != '-' && reply.outcome != refused
+		return i.ask(node, "RAFT.SNAPSHOT").mayHaveActed()
 	}))
 }
 
@@ -25,7 +24,7 @@ func (i injection) transfer() string {
 	mayHaveActed := false
 	for range 1 + i.random.IntN(3) {
 		reply := i.ask(leader, "RAFT.TRANSFER", to.ID)
-		mayHaveActed = mayHaveActed || reply.Type != '-' && reply.outcome != refused
+		mayHaveActed = mayHaveActed || reply.mayHaveActed()
 		if reply.outcome == answered && reply.Type != '-' {
 			break
 		}

@@ -65,10 +65,10 @@ func (w *watcher) run(path string, args []string) Outcome {
 	first := <-w.orders
 	w.deadline, w.grace = first.Deadline, first.Grace
 	err := adoptOrphans()
-	switch {
-	case len(early) > 0:
-		return Outcome{Signal: (<-early).(syscall.Signal)}
-	case w.deadline.Until() <= w.grace:
+	if s, ok := pending(early); ok {
+		return Outcome{Signal: s}
+	}
+	if w.deadline.Until() <= w.grace {
 		return Outcome{Stopped: true}
 	}
 	var pid int

@@ -73,8 +73,8 @@ func (n *Node) Stall() (resume func()) {
 	return func() { close(resumed) }
 }
 
-// SubmitWithin is as in cluster.Node, and so are the methods below.
-func (n *Node) SubmitWithin(timeout time.Duration, hasLeft func() bool, request *fsm.Request, done func(error)) {
+// Submit is as in cluster.Node, and so are the methods below.
+func (n *Node) Submit(timeout time.Duration, hasLeft func() bool, request *fsm.Request, done func(error)) {
 	n.queue <- func() {
 		err := n.reachLeader(timeout)
 		if err == nil && hasLeft != nil && hasLeft() {
@@ -103,14 +103,6 @@ func (n *Node) apply(request *fsm.Request) {
 		n.AfterApply()
 	}
 }
-
-// SubmitUnless has the usual timeout.
-func (n *Node) SubmitUnless(hasLeft func() bool, request *fsm.Request, done func(error)) {
-	n.SubmitWithin(RequestTimeout, hasLeft, request, done)
-}
-
-// Submit has the usual timeout.
-func (n *Node) Submit(request *fsm.Request, done func(error)) { n.SubmitUnless(nil, request, done) }
 
 // SubmitUntilApplied applies a command even in an outage.
 func (n *Node) SubmitUntilApplied(cmd fsm.Command) {
