@@ -10,6 +10,7 @@
 //	contact    how long this node has been unable to serve
 //	admission  founding, joining, and keeping old copies of directories out
 //	raftx      hashicorp/raft, with every workaround for it
+//	failover   agreeing that the leader is gone, and on who stands first
 //	members    the configuration, and the links to the members
 //	clock      the cluster's logical time
 //	peer       the protocol between nodes

@@ -91,7 +91,9 @@ func (n *Node) wire(c Config) {
 	n.contact = contact.NewMonitor(c.RequestTimeout, c.ElectionTimeout)
 	n.members = members.NewView(members.Config{
 		Self: n.self.Identity, Address: c.PeerAddress, Given: c.Peers, Latest: n.configuration,
-		Connect: func(id, nonce string) *peer.Link { return n.mesh.Link(id, nonce, n.routeChanged) },
+		Connect: func(id, nonce string) *peer.Link {
+			return n.mesh.Link(id, nonce, n.routeChanged, func() { n.noteEnded(id) })
+		},
 	})
 	n.mesh = peer.NewMesh(peer.Config{
 		Self: n.self.Identity, Address: c.PeerAddress, MaxLevel: c.Release.Level, Memory: c.Memory, Passwords: n.peerPasswords(),

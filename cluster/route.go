@@ -31,6 +31,12 @@ func (n *Node) routeChanged() {
 	n.reader.Ask()
 }
 
+func (n *Node) noteEnded(id string) {
+	if raft := n.raft.Load(); raft != nil {
+		raft.NoteEnded(id)
+	}
+}
+
 func (n *Node) takeReading(leader string, term fsm.Term, now logical.Time) {
 	if isNewTerm := n.clock.Record(leader, term, now); isNewTerm {
 		n.routeChanged()

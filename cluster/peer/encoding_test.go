@@ -13,7 +13,7 @@ import (
 var (
 	messages = []Message{
 		ping{}, pong{}, Proposal("entry"), Probe{1, 2, 3}, Ack{1, 2, 3, true, 0}, Ack{1, 2, 3, true, 4},
-		ReadRequest{1, 2}, ReadIndex{1, 2, 3, 4}, CommitNotice{1, 2},
+		ReadRequest{1, 2}, ReadIndex{1, 2, 3, 4}, CommitNotice{1, 2}, Suspicion{1, 2, 3, true},
 	}
 	header   = raft.RPCHeader{ProtocolVersion: 3, ID: []byte("n1"), Addr: []byte("n1")}
 	requests = []any{

@@ -7,6 +7,7 @@ import (
 	"io"
 	"os"
 	"sync/atomic"
+	"syscall"
 	"time"
 
 	"github.com/latchkey-kv/latchkey/cluster/identity"
@@ -117,8 +118,9 @@ type LinkState struct {
 // State returns the link's. The zero Link has always been down.
 func (l *Link) State() LinkState { return *cmp.Or(l.state.Load(), &LinkState{}) }
 
-// Link starts a Link. It calls connected each time that it has a new Channel.
-func (m *Mesh) Link(node, nonce string, connected func()) *Link {
+// Link starts a Link. It calls connected each time that it has a new Channel. It calls ended at each
+// sign that the member's process has ended: its port refuses, and it has no connection to this node.
+func (m *Mesh) Link(node, nonce string, connected, ended func()) *Link {
 	ctx, cancel := context.WithCancel(m.ctx)
 	link := &Link{Nonce: nonce, Close: cancel}
 	link.state.Store(&LinkState{Since: time.Now()})
@@ -128,15 +130,22 @@ func (m *Mesh) Link(node, nonce string, connected func()) *Link {
 		}
 	})
 	m.running.Go(func() {
-		var reported time.Time
-		for ; ctx.Err() == nil; sched.Sleep(ctx, RedialInterval) {
+		var reported, lostAt time.Time
+		for ; ctx.Err() == nil; sched.Sleep(ctx, untilRedial(lostAt)) {
 			c, err := m.dial(node, Location{nonce, m.Locate(node).Addresses}, forLink)
+			if errors.Is(err, syscall.ECONNREFUSED) && !m.hasInbound(nonce) {
+				ended()
+			}
 			if err == nil {
 				m.Logger.Info("connected to a peer", "peer", node)
-				reported = time.Time{}
+				connectedAt := time.Now()
 				err = link.serve(ctx, m.newChannel(c), connected)
 				m.closeIdle(nonce)
 				m.Logger.Info("disconnected from a peer", "peer", node, "reason", err)
+				reported = time.Time{}
+				if time.Since(connectedAt) > RedialInterval { // else a link that flaps would spin
+					lostAt = time.Now()
+				}
 			} else if ctx.Err() == nil && time.Since(reported) > complaintInterval {
 				reported = time.Now()
 				m.Logger.Warn("cannot reach a peer", "peer", node, "reason", err)
@@ -144,6 +153,13 @@ func (m *Mesh) Link(node, nonce string, connected func()) *Link {
 		}
 	})
 	return link
+}
+
+// untilRedial is short just after a link was lost. The sockets of a process that
+// ends are closed one by one, so the first dial may not be refused yet.
+func untilRedial(lostAt time.Time) time.Duration {
+	const shortest = 200 * time.Microsecond
+	return min(max(time.Since(lostAt)/4, shortest), RedialInterval)
 }
 
 func (l *Link) serve(ctx context.Context, channel *Channel, connected func()) error {

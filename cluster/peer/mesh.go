@@ -69,12 +69,13 @@ type Mesh struct {
 
 	mu         sync.Mutex
 	idle       map[string][]*conn   // for calls, by nonce
+	inbound    map[string]int       // how many connections each nonce has made to this node
 	complained map[string]time.Time // by message
 }
 
 // NewMesh returns a Mesh with no connections.
 func NewMesh(config Config) *Mesh {
-	m := &Mesh{Config: config, idle: map[string][]*conn{}, complained: map[string]time.Time{}}
+	m := &Mesh{Config: config, idle: map[string][]*conn{}, inbound: map[string]int{}, complained: map[string]time.Time{}}
 	m.ctx, m.cancel = context.WithCancel(context.Background())
 	return m
 }
@@ -118,12 +119,30 @@ func (m *Mesh) serve(c *conn, leaveLobby func()) {
 	}
 	leaveLobby()
 	m.establish(c, hello.remote(), hello.check)
+	m.countInbound(hello.From.Nonce, +1)
+	defer m.countInbound(hello.From.Nonce, -1)
 	switch hello.Purpose {
 	case forCalls:
 		m.serveCalls(c, hello.From)
 	case forLink:
 		_ = m.newChannel(c).receive() // the side that dialled reports the end
 	}
+}
+
+func (m *Mesh) countInbound(nonce string, delta int) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.inbound[nonce] += delta
+	if m.inbound[nonce] == 0 {
+		delete(m.inbound, nonce)
+	}
+}
+
+// hasInbound is false only once all that the node has sent here has been acted on.
+func (m *Mesh) hasInbound(nonce string) bool {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return m.inbound[nonce] > 0
 }
 
 func (m *Mesh) complain(message string, c *conn, err error) {

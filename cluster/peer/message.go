@@ -22,6 +22,7 @@ const (
 	kindReadIndex
 	kindCommitNotice
 	kindAckWithApplied // since version 2
+	kindSuspicion      // since version 2
 	kindCount
 )
 
@@ -84,6 +85,19 @@ type CommitNotice struct {
 	Index fsm.Index
 }
 
+// Suspicion says that the sender has lost the leader of a term, and where its own log ends.
+// It must be sent only to a Remote that HearsSuspicions.
+type Suspicion struct {
+	Term      fsm.Term
+	LastTerm  fsm.Term
+	LastIndex fsm.Index
+	// IsBusy means that the sender has much left to apply, and could not serve soon if it led.
+	IsBusy bool
+}
+
+// HearsSuspicions reports whether a node knows that message.
+func (r Remote) HearsSuspicions() bool { return r.Version >= 2 }
+
 func (ping) encode(e *wire.Encoder) { e.Uint(kindPing) }
 
 func (pong) encode(e *wire.Encoder) { e.Uint(kindPong) }
@@ -133,6 +147,14 @@ func (m CommitNotice) encode(e *wire.Encoder) {
 	e.Uint(uint64(m.Index))
 }
 
+func (m Suspicion) encode(e *wire.Encoder) {
+	e.Uint(kindSuspicion)
+	e.Uint(uint64(m.Term))
+	e.Uint(uint64(m.LastTerm))
+	e.Uint(uint64(m.LastIndex))
+	e.Bool(m.IsBusy)
+}
+
 func decodeMessage(payload []byte) (m Message, _ error) {
 	d := wire.NewDecoder(payload)
 	switch d.Below(kindCount) {
@@ -154,6 +176,8 @@ func decodeMessage(payload []byte) (m Message, _ error) {
 		m = ReadIndex{ID: d.Uint(), Term: fsm.Term(d.Uint()), Index: fsm.Index(d.Uint()), Time: logical.Time(d.Int())}
 	case kindCommitNotice:
 		m = CommitNotice{Term: fsm.Term(d.Uint()), Index: fsm.Index(d.Uint())}
+	case kindSuspicion:
+		m = Suspicion{Term: fsm.Term(d.Uint()), LastTerm: fsm.Term(d.Uint()), LastIndex: fsm.Index(d.Uint()), IsBusy: d.Bool()}
 	}
 	return m, d.Close()
 }

@@ -5,6 +5,7 @@
 //	committed.go  Raft would erase committed entries if a leader told it to
 //	compactor.go  snapshots are due by bytes, and must not cross an install
 //	config.go     Raft is slow to notice a silent leader, and logs too much
+//	failover.go   Raft waits for a leader that is known to be dead, and splits votes
 //	handover.go   Raft's own transfer can refuse writes for good
 //	inbound.go    heartbeats must not wait for the disk, or installs erase what was acknowledged
 //	log.go        Raft bounds its queues by count, not by size, and believes in entries that it has erased

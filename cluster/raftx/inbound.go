@@ -121,8 +121,8 @@ func afterSnapshot(call raft.AppendEntriesRequest, snapshot uint64) *raft.Append
 	return &call
 }
 
-// offer gives Raft an append whose result nobody needs, if it has room for one.
-func (r *Raft) offer(request *raft.AppendEntriesRequest) {
+// offer gives Raft a call whose result nobody needs, if it has room for one.
+func (r *Raft) offer(request raft.WithRPCHeader) {
 	select {
 	case r.calls <- raft.RPC{Command: request, RespChan: make(chan raft.RPCResponse, 1)}:
 	default:

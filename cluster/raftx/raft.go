@@ -71,6 +71,7 @@ type Raft struct {
 	ctx       context.Context
 	stores    *storage.Stores
 	compactor *compactor
+	candidacy *candidacy
 	// raft is set before started is closed. Its goroutines run a moment earlier.
 	raft    *raft.Raft
 	started chan struct{}
@@ -99,6 +100,7 @@ func Start(ctx context.Context, dir *storage.Dir, config Config) (*Raft, error) 
 		calls: make(chan raft.RPC, 16), // room for heartbeats and commit notices, which do not wait
 		turn:  make(chan struct{}, 1),
 	}
+	r.candidacy = r.newCandidacy(dir.Identity)
 	r.raft, err = raft.NewRaft(config.settings(logger), machine{r}, log{stores.Log, r}, stable{stores.Stable, r}, stores.Snapshots, transport{r})
 	if err != nil {
 		return nil, fmt.Errorf("starting Raft: %w", err)

@@ -9,6 +9,7 @@ import (
 
 	"github.com/latchkey-kv/latchkey/cluster/identity"
 	"github.com/latchkey-kv/latchkey/cluster/members"
+	"github.com/latchkey-kv/latchkey/fsm"
 )
 
 const (
@@ -30,10 +31,10 @@ func (t transport) RequestVote(id raft.ServerID, _ raft.ServerAddress, request *
 }
 
 func (t transport) RequestPreVote(id raft.ServerID, _ raft.ServerAddress, request *raft.RequestPreVoteRequest, result *raft.RequestPreVoteResponse) error {
-	<-t.started
 	if t.isNamesake() {
 		return errNamesake
 	}
+	t.awaitTurn(fsm.Term(request.Term - 1))
 	if t.yields() {
 		return errReplaying
 	}
@@ -41,9 +42,10 @@ func (t transport) RequestPreVote(id raft.ServerID, _ raft.ServerAddress, reques
 }
 
 func (t transport) yields() bool {
-	isReplaying := t.CommitIndex() > t.config.Machine.Applied()+replayEntries
-	return isReplaying && time.Since(t.raft.LastContact()) < yieldTimeouts*t.config.ElectionTimeout
+	return t.isReplaying() && time.Since(t.raft.LastContact()) < yieldTimeouts*t.config.ElectionTimeout
 }
+
+func (r *Raft) isReplaying() bool { return r.CommitIndex() > r.config.Machine.Applied()+replayEntries }
 
 // serveCandidate hands Raft a request for a vote or a pre-vote.
 //

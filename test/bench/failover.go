@@ -9,6 +9,13 @@ import (
 	"github.com/latchkey-kv/latchkey/test/support/harness"
 )
 
+// hang pauses a node for longer than an election takes.
+func hang(node *harness.Node) {
+	node.Pause()
+	time.Sleep(1500 * time.Millisecond)
+	node.Resume()
+}
+
 func measureFailover(r *run, opts options) {
 	fmt.Printf("\nFailover: one client increments a counter on a node that survives. A pause is its slowest call.\n\n")
 	cluster := startCluster(r, opts, direct)
@@ -36,7 +43,10 @@ func measureFailover(r *run, opts options) {
 			after.errors-before.errors, after.doubled-before.doubled, after.lost-before.lost, pauses.median(), slices.Max(pauses)))
 	}
 	measure("killed", opts.Kills, (*harness.Node).Kill)
+	measure("hung", opts.Hangs, hang)
 	measure("stopped", opts.Stops, (*harness.Node).Stop)
+	fill(r, cluster.Leader().Addr, plainStrings, opts.Size)
+	measure(fmt.Sprintf("killed, with %d keys", opts.Size), (opts.Kills+4)/5, (*harness.Node).Kill)
 	printTable(rows)
 	client.peek().mustBeClean(r)
 }

@@ -29,7 +29,7 @@ type options struct {
 	Etcd      string        `env:"ETCD_SERVER" placeholder:"PROGRAM" help:"The etcd to compare with, if not one built from the version in test/bench/etcd/go.mod."`
 	Delay     time.Duration `default:"1ms" help:"The delay between members, each way, in the part delay."`
 
-	Size  int           `default:"1000000" help:"Keys or members in the parts memory, delete, stalls and idle."`
+	Size  int           `default:"1000000" help:"Keys or members in the parts memory, delete, stalls, idle and failover."`
 	Sizes []int         `default:"1000000,10000000" help:"The numbers of keys that the parts recovery and scale compare."`
 	Watch time.Duration `default:"10s" help:"How long a cluster is watched in the parts memory, delete, idle and scale. Stalls and connections take half."`
 
@@ -41,7 +41,8 @@ type options struct {
 
 	Heavy heavyOptions `embed:""`
 
-	Kills int `default:"20" help:"How many leaders are killed."`
+	Kills int `default:"20" help:"How many leaders are killed. A fifth as many more are killed with --size keys."`
+	Hangs int `default:"10" help:"How many leaders are paused."`
 	Stops int `default:"5" help:"How many leaders are stopped gracefully."`
 
 	Dir      string   `default:".tools/bench" type:"path" help:"Where the data goes. It must be on a real disk, or syncs cost nothing."`
@@ -51,8 +52,8 @@ type options struct {
 // Validate is called by kong.
 func (o options) Validate() error {
 	if len(o.Sizes) == 0 || min(o.Rounds, o.Repeats, o.Size, slices.Min(o.Sizes), o.ValueMiB, o.Overwrites, o.Heavy.Elements, o.Connections) < 1 ||
-		min(o.RunTime, o.Watch, o.Delay) <= 0 || min(o.Kills, o.Stops) < 0 {
-		return errors.New("counts and times must be positive, though --kills or --stops may be 0")
+		min(o.RunTime, o.Watch, o.Delay) <= 0 || min(o.Kills, o.Hangs, o.Stops) < 0 {
+		return errors.New("counts and times must be positive, though --kills, --hangs or --stops may be 0")
 	}
 	known := slices.Concat(throughputWorkloads, lockWorkloads)
 	for _, name := range o.Workloads {

@@ -19,7 +19,7 @@ func TestLongEveryPartRuns(t *testing.T) {
 	}
 	chart := filepath.Join(t.TempDir(), "chart.svg")
 	opts := parseOptions(append(strings.Fields(`--beside redis --via follower --rounds 1 --repeats 1 --run-time 20ms --watch 100ms
-		--size 2000 --elements 2000 --sizes 1000,2000 --overwrites 2000 --value-mib 1 --connections 50 --kills 1 --stops 1`),
+		--size 2000 --elements 2000 --sizes 1000,2000 --overwrites 2000 --value-mib 1 --connections 50 --kills 1 --hangs 1 --stops 1`),
 		"--workloads", "SET c50 P16,MIX,LOCK c50 own,SETNX c1", "--dir", t.TempDir(), "--chart", chart))
 	if !measure(opts) {
 		t.Fatal("the benchmark failed")
