@@ -220,11 +220,23 @@ func (t *hashTable) set(field, value string) (added bool) {
 
 func (t *hashTable) delete(field string) bool {
 	old, found := t.fields.Delete(field)
-	t.textBytes -= int64(len(old.data))
-	if found && t.journal != nil {
-		t.recordEntry(old)
+	if found {
+		t.noteDeleted(old)
 	}
 	return found
+}
+
+func (t *hashTable) deleteAt(rank int) (field string) {
+	old := t.fields.deleteAt(rank)
+	t.noteDeleted(old)
+	return old.Key()
+}
+
+func (t *hashTable) noteDeleted(old Entry[arrival]) {
+	t.textBytes -= int64(len(old.data))
+	if t.journal != nil {
+		t.recordEntry(old)
+	}
 }
 
 // recordEntry notes an entry that has been replaced or deleted.

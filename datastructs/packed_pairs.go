@@ -18,6 +18,26 @@ const packedTextBytes = 64
 // The numbers are one byte each. No pairs at all is the empty string.
 type packedPairs string
 
+// packedBytes returns the length of some pairs whose keys and values add up to textBytes.
+func packedBytes(count int, textBytes int64) int64 { return int64(min(count, 1)+2*count) + textBytes }
+
+// packPairs packs some pairs that fit, and that take so many bytes.
+func packPairs(count int, bytes int64, pair func(i int) (key, value string)) packedPairs {
+	if count == 0 {
+		return ""
+	}
+	var packed strings.Builder
+	packed.Grow(int(bytes))
+	packed.WriteByte(byte(count))
+	for i := range count {
+		key, value := pair(i)
+		packed.Write([]byte{byte(len(key)), byte(len(value))})
+		packed.WriteString(key)
+		packed.WriteString(value)
+	}
+	return packedPairs(packed.String())
+}
+
 func (p packedPairs) len() int {
 	if p == "" {
 		return 0
@@ -92,6 +112,21 @@ func (p packedPairs) without(key string) (_ packedPairs, found bool) {
 		return "", true
 	}
 	return packedPairs([]byte{p[0] - 1}) + p[1:start] + p[end:], true
+}
+
+// withoutRanks returns p less the pairs whose ranks are at least from and less than to.
+// They must not be all of them.
+func (p packedPairs) withoutRanks(from, to int) packedPairs {
+	start := p.skip(1, from)
+	return packedPairs([]byte{p[0] - byte(to-from)}) + p[1:start] + p[p.skip(start, to-from):]
+}
+
+// skip returns the offset that is some pairs after another.
+func (p packedPairs) skip(offset, pairs int) int {
+	for range pairs {
+		_, _, offset = p.pairAt(offset)
+	}
+	return offset
 }
 
 func decodePackedPairs(d *wire.Decoder) packedPairs {

@@ -11,6 +11,14 @@ import (
 // which leaves two or three for a round number. It has no negative zero.
 type packedScores struct{ pairs packedPairs }
 
+func packScore(score float64) string {
+	if score == 0 {
+		return ""
+	}
+	raw := math.Float64bits(score)
+	return string(binary.BigEndian.AppendUint64(make([]byte, 0, 8), raw)[:8-bits.TrailingZeros64(raw)/8])
+}
+
 func unpackScored(member, score string) Scored {
 	var raw [8]byte
 	copy(raw[:], score)
@@ -62,12 +70,9 @@ func (p packedScores) with(item Scored) (_ packedScores, fits bool) {
 	if count == 1 {
 		p.pairs = "\x00"
 	}
-	var score []byte
-	if raw := math.Float64bits(item.Score); item.Score != 0 {
-		score = binary.BigEndian.AppendUint64(make([]byte, 0, 8), raw)[:8-bits.TrailingZeros64(raw)/8]
-	}
+	score := packScore(item.Score)
 	_, offset := p.search(func(other Scored) bool { return other.Compare(item) > 0 })
 	before, after := string(p.pairs[1:offset]), string(p.pairs[offset:])
 	lengths := [2]byte{byte(len(item.Member)), byte(len(score))}
-	return packedScores{packedPairs(string([]byte{byte(count)}) + before + string(lengths[:]) + item.Member + string(score) + after)}, true
+	return packedScores{packedPairs(string([]byte{byte(count)}) + before + string(lengths[:]) + item.Member + score + after)}, true
 }

@@ -110,6 +110,17 @@ func (s *Set) Delete(member string) (found bool) {
 	return found
 }
 
+// DeleteAt removes the member that At returns for a rank, and returns it.
+func (s *Set) DeleteAt(rank int) (member string) {
+	if s.IsPacked() {
+		member = s.At(rank)
+		s.Delete(member)
+		return member
+	}
+	s.MarkChanged()
+	return s.members.table.deleteAt(rank)
+}
+
 // At returns the member that has a rank from 0 to Len()-1. Ranks are for drawing
 // at random: they need not follow the order of All.
 func (s *Set) At(rank int) string {

@@ -28,6 +28,8 @@ func (a Scored) Compare(b Scored) int {
 	return strings.Compare(a.Member, b.Member)
 }
 
+func scoredOf(e Entry[float64]) Scored { return Scored{e.Key(), e.Value} }
+
 // SortedSet holds distinct members in the order of Scored.Compare. It finds,
 // adds, ranks and seeks in logarithmic time.
 type SortedSet struct {
@@ -51,8 +53,8 @@ func NewSortedSet(seed Seed) *SortedSet { return &SortedSet{seed: seed} }
 // Clone returns an independent copy, in constant time.
 func (z *SortedSet) Clone() *SortedSet {
 	clone := &SortedSet{packed: z.packed, seed: z.seed}
-	if x := z.index; x != nil {
-		clone.index = &scoreIndex{scores: x.scores.Clone(), order: x.order.Clone(), textBytes: x.textBytes}
+	if !z.IsPacked() {
+		clone.index = z.index.clone()
 	}
 	return clone
 }
@@ -134,22 +136,6 @@ func (z *SortedSet) Delete(member string) (found bool) {
 	return found
 }
 
-// DeleteRanks removes the members whose ranks are at least from and less than
-// to. If those are all there are, it takes constant time.
-func (z *SortedSet) DeleteRanks(from, to int) {
-	if to > 0 && to-from == z.Len() {
-		if z.journal != nil {
-			z.recordWhole(z.journal)
-		}
-		z.packed, z.index = packedScores{}, nil
-		z.MarkChanged()
-		return
-	}
-	for range to - from {
-		z.Delete(z.At(from).Member)
-	}
-}
-
 // At returns the member that has a rank from 0 to Len()-1.
 func (z *SortedSet) At(rank int) Scored {
 	if z.IsPacked() {
@@ -199,7 +185,7 @@ func (z *SortedSet) Range(from, to int, reverse bool) iter.Seq[Scored] {
 // Scan is Dict.Scan, but a small set is one page, in order, whatever the cursor.
 func (z *SortedSet) Scan(cursor uint64, count int, visit func(Scored)) (next uint64) {
 	if z.Len() > SmallLen {
-		return z.index.scores.Scan(cursor, count, func(e Entry[float64]) { visit(Scored{e.Key(), e.Value}) })
+		return z.index.scores.Scan(cursor, count, func(e Entry[float64]) { visit(scoredOf(e)) })
 	}
 	for item := range z.All() {
 		visit(item)
@@ -245,6 +231,10 @@ func (z *SortedSet) unpack() {
 		index.set(item.Member, item.Score, nil)
 	}
 	z.packed, z.index = packedScores{}, index
+}
+
+func (x *scoreIndex) clone() *scoreIndex {
+	return &scoreIndex{scores: x.scores.Clone(), order: x.order.Clone(), textBytes: x.textBytes}
 }
 
 func (x *scoreIndex) set(member string, score float64, j *Journal) (added, changed bool) {

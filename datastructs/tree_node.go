@@ -189,8 +189,10 @@ func insertCompact[E any](s []E, i int, e E) []E {
 }
 
 // deleteCompact is slices.Delete, but gives up an array that is half empty.
-func deleteCompact[E any](s []E, i int) []E {
-	if s = slices.Delete(s, i, i+1); len(s) < cap(s)/2 {
+func deleteCompact[E any](s []E, i int) []E { return deleteRunCompact(s, i, i+1) }
+
+func deleteRunCompact[E any](s []E, from, to int) []E {
+	if s = slices.Delete(s, from, to); len(s) < cap(s)/2 {
 		return slices.Clone(s)
 	}
 	return s

@@ -1,0 +1,100 @@
+package datastructs
+
+import (
+	"sort"
+	"strings"
+
+	"github.com/latchkey-kv/latchkey/internal/radix"
+)
+
+// gathered is the entries of a Dict that is yet to be built, in the order in which they
+// came. Building it from all of them at once allocates each node once, and moves nothing.
+type gathered[V any] struct {
+	dict    *Dict[V] // empty until build
+	entries []Entry[V]
+	// chains and links find an entry by the low bits of its hash. They count entries from 1,
+	// and 0 ends a chain.
+	chains []uint32
+	links  []chainLink
+
+	textBytes int64
+	// longest is the length of the longest key or text.
+	longest int
+}
+
+type chainLink struct{ hash, next uint32 }
+
+// add copies a key with its text, unless it has that key already.
+func (g *gathered[V]) add(key, text string, value V) (added bool) {
+	if len(g.entries) == len(g.chains) {
+		g.grow()
+	}
+	hash := g.dict.hash(key)
+	for at := *g.chain(hash); at != 0; at = g.links[at-1].next {
+		if g.links[at-1].hash == hash && g.entries[at-1].Key() == key {
+			return false
+		}
+	}
+	g.entries = append(g.entries, newEntry(hash, key, text, value))
+	g.links = append(g.links, chainLink{hash: hash})
+	g.link(len(g.links) - 1)
+	g.textBytes += int64(len(key) + len(text))
+	g.longest = max(g.longest, len(key), len(text))
+	return true
+}
+
+func (g *gathered[V]) chain(hash uint32) *uint32 { return &g.chains[int(hash)&(len(g.chains)-1)] }
+
+func (g *gathered[V]) link(index int) {
+	chain := g.chain(g.links[index].hash)
+	g.links[index].next, *chain = *chain, uint32(index+1)
+}
+
+func (g *gathered[V]) grow() {
+	size := max(2*len(g.chains), 8)
+	g.entries = append(make([]Entry[V], 0, size), g.entries...)
+	g.links = append(make([]chainLink, 0, size), g.links...)
+	g.chains = make([]uint32, size)
+	for index := range g.links {
+		g.link(index)
+	}
+}
+
+// fitsPacked reports whether the entries are few and short enough for packedPairs.
+func (g *gathered[V]) fitsPacked() bool {
+	return len(g.entries) <= SmallLen && g.longest <= packedTextBytes
+}
+
+func (g *gathered[V]) build() *Dict[V] {
+	order := radix.Order{
+		Number: func(i int) uint64 { return uint64(g.links[i].hash) },
+		Text:   func(i int) string { return g.entries[i].Key() },
+	}
+	g.dict.root = g.nodeOf(order.Sort(len(g.entries)), 0)
+	return g.dict
+}
+
+func (g *gathered[V]) nodeOf(items []radix.Item, depth int) dictNode[V] {
+	n := dictNode[V]{count: len(items), owner: g.dict.owner}
+	if len(items) <= dictLeafMax || depth == dictMaxDepth {
+		n.entries = make([]Entry[V], len(items))
+		for i, item := range items {
+			n.entries[i] = g.entries[item.Index]
+		}
+		return n
+	}
+	n.children = new([dictFanout]dictNode[V])
+	for i := range n.children {
+		size := sort.Search(len(items), func(j int) bool { return branch(g.links[items[j].Index].hash, depth) > i })
+		n.children[i], items = g.nodeOf(items[:size], depth+1), items[size:]
+	}
+	return n
+}
+
+func newEntry[V any](hash uint32, key, text string, value V) Entry[V] {
+	var data strings.Builder
+	data.Grow(len(key) + len(text))
+	data.WriteString(key)
+	data.WriteString(text)
+	return Entry[V]{Value: value, hash: hash, keyLen: uint32(len(key)), data: data.String()}
+}
