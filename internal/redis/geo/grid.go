@@ -51,11 +51,14 @@ func numberedCell(number uint64) cell {
 	return cell{column: evenBits(number >> 1), row: evenBits(number), level: finestLevel}
 }
 
-func evenBits(n uint64) (gathered uint32) {
-	for bit := range 32 {
-		gathered |= uint32(n>>(2*bit)&1) << bit
-	}
-	return gathered
+// evenBits closes the gaps between them, in runs that double in length.
+func evenBits(n uint64) uint32 {
+	n &= 0x5555555555555555
+	n = (n | n>>1) & 0x3333333333333333
+	n = (n | n>>2) & 0x0f0f0f0f0f0f0f0f
+	n = (n | n>>4) & 0x00ff00ff00ff00ff
+	n = (n | n>>8) & 0x0000ffff0000ffff
+	return uint32(n | n>>16)
 }
 
 // direction is a step of -1, 0 or 1 along each axis.

@@ -40,12 +40,18 @@ func sinCos(x float64) (sin, cos wide) {
 
 // Sin returns the sine of x radians.
 func Sin(x float64) float64 {
+	if sin, isSure := quickSin(math.Abs(x)).rounded(); isSure {
+		return math.Copysign(sin, x)
+	}
 	sin, _ := sinCos(x)
 	return sin.hi
 }
 
 // Cos returns the cosine of x radians.
 func Cos(x float64) float64 {
+	if cos, isSure := quickCos(math.Abs(x)).rounded(); isSure {
+		return cos
+	}
 	_, cos := sinCos(x)
 	return cos.hi
 }
@@ -93,7 +99,13 @@ func Atan(x float64) float64 { return Atan2(x, 1) }
 func otherLeg(x float64) wide { return sum(1, x).mul(sum(1, -x)).sqrt() }
 
 // Asin returns the arc sine of x.
-func Asin(x float64) float64 { return math.Copysign(angle(widen(math.Abs(x)), otherLeg(x)).hi, x) }
+func Asin(x float64) float64 {
+	asin, isSure := quickAsin(math.Abs(x)).rounded()
+	if !isSure {
+		asin = angle(widen(math.Abs(x)), otherLeg(x)).hi
+	}
+	return math.Copysign(asin, x)
+}
 
 // Acos returns the arc cosine of x.
 func Acos(x float64) float64 { return angle(otherLeg(x), widen(x)).hi }
