@@ -61,6 +61,15 @@ func (o Order) First(wanted, count int) []Item {
 	return items[:wanted]
 }
 
+// Pick returns the values that some items stand for.
+func Pick[T any](values []T, items []Item) []T {
+	picked := make([]T, len(items))
+	for i, item := range items {
+		picked[i] = values[item.Index]
+	}
+	return picked
+}
+
 type sorter struct {
 	Order
 	spare []Item

@@ -108,7 +108,7 @@ func parseRestoreOptions(c *command.Call) (replace bool, form command.TimeForm) 
 
 // unpack builds the value in a payload, under no key.
 func unpack(c *command.Call, payload string) keyspace.Value {
-	b := builder{c: c}
+	b := wholeBuilder{builder: builder{c: c}}
 	var unsupported rdb.Unsupported
 	decode, anyVersion := rdb.DecodeAtLevel1, c.State.Level.Has(level.DumpsOfAnyVersion)
 	if anyVersion {
@@ -116,6 +116,7 @@ func unpack(c *command.Call, payload string) keyspace.Value {
 	}
 	allowed := min(max(c.State.Room(), 0), limits.UnpackedBytes)
 	err := decode(payload, allowed, &b)
+	b.finish()
 	c.Spend(command.BuildSteps(b.value) + len(b.value.Text())/command.BytesAStep)
 	switch {
 	case errors.Is(err, rdb.ErrEnvelope):

@@ -4,13 +4,13 @@ import (
 	"cmp"
 	"iter"
 	"math"
-	"slices"
 	"strings"
 
 	"github.com/latchkey-kv/latchkey/datastructs"
 	"github.com/latchkey-kv/latchkey/fsm/command"
 	"github.com/latchkey-kv/latchkey/fsm/keyspace"
 	"github.com/latchkey-kv/latchkey/internal/limits"
+	"github.com/latchkey-kv/latchkey/internal/radix"
 	"github.com/latchkey-kv/latchkey/resp"
 )
 
@@ -88,10 +88,11 @@ func sortElements(c *command.Call) {
 	s.work = before
 	if s.destination != nil {
 		c.CheckStore(*s.destination, int64(size))
-		list := keyspace.List.New(&c.Keys)
+		builder := keyspace.List.New(&c.Keys).Builder()
 		for text := range s.results(elements) {
-			list.Insert(list.Len(), text)
+			builder.Add(text)
 		}
+		list := builder.Finish()
 		c.Keys.Put(*s.destination, keyspace.List.Value(list), "sortstore")
 		c.Reply.Count(list.Len())
 		return
@@ -128,88 +129,96 @@ func (s *sorter) ordered(value keyspace.Value) []string {
 	}
 	s.c.CheckElements(int(size), command.SortedBytes)
 	elements := s.elements(0, int(size), false)
-	s.sort(elements)
-	return elements[from:to]
+	return radix.Pick(elements, s.orderOf(elements).First(int(to), len(elements))[from:])
 }
 
 // elements returns some of the key's elements, counted from one end or the other.
-func (s *sorter) elements(from, to int, backward bool) (elements []string) {
-	c, key := s.c, s.c.Args[1]
-	rank := func(size, i int) int {
-		if backward {
-			return size - 1 - i
+func (s *sorter) elements(from, to int, backward bool) []string {
+	s.c.CheckElements(to-from, command.ListedBytes)
+	walk := s.walk(from, backward)
+	elements := make([]string, 0, to-from)
+	for element := range walk {
+		if len(elements) == to-from {
+			break
 		}
-		return i
-	}
-	c.CheckElements(to-from, command.ListedBytes)
-	switch c.Keys.Get(key).Kind {
-	case keyspace.Set.Kind:
-		for member := range command.Read(c, keyspace.Set, key).All() {
-			if len(elements) == to {
-				break
-			}
-			elements = append(elements, member)
-		}
-		return elements[from:]
-	case keyspace.SortedSet.Kind:
-		for set, i := command.Read(c, keyspace.SortedSet, key), from; i < to; i++ {
-			elements = append(elements, set.At(rank(set.Len(), i)).Member)
-		}
-	default:
-		for list, i := command.Read(c, keyspace.List, key), from; i < to; i++ {
-			elements = append(elements, list.At(rank(list.Len(), i)))
-		}
+		elements = append(elements, element)
 	}
 	return elements
 }
 
-// weighed is an element with what it is sorted by.
-type weighed struct {
-	element string
-	text    string
-	number  float64
+// walk yields the key's elements from one end, less the first few.
+func (s *sorter) walk(skipped int, backward bool) iter.Seq[string] {
+	c, key := s.c, s.c.Args[1]
+	switch c.Keys.Get(key).Kind {
+	case keyspace.Set.Kind:
+		members := command.Read(c, keyspace.Set, key).All()
+		return func(yield func(string) bool) {
+			members(func(member string) bool {
+				skipped--
+				return skipped >= 0 || yield(member)
+			})
+		}
+	case keyspace.SortedSet.Kind:
+		set := command.Read(c, keyspace.SortedSet, key)
+		items := set.Range(skipped, set.Len(), false)
+		if backward {
+			items = set.Range(0, set.Len()-skipped, true)
+		}
+		return func(yield func(string) bool) {
+			items(func(item datastructs.Scored) bool { return yield(item.Member) })
+		}
+	}
+	list := command.Read(c, keyspace.List, key)
+	elements := list.Forward(skipped)
+	if backward {
+		elements = list.Backward(list.Len() - 1 - skipped)
+	}
+	return func(yield func(string) bool) {
+		elements(func(_ int, element string) bool { return yield(element) })
+	}
 }
 
-func (s *sorter) sort(elements []string) {
-	items := make([]weighed, len(elements))
+// orderOf weighs the elements. Those with equal numbers go by their own texts.
+func (s *sorter) orderOf(elements []string) radix.Order {
+	numbers, texts := make([]float64, len(elements)), elements
+	if s.alpha && s.by != nil {
+		texts = make([]string, len(elements))
+	}
 	for i, element := range elements {
-		items[i] = s.weigh(element)
+		weight, found := element, true
+		if s.by != nil {
+			weight, found = s.follow(*s.by, element)
+		}
+		switch {
+		case !s.alpha:
+			numbers[i] = s.number(weight)
+		case found:
+			texts[i] = weight
+		default:
+			numbers[i] = -1 // before any text, even an empty one
+		}
 	}
-	slices.SortStableFunc(items, func(a, b weighed) int {
-		if s.descending {
-			a, b = b, a
-		}
-		if order := cmp.Compare(a.number, b.number); order != 0 {
-			return order
-		}
-		return strings.Compare(a.text, b.text)
-	})
-	for i, item := range items {
-		elements[i] = item.element
+	return radix.Order{
+		Number:     func(i int) uint64 { return radix.Float(numbers[i]) },
+		Text:       func(i int) string { return texts[i] },
+		Descending: s.descending,
 	}
 }
 
-func (s *sorter) weigh(element string) weighed {
-	weight, found := element, true
-	if s.by != nil {
-		weight, found = s.follow(*s.by, element)
+// number reads a weight as C does: up to a zero byte, and after any space.
+func (s *sorter) number(weight string) float64 {
+	if n, isInteger := resp.ParseInt(weight); isInteger { // this is four times as fast
+		return float64(n)
 	}
-	switch {
-	case s.alpha && !found:
-		return weighed{element: element, number: -1} // before any text, even an empty one
-	case s.alpha:
-		return weighed{element: element, text: weight}
-	}
-	// Numbers are read as C reads them: up to a zero byte, and after any space.
 	if weight, _, _ = strings.Cut(weight, "\x00"); weight == "" {
-		return weighed{element: element, text: element}
+		return 0
 	}
 	const smallestNormal = 0x1p-1022
 	number, ok := command.ParseFloat(strings.TrimLeft(weight, command.CSpaces))
 	if !ok || (number != 0 && math.Abs(number) < smallestNormal) {
 		s.c.Fail("ERR One or more scores can't be converted into double")
 	}
-	return weighed{element: element, text: element, number: number}
+	return number
 }
 
 // results yields what each GET finds for each element.

@@ -15,20 +15,21 @@ import (
 type setOperation func(c *command.Call, keys []string) iter.Seq[string]
 
 func (op setOperation) reply(c *command.Call) {
-	result := keyspace.Set.New(&c.Keys)
+	result := keyspace.Set.New(&c.Keys).Builder()
 	for member := range op(c, c.Args[1:]) {
 		result.Add(member)
 		c.CheckScratch(result.Bytes())
 	}
-	replyMembers(c, result)
+	replyMembers(c, result.Finish())
 }
 
 func (op setOperation) store(c *command.Call) {
-	result := keyspace.Set.New(&c.Keys)
+	builder := keyspace.Set.New(&c.Keys).Builder()
 	for member := range op(c, c.Args[2:]) {
-		result.Add(member)
-		c.CheckStore(c.Args[1], result.Bytes())
+		builder.Add(member)
+		c.CheckStore(c.Args[1], builder.Bytes())
 	}
+	result := builder.Finish()
 	c.Keys.Put(c.Args[1], keyspace.Set.Value(result), keyspace.Event(c.Spec.Name))
 	c.Reply.Count(result.Len())
 }

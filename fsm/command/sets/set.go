@@ -87,9 +87,7 @@ func spop(c *command.Call) {
 		c.Reply.Null()
 	}
 	for range n {
-		member := set.At(c.Random(set.Len()))
-		set.Delete(member)
-		c.Reply.Bulk(member)
+		c.Reply.Bulk(set.DeleteAt(c.Random(set.Len())))
 	}
 }
 

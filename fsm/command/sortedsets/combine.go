@@ -10,6 +10,7 @@ import (
 	"github.com/latchkey-kv/latchkey/fsm/command"
 	"github.com/latchkey-kv/latchkey/fsm/keyspace"
 	"github.com/latchkey-kv/latchkey/internal/limits"
+	"github.com/latchkey-kv/latchkey/internal/radix"
 )
 
 var errRepeatedMembers = command.Errorf(
@@ -102,10 +103,13 @@ func (q combination) reply(c *command.Call) {
 		items = append(items, item)
 		c.CheckElements(len(items), command.ListedBytes)
 	}
-	slices.SortFunc(items, scored.Compare)
+	order := radix.Order{
+		Number: func(i int) uint64 { return radix.Float(items[i].Score) },
+		Text:   func(i int) string { return items[i].Member },
+	}
 	beginMembers(c, len(items), withScores)
-	for _, item := range items {
-		replyMember(c, item, withScores)
+	for _, sorted := range order.Sort(len(items)) {
+		replyMember(c, items[sorted.Index], withScores)
 	}
 }
 
@@ -176,6 +180,9 @@ func (q *combination) union(c *command.Call) iter.Seq[scored] {
 	q.boundRepeats(c, math.MaxInt)
 	largest := q.inputs[len(q.inputs)-1].Len()
 	c.CheckElements(largest, command.ListedBytes+command.MappedBytes)
+	if len(q.inputs) == 1 {
+		return q.intersection(c) // which is the same, and needs no map
+	}
 	items, places := make([]scored, 0, largest), make(map[string]int, largest)
 	for _, input := range q.inputs {
 		for item := range input.All() {
@@ -214,28 +221,52 @@ func (q *combination) intersection(c *command.Call) iter.Seq[scored] {
 	}
 }
 
-// difference walks the smaller side of each pair of the first input and another,
-// so neither many small inputs nor one huge one costs more than it must.
+// difference looks for the first input's members in each other input, or the other way round
+// if that input is far smaller. So neither many small inputs nor one huge one costs more than it must.
 func (q *combination) difference(c *command.Call) iter.Seq[scored] {
-	first, removed := q.inputs[0], map[string]bool{}
+	const farSmaller = 4
+	first, inSmall := q.inputs[0], map[string]bool{}
+	var large []scoredSet
 	named := map[scoredSet]bool{}
 	for _, other := range q.inputs[1:] {
 		if named[other.scoredSet] {
 			continue
 		}
 		named[other.scoredSet] = true
-		walked, probed := other, first
-		if first.Len() < other.Len() {
-			walked, probed = first, other
+		if other.Len() > first.Len()/farSmaller {
+			large = append(large, other)
+			continue
 		}
-		for item := range walked.All() {
-			if _, found := probed.Score(item.Member); found {
-				removed[item.Member] = true
-				c.CheckElements(len(removed), command.MappedBytes)
+		for item := range other.All() {
+			if _, found := first.Score(item.Member); found {
+				inSmall[item.Member] = true
+				c.CheckElements(len(inSmall), command.MappedBytes)
 			}
 		}
 	}
-	return func(yield func(scored) bool) {
-		first.All()(func(item scored) bool { return removed[item.Member] || yield(item) })
+	isRemoved, removed := make([]bool, 0, first.Len()), 0
+	for item := range first.All() {
+		found := inSmall[item.Member] || isInAny(large, item.Member)
+		isRemoved = append(isRemoved, found)
+		if found {
+			removed++
+		}
 	}
+	c.CheckElements(removed, command.MappedBytes)
+	return func(yield func(scored) bool) {
+		rank := 0
+		for item := range first.All() {
+			if !isRemoved[rank] && !yield(item) {
+				return
+			}
+			rank++
+		}
+	}
+}
+
+func isInAny(sets []scoredSet, member string) bool {
+	return slices.ContainsFunc(sets, func(set scoredSet) bool {
+		_, found := set.Score(member)
+		return found
+	})
 }

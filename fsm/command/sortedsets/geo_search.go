@@ -1,12 +1,12 @@
 package sortedsets
 
 import (
-	"cmp"
 	"slices"
 
 	"github.com/latchkey-kv/latchkey/datastructs"
 	"github.com/latchkey-kv/latchkey/fsm/command"
 	"github.com/latchkey-kv/latchkey/fsm/keyspace"
+	"github.com/latchkey-kv/latchkey/internal/radix"
 	"github.com/latchkey-kv/latchkey/internal/redis/geo"
 	"github.com/latchkey-kv/latchkey/resp"
 )
@@ -218,10 +218,12 @@ func (q *geoQuery) matches() []geoMatch {
 	if q.order == 0 && q.count > 0 && !q.takesAny {
 		q.order = nearestFirst
 	}
-	if q.order != 0 {
-		slices.SortStableFunc(matches, func(a, b geoMatch) int { return q.order * cmp.Compare(a.distance, b.distance) })
+	wanted := int(min(int64(len(matches)), command.AllUnlessPositive(q.count)))
+	if q.order == 0 {
+		return matches[:wanted]
 	}
-	return matches[:min(int64(len(matches)), command.AllUnlessPositive(q.count))]
+	order := radix.Order{Number: func(i int) uint64 { return radix.Float(matches[i].distance) }, Descending: q.order == farthestFirst}
+	return radix.Pick(matches, order.First(wanted, len(matches)))
 }
 
 func (q *geoQuery) gather() (matches []geoMatch) {

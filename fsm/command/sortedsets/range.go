@@ -73,12 +73,13 @@ func zrangestore(c *command.Call) {
 
 // storeMembers makes a key a new sorted set, and replies with its size.
 func storeMembers(c *command.Call, key string, items iter.Seq[scored], event keyspace.Event) {
-	set, filler := keyspace.SortedSet.New(&c.Keys), datastructs.ScoreFiller{}
+	builder := keyspace.SortedSet.New(&c.Keys).Builder()
 	for item := range items {
 		c.Spend(command.InsertSteps + len(item.Member)/command.BytesAStep)
-		filler.Add(set, item)
-		c.CheckStore(key, set.Bytes())
+		builder.Add(item)
+		c.CheckStore(key, builder.Bytes())
 	}
+	set := builder.Finish()
 	c.Keys.Put(key, keyspace.SortedSet.Value(set), event)
 	c.Reply.Count(set.Len())
 }
