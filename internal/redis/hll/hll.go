@@ -11,6 +11,7 @@ package hll
 import (
 	"encoding/binary"
 	"strings"
+	"unsafe"
 )
 
 const (
@@ -74,8 +75,11 @@ func (s Sketch) Add(elements []string, maxSparseBytes int64) (_ Sketch, ok bool)
 // Absorb returns the sketch raised to some registers, and dense if that is asked for.
 func (s Sketch) Absorb(registers *Registers, dense bool, maxSparseBytes int64) (_ Sketch, ok bool) {
 	e := editor{original: s, data: []byte(s), maxSparseBytes: maxSparseBytes, changed: true}
-	if dense && !s.IsDense() && !e.densify() {
-		return "", false
+	if dense || s.IsDense() {
+		if !e.densify(*registers) {
+			return "", false
+		}
+		return e.result(), true
 	}
 	for index, rank := range registers {
 		if rank > 0 && !e.raise(index, rank) {
@@ -85,7 +89,7 @@ func (s Sketch) Absorb(registers *Registers, dense bool, maxSparseBytes int64) (
 	return e.result(), true
 }
 
-// editor changes a copy of a sketch, which it makes only when it may need one.
+// editor changes a copy of a sketch, which it makes at the first element.
 type editor struct {
 	original       Sketch
 	data           []byte
@@ -96,9 +100,6 @@ type editor struct {
 // raise makes a register at least rank.
 func (e *editor) raise(index int, rank uint8) (ok bool) {
 	if e.data == nil {
-		if e.original.IsDense() && denseRegister(e.original, index) >= rank {
-			return true
-		}
 		e.data = []byte(e.original)
 	}
 	if e.data[formAt] == formSparse {
@@ -111,16 +112,13 @@ func (e *editor) raise(index int, rank uint8) (ok bool) {
 	return true
 }
 
-func (e *editor) densify() (ok bool) {
-	var registers Registers
-	if !registers.Merge(Sketch(e.data)) {
+// densify gives the sketch its dense form, with no register lower than a floor.
+func (e *editor) densify(floor Registers) (ok bool) {
+	if !floor.Merge(e.view()) {
 		return false
 	}
-	e.data = append(e.data[:headerBytes], make([]byte, denseBytes-headerBytes)...)
+	e.data = floor.appendDense(e.data[:headerBytes])
 	e.data[formAt], e.changed = formDense, true
-	for index, rank := range registers {
-		setDenseRegister(e.data, index, rank)
-	}
 	return true
 }
 
@@ -129,5 +127,8 @@ func (e *editor) result() Sketch {
 		return e.original
 	}
 	e.data[staleAt] |= staleBit
-	return Sketch(e.data)
+	return e.view()
 }
+
+// view returns the sketch as it is until the next change.
+func (e *editor) view() Sketch { return Sketch(unsafe.String(unsafe.SliceData(e.data), len(e.data))) }

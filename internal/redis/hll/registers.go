@@ -40,9 +40,7 @@ func (r *Registers) Merge(s Sketch) (ok bool) {
 	if !s.IsDense() {
 		return r.mergeSparse(s)
 	}
-	for index := range r {
-		r[index] = max(r[index], denseRegister(s, index))
-	}
+	r.mergeDense(s)
 	return true
 }
 
@@ -50,10 +48,7 @@ func (r *Registers) Merge(s Sketch) (ok bool) {
 // estimator. Conversions to float64 keep products from being fused.
 func (r *Registers) Count() int64 {
 	const m, alpha = RegisterCount, 1 / (2 * math.Ln2)
-	var histogram [registerMask + 1]int
-	for _, rank := range r {
-		histogram[rank]++
-	}
+	histogram := r.histogram()
 	topped := float64(histogram[rankBits+1])
 	sum := float64(m * tau(float64((m-topped)/m)))
 	for rank := rankBits; rank >= 1; rank-- {
@@ -65,6 +60,29 @@ func (r *Registers) Count() int64 {
 		return math.MaxInt64
 	}
 	return int64(estimate)
+}
+
+// histogram counts the registers of each rank. Neighbours often have the same rank, so each
+// of a group has a tally of its own, and need not wait for the one before to be counted.
+func (r *Registers) histogram() (counts [registerMask + 1]int) {
+	var tallies [groupRegisters][256]uint32
+	for group := range groupCount {
+		ranks := r.group(group)
+		tallies[0][ranks[0]]++
+		tallies[1][ranks[1]]++
+		tallies[2][ranks[2]]++
+		tallies[3][ranks[3]]++
+		tallies[4][ranks[4]]++
+		tallies[5][ranks[5]]++
+		tallies[6][ranks[6]]++
+		tallies[7][ranks[7]]++
+	}
+	for i := range tallies {
+		for rank := range counts {
+			counts[rank] += int(tallies[i][rank])
+		}
+	}
+	return counts
 }
 
 // sigma corrects for the share x of registers that are still zero.

@@ -1,6 +1,9 @@
 package hll
 
-import "slices"
+import (
+	"encoding/binary"
+	"slices"
+)
 
 // The sparse form is a series of runs of equal registers, which cover them all:
 //
@@ -70,13 +73,42 @@ func (r *Registers) mergeSparse(s Sketch) (ok bool) {
 	return index == RegisterCount
 }
 
+// skipRuns returns the offset and the first register of a run that lies before the one that holds
+// a register, or else of the first run.
+func skipRuns(data []byte, index int) (at, first int) {
+	for next, nextFirst := headerBytes, 0; next+8 <= len(data); {
+		size, length := measureRuns(data[next:])
+		if nextFirst+length > index {
+			break
+		}
+		at, first = next, nextFirst
+		next, nextFirst = next+size, nextFirst+length
+	}
+	return max(at, headerBytes), first
+}
+
+// measureRuns returns the bytes and the registers of the first eight runs, or of only the first if any takes two bytes.
+func measureRuns(data []byte) (size, length int) {
+	const lowBits, evenBytes = 0x0101010101010101, 0x00ff00ff00ff00ff
+	codes := binary.LittleEndian.Uint64(data)
+	ranked := codes / rankedBit & lowBits
+	if codes/longZerosBit&lowBits&^ranked != 0 {
+		r, end := runAt(data, 0)
+		return end, r.length
+	}
+	lengths := codes&^(ranked*(0x100-rankedRunMax)) + lowBits
+	pairs := lengths&evenBytes + lengths>>8&evenBytes
+	return 8, int(pairs * 0x0001000100010001 >> 48)
+}
+
 // raiseSparse splits the run that holds a register into up to three.
 func (e *editor) raiseSparse(index int, rank uint8) (ok bool) {
 	if len(e.data) > sparseBytesMax {
 		return false
 	}
 	var old run
-	previous, start, end, first := headerBytes, headerBytes, headerBytes, 0
+	end, first := skipRuns(e.data, index)
+	previous, start := end, end
 	for first+old.length <= index {
 		if end >= len(e.data) {
 			return false
@@ -91,7 +123,7 @@ func (e *editor) raiseSparse(index int, rank uint8) (ok bool) {
 	codes = run{rank, 1}.appendTo(codes)
 	codes = run{old.rank, first + old.length - index - 1}.appendTo(codes)
 	if growth := len(codes) - (end - start); rank > sparseRankMax || (growth > 0 && int64(len(e.data)+growth) > e.maxSparseBytes) {
-		return e.densify() && e.raise(index, rank)
+		return e.densify(Registers{}) && e.raise(index, rank)
 	}
 	e.data, e.changed = slices.Replace(e.data, start, end, codes...), true
 	e.joinRuns(previous)
