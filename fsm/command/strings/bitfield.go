@@ -1,6 +1,7 @@
 package strings
 
 import (
+	"encoding/binary"
 	"math"
 	"strings"
 
@@ -62,6 +63,8 @@ func bitfield(c *command.Call) {
 
 // parseFieldOperations also returns the length in bytes that the writes need.
 func parseFieldOperations(c *command.Call) (operations []fieldOperation, length int) {
+	const shortestOperation = 3 // arguments
+	operations = make([]fieldOperation, 0, len(c.Args)/shortestOperation)
 	overflow := "WRAP"
 	for opts := c.Options(2); opts.More(); {
 		switch name := opts.Keyword(); name {
@@ -106,10 +109,8 @@ func (o fieldOperation) apply(buffer *datastructs.Buffer, reply *resp.Writer) (w
 		reply.Null()
 		return false, false
 	}
-	for i := range o.width {
-		if (old^next)>>(o.width-1-i)&1 != 0 {
-			flipBit(buffer, o.offset+i)
-		}
+	if next != old {
+		o.flip(buffer, uint64(old^next))
 	}
 	if o.name == "SET" {
 		reply.Int(old)
@@ -154,9 +155,25 @@ func (f bitField) wrap(n int64) int64 {
 	return int64(uint64(n) << unused >> unused)
 }
 
-func (f bitField) read(text string) (n int64) {
-	for i := range f.width {
-		n = n<<1 | bitAt(text, f.offset+i)
+// A field lies within nine bytes: a word, and one more if it does not start at a byte's first bit.
+const fieldBytes = 9
+
+func (f bitField) read(text string) int64 {
+	var window [fieldBytes]byte
+	copy(window[:], text[min(f.offset/8, int64(len(text))):])
+	skipped := f.offset % 8
+	word := binary.BigEndian.Uint64(window[:])<<skipped | uint64(window[8])>>(8-skipped)
+	return f.wrap(int64(word >> (64 - f.width)))
+}
+
+// flip inverts the bits of the field that are set among the lowest of a mask.
+func (f bitField) flip(buffer *datastructs.Buffer, mask uint64) {
+	var window [fieldBytes]byte
+	word, skipped := mask<<(64-f.width), f.offset%8
+	binary.BigEndian.PutUint64(window[:], word>>skipped)
+	window[8] = byte(word << (8 - skipped))
+	data := buffer.Writable(int(f.offset/8), int(f.offset+f.width+7)/8)
+	for i := range data {
+		data[i] ^= window[i]
 	}
-	return f.wrap(n)
 }

@@ -1,14 +1,11 @@
 package strings
 
 import (
-	"encoding/binary"
 	"math"
-	"math/bits"
 
 	"github.com/latchkey-kv/latchkey/datastructs"
 	"github.com/latchkey-kv/latchkey/fsm/command"
 	"github.com/latchkey-kv/latchkey/fsm/keyspace"
-	"github.com/latchkey-kv/latchkey/resp"
 )
 
 const errBitOffset command.Error = "ERR bit offset is not an integer or out of range"
@@ -22,20 +19,10 @@ func bitOffset(c *command.Call, arg string, step int64) int64 {
 	return n * step
 }
 
-// bitAt numbers bits from the highest of the first byte. Past the end, all are 0.
-func bitAt(text string, offset int64) int64 {
-	if offset/8 >= int64(len(text)) {
-		return 0
-	}
-	return int64(text[offset/8] >> (7 - offset%8) & 1)
-}
-
 func flipBit(buffer *datastructs.Buffer, offset int64) {
 	at := int(offset / 8)
 	buffer.Writable(at, at+1)[0] ^= 0x80 >> (offset % 8)
 }
-
-func firstWord(text string) uint64 { return binary.LittleEndian.Uint64([]byte(text[:8])) }
 
 // buffered is keyspace.Text for a string that is likely to be edited.
 func buffered(text string) keyspace.Value {
@@ -97,15 +84,7 @@ func bitcount(c *command.Call) {
 		}
 	}
 	c.Spend(int(to-from) / command.BitsAStep)
-	var count int64
-	for from < to {
-		if from%8 == 0 && to-from >= 64 {
-			count, from = count+int64(bits.OnesCount64(firstWord(text[from/8:]))), from+64
-		} else {
-			count, from = count+bitAt(text, from), from+1
-		}
-	}
-	c.Reply.Int(count)
+	c.Reply.Int(countBits(text, from, to))
 }
 
 func bitpos(c *command.Call) {
@@ -135,77 +114,4 @@ func bitpos(c *command.Call) {
 		position = -1 // otherwise it is the first of the zeros after the end
 	}
 	c.Reply.Int(position)
-}
-
-// findBit returns the first offset with a bit, or else to.
-func findBit(text string, bit, from, to int64) int64 {
-	for without := uint64(bit - 1); from < to && bitAt(text, from) != bit; {
-		if from%8 == 0 && to-from >= 64 && firstWord(text[from/8:]) == without {
-			from += 64
-		} else {
-			from++
-		}
-	}
-	return from
-}
-
-var bitOperations = map[string]func(a, b uint64) uint64{
-	"AND": func(a, b uint64) uint64 { return a & b },
-	"OR":  func(a, b uint64) uint64 { return a | b },
-	"XOR": func(a, b uint64) uint64 { return a ^ b },
-	"NOT": func(_, b uint64) uint64 { return ^b },
-}
-
-func bitopCost(c *command.Call) (steps int) {
-	for _, key := range c.Args[3:] {
-		steps += 8 * len(c.Keys.Get(key).Text()) / command.BitsAStep
-	}
-	return steps
-}
-
-func bitop(c *command.Call) {
-	name, destination, keys := resp.Keyword(c.Args[1]), c.Args[2], c.Args[3:]
-	operation, known := bitOperations[name]
-	if !known {
-		c.Fail(command.ErrSyntax)
-	}
-	if name == "NOT" && len(keys) > 1 {
-		c.Fail("ERR BITOP NOT must be called with a single source key.")
-	}
-	sources, longest, work := make([]string, len(keys)), 0, int64(0)
-	for i, key := range keys {
-		sources[i], _ = c.Text(key)
-		longest, work = max(longest, len(sources[i])), work+int64(len(sources[i]))
-	}
-	c.CheckWork(work)
-	c.CheckStore(destination, int64(longest))
-	c.Reply.Count(longest)
-	if longest == 0 {
-		c.Keys.Delete(destination)
-		return
-	}
-	result := datastructs.NewBuffer("")
-	data := result.Writable(0, longest)
-	if name != "NOT" {
-		copy(data, sources[0])
-		sources = sources[1:]
-	}
-	for _, source := range sources {
-		if name == "AND" && len(source) < len(data) {
-			clear(data[len(source):])
-			data = data[:len(source)] // AND leaves the cleared bytes at zero
-		}
-		combineBits(data, source, operation)
-	}
-	c.Keys.Put(destination, keyspace.String.Value(result), "set")
-}
-
-// combineBits applies an operation to as many bytes as both sides have.
-func combineBits(data []byte, source string, operation func(a, b uint64) uint64) {
-	for ; len(data) >= 8 && len(source) >= 8; data, source = data[8:], source[8:] {
-		binary.LittleEndian.PutUint64(data, operation(binary.LittleEndian.Uint64(data), firstWord(source)))
-	}
-	for i := range min(len(data), len(source)) {
-		data[i] = byte(operation(uint64(data[i]), uint64(source[i])))
-	}
 }

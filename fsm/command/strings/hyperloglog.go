@@ -1,7 +1,10 @@
 package strings
 
 import (
+	"slices"
+
 	"github.com/latchkey-kv/latchkey/fsm/command"
+	"github.com/latchkey-kv/latchkey/fsm/keyspace"
 	"github.com/latchkey-kv/latchkey/internal/redis/hll"
 )
 
@@ -36,6 +39,10 @@ func sketchesCost(c *command.Call) int { return hll.RegisterCount * len(c.Args) 
 
 func pfadd(c *command.Call) {
 	old, found := readSketch(c, c.Args[1])
+	if old.IsDense() {
+		c.Reply.Bool01(addInPlace(c, old))
+		return
+	}
 	sketch, ok := old.Add(c.Args[2:], c.State.Settings.MaxSparseBytes)
 	checkIntact(c, ok)
 	changed := !found || sketch != old
@@ -43,6 +50,16 @@ func pfadd(c *command.Call) {
 		storeSketch(c, c.Args[1], sketch)
 	}
 	c.Reply.Bool01(changed)
+}
+
+// addInPlace spares PFADD the copy of a dense sketch, and opens the key only if an element changes that.
+func addInPlace(c *command.Call, dense hll.Sketch) (changed bool) {
+	elements := c.Args[2:]
+	first := slices.IndexFunc(elements, dense.IsRaisedBy)
+	if first >= 0 {
+		hll.AddDense(command.Edit(c, keyspace.String, c.Args[1], "pfadd"), elements[first:])
+	}
+	return first >= 0
 }
 
 // pfcount is a read, so unlike Redis's it does not cache the count in the sketch.

@@ -1,6 +1,8 @@
 package strings
 
 import (
+	"math"
+	"math/bits"
 	"slices"
 
 	"github.com/latchkey-kv/latchkey/fsm/command"
@@ -92,16 +94,19 @@ func (o lcsOptions) writeRuns(reply *resp.Writer, runs []commonRun) {
 
 // commonRuns returns a longest common subsequence, from its last run to its first.
 func commonRuns(a, b string) (runs []commonRun) {
-	dropsA := lcsChoices(a, b)
+	if a == "" || b == "" {
+		return nil
+	}
+	choices := newLCSChoices(a, b)
 	for i, j := len(a)-1, len(b)-1; i >= 0 && j >= 0; {
-		switch cell := i*len(b) + j; {
+		switch {
 		case a[i] == b[j]:
 			length := 0
 			for ; i >= 0 && j >= 0 && a[i] == b[j]; i, j = i-1, j-1 {
 				length++
 			}
 			runs = append(runs, commonRun{i + 1, j + 1, length})
-		case dropsA[cell/8]>>(cell%8)&1 != 0:
+		case choices.dropsA(i, j):
 			i--
 		default:
 			j--
@@ -110,22 +115,41 @@ func commonRuns(a, b string) (runs []commonRun) {
 	return runs
 }
 
-// lcsChoices has a bit for each pair of prefixes, set if dropping the last byte
-// of a's leaves more in common than dropping that of b's. Only one row of the
-// lengths themselves is kept, and limits.LCSCells holds them far below 2^16.
-func lcsChoices(a, b string) []byte {
-	dropsA, row := make([]byte, len(a)*len(b)/8+1), make([]uint16, len(b))
-	for i := range len(a) {
-		var left, diagonal uint16
-		for j, above := range row {
-			if a[i] == b[j] {
-				left = diagonal + 1
-			} else if cell := i*len(b) + j; above > left {
-				left = above
-				dropsA[cell/8] |= 1 << (cell % 8)
-			}
-			row[j], diagonal = left, above
+// lcsChoices has a bit for each pair of prefixes, set if the last byte of b's adds to what they
+// have in common. The bits are kept in strips of up to 64 bytes of b, each with a row for every byte of a.
+type lcsChoices struct {
+	aLength, bLength int
+	words            []uint64
+}
+
+const stripWidth = 64
+
+// newLCSChoices works out a whole row of a strip by one addition, which is the bit-vector algorithm for LCS.
+func newLCSChoices(a, b string) lcsChoices {
+	c := lcsChoices{len(a), len(b), make([]uint64, len(a)*len(b)/64+2)}
+	carries := make([]uint8, len(a)) // from each row of a strip into that of the next
+	for start := 0; start < len(b); start += stripWidth {
+		strip := b[start:min(start+stripWidth, len(b))]
+		var places [256]uint64
+		for j := range len(strip) {
+			places[strip[j]] |= 1 << j
+		}
+		cell, addsNothing := uint(start*len(a)), uint64(math.MaxUint64)
+		for i, carry := range carries {
+			matches := places[a[i]]
+			sum, carried := bits.Add64(addsNothing, addsNothing&matches, uint64(carry))
+			addsNothing, carries[i] = sum|addsNothing&^matches, uint8(carried)
+			c.words[cell/64] |= ^addsNothing << (cell % 64)
+			c.words[cell/64+1] = ^addsNothing >> 1 >> (63 - cell%64)
+			cell += uint(len(strip))
 		}
 	}
-	return dropsA
+	return c
+}
+
+// dropsA reports whether dropping a[i] leaves more in common than dropping b[j], if those two differ.
+func (c lcsChoices) dropsA(i, j int) bool {
+	start := j - j%stripWidth
+	cell := start*c.aLength + i*min(stripWidth, c.bLength-start) + j%stripWidth
+	return c.words[cell/64]>>(cell%64)&1 != 0
 }
