@@ -37,11 +37,14 @@ func (s *State) TableArg(i int) *Table { return s.KindArg(i, KindTable).Table() 
 
 // TextArg returns an argument that must be a string or a number.
 func (s *State) TextArg(i int) string {
-	text, ok := s.ToText(s.Arg(i))
-	if !ok {
+	v := s.Arg(i)
+	if v.kind == KindNumber {
+		return s.numberText(v.Float())
+	}
+	if v.kind != KindString {
 		s.wrongKind(i, KindString)
 	}
-	return text
+	return v.Text()
 }
 
 // TextArgOr is TextArg for an argument that may be nil.
@@ -54,7 +57,11 @@ func (s *State) TextArgOr(i int, fallback string) string {
 
 // NumberArg returns an argument that must be a number, or spell one.
 func (s *State) NumberArg(i int) float64 {
-	f, ok := s.ToNumber(s.Arg(i))
+	v := s.Arg(i)
+	if v.kind == KindNumber {
+		return v.Float()
+	}
+	f, ok := s.ToNumber(v)
 	if !ok {
 		s.wrongKind(i, KindNumber)
 	}
@@ -76,16 +83,19 @@ func (s *State) IntArgOr(i, fallback int) int {
 func (s *State) OptionArg(i int, options ...string) string {
 	option := s.TextArgOr(i, options[0])
 	if !slices.Contains(options, option) {
-		s.CheckArg(false, i, "invalid option '"+option+"'")
+		s.refuseArg(i, "invalid option '"+option+"'")
 	}
 	return option
 }
 
 // CheckArg throws an error about an argument unless ok.
 func (s *State) CheckArg(ok bool, i int, problem string) {
-	if ok {
-		return
+	if !ok {
+		s.refuseArg(i, problem)
 	}
+}
+
+func (s *State) refuseArg(i int, problem string) {
 	name := "?"
 	if called := s.frame().called; called != nil {
 		name = called.name
@@ -104,5 +114,5 @@ func (s *State) wrongKind(i int, want Kind) {
 	if i <= s.frame().args {
 		got = s.Arg(i).kind.String()
 	}
-	s.CheckArg(false, i, want.String()+" expected, got "+got)
+	s.refuseArg(i, want.String()+" expected, got "+got)
 }

@@ -23,9 +23,15 @@ const (
 // pushes are its results.
 type Native func(s *State)
 
+// Shortcut takes a turn of a for loop over a table in place of the loop's generator, a Native, which halves
+// the time of a turn. It charges what that would, and its control is the key of the turn before. It
+// throws no error, but returns a nil key to have the generator called after all.
+type Shortcut func(s *State, t *Table, control Value) (key, value Value)
+
 // Function is a Native, or a Lua function with the variables that it closes over.
 type Function struct {
 	native   Native
+	shortcut Shortcut
 	code     *code
 	upvalues []*Value
 	serial   uint64
@@ -48,6 +54,11 @@ func (s *State) NewFunction(native Native, closed ...Value) Value {
 		f.Function().upvalues = append(f.Function().upvalues, &v)
 	}
 	return f
+}
+
+// NewGenerator is NewFunction for a Native that has a Shortcut.
+func (s *State) NewGenerator(native Native, shortcut Shortcut) Value {
+	return s.newFunction(&Function{native: native, shortcut: shortcut})
 }
 
 // Load returns a chunk as a function.
@@ -93,31 +104,49 @@ func (s *State) frame() *frame { return &s.frames[len(s.frames)-1] }
 
 // call replaces the arguments, which lie from a position to the top, with the results.
 func (s *State) call(callee Value, at int, called *origin) {
-	function := s.callable(callee, at, called)
+	function := callee.Function()
+	if function == nil {
+		function = s.callHandler(callee, at, called)
+	}
 	if len(s.frames) >= maxFrames || s.height > maxHeight {
 		s.overflow("stack overflow")
 	}
 	base, height := s.base, s.height
-	s.frames = append(s.frames, frame{function: function, called: called, args: s.top - at})
+	s.frames = append(s.frames, frame{})
+	f := s.frame()
+	f.function, f.called, f.args = function, called, s.top-at
+	results := s.top
 	if function.native != nil {
 		s.rise(height + nativeHeight)
 		s.base = at
-		results := s.top
 		function.native(s)
-		s.lower(results, at)
-	} else {
-		s.runLua(function.code, at)
 	}
+	for code := function.code; code != nil; { // once more for each tail call
+		s.rise(height + code.height)
+		s.Step(code.params)
+		// Most calls pass every parameter, and find room.
+		if code.variadic || s.top < at+code.params || at+code.slots > len(s.stack) {
+			s.enter(code, at)
+		} else {
+			s.base, s.top = at, at+code.slots
+		}
+		switch code.body(s) {
+		case flowReturn:
+			results, code = s.returned, nil
+		case flowTailCall:
+			s.lower(s.returned, at)
+			code = s.frame().function.code
+		default:
+			results, code = s.top, nil
+		}
+	}
+	s.lower(results, at)
 	s.frames = s.frames[:len(s.frames)-1]
 	s.base, s.height = base, height
 }
 
-// callable returns the function to run for a callee: itself, or its metamethod,
-// for which it becomes the first argument.
-func (s *State) callable(callee Value, at int, called *origin) *Function {
-	if function := callee.Function(); function != nil {
-		return function
-	}
+// callHandler returns the metamethod for a callee that is no function, and makes that its first argument.
+func (s *State) callHandler(callee Value, at int, called *origin) *Function {
 	function := s.Metamethod(callee, eventCall).Function()
 	if function == nil {
 		s.typeFault(callee, "call", called)
@@ -128,29 +157,9 @@ func (s *State) callable(callee Value, at int, called *origin) *Function {
 	return function
 }
 
-// runLua runs the function of the top frame, and those that it ends by calling.
-func (s *State) runLua(code *code, at int) {
-	for height := s.height; ; {
-		s.rise(height + code.height)
-		s.enter(code, at)
-		switch code.body(s) {
-		case flowReturn:
-			s.lower(s.returned, at)
-			return
-		case flowTailCall:
-			s.lower(s.returned, at)
-			code = s.frame().function.code
-		default:
-			s.top = at
-			return
-		}
-	}
-}
-
 // enter lays out a function's slots over its arguments, or above them if their
 // number varies.
 func (s *State) enter(code *code, at int) {
-	s.Step(code.params)
 	if s.top < at+code.params {
 		s.settle(at, code.params)
 	}
@@ -167,14 +176,20 @@ func (s *State) enter(code *code, at int) {
 func (s *State) varargs() []Value { return s.stack[s.base-s.frame().args : s.base] }
 
 // rise charges for a call that takes Go's stack to a height.
-func (s *State) rise(height int) {
+func (s *State) rise(height int) { s.riseOr(height, (*State).payForHeight) }
+
+func (s *State) riseOr(height int, pay func(*State)) {
 	s.Step(callSteps)
 	s.height = height
 	if height > s.tallest {
-		s.Alloc((height - s.tallest) * heightBytes)
-		s.Step((height - s.tallest) * heightSteps)
-		s.tallest = height
+		pay(s)
 	}
+}
+
+func (s *State) payForHeight() {
+	s.Alloc((s.height - s.tallest) * heightBytes)
+	s.Step((s.height - s.tallest) * heightSteps)
+	s.tallest = s.height
 }
 
 // Descend charges a Native for one more level of its own recursion, which it

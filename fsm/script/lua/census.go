@@ -194,51 +194,9 @@ func (c *census) copyTexts() {
 // pin shows a census a value that only a variable of Go refers to, until unpin.
 func (s *State) pin(v Value) { s.pinned = append(s.pinned, v) }
 
-// unpin ends the last n pins.
-func (s *State) unpin(n int) {
-	rest := len(s.pinned) - n
-	for i := rest; i < len(s.pinned); i++ {
-		s.pinned[i].ptr = nil
-	}
-	s.pinned = s.pinned[:rest]
-}
-
-// operands compiles two expressions that are evaluated in turn, with the value of the
-// first pinned while the second runs code that might allocate.
-func (c *compiler) operands(a, b expr) (first, second evaluator) {
-	left, right := c.expr(a), c.expr(b)
-	if isSteady(a) || isVariable(b) {
-		return left, right
-	}
-	first = func(s *State) Value {
-		v := left(s)
-		s.pin(v)
-		return v
-	}
-	second = func(s *State) Value {
-		v := right(s)
-		s.unpin(1)
-		return v
-	}
-	return first, second
-}
-
-// isVariable reports whether an expression is a variable or a constant, which run no code.
-func isVariable(e expr) bool {
-	switch e.(type) {
-	case constantExpr, localExpr, upvalueExpr, globalExpr:
-		return true
-	}
-	return false
-}
-
-// isSteady reports whether an expression's value stays in reach while others are evaluated.
-func isSteady(e expr) bool {
-	switch e := e.(type) {
-	case constantExpr, globalExpr:
-		return true
-	case localExpr:
-		return !e.shared
-	}
-	return false
+// unpin ends the last pin.
+func (s *State) unpin() {
+	last := len(s.pinned) - 1
+	s.pinned[last].ptr = nil
+	s.pinned = s.pinned[:last]
 }

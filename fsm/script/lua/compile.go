@@ -70,7 +70,7 @@ func (s *State) Compile(source, name string) (*Chunk, error) {
 
 func compile(source, name string) (chunk *Chunk, numberSteps int, err error) {
 	name = name[:min(len(name), 2*syntaxLabelBytes)]
-	p := &parser{lexer: lexer{label: chunkLabel(name, syntaxLabelBytes), rest: source, line: 1}, visible: map[string]*variable{}}
+	p := &parser{lexer: lexer{label: chunkLabel(name, syntaxLabelBytes), rest: source, line: 1}, keys: map[string]Value{}, visible: map[string]*variable{}}
 	defer func() {
 		numberSteps = p.steps
 		switch cause := recover().(type) {
@@ -112,6 +112,7 @@ type compiler struct {
 
 	steps          int // the cost of what was compiled since the last takeSteps
 	depth, deepest int
+	inFormula      bool // set while compiling the plain way of an expression that has a formula
 }
 
 // takeSteps returns the cost of the expressions just compiled. A statement pays
@@ -195,12 +196,18 @@ func localsOf(variables []*variable) []local {
 }
 
 // declare starts a new instance of a variable.
-func (s *State) declare(l local, v Value) {
+func (s *State) declare(l local, v Value) { s.declareOr(l, v, (*State).share) }
+
+func (s *State) declareOr(l local, v Value, share func(*State, Value) Value) {
 	if l.shared {
-		s.Alloc(valueBytes)
-		v = newCell(v)
+		v = share(s, v)
 	}
 	s.stack[s.base+l.slot] = v
+}
+
+func (s *State) share(v Value) Value {
+	s.Alloc(valueBytes)
+	return newCell(v)
 }
 
 func (f *functionExpr) compile(c *compiler) evaluator {

@@ -2,9 +2,9 @@ package lua
 
 // callSite is a compiled call.
 type callSite struct {
-	callee evaluator
+	callee operand
 	method Value
-	args   pusher
+	args   list
 	line   int
 	from   *origin // of the callee, or of a method's object
 	called *origin
@@ -12,7 +12,7 @@ type callSite struct {
 
 func (c *compiler) callSite(e *callExpr) *callSite {
 	c.descend()
-	site := &callSite{callee: c.expr(e.callee), method: e.method, args: c.list(e.args), line: e.line, from: originOf(e.callee)}
+	site := &callSite{callee: c.operand(e.callee), method: e.method, args: *c.list(e.args), line: e.line, from: originOf(e.callee)}
 	c.depth--
 	site.called = site.from
 	if !e.method.IsNil() {
@@ -24,15 +24,20 @@ func (c *compiler) callSite(e *callExpr) *callSite {
 
 // prepare pushes the arguments, and returns the callee.
 func (site *callSite) prepare(s *State) Value {
-	callee := site.callee(s)
+	callee := site.callee.value(s)
 	if !site.method.IsNil() {
 		s.Push(callee)
 		s.frame().line = site.line
 		callee = s.index(callee, site.method, site.from)
 	}
 	s.pin(callee)
-	site.args(s)
-	s.unpin(1)
+	for i := range site.args.single { // as list.push does, but without a call
+		s.Push(site.args.single[i].value(s))
+	}
+	if site.args.rest != nil {
+		site.args.rest(s)
+	}
+	s.unpin()
 	s.frame().line = site.line
 	return callee
 }
@@ -62,7 +67,7 @@ func (e *callExpr) compile(c *compiler) evaluator {
 	site := c.callSite(e)
 	return func(s *State) Value {
 		at := s.top
-		site.push(s)
+		s.call(site.prepare(s), at, site.called)
 		return s.first(at)
 	}
 }
@@ -79,27 +84,34 @@ func (c *compiler) multiple(e expr) pusher {
 	return nil
 }
 
-// list compiles expressions, of which the last gives all its values.
-func (c *compiler) list(exprs []expr) pusher {
+// list is compiled expressions, of which the last gives all its values.
+type list struct {
+	single []operand
+	rest   pusher // the last, if it has any number of values
+}
+
+func (c *compiler) list(exprs []expr) *list {
 	c.descend()
-	var rest pusher
+	l := new(list)
 	if last := len(exprs) - 1; last >= 0 {
-		if rest = c.multiple(exprs[last]); rest != nil {
+		if l.rest = c.multiple(exprs[last]); l.rest != nil {
 			exprs = exprs[:last]
 		}
 	}
-	values := make([]evaluator, len(exprs))
+	l.single = make([]operand, len(exprs))
 	for i, e := range exprs {
-		values[i] = c.expr(e)
+		l.single[i] = c.operand(e)
 	}
 	c.depth--
-	return func(s *State) {
-		for _, value := range values {
-			s.Push(value(s))
-		}
-		if rest != nil {
-			rest(s)
-		}
+	return l
+}
+
+func (l *list) push(s *State) {
+	for i := range l.single {
+		s.Push(l.single[i].value(s))
+	}
+	if l.rest != nil {
+		l.rest(s)
 	}
 }
 
@@ -108,7 +120,7 @@ func (e callStmt) compile(c *compiler) executor {
 	return func(s *State) flow {
 		s.Step(steps)
 		at := s.top
-		site.push(s)
+		s.call(site.prepare(s), at, site.called)
 		s.top = at
 		return flowNext
 	}
@@ -125,10 +137,20 @@ func (e returnStmt) compile(c *compiler) executor {
 		}
 	}
 	values, steps := c.list(e.values), c.takeSteps()
+	if len(values.single) == 1 && values.rest == nil {
+		only := &values.single[0]
+		return func(s *State) flow {
+			s.Step(steps)
+			v := only.value(s)
+			s.returned = s.top
+			s.Push(v)
+			return flowReturn
+		}
+	}
 	return func(s *State) flow {
 		s.Step(steps)
 		at := s.top
-		values(s)
+		values.push(s)
 		s.returned = at
 		return flowReturn
 	}

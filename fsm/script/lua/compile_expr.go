@@ -21,6 +21,7 @@ func (varargExpr) compile(*compiler) evaluator {
 	}
 }
 
+//go:noinline
 func (e localExpr) compile(*compiler) evaluator {
 	slot := e.slot
 	if e.shared {
@@ -29,37 +30,19 @@ func (e localExpr) compile(*compiler) evaluator {
 	return func(s *State) Value { return s.stack[s.base+slot] }
 }
 
+//go:noinline
 func (e upvalueExpr) compile(*compiler) evaluator {
 	return func(s *State) Value { return *s.frame().function.upvalues[e.index] }
 }
 
-func (e globalExpr) compile(c *compiler) evaluator {
-	c.steps += 2
-	return func(s *State) Value {
-		s.frame().line = e.line
-		return s.index(s.Globals.Value(), e.name, nil)
-	}
-}
-
-func (e indexExpr) compile(c *compiler) evaluator {
-	c.steps += 2
-	object, key := c.operands(e.object, e.key)
-	from, line := originOf(e.object), e.line
-	return func(s *State) Value {
-		o, k := object(s), key(s)
-		s.frame().line = line
-		return s.index(o, k, from)
-	}
-}
-
 func (e unaryExpr) compile(c *compiler) evaluator {
-	operand, from, line := c.expr(e.operand), originOf(e.operand), e.line
+	operand, from, line := new(c.operand(e.operand)), originOf(e.operand), e.line
 	switch e.op {
 	case "not":
-		return func(s *State) Value { return Bool(!operand(s).IsTrue()) }
+		return func(s *State) Value { return Bool(!operand.value(s).IsTrue()) }
 	case "-":
 		return func(s *State) Value {
-			v := operand(s)
+			v := operand.value(s)
 			if v.kind == KindNumber {
 				return Number(-v.Float())
 			}
@@ -68,7 +51,7 @@ func (e unaryExpr) compile(c *compiler) evaluator {
 		}
 	}
 	return func(s *State) Value {
-		v := operand(s)
+		v := operand.value(s)
 		if v.kind == KindTable {
 			return Int(s.Length(v.Table()))
 		} else if v.kind != KindString {
@@ -80,61 +63,29 @@ func (e unaryExpr) compile(c *compiler) evaluator {
 }
 
 func (e binaryExpr) compile(c *compiler) evaluator {
-	if e.op == ".." {
+	switch {
+	case e.op == "..":
 		return e.compileConcat(c)
-	}
-	if e.op == "and" || e.op == "or" {
-		left, right, decisive := c.expr(e.left), c.expr(e.right), e.op == "or"
+	case e.op == "and" || e.op == "or":
+		left, right, decisive := new(c.operand(e.left)), new(c.operand(e.right)), e.op == "or"
 		return func(s *State) Value {
-			if v := left(s); v.IsTrue() == decisive {
+			if v := left.value(s); v.IsTrue() == decisive {
 				return v
 			}
-			return right(s)
+			return right.value(s)
 		}
+	case e.isComparison():
+		holds := e.compileComparison(c)
+		return func(s *State) Value { return Bool(holds(s)) }
+	case c.hasFormula(e):
+		return e.compileFormula(c)
 	}
-	left, right := c.operands(e.left, e.right)
-	line := e.line
-	if compare := comparison(e.op); compare != nil {
-		c.steps++
-		return func(s *State) Value {
-			a, b := left(s), right(s)
-			s.frame().line = line
-			return Bool(compare(s, a, b))
-		}
-	}
-	op, fromLeft, fromRight := arithmetics[e.op], originOf(e.left), originOf(e.right)
-	c.steps += op.steps
-	return func(s *State) Value {
-		a, b := left(s), right(s)
-		if a.kind == KindNumber && b.kind == KindNumber {
-			return Number(op.apply(a.Float(), b.Float()))
-		}
-		s.frame().line = line
-		return s.coerce(op, a, b, fromLeft, fromRight)
-	}
-}
-
-func comparison(op string) func(s *State, a, b Value) bool {
-	switch op {
-	case "==":
-		return (*State).equal
-	case "~=":
-		return func(s *State, a, b Value) bool { return !s.equal(a, b) }
-	case "<":
-		return (*State).Less
-	case ">":
-		return func(s *State, a, b Value) bool { return s.Less(b, a) }
-	case "<=":
-		return (*State).atMost
-	case ">=":
-		return func(s *State, a, b Value) bool { return s.atMost(b, a) }
-	}
-	return nil
+	return e.compileArithmetic(c)
 }
 
 // compileConcat joins all of a .. b .. c at once.
 func (e binaryExpr) compileConcat(c *compiler) evaluator {
-	var parts []evaluator
+	var parts []operand
 	var from []*origin
 	for rest, more := expr(e), true; more; {
 		part := rest
@@ -143,14 +94,14 @@ func (e binaryExpr) compileConcat(c *compiler) evaluator {
 		if more {
 			part, rest = link.left, link.right
 		}
-		parts, from = append(parts, c.expr(part)), append(from, originOf(part))
+		parts, from = append(parts, c.operand(part)), append(from, originOf(part))
 	}
 	c.steps += 4 * len(parts)
 	line := e.line
 	return func(s *State) Value {
 		at := s.top
-		for _, part := range parts {
-			s.Push(part(s))
+		for i := range parts {
+			s.Push(parts[i].value(s))
 		}
 		s.frame().line = line
 		return s.concat(at, from)
@@ -159,7 +110,8 @@ func (e binaryExpr) compileConcat(c *compiler) evaluator {
 
 func (e tableExpr) compile(c *compiler) evaluator {
 	type entry struct {
-		key, value evaluator
+		key, value operand
+		isItem     bool
 		line       int
 	}
 	fields, items, rest := e.fields, 0, pusher(nil)
@@ -170,11 +122,11 @@ func (e tableExpr) compile(c *compiler) evaluator {
 	}
 	entries := make([]entry, len(fields))
 	for i, f := range fields {
-		entries[i] = (entry{value: c.expr(f.value), line: f.line})
+		entries[i] = entry{value: c.operand(f.value), isItem: f.key == nil, line: f.line}
 		if f.key == nil {
 			items++
 		} else {
-			entries[i].key = c.expr(f.key)
+			entries[i].key = c.operand(f.key)
 			c.steps += 4
 		}
 	}
@@ -182,18 +134,19 @@ func (e tableExpr) compile(c *compiler) evaluator {
 	return func(s *State) Value {
 		t, at, stored := s.NewTable(itemRoom, fieldRoom), s.top, 0
 		s.pin(t.Value())
-		for _, e := range entries {
+		for i := range entries {
+			e := &entries[i]
 			if s.top-at == itemsAtOnce {
 				stored = s.storeItems(t, stored, at)
 			}
-			if e.key == nil {
-				s.Push(e.value(s))
+			if e.isItem {
+				s.Push(e.value.value(s))
 				continue
 			}
-			key := e.key(s)
+			key := e.key.value(s)
 			s.pin(key)
-			value := e.value(s)
-			s.unpin(1)
+			value := e.value.value(s)
+			s.unpin()
 			s.frame().line = e.line
 			s.RawSet(t, key, value)
 		}
@@ -201,7 +154,7 @@ func (e tableExpr) compile(c *compiler) evaluator {
 			rest(s)
 		}
 		s.storeItems(t, stored, at)
-		s.unpin(1)
+		s.unpin()
 		return t.Value()
 	}
 }

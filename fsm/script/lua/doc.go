@@ -15,6 +15,14 @@
 // bounded too. A census gives back the bytes of garbage, and so must be able to find
 // every value: one that Go holds while Lua code runs is on the stack, or pinned.
 //
+// What a run is charged is behaviour, which every release must share. So a faster way
+// to do something charges exactly what the plain way does, and leaves the stack alike.
+//
+// The speed of a run depends on what Go inlines, and two habits follow from that. A small
+// function is handed its slow path as a parameter, since Go counts the call of a parameter as
+// cheap. A small function that returns a closure is marked noinline, since Go inlines nothing
+// into a closure whose maker it has inlined.
+//
 // The parser is our own because gopher-lua's (v1.1.2) reads another language. It
 // refuses valid 5.1, such as a field named goto or a comment that starts --[=, and
 // accepts what is not, such as the number 1e and "\300", which it reads as a

@@ -84,7 +84,9 @@ func (s *State) Protect(body func()) (thrown *Error) {
 		thrown, s.thrown = s.thrown, nil
 		s.left.Steps -= int64((s.height - height) * unwindSteps)
 		s.base, s.top, s.frames, s.nested, s.height = base, top, s.frames[:frames], nested, height
-		s.unpin(len(s.pinned) - pinned)
+		for len(s.pinned) > pinned {
+			s.unpin()
+		}
 	}()
 	body()
 	return nil

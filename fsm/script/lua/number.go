@@ -69,12 +69,11 @@ func CString(s string) string {
 // parseNumber reads all of text as C's strtod does, and says what that cost.
 func parseNumber(text string) (f float64, steps int, ok bool) {
 	steps = integerTextSteps + 2*len(text)
-	text = strings.Trim(CString(text), Spaces)
-	if strings.ContainsAny(text, "xX") && !strings.ContainsAny(text, "pP") {
-		text += "p0" // Go wants an exponent on a hexadecimal number
+	if n, isPlain := parsePlainInteger(text); isPlain {
+		return float64(n), steps, true
 	}
-	if strings.EqualFold(text, "-nan") || strings.EqualFold(text, "+nan") {
-		text = "nan"
+	if !isDecimal(text) {
+		text = inGoSyntax(text)
 	}
 	f, err := strconv.ParseFloat(text, 64)
 	ok = (err == nil || math.IsInf(f, 0)) && !strings.Contains(text, "_")
@@ -87,6 +86,44 @@ func parseNumber(text string) (f float64, steps int, ok bool) {
 		steps += extremeTextSteps / 8
 	}
 	return f, steps, ok
+}
+
+// isDecimal reports whether a text has only digits, points and minus signs.
+func isDecimal(text string) bool {
+	for i := range len(text) {
+		if b := text[i]; (b < '0' || b > '9') && b != '.' && b != '-' {
+			return false
+		}
+	}
+	return true
+}
+
+// inGoSyntax rewrites a number that C reads and Go would not.
+func inGoSyntax(text string) string {
+	text = strings.Trim(CString(text), Spaces)
+	if strings.ContainsAny(text, "xX") && !strings.ContainsAny(text, "pP") {
+		return text + "p0" // Go wants an exponent on a hexadecimal number
+	}
+	if strings.EqualFold(text, "-nan") || strings.EqualFold(text, "+nan") {
+		return "nan"
+	}
+	return text
+}
+
+// parsePlainInteger reads the commonest numbers, which are a few digits with no zero before them.
+func parsePlainInteger(text string) (n int64, ok bool) {
+	const exactDigits = 15
+	if text == "" || len(text) > exactDigits || (text[0] == '0' && len(text) > 1) {
+		return 0, false
+	}
+	for i := range len(text) {
+		digit := text[i] - '0'
+		if digit > 9 {
+			return 0, false
+		}
+		n = 10*n + int64(digit)
+	}
+	return n, true
 }
 
 // ToNumber returns the number that v is, or that it spells.
@@ -104,12 +141,16 @@ func (s *State) ToText(v Value) (string, bool) {
 	if v.kind != KindNumber {
 		return v.Text(), v.kind == KindString
 	}
-	if isSmallInteger(v.Float()) {
+	return s.numberText(v.Float()), true
+}
+
+func (s *State) numberText(f float64) string {
+	if isSmallInteger(f) {
 		s.Step(integerTextSteps)
 	} else {
 		s.Step(fractionTextSteps)
 	}
-	text := FormatNumber(v.Float())
+	text := FormatNumber(f)
 	s.Alloc(len(text))
-	return text, true
+	return text
 }

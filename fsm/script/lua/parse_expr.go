@@ -95,7 +95,7 @@ func (p *parser) suffixed() (e expr) {
 			p.expect("]")
 			e = indexExpr{e, key, p.lastLine}
 		case p.accept(":"):
-			e = p.call(e, Key(p.name()))
+			e = p.call(e, p.key(p.name()))
 		case kind == "(" || kind == "{" || kind == tokenString:
 			e = p.call(e, Nil)
 		default:
@@ -105,7 +105,7 @@ func (p *parser) suffixed() (e expr) {
 }
 
 func (p *parser) field(object expr) expr {
-	key := constantExpr{Key(p.name())}
+	key := constantExpr{p.key(p.name())}
 	return indexExpr{object, key, p.lastLine}
 }
 
@@ -140,7 +140,7 @@ func (p *parser) table() expr {
 			p.expect("]")
 			p.expect("=")
 		} else if p.token.kind == tokenName && p.beforeEquals() {
-			f.key = constantExpr{Key(p.name())}
+			f.key = constantExpr{p.key(p.name())}
 			p.expect("=")
 		}
 		f.value = p.expression()

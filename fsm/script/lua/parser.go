@@ -19,6 +19,8 @@ type parser struct {
 	lastLine int // that of the token before
 	levels   int
 
+	keys map[string]Value // see key
+
 	visible  map[string]*variable
 	function *functionExpr
 	locals   []*variable // those of function that are in scope
@@ -57,6 +59,18 @@ func (p *parser) expectClosing(kind, opening string, line int) {
 }
 
 func (p *parser) name() string { return p.expect(tokenName).text }
+
+// key is Key, but gives all uses of a name the same bytes, so that a table seldom has to compare those.
+func (p *parser) key(name string) Value {
+	key, known := p.keys[name]
+	if !known {
+		key = Key(name)
+		if len(name) < searchBytesAStep { // a census tells long strings apart by their addresses
+			p.keys[name] = key
+		}
+	}
+	return key
+}
 
 func (p *parser) descend() {
 	p.levels++
@@ -99,7 +113,7 @@ func (p *parser) closeScope(n int) {
 func (p *parser) resolve(name string) expr {
 	v := p.visible[name]
 	if v == nil {
-		return globalExpr{Key(name), p.lastLine}
+		return globalExpr{p.key(name), p.lastLine}
 	}
 	v.used = true
 	if v.owner == p.function {

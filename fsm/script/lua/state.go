@@ -80,9 +80,11 @@ func (s *State) nextSerial() uint64 {
 }
 
 // Push adds a value to the results of a Native.
-func (s *State) Push(v Value) {
+func (s *State) Push(v Value) { s.pushOr(v, (*State).doubleStack) }
+
+func (s *State) pushOr(v Value, grow func(*State)) {
 	if s.top == len(s.stack) {
-		s.growStack(s.top + 1)
+		grow(s)
 	}
 	s.stack[s.top] = v
 	s.top++
@@ -92,7 +94,11 @@ func (s *State) Push(v Value) {
 func (s *State) PushAll(values ...Value) {
 	s.Step(len(values))
 	s.reserve(s.top + len(values))
-	s.top += copy(s.stack[s.top:], values)
+	room := s.stack[s.top:][:len(values)]
+	for i := range values { // there are seldom enough for copy to be faster
+		room[i] = values[i]
+	}
+	s.top += len(values)
 }
 
 // Pop takes back the last value pushed.
@@ -110,7 +116,16 @@ func (s *State) settle(at, n int) {
 }
 
 // lower moves the values from a position to the top down to another.
-func (s *State) lower(from, to int) { s.top = to + copy(s.stack[to:], s.stack[from:s.top]) }
+func (s *State) lower(from, to int) {
+	switch s.top - from {
+	case 0:
+		s.top = to
+	case 1:
+		s.stack[to], s.top = s.stack[from], to+1
+	default:
+		s.top = to + copy(s.stack[to:], s.stack[from:s.top])
+	}
+}
 
 // first takes the values from a position on off the stack, and returns the first.
 func (s *State) first(at int) (v Value) {
@@ -126,6 +141,8 @@ func (s *State) reserve(size int) {
 		s.growStack(size)
 	}
 }
+
+func (s *State) doubleStack() { s.growStack(s.top + 1) }
 
 func (s *State) growStack(size int) {
 	size = max(size, 2*len(s.stack))

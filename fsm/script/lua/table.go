@@ -42,10 +42,19 @@ func (t *Table) Value() Value { return Value{kind: KindTable, ptr: unsafe.Pointe
 
 // RawGet returns t[key], without metamethods.
 func (s *State) RawGet(t *Table, key Value) Value {
-	if slot := s.slot(t, &key); slot != nil {
-		return *slot
+	if item := t.item(key); item != nil {
+		return *item
 	}
-	return Nil
+	return t.valueAt(s.find(t, key))
+}
+
+// item returns where a key's value is kept if that is in the array, or else nil.
+func (t *Table) item(key Value) *Value {
+	// Processors convert a number that is out of range differently, but none to an index that equals it.
+	if i := int(key.Float()); key.kind == KindNumber && uint(i-1) < uint(len(t.array)) && float64(i) == key.Float() {
+		return &t.array[i-1]
+	}
+	return nil
 }
 
 // Item returns t[i], without metamethods.
@@ -80,12 +89,14 @@ func (s *State) CheckWritable(t *Table) {
 
 // Length returns an index whose item is not nil while the next one is, or 0.
 func (s *State) Length(t *Table) int {
-	low, high := 0, len(t.array)
-	if high == 0 || !t.array[high-1].IsNil() {
-		for low, high = high, high+1; !s.Item(t, high).IsNil(); low, high = high, 2*high {
-			if high > math.MaxInt32/2 {
-				return s.firstGap(t) - 1
-			}
+	low := len(t.array)
+	if low > 0 && t.array[low-1].IsNil() {
+		return s.border(t.array)
+	}
+	high := low + 1
+	for ; !s.Item(t, high).IsNil(); low, high = high, 2*high {
+		if high > math.MaxInt32/2 {
+			return s.firstGap(t) - 1
 		}
 	}
 	for high-low > 1 {
@@ -96,6 +107,20 @@ func (s *State) Length(t *Table) int {
 			low = middle
 		}
 	}
+	return low
+}
+
+// border is the search of Length within an array that ends in nil.
+func (s *State) border(array []Value) int {
+	low, steps := 0, 0
+	for high := len(array); high-low > 1; steps++ {
+		if middle := (low + high) >> 1; array[middle-1].IsNil() {
+			high = middle
+		} else {
+			low = middle
+		}
+	}
+	s.Step(steps)
 	return low
 }
 
@@ -110,16 +135,40 @@ func (s *State) firstGap(t *Table) int {
 // Next returns the pair after key, or the first if key is nil. After the last it
 // returns a nil key.
 func (s *State) Next(t *Table, key Value) (nextKey, value Value) {
-	position := arrayIndex(key)
-	if !key.IsNil() && (position == 0 || position > len(t.array)) {
-		i := s.find(t, &key)
-		if i < 0 {
-			s.Fault("invalid key to 'next'")
-		}
-		position = len(t.array) + i + 1
+	position, found := s.positionAfter(t, key)
+	if !found {
+		s.Fault("invalid key to 'next'")
 	}
 	nextKey, value, _ = s.pairFrom(t, position)
 	return nextKey, value
+}
+
+// NextPair is Next as a Shortcut.
+func NextPair(s *State, t *Table, key Value) (nextKey, value Value) {
+	if position, found := s.positionAfter(t, key); found {
+		nextKey, value, _ = s.pairFrom(t, position)
+	}
+	return nextKey, value
+}
+
+// NextItem is the Shortcut of ipairs.
+func NextItem(s *State, t *Table, index Value) (nextIndex, item Value) {
+	if i := int(index.Float()); uint(i) < uint(len(t.array)) && !t.array[i].IsNil() {
+		s.Step(2) // for pushing them
+		return Int(i + 1), t.array[i]
+	}
+	return Nil, Nil
+}
+
+func (s *State) positionAfter(t *Table, key Value) (position int, found bool) {
+	if key.IsNil() {
+		return 0, true
+	}
+	if t.item(key) != nil {
+		return int(key.Float()), true
+	}
+	i := s.find(t, key)
+	return len(t.array) + i + 1, i >= 0
 }
 
 // Pairs yields every pair, in the order of Next.

@@ -56,6 +56,15 @@ func Bool(b bool) Value {
 // Number returns a number.
 func Number(f float64) Value { return Value{kind: KindNumber, bits: math.Float64bits(f)} }
 
+// setNumber stores a number. Over another number that takes one word, and no write barrier.
+func (v *Value) setNumber(f float64) {
+	if v.kind == KindNumber {
+		v.bits = math.Float64bits(f)
+	} else {
+		*v = Number(f)
+	}
+}
+
 // Int returns the number n.
 func Int(n int) Value { return Number(float64(n)) }
 

@@ -22,7 +22,7 @@ var (
 
 // Base returns the global functions.
 func Base(s *lua.State) []lua.Entry {
-	nextPair, nextItem := s.NewFunction(next), s.NewFunction(nextItem)
+	nextPair, nextItem := s.NewGenerator(next, lua.NextPair), s.NewGenerator(nextItem, lua.NextItem)
 	return []lua.Entry{
 		{Name: "_VERSION", Value: lua.String("Lua 5.1")},
 		{Name: "assert", Run: assert},
