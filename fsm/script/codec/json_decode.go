@@ -20,36 +20,43 @@ func (j *JSON) decode(s *lua.State) {
 	s.Push(v)
 }
 
-func (d *jsonDecoder) expect(t jsonToken, kind, what string) {
-	if t.kind != kind {
-		d.s.Errorf("Expected %s but found %s at character %d", what, t.kind, t.at+1)
+func (d *jsonDecoder) expect(found, want token, what string) {
+	if found != want {
+		d.refuse(found, what)
 	}
 }
 
-func (d *jsonDecoder) value(t jsonToken) lua.Value {
-	switch t.kind {
-	case tokenObjectBegin:
-		return d.container(tokenObjectEnd, "comma or object end", d.member)
-	case tokenArrayBegin:
-		return d.container(tokenArrayEnd, "comma or array end", d.element)
+func (d *jsonDecoder) refuse(found token, expected string) {
+	d.s.Errorf("Expected %s but found %s at character %d", expected, tokenNames[found], d.tokenAt+1)
+}
+
+func (d *jsonDecoder) value(first token) lua.Value {
+	switch {
+	case first == tokenObjectBegin:
+		return d.container(tokenObjectEnd, "comma or object end")
+	case first == tokenArrayBegin:
+		return d.container(tokenArrayEnd, "comma or array end")
+	case !first.hasValue():
+		d.refuse(first, "value")
 	}
-	if t.value.IsNil() {
-		d.expect(t, tokenString, "value")
-	}
-	return t.value
+	return d.scanned
 }
 
 // container reads entries, and the commas between them, up to a closing token.
-func (d *jsonDecoder) container(closing, expected string, entry func(*lua.Table, int, jsonToken)) lua.Value {
+func (d *jsonDecoder) container(closing token, expected string) lua.Value {
 	d.depth++
 	if d.depth > d.deepest {
 		d.s.Errorf("Found too many nested data structures (%d) at character %d", d.depth, d.at)
 	}
 	d.s.Descend()
 	table := d.s.NewTable(0, 0)
-	for t, i := d.next(), 1; i > 1 || t.kind != closing; t, i = d.next(), i+1 {
-		entry(table, i, t)
-		if t = d.next(); t.kind == closing {
+	for t, i := d.next(), 1; i > 1 || t != closing; t, i = d.next(), i+1 {
+		if closing == tokenArrayEnd {
+			d.s.SetItem(table, i, d.value(t))
+		} else {
+			d.member(table, t)
+		}
+		if t = d.next(); t == closing {
 			break
 		}
 		d.expect(t, tokenComma, expected)
@@ -59,12 +66,9 @@ func (d *jsonDecoder) container(closing, expected string, entry func(*lua.Table,
 	return table.Value()
 }
 
-func (d *jsonDecoder) element(array *lua.Table, i int, first jsonToken) {
-	d.s.SetItem(array, i, d.value(first))
-}
-
-func (d *jsonDecoder) member(object *lua.Table, _ int, key jsonToken) {
-	d.expect(key, tokenString, "object key string")
+func (d *jsonDecoder) member(object *lua.Table, first token) {
+	d.expect(first, tokenString, "object key string")
+	key := d.scanned
 	d.expect(d.next(), tokenColon, "colon")
-	d.s.RawSet(object, key.value, d.value(d.next()))
+	d.s.RawSet(object, key, d.value(d.next()))
 }

@@ -9,32 +9,52 @@ import (
 	"github.com/latchkey-kv/latchkey/fsm/script/lua"
 )
 
-// The kinds of token, as cjson's errors name them. A faulty token's kind is its fault.
+// token is a kind of token, or the fault that was found in place of one.
+type token uint8
+
 const (
-	tokenObjectBegin = "T_OBJ_BEGIN"
-	tokenObjectEnd   = "T_OBJ_END"
-	tokenArrayBegin  = "T_ARR_BEGIN"
-	tokenArrayEnd    = "T_ARR_END"
-	tokenColon       = "T_COLON"
-	tokenComma       = "T_COMMA"
-	tokenString      = "T_STRING"
-	tokenNumber      = "T_NUMBER"
-	tokenBoolean     = "T_BOOLEAN"
-	tokenNull        = "T_NULL"
-	tokenEnd         = "T_END"
+	tokenObjectBegin token = iota + 1
+	tokenObjectEnd
+	tokenArrayBegin
+	tokenArrayEnd
+	tokenColon
+	tokenComma
+	tokenString
+	tokenNumber
+	tokenBoolean
+	tokenNull
+	tokenEnd
+	faultToken
+	faultNumber
+	faultUnfinished
+	faultEscape
+	faultUnicode
 )
 
-type jsonToken struct {
-	kind  string
-	at    int
-	value lua.Value
+// tokenNames are those of cjson's errors.
+var tokenNames = [...]string{
+	tokenObjectBegin: "T_OBJ_BEGIN", tokenObjectEnd: "T_OBJ_END", tokenArrayBegin: "T_ARR_BEGIN", tokenArrayEnd: "T_ARR_END",
+	tokenColon: "T_COLON", tokenComma: "T_COMMA", tokenEnd: "T_END",
+	tokenString: "T_STRING", tokenNumber: "T_NUMBER", tokenBoolean: "T_BOOLEAN", tokenNull: "T_NULL",
+	faultToken: "invalid token", faultNumber: "invalid number", faultUnfinished: "unexpected end of string",
+	faultEscape: "invalid escape code", faultUnicode: "invalid unicode escape code",
 }
+
+var punctuation = [256]token{
+	'{': tokenObjectBegin, '}': tokenObjectEnd, '[': tokenArrayBegin, ']': tokenArrayEnd, ':': tokenColon, ',': tokenComma,
+}
+
+func (t token) hasValue() bool { return tokenString <= t && t <= tokenNull }
 
 type jsonScanner struct {
 	s       *lua.State
 	text    string
 	at      int
 	lenient bool // about numbers: hexadecimal, inf, nan, a plus sign and leading zeros
+
+	// Where the last token or fault is, and the value of the last token that has one.
+	tokenAt int
+	scanned lua.Value
 }
 
 // peek returns a byte of the rest, or 0 past its end. A zero byte ends the text.
@@ -45,25 +65,30 @@ func (c *jsonScanner) peek(i int) byte {
 	return c.text[c.at+i]
 }
 
-func (c *jsonScanner) take(kind string, size int, value lua.Value) jsonToken {
-	c.at += size
-	return jsonToken{kind, c.at - size, value}
+func (c *jsonScanner) take(t token, size int, value lua.Value) token {
+	c.at, c.scanned = c.at+size, value
+	return t
 }
 
-func (c *jsonScanner) fault(what string) jsonToken { return jsonToken{kind: what, at: c.at} }
+func (c *jsonScanner) fault(t token) token {
+	c.tokenAt = c.at
+	return t
+}
 
-func (c *jsonScanner) next() jsonToken {
+func (c *jsonScanner) next() token {
 	c.s.Step(valueSteps)
-	for b := c.peek(0); b == ' ' || b == '\t' || b == '\n' || b == '\r'; b = c.peek(0) {
+	first := c.peek(0)
+	for ; first == ' ' || first == '\t' || first == '\n' || first == '\r'; first = c.peek(0) {
 		c.at++
 	}
-	first, rest := c.peek(0), c.text[c.at:]
-	if i := strings.IndexByte("{}[]:,", first); i >= 0 {
-		return c.take([...]string{tokenObjectBegin, tokenObjectEnd, tokenArrayBegin, tokenArrayEnd, tokenColon, tokenComma}[i], 1, lua.Nil)
+	c.tokenAt = c.at
+	if t := punctuation[first]; t != 0 {
+		c.at++
+		return t
 	}
-	switch {
+	switch rest := c.text[c.at:]; {
 	case first == 0:
-		return c.take(tokenEnd, 0, lua.Nil)
+		return tokenEnd
 	case first == '"':
 		return c.quoted()
 	case strings.HasPrefix(rest, "true"):
@@ -75,7 +100,7 @@ func (c *jsonScanner) next() jsonToken {
 	case first == '-' || isDigit(first), c.lenient && (first == '+' || c.hasWord(0, "inf") || c.hasWord(0, "nan")):
 		return c.number()
 	}
-	return c.fault("invalid token")
+	return faultToken
 }
 
 func isDigit(b byte) bool    { return '0' <= b && b <= '9' }
@@ -87,10 +112,12 @@ func (c *jsonScanner) hasWord(i int, word string) bool {
 }
 
 // number takes as much as C's strtod would.
-func (c *jsonScanner) number() jsonToken {
+func (c *jsonScanner) number() token {
 	start := c.skipSign(0)
 	end, isJSON := 0, false
-	switch {
+	switch first := c.peek(start); {
+	case '1' <= first && first <= '9':
+		end, isJSON = c.skipNumeral(start, isDigit, 'e'), true
 	case c.hasWord(start, "infinity"):
 		end = start + len("infinity")
 	case c.hasWord(start, "inf"), c.hasWord(start, "nan"):
@@ -98,11 +125,11 @@ func (c *jsonScanner) number() jsonToken {
 	case c.hasWord(start, "0x") && isHexDigit(c.peek(start+2)):
 		end = c.skipNumeral(start+2, isHexDigit, 'p')
 	default:
-		end, isJSON = c.skipNumeral(start, isDigit, 'e'), c.peek(start) != '0' || !isDigit(c.peek(start+1))
+		end, isJSON = c.skipNumeral(start, isDigit, 'e'), first != '0' || !isDigit(c.peek(start+1))
 	}
 	f, ok := c.s.ToNumber(lua.String(c.text[c.at : c.at+end]))
 	if !ok || (!isJSON && !c.lenient) {
-		return c.fault("invalid number")
+		return faultNumber
 	}
 	return c.take(tokenNumber, end, lua.Number(f))
 }
@@ -131,30 +158,28 @@ func (c *jsonScanner) skipNumeral(i int, is func(byte) bool, exponentMark byte) 
 	return i
 }
 
-func (c *jsonScanner) quoted() jsonToken {
+func (c *jsonScanner) quoted() token {
 	start, unescaped := c.at, c.s.Buffer()
 	for c.at++; ; {
 		plain := c.at
 		c.at += c.skip(0, func(b byte) bool { return b != '"' && b != '\\' && b != 0 })
 		if c.peek(0) == '"' && plain == start+1 {
-			c.at++
-			return jsonToken{tokenString, start, lua.String(c.text[plain : c.at-1])}
+			return c.take(tokenString, 1, lua.String(c.text[plain:c.at]))
 		}
 		c.s.Step(valueSteps)
 		unescaped.Add(c.text[plain:c.at])
 		switch letter := strings.IndexByte(escapeLetters, c.peek(1)); {
 		case c.peek(0) == 0:
-			return c.fault("unexpected end of string")
+			return c.fault(faultUnfinished)
 		case c.peek(0) == '"':
-			c.at++
-			return jsonToken{tokenString, start, unescaped.Value()}
+			return c.take(tokenString, 1, unescaped.Value())
 		case letter >= 0:
 			unescaped.AddBytes(escapedBytes[letter])
 			c.at += 2
 		case c.peek(1) != 'u':
-			return c.fault("invalid escape code")
+			return c.fault(faultEscape)
 		case !c.unicode(&unescaped):
-			return c.fault("invalid unicode escape code")
+			return c.fault(faultUnicode)
 		}
 	}
 }

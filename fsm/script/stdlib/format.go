@@ -75,7 +75,7 @@ func cutDirective(s *lua.State, text string) (d directive, rest string) {
 	return d, rest
 }
 
-func (d directive) has(flag string) bool { return strings.Contains(d.flags, flag) }
+func (d directive) has(flag string) bool { return d.flags != "" && strings.Contains(d.flags, flag) }
 
 func (d directive) format(s *lua.State, arg int) string {
 	switch d.verb {
@@ -107,6 +107,8 @@ func (d directive) format(s *lua.State, arg int) string {
 // is allowed and asked for.
 func (d directive) pad(prefix, body string, mayZero bool) string {
 	switch gap := max(d.width-len(prefix)-len(body), 0); {
+	case gap == 0:
+		return prefix + body
 	case d.has("-"):
 		return prefix + body + strings.Repeat(" ", gap)
 	case d.has("0") && mayZero:
@@ -163,11 +165,10 @@ func (d directive) float(f float64) string {
 	} else if d.verb == 'g' || d.verb == 'G' {
 		d.precision = max(d.precision, 1)
 	}
-	layout := "%.*"
 	if d.has("#") {
-		layout = "%#.*"
+		return d.pad(sign, fmt.Sprintf("%#.*"+string(d.verb), d.precision, math.Abs(f)), true)
 	}
-	return d.pad(sign, fmt.Sprintf(layout+string(d.verb), d.precision, math.Abs(f)), true)
+	return d.pad(sign, strconv.FormatFloat(math.Abs(f), d.verb, d.precision, 64), true)
 }
 
 func (d directive) inCase(text string) string {

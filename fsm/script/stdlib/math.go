@@ -29,7 +29,7 @@ func Math(r *Random) []lua.Entry {
 		{Name: "pi", Value: lua.Number(math.Pi)},
 		{Name: "abs", Run: unary(0, math.Abs)},
 		{Name: "ceil", Run: unary(0, math.Ceil)},
-		{Name: "floor", Run: unary(0, math.Floor)},
+		{Name: "floor", Run: func(s *lua.State) { s.Push(lua.Number(math.Floor(s.NumberArg(1)))) }},
 		{Name: "sqrt", Run: unary(2, math.Sqrt)},
 		{Name: "deg", Run: unary(0, func(x float64) float64 { return x / radiansADegree })},
 		{Name: "rad", Run: unary(0, func(x float64) float64 { return x * radiansADegree })},
@@ -111,6 +111,7 @@ func frexp(s *lua.State) {
 	s.PushAll(lua.Number(fraction), lua.Int(power))
 }
 
+//go:noinline
 func extreme(isBetter func(a, b float64) bool) lua.Native {
 	return func(s *lua.State) {
 		best := s.NumberArg(1)

@@ -32,10 +32,12 @@ type matcher struct {
 	depth    int
 }
 
-func newMatcher(s *lua.State, text, pattern string) *matcher {
+// start prepares a matcher for a Native's first two arguments: the text, and the pattern.
+func (m *matcher) start(s *lua.State) {
+	text, pattern := s.TextArg(1), s.TextArg(2)
 	s.Step(matcherSteps)
 	s.Scan(len(pattern))
-	return &matcher{s: s, text: text, pattern: lua.CString(pattern)}
+	m.s, m.text, m.pattern = s, text, lua.CString(pattern)
 }
 
 func (m *matcher) cutAnchor() (anchored bool) {
@@ -115,7 +117,9 @@ func (m *matcher) repeat(at int, class string, how byte, rest string) int {
 		}
 	}
 	last := at
-	for (how != '?' || last == at) && m.has(last, class) {
+	if how != '?' {
+		last = m.span(at, class)
+	} else if m.has(at, class) {
 		last++
 	}
 	if how == '+' {
@@ -236,12 +240,15 @@ func (m *matcher) capture(i, start, end int) lua.Value {
 	return lua.String(m.text[start:end])
 }
 
+// fewCaptures is room on Go's stack for the captures of most patterns.
+type fewCaptures [4]lua.Value
+
 // captured returns all the captures.
-func (m *matcher) captured(start, end int) []lua.Value {
-	values := make([]lua.Value, max(m.count, 1))
-	m.s.Step(matcherSteps + moveSteps*len(values))
-	for i := range values {
-		values[i] = m.capture(i, start, end)
+func (m *matcher) captured(room *fewCaptures, start, end int) []lua.Value {
+	values, count := room[:0], max(m.count, 1)
+	m.s.Step(matcherSteps + moveSteps*count)
+	for i := range count {
+		values = append(values, m.capture(i, start, end))
 	}
 	return values
 }

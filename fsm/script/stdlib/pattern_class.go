@@ -40,7 +40,7 @@ func (m *matcher) has(at int, class string) bool {
 	case '.':
 		return true
 	case '%':
-		return inNamedClass(b, class[1])
+		return namedClasses[class[1]].has(b)
 	case '[':
 		return inSet(b, class)
 	default:
@@ -48,12 +48,28 @@ func (m *matcher) has(at int, class string) bool {
 	}
 }
 
+// span returns the first offset from one on that does not have a byte of a class.
+func (m *matcher) span(at int, class string) int {
+	if class[0] != '%' {
+		for m.has(at, class) {
+			at++
+		}
+		return at
+	}
+	start, members := at, &namedClasses[class[1]]
+	for at < len(m.text) && members.has(m.text[at]) {
+		at++
+	}
+	m.s.Step((at - start + 1) * len(class))
+	return at
+}
+
 func inSet(b byte, bracketed string) bool {
 	set, negated := strings.CutPrefix(bracketed[1:], "^")
 	for len(set) > len("]") {
 		found, size := set[0] == b, 1
 		if set[0] == '%' {
-			found, size = inNamedClass(b, set[1]), 2
+			found, size = namedClasses[set[1]].has(b), 2
 		} else if set[1] == '-' && len(set) > len("a-]") {
 			found, size = set[0] <= b && b <= set[2], 3
 		}
@@ -69,6 +85,23 @@ func isDigit(b byte) bool  { return '0' <= b && b <= '9' }
 func isLower(b byte) bool  { return 'a' <= b && b <= 'z' }
 func isUpper(b byte) bool  { return 'A' <= b && b <= 'Z' }
 func isLetter(b byte) bool { return isLower(b) || isUpper(b) }
+
+// byteSet has a bit for each byte.
+type byteSet [4]uint64
+
+func (s *byteSet) has(b byte) bool { return s[b/64]>>(b%64)&1 != 0 }
+
+// namedClasses has what % matches with each byte after it.
+var namedClasses = func() (classes [256]byteSet) {
+	for name := range classes {
+		for b := range 256 {
+			if inNamedClass(byte(b), byte(name)) {
+				classes[name][b/64] |= 1 << (b % 64)
+			}
+		}
+	}
+	return classes
+}()
 
 // inNamedClass matches %a and the other named classes. A capital names the opposite, and any other
 // byte stands for itself.

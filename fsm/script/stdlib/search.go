@@ -44,7 +44,8 @@ func indexFrom(s *lua.State, text, needle string, at int) int {
 
 // search pushes the captures of the first match, after its bounds if asked.
 func search(s *lua.State, withBounds bool) {
-	m := newMatcher(s, s.TextArg(1), s.TextArg(2))
+	var m matcher
+	m.start(s)
 	anchored := m.cutAnchor()
 	for at := startArg(s, m.text); at <= len(m.text); at++ {
 		if end := m.matchAt(at); end >= 0 {
@@ -52,7 +53,7 @@ func search(s *lua.State, withBounds bool) {
 				s.PushAll(lua.Int(at+1), lua.Int(end))
 			}
 			if !withBounds || m.count > 0 {
-				s.PushAll(m.captured(at, end)...)
+				s.PushAll(m.captured(new(fewCaptures), at, end)...)
 			}
 			return
 		} else if anchored {
@@ -64,12 +65,13 @@ func search(s *lua.State, withBounds bool) {
 
 func gmatch(s *lua.State) {
 	s.Alloc(matcherBytes)
-	m, from := newMatcher(s, s.TextArg(1), s.TextArg(2)), 0
+	m, from := new(matcher), 0
+	m.start(s)
 	s.Push(s.NewFunction(func(s *lua.State) {
 		for at := from; at <= len(m.text); at++ {
 			if end := m.matchAt(at); end >= 0 {
 				from = max(end, at+1)
-				s.PushAll(m.captured(at, end)...)
+				s.PushAll(m.captured(new(fewCaptures), at, end)...)
 				return
 			}
 		}
@@ -77,7 +79,9 @@ func gmatch(s *lua.State) {
 }
 
 func gsub(s *lua.State) {
-	m, with := newMatcher(s, s.TextArg(1), s.TextArg(2)), s.Arg(3)
+	var m matcher
+	m.start(s)
+	with := s.Arg(3)
 	most, anchored := s.IntArgOr(4, len(m.text)+1), m.cutAnchor()
 	template, isTemplate := s.ToText(with)
 	s.CheckArg(isTemplate || with.Table() != nil || with.Function() != nil, 3, "string/function/table expected")
@@ -131,7 +135,7 @@ func (m *matcher) expand(result *lua.Buffer, template string, start, end int) {
 func (m *matcher) replacement(with lua.Value, start, end int) string {
 	var v lua.Value
 	if with.Kind() == lua.KindFunction {
-		v = m.s.Call(with, m.captured(start, end)...)
+		v = m.s.Call(with, m.captured(new(fewCaptures), start, end)...)
 	} else {
 		v = m.s.Index(with, m.capture(0, start, end))
 	}

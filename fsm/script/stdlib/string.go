@@ -3,6 +3,7 @@ package stdlib
 import (
 	"slices"
 	"strings"
+	"unsafe"
 
 	"github.com/latchkey-kv/latchkey/fsm/script/lua"
 )
@@ -95,7 +96,7 @@ func rewrite(change func([]byte)) lua.Native {
 		s.Step(len(text) / 2)
 		bytes := []byte(text)
 		change(bytes)
-		s.Push(lua.String(string(bytes)))
+		s.Push(lua.String(unsafe.String(unsafe.SliceData(bytes), len(bytes))))
 	}
 }
 
