@@ -56,7 +56,7 @@ type Invocation struct {
 func (script *Script) Run(in Invocation) error {
 	return in.run(script.SHA, func(b *sandbox, keys, args lua.Value) lua.Value {
 		b.state.Globals = b.scriptGlobals
-		b.setArguments(keys, args)
+		b.setArguments(&b.state, keys, args)
 		return b.state.Call(b.state.Load(script.chunk))
 	})
 }

@@ -19,6 +19,8 @@ var (
 // sandbox, and the rest is reset for each run.
 type sandbox struct {
 	state lua.State
+	// builder changes the frozen tables between runs, at no run's expense.
+	builder *lua.State
 	// The globals of a script, of a function, and of a library while it registers.
 	scriptGlobals, functionGlobals, libraryGlobals *lua.Table
 
@@ -33,7 +35,8 @@ type sandbox struct {
 var idleSandboxes = sync.Pool{New: func() any { return newSandbox() }}
 
 func newSandbox() *sandbox {
-	b, s := new(sandbox), lua.NewBuilder()
+	s := lua.NewBuilder()
+	b := &sandbox{builder: s}
 	library := func(name string, entries ...[]lua.Entry) lua.Entry {
 		return lua.Entry{Name: name, Value: s.NewLibrary(slices.Concat(entries...)).Value()}
 	}
@@ -103,11 +106,11 @@ func (b *sandbox) release() {
 	}
 	b.host, b.registered = nil, nil
 	b.state.Globals = nil // a census may come before the next run has chosen its own
-	_ = b.state.Run(FixedBudget, func() { b.setArguments(lua.False, lua.False) })
+	b.setArguments(b.builder, lua.False, lua.False)
 	idleSandboxes.Put(b)
 }
 
-func (b *sandbox) setArguments(keys, args lua.Value) {
-	setFrozen(&b.state, b.scriptGlobals, keyKeys, keys)
-	setFrozen(&b.state, b.scriptGlobals, keyArgv, args)
+func (b *sandbox) setArguments(s *lua.State, keys, args lua.Value) {
+	setFrozen(s, b.scriptGlobals, keyKeys, keys)
+	setFrozen(s, b.scriptGlobals, keyArgv, args)
 }
