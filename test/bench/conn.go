@@ -22,10 +22,18 @@ type conn struct {
 
 // dial returns a connection that lasts until it is closed, or the run ends.
 func dial(r *run, address string) *conn {
-	socket, err := net.DialTimeout("tcp", address, harness.Patience)
+	c, err := connect(address)
 	r.must(err)
-	r.Cleanup(func() { _ = socket.Close() })
-	return &conn{socket, bufio.NewReader(socket), resp.NewWriter(resp.RESP2)}
+	r.Cleanup(c.close)
+	return c
+}
+
+func connect(address string) (*conn, error) {
+	socket, err := net.DialTimeout("tcp", address, harness.Patience)
+	if err != nil {
+		return nil, err
+	}
+	return &conn{socket, bufio.NewReader(socket), resp.NewWriter(resp.RESP2)}, nil
 }
 
 func (c *conn) close() { _ = c.socket.Close() }
