@@ -25,6 +25,12 @@ type Decoder struct {
 	rest   []byte
 	stream io.Reader
 	err    error
+
+	// frame is the stream's latest, and frames is how many it has had.
+	frame  []byte
+	frames int
+	// spare is an earlier frame that nothing refers to any more.
+	spare []byte
 }
 
 // NewDecoder reads data, which must not change afterwards.
@@ -74,6 +80,23 @@ func (d *Decoder) Items() iter.Seq[int] {
 	}
 }
 
+// TransientItems is Items for a loop that is done with each turn's strings and slices
+// by the end of that turn. Their memory is then used again, so a long stream leaves no garbage.
+func (d *Decoder) TransientItems() iter.Seq[int] {
+	return func(yield func(int) bool) {
+		shared := d.frames // it has what was read before the loop, which may still be in use
+		for i := range d.Items() {
+			frame, number := d.frame, d.frames
+			if !yield(i) {
+				return
+			}
+			if number != shared && number != d.frames {
+				d.spare = frame
+			}
+		}
+	}
+}
+
 // Count reads a count that is safe to allocate for: each item takes a byte, so
 // it cannot be more than the bytes that are left. It is not for streams.
 func (d *Decoder) Count() int { return d.Below(len(d.rest) + 1) }
@@ -112,10 +135,18 @@ func (d *Decoder) Close() error {
 }
 
 func (d *Decoder) beginValue() {
-	if len(d.rest) > 0 || d.stream == nil || d.err != nil {
+	if len(d.rest) == 0 {
+		d.nextFrame()
+	}
+}
+
+func (d *Decoder) nextFrame() {
+	if d.stream == nil || d.err != nil {
 		return
 	}
-	d.rest, d.err = ReadFrame(d.stream, maxStreamFrameBytes)
+	d.frame, d.err = readFrameInto(d.spare, d.stream, maxStreamFrameBytes)
+	d.rest, d.spare = d.frame, nil
+	d.frames++
 	if errors.Is(d.err, io.EOF) || errors.Is(d.err, io.ErrUnexpectedEOF) {
 		d.err = errTruncated
 	}

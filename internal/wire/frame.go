@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"hash/crc32"
 	"io"
+	"slices"
 	"unsafe"
 
 	"github.com/latchkey-kv/latchkey/internal/sys/bulk"
@@ -48,7 +49,10 @@ func (e *Encoder) Frame() []byte {
 }
 
 // ReadFrame returns the payload of the next frame, in memory of its own.
-func ReadFrame(r io.Reader, maxBytes int) ([]byte, error) {
+func ReadFrame(r io.Reader, maxBytes int) ([]byte, error) { return readFrameInto(nil, r, maxBytes) }
+
+// readFrameInto uses the memory of spare, if the payload fits there.
+func readFrameInto(spare []byte, r io.Reader, maxBytes int) ([]byte, error) {
 	var header [frameHeaderBytes]byte
 	if _, err := io.ReadFull(r, header[:]); err != nil {
 		return nil, err
@@ -57,7 +61,7 @@ func ReadFrame(r io.Reader, maxBytes int) ([]byte, error) {
 	if size > int64(maxBytes) {
 		return nil, fmt.Errorf("a frame of %d bytes is over the limit of %d", size, maxBytes)
 	}
-	payload := make([]byte, min(size, trustedFrameBytes))
+	payload := room(spare, int(min(size, trustedFrameBytes)))
 	if _, err := io.ReadFull(r, payload); err != nil {
 		return nil, err
 	}
@@ -71,6 +75,15 @@ func ReadFrame(r io.Reader, maxBytes int) ([]byte, error) {
 		return nil, ErrChecksum
 	}
 	return payload, nil
+}
+
+// room returns size bytes to be overwritten. It keeps no large spare alive. New bytes have all the
+// capacity that Go has allocated for them, so that a later frame can be a little longer.
+func room(spare []byte, size int) []byte {
+	if size <= cap(spare) && cap(spare) <= trustedFrameBytes {
+		return spare[:size]
+	}
+	return slices.Grow([]byte{}, size)[:size]
 }
 
 // view returns b as a string without copying it. b must not change afterwards.

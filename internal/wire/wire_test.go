@@ -169,3 +169,65 @@ func FuzzDecoder(f *testing.F) {
 		}
 	})
 }
+
+func TestTransientItemsLeaveAloneWhatIsStillInUse(t *testing.T) {
+	texts := rapid.Custom(func(t *rapid.T) string {
+		return strings.Repeat(string(rune(rapid.ByteRange('a', 'z').Draw(t, "letter"))), rapid.IntRange(0, 70).Draw(t, "KiB")<<10)
+	})
+	rapid.Check(t, func(t *rapid.T) {
+		// Each group is a name, and then a count of members and those.
+		title, groups := texts.Draw(t, "title"), rapid.SliceOfN(rapid.SliceOfN(texts, 1, 8), 0, 8).Draw(t, "groups")
+		var out bytes.Buffer
+		e := wire.NewStreamEncoder(&out)
+		e.Text(title)
+		e.Count(len(groups))
+		for _, group := range groups {
+			e.Text(group[0])
+			e.Count(len(group) - 1)
+			for _, member := range group[1:] {
+				e.Text(member)
+			}
+		}
+		_ = e.Close() // a buffer takes any write
+
+		d := wire.NewStreamDecoder(&out)
+		readTitle := d.Text()
+		for i := range d.TransientItems() {
+			name := d.Text()
+			for j := range d.TransientItems() {
+				if d.Text() != groups[i][1+j] {
+					t.Fatalf("member %d of group %d is wrong", j, i)
+				}
+			}
+			if name != groups[i][0] {
+				t.Fatalf("the name of group %d has changed", i)
+			}
+		}
+		if err := d.Close(); err != nil || readTitle != title {
+			t.Fatalf("the title has changed, or: %v", err)
+		}
+	})
+}
+
+func TestTransientItemsLeaveLittleGarbage(t *testing.T) {
+	const count = 100_000
+	var out bytes.Buffer
+	e := wire.NewStreamEncoder(&out)
+	e.Count(count)
+	for i := range count {
+		e.Text(strings.Repeat("x", i%200))
+	}
+	_ = e.Close() // a buffer takes any write
+	size := out.Len()
+
+	var before, after runtime.MemStats
+	runtime.ReadMemStats(&before)
+	d := wire.NewStreamDecoder(&out)
+	for range d.TransientItems() {
+		d.Text()
+	}
+	runtime.ReadMemStats(&after)
+	if allocated := int(after.TotalAlloc - before.TotalAlloc); d.Close() != nil || allocated > size/10 {
+		t.Errorf("%d bytes were allocated to read %d: %v", allocated, size, d.Err())
+	}
+}
