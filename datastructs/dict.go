@@ -1,6 +1,7 @@
 package datastructs
 
 import (
+	"cmp"
 	"iter"
 	"math"
 	"strings"
@@ -29,6 +30,14 @@ func (e Entry[V]) Hash() uint32 { return e.hash }
 
 // Text returns the text stored with the key.
 func (e Entry[V]) Text() string { return e.data[e.keyLen:] }
+
+// compare orders the entry against a key with a hash.
+func (e Entry[V]) compare(hash uint32, key string) int {
+	if e.hash != hash {
+		return cmp.Compare(e.hash, hash)
+	}
+	return strings.Compare(e.Key(), key)
+}
 
 // Dict is a hash table that keeps its entries in order of (hash, key). That
 // order does not depend on how the table came to be, so cursors and ranks mean
@@ -69,11 +78,7 @@ func (d *Dict[V]) Get(key string) (Entry[V], bool) {
 // Put stores text and value under key. It returns the entry as stored, and the
 // entry that it replaced, if any.
 func (d *Dict[V]) Put(key, text string, value V) (stored, old Entry[V], replaced bool) {
-	var data strings.Builder
-	data.Grow(len(key) + len(text))
-	data.WriteString(key)
-	data.WriteString(text)
-	stored = Entry[V]{Value: value, hash: d.hash(key), keyLen: uint32(len(key)), data: data.String()}
+	stored = newEntry(d.hash(key), key, text, value)
 	old, replaced = d.root.put(stored, 0, d.owner)
 	return stored, old, replaced
 }

@@ -1,10 +1,6 @@
 package datastructs
 
-import (
-	"cmp"
-	"slices"
-	"strings"
-)
+import "slices"
 
 const (
 	dictBranchBits = 4
@@ -35,35 +31,43 @@ func branch(hash uint32, depth int) int {
 	return int(hash << (depth * dictBranchBits) >> (32 - dictBranchBits))
 }
 
-// search finds the place of a key in a leaf. Hashes are uniform, so the bits that the path to the leaf
-// has not used give a close first guess.
-func (n *dictNode[V]) search(hash uint32, key string, depth int) (int, bool) {
-	entries := n.entries
-	i := int(uint64(hash<<(depth*dictBranchBits)) * uint64(len(entries)) >> 32)
+// guess returns about where a hash belongs in a leaf. Hashes are uniform, so the bits that the
+// path to the leaf has not used tell that.
+func (n *dictNode[V]) guess(hash uint32, depth int) int {
+	return int(uint64(hash<<(depth*dictBranchBits)) * uint64(len(n.entries)) >> 32)
+}
+
+// first returns the place of the first entry whose hash is at least the given one.
+func (n *dictNode[V]) first(hash uint32, depth int) int {
+	entries, i := n.entries, n.guess(hash, depth)
 	for range dictSearchSteps {
 		switch {
 		case i > 0 && entries[i-1].hash >= hash:
 			i--
-		case i == len(entries) || entries[i].hash > hash:
-			return i, false
-		case entries[i].hash < hash:
+		case i < len(entries) && entries[i].hash < hash:
 			i++
-		case entries[i].Key() == key:
-			return i, true
 		default:
-			return n.bisect(hash, key)
+			return i
 		}
 	}
-	return n.bisect(hash, key)
+	i, _ = n.bisect(hash, "")
+	return i
+}
+
+// search finds the place of a key in a leaf.
+func (n *dictNode[V]) search(hash uint32, key string, depth int) (int, bool) {
+	switch i := n.first(hash, depth); {
+	case i == len(n.entries) || n.entries[i].hash != hash:
+		return i, false
+	case n.entries[i].Key() == key:
+		return i, true
+	default:
+		return n.bisect(hash, key)
+	}
 }
 
 func (n *dictNode[V]) bisect(hash uint32, key string) (int, bool) {
-	return slices.BinarySearchFunc(n.entries, key, func(e Entry[V], key string) int {
-		if e.hash != hash {
-			return cmp.Compare(e.hash, hash)
-		}
-		return strings.Compare(e.Key(), key)
-	})
+	return slices.BinarySearchFunc(n.entries, key, func(e Entry[V], key string) int { return e.compare(hash, key) })
 }
 
 // own makes the node's entries or children safe for o to change.

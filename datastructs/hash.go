@@ -181,10 +181,12 @@ func DecodeHash(d *wire.Decoder, seed Seed) *Hash {
 		return h
 	}
 	h.table = &hashTable{fields: NewDict[arrival](Seed(h.seed)), next: arrival(d.Uint())}
-	for range d.Items() {
-		stored, _, _ := h.table.fields.Put(d.Text(), d.Text(), arrival(d.Uint()))
+	fields := h.table.fields.Loader()
+	for range d.TransientItems() {
+		stored, _, _ := fields.Put(d.Text(), d.Text(), arrival(d.Uint()))
 		h.table.textBytes += int64(len(stored.data))
 	}
+	fields.Finish()
 	return h
 }
 

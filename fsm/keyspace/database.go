@@ -1,6 +1,9 @@
 package keyspace
 
-import "github.com/latchkey-kv/latchkey/datastructs"
+import (
+	"github.com/latchkey-kv/latchkey/datastructs"
+	"github.com/latchkey-kv/latchkey/internal/logical"
+)
 
 // database keeps one table of keys, its TTL heap and its size in step. It ignores the time, and
 // reports a change only to the journal, if it is given one.
@@ -26,14 +29,29 @@ func (db *database) put(key string, value Value, j *journal) (old Value) {
 	if replaced {
 		old = valueOf(previous)
 	}
-	if timer := db.ttls.Set(timerOf(previous), stored.Key(), stored.Hash(), value.Deadline); timer != nil {
-		stored.Value.timer = timer
-	}
+	db.setTimer(stored, previous, value.Deadline)
 	if j != nil {
 		j.saveKey(place{db, stored.Key()}, &old, &value)
 	}
 	db.bytes += value.Bytes(key) - old.Bytes(key)
 	return old
+}
+
+// load is put for a database that is being decoded.
+func (db *database) load(keys *datastructs.DictLoader[*details], key string, value Value) {
+	stored, previous, replaced := keys.Put(key, value.text, detailsOf(value))
+	if replaced {
+		db.bytes -= valueOf(previous).Bytes(key)
+	}
+	db.setTimer(stored, previous, value.Deadline)
+	db.bytes += value.Bytes(key)
+}
+
+// setTimer gives a new entry its deadline, in place of that of the entry that it has replaced.
+func (db *database) setTimer(stored, previous entry, deadline logical.Time) {
+	if timer := db.ttls.Set(timerOf(previous), stored.Key(), stored.Hash(), deadline); timer != nil {
+		stored.Value.timer = timer
+	}
 }
 
 func (db *database) remove(key string, j *journal) (old Value) {

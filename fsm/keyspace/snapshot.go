@@ -51,9 +51,11 @@ func Decode(d *wire.Decoder, seed datastructs.Seed, observer Observer) *Keyspace
 	s := New(seed, observer)
 	s.Notify = Class(d.Uint())
 	for _, db := range s.dbs {
-		for range d.Items() {
-			db.put(d.Text(), s.decodeValue(d), nil)
+		keys := db.keys.Loader()
+		for range d.TransientItems() {
+			db.load(keys, d.Text(), s.decodeValue(d))
 		}
+		keys.Finish()
 	}
 	s.watches.decode(d, seed)
 	d.Int() // the memory has been accounted for again
