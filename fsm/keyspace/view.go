@@ -1,6 +1,12 @@
 package keyspace
 
-import "github.com/latchkey-kv/latchkey/internal/logical"
+import (
+	"github.com/latchkey-kv/latchkey/datastructs"
+	"github.com/latchkey-kv/latchkey/internal/logical"
+)
+
+// PrefetchLen is the most keys that one call of Prefetch looks at.
+const PrefetchLen = datastructs.PrefetchLen
 
 // randomKeyDraws is how often Random draws a key that has expired before it
 // goes through the table for one that has not.
@@ -32,6 +38,10 @@ func (v *View) Get(key string) Value {
 	}
 	return value
 }
+
+// Prefetch speeds up the use of some keys that is about to follow, as datastructs.Dict.Prefetch
+// does. A string that is no key does no harm.
+func (v *View) Prefetch(count int, key func(i int) string) { v.db().keys.Prefetch(count, key) }
 
 // Len returns the number of keys, and of those that have a deadline.
 func (v *View) Len() (keys, expiring int) {
