@@ -59,12 +59,22 @@ func (l *Log) index(get func() (uint64, error)) (index uint64) {
 }
 
 // GetLog implements raft.LogStore.
-func (l *Log) GetLog(index uint64, entry *raft.Log) (missing error) {
+func (l *Log) GetLog(index uint64, entry *raft.Log) error { return l.get(l.store.GetLog, index, entry) }
+
+// GetHead is GetLog, but it may leave out the entry's data, and then does not read or check that.
+func (l *Log) GetHead(index uint64, entry *raft.Log) error {
+	if segmented, ok := l.store.(*wal.Store); ok {
+		return l.get(segmented.GetHead, index, entry)
+	}
+	return l.GetLog(index, entry)
+}
+
+func (l *Log) get(read func(uint64, *raft.Log) error, index uint64, entry *raft.Log) (missing error) {
 	if l.cache.get(index, entry) {
 		return nil
 	}
 	l.guard.read(func() error {
-		err := l.store.GetLog(index, entry)
+		err := read(index, entry)
 		if errors.Is(err, raft.ErrLogNotFound) {
 			missing, err = err, nil
 		}

@@ -209,6 +209,29 @@ func TestDeletedEntriesAreGoneFromCacheAndStore(t *testing.T) {
 	})
 }
 
+func TestAHeadLacksOnlyTheData(t *testing.T) {
+	onEachStore(t, func(t *testing.T, store LogStore) {
+		path, entries := t.TempDir(), []*raft.Log{}
+		for i := range uint64(60) { // some headers lie across two sectors
+			entries = append(entries, &raft.Log{Index: 2 + i, Term: 1, Type: raft.LogType(i % 2), Data: bytes.Repeat([]byte{byte(i)}, 480)})
+		}
+		must(t, withStores(path, store, func(s *Stores) { must(t, s.Log.StoreLogs(entries)) }))
+		must(t, withStores(path, store, func(s *Stores) {
+			var got raft.Log
+			for _, want := range entries {
+				must(t, s.Log.GetHead(want.Index, &got))
+				hasData := bytes.Equal(got.Data, want.Data)
+				if got.Index != want.Index || got.Term != want.Term || got.Type != want.Type || hasData != (store == Bolt) {
+					t.Errorf("got %+v, want %+v", got, *want)
+				}
+			}
+			if err := s.Log.GetHead(100, &got); !errors.Is(err, raft.ErrLogNotFound) {
+				t.Errorf("past the end: %v", err)
+			}
+		}))
+	})
+}
+
 func TestADamagedPageHeaderNamesTheFile(t *testing.T) {
 	dir := t.TempDir()
 	must(t, withStores(dir, Bolt, func(s *Stores) { appendEntries(t, s, 2, 500) }))

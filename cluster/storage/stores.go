@@ -172,7 +172,7 @@ func (s *Stores) check(mayBeEmpty bool) (findings, error) {
 	var entry raft.Log
 	superseded := last > 0 && last < snapshot.Index
 	for index := max(first, 1); index <= last; index++ {
-		if err := s.Log.GetLog(index, &entry); err != nil {
+		if err := s.Log.GetHead(index, &entry); err != nil { // what this leaves out was checked when the log was opened
 			return findings{}, &DamageError{s.Log.guard.path, fmt.Errorf("entry %d: %w", index, err)}
 		}
 		superseded = superseded || (index == snapshot.Index && entry.Term != snapshot.Term)

@@ -3,6 +3,7 @@ package wal
 import (
 	"errors"
 	"fmt"
+	"math"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -125,6 +126,14 @@ func (s *Store) LastIndex() (uint64, error) {
 
 // GetLog implements raft.LogStore.
 func (s *Store) GetLog(index uint64, entry *raft.Log) error {
+	return s.get(index, math.MaxUint32, entry)
+}
+
+// GetHead is GetLog, but it reads none of the entry's data.
+func (s *Store) GetHead(index uint64, entry *raft.Log) error { return s.get(index, 0, entry) }
+
+// get reads an entry, with at most dataBytes of its data.
+func (s *Store) get(index uint64, dataBytes int64, entry *raft.Log) error {
 	s.mu.RLock()
 	if index < s.table.first || index >= s.table.next() {
 		s.mu.RUnlock()
@@ -136,6 +145,7 @@ func (s *Store) GetLog(index uint64, entry *raft.Log) error {
 	defer holder.reading.Done()
 	s.mu.RUnlock()
 
+	where.to = min(where.to, where.from+entryHeaderBytes+dataBytes)
 	content, err := holder.read(where)
 	if err == nil {
 		*entry = decodeEntry(index, content)
