@@ -18,6 +18,11 @@ const (
 	leastPercent  = 25
 	mostPercent   = 400
 	headroomBytes = 32 << 20
+
+	// A node that starts only builds, so its collections free little. Its heap may double between them
+	// while it loads its snapshot, and replayCollections times more. That lasts for a log as large as the snapshot.
+	startPercent      = 100
+	replayCollections = 2
 )
 
 // headroom is how far the heap may grow before Go collects it.
@@ -28,10 +33,14 @@ type headroom struct {
 	isLimited bool
 	// size is that of the data, and shrunk how far it has fallen since the last collection.
 	size, collectedSize, shrunk int64
+	// startCollections is how many more collections have startPercent. They begin to count
+	// when the data's size is first reported, which is after the snapshot has been loaded.
+	startCollections int
+	isLoaded         bool
 }
 
 // A process has one heap, however many nodes it runs.
-var heap headroom
+var heap = headroom{startCollections: replayCollections}
 
 // ManageHeap lets Reclaimers run the collector. In a process that never calls it, such as
 // a simulation of many nodes, they only keep their counts.
@@ -57,9 +66,17 @@ func LimitMemory(bytes int64) {
 func (h *headroom) collected() {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	h.isLimited, h.collectedSize, h.shrunk = true, h.size, 0
+	h.isLimited = true
+	h.noteCollection()
 	h.set(process.LiveBytes())
 	runtime.AddCleanup(new(*byte), (*headroom).collected, h)
+}
+
+func (h *headroom) noteCollection() {
+	h.collectedSize, h.shrunk = h.size, 0
+	if h.isLoaded && h.startCollections > 0 {
+		h.startCollections--
+	}
 }
 
 // resized adds to the headroom what the data has lost. Otherwise all nodes would
@@ -68,7 +85,8 @@ func (h *headroom) collected() {
 func (h *headroom) resized(bytes int64) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	if h.size = bytes; h.collectedSize-bytes > h.shrunk+shrinkBytes {
+	h.size, h.isLoaded = bytes, true
+	if h.collectedSize-bytes > h.shrunk+shrinkBytes {
 		h.shrunk = h.collectedSize - bytes
 		h.set(process.LiveBytes())
 	}
@@ -83,6 +101,7 @@ func (h *headroom) collect() {
 		return
 	}
 	h.mu.Lock()
+	h.startCollections = 0
 	h.set(h.size)
 	h.mu.Unlock()
 	debug.FreeOSMemory()
@@ -91,8 +110,16 @@ func (h *headroom) collect() {
 // set must be called with h.mu held.
 func (h *headroom) set(liveBytes int64) {
 	if h.isLimited {
-		debug.SetGCPercent(percentFor(liveBytes, h.shrunk))
+		debug.SetGCPercent(h.percent(liveBytes))
 	}
+}
+
+func (h *headroom) percent(liveBytes int64) int {
+	percent := percentFor(liveBytes, h.shrunk)
+	if h.startCollections > 0 {
+		return max(percent, startPercent)
+	}
+	return percent
 }
 
 func percentFor(liveBytes, shrunkBytes int64) int {

@@ -138,3 +138,23 @@ func TestWhatTheDataLosesIsAddedToTheHeadroom(t *testing.T) {
 	}
 	runtime.KeepAlive(ballast)
 }
+
+func TestTheHeapMayDoubleOnlyWhileANodeStarts(t *testing.T) {
+	const large = 1 << 30
+	h := headroom{startCollections: replayCollections}
+	expect := func(when string, want int) {
+		t.Helper()
+		if got := h.percent(large); got != want {
+			t.Errorf("%s it is %d%%, want %d%%", when, got, want)
+		}
+	}
+	for range 2 * replayCollections {
+		h.noteCollection()
+	}
+	h.resized(large)
+	for range replayCollections {
+		expect("in the replay", startPercent)
+		h.noteCollection()
+	}
+	expect("after the replay", leastPercent)
+}
