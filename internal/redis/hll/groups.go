@@ -3,61 +3,51 @@ package hll
 import (
 	"encoding/binary"
 	"slices"
+	"unsafe"
 )
 
-// Whole sketches are worked on a group of eight registers at a time, which is six bytes of the dense form, or a
-// word with a register in each byte. That takes a tenth of the time.
+// Whole sketches are worked on a group of eight registers at a time, which is six bytes of the dense form.
 const (
 	groupRegisters = 8
 	groupBytes     = groupRegisters * registerBits / 8
 	groupCount     = RegisterCount / groupRegisters
 )
 
-// groupAt returns a group's bytes in the lowest of a word. It reads from two bytes before
-// the group, since the first has the header there, whereas the last has nothing after it.
-func groupAt(s Sketch, group int) uint64 {
-	end := headerBytes + (group+1)*groupBytes
-	return binary.LittleEndian.Uint64([]byte(s[end-8:end])) >> 16
+// group has its registers in the lowest 48 bits, from the low bit up.
+type group uint64
+
+func (g group) register(i int) uint8 { return uint8(g >> (i * registerBits) & registerMask) }
+
+// raisedTo returns the higher of each two registers. It ignores any bits of the other group above those.
+func (g group) raisedTo(other group) group {
+	const topBits = 0x820820820820
+	differing := g ^ other
+	// A register keeps its top bit unless the other's lower five bits are more.
+	byLowerBits := (g | topBits) - other&^topBits
+	// Where the top bits differ, they decide instead.
+	isLower := (differing&other | ^(differing | byLowerBits)) & topBits
+	return g ^ differing&(isLower<<1-isLower>>(registerBits-1))
 }
 
-// unpack gives each register of a group a byte, by moving halves apart three times.
-func unpack(w uint64) uint64 {
-	w = w&0x0000000000ffffff | w<<8&0x00ffffff00000000
-	w = w&0x00000fff00000fff | w<<4&0x0fff00000fff0000
-	return w&0x003f003f003f003f | w<<2&0x3f003f003f003f00
-}
-
-// pack undoes unpack.
-func pack(w uint64) uint64 {
-	w = w&0x003f003f003f003f | w&0x3f003f003f003f00>>2
-	w = w&0x00000fff00000fff | w&0x0fff00000fff0000>>4
-	return w&0x0000000000ffffff | w&0x00ffffff00000000>>8
-}
-
-// higherOfEach returns the higher of each two registers of unpacked groups.
-func higherOfEach(a, b uint64) uint64 {
-	const topBits = 0x8080808080808080
-	excess := (a | topBits) - b // a byte keeps its top bit unless b's is higher
-	kept := excess & topBits
-	return b + excess&(kept-kept>>7)
-}
-
-func (r *Registers) group(group int) []byte { return r[group*groupRegisters:][:groupRegisters] }
-
+// mergeDense takes four groups at a time, so that it checks fewer bounds.
 func (r *Registers) mergeDense(s Sketch) {
-	s = s[:denseBytes]
-	for group := range groupCount {
-		own := r.group(group)
-		binary.LittleEndian.PutUint64(own, higherOfEach(binary.LittleEndian.Uint64(own), unpack(groupAt(s, group))))
+	data := (*[denseBytes]byte)(unsafe.Slice(unsafe.StringData(string(s)), len(s)))
+	for i := range groupCount / 4 {
+		own, bytes := (*[4]group)(r[4*i:]), (*[4 * groupBytes]byte)(data[headerBytes+i*4*groupBytes:])
+		own[0] = own[0].raisedTo(group(binary.LittleEndian.Uint64(bytes[0:])))
+		own[1] = own[1].raisedTo(group(binary.LittleEndian.Uint64(bytes[6:])))
+		own[2] = own[2].raisedTo(group(binary.LittleEndian.Uint64(bytes[12:])))
+		own[3] = own[3].raisedTo(group(binary.LittleEndian.Uint64(bytes[16:]) >> 16))
 	}
 }
 
 // appendDense appends the registers in their dense form.
 func (r *Registers) appendDense(data []byte) []byte {
-	data = slices.Grow(data, groupCount*groupBytes+2)
-	for group := range groupCount {
-		data = binary.LittleEndian.AppendUint64(data, pack(binary.LittleEndian.Uint64(r.group(group))))
-		data = data[:len(data)-(8-groupBytes)]
+	const spareBytes = 8 - groupBytes
+	data = slices.Grow(data, groupCount*groupBytes+spareBytes)
+	for _, g := range r {
+		data = binary.LittleEndian.AppendUint64(data, uint64(g))
+		data = data[:len(data)-spareBytes]
 	}
 	return data
 }

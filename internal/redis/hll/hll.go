@@ -61,7 +61,7 @@ func (s Sketch) Count() (count int64, ok bool) {
 // dense rather than grow past maxSparseBytes.
 func (s Sketch) Add(elements []string, maxSparseBytes int64) (_ Sketch, ok bool) {
 	e := editor{original: s, maxSparseBytes: maxSparseBytes}
-	var offered Registers // spares a walk through a sparse sketch for each repeat
+	var offered [RegisterCount]uint8 // spares a walk through a sparse sketch for each repeat
 	for _, element := range elements {
 		if index, rank := place(element); rank > offered[index] {
 			if offered[index] = rank; !e.raise(index, rank) {
@@ -81,8 +81,8 @@ func (s Sketch) Absorb(registers *Registers, dense bool, maxSparseBytes int64) (
 		}
 		return e.result(), true
 	}
-	for index, rank := range registers {
-		if rank > 0 && !e.raise(index, rank) {
+	for index := range RegisterCount {
+		if rank := registers.at(index); rank > 0 && !e.raise(index, rank) {
 			return "", false
 		}
 	}

@@ -39,8 +39,8 @@ func TestGroupsAgreeWithSingleRegisters(t *testing.T) {
 	var histogram [registerMask + 1]int
 	for index := range RegisterCount {
 		want := max(denseRegister(a, index), denseRegister(b, index))
-		if registers[index] != want || denseRegister(united, index) != want {
-			t.Fatalf("register %d is %d merged and %d absorbed, want %d", index, registers[index], denseRegister(united, index), want)
+		if registers.at(index) != want || denseRegister(united, index) != want {
+			t.Fatalf("register %d is %d merged and %d absorbed, want %d", index, registers.at(index), denseRegister(united, index), want)
 		}
 		histogram[want]++
 	}
@@ -84,5 +84,27 @@ func TestSkippingStopsAtARunBeforeTheOneSought(t *testing.T) {
 				t.Fatalf("for register %d, got register %d at offset %d", index, first, at)
 			}
 		}
+	}
+}
+
+func BenchmarkMerge(b *testing.B) {
+	var registers Registers
+	sketch := randomDense(rand.New(rand.NewPCG(4, 4)))
+	for b.Loop() {
+		registers.Merge(sketch)
+	}
+}
+
+func BenchmarkCount(b *testing.B) {
+	sketch, _ := Empty.Add(randomElements(rand.New(rand.NewPCG(5, 5)), 100_000), 0)
+	for b.Loop() {
+		sketch.Count()
+	}
+}
+
+func BenchmarkAddSparse(b *testing.B) {
+	elements := randomElements(rand.New(rand.NewPCG(6, 6)), 1000)
+	for b.Loop() {
+		Empty.Add(elements, sparseBytesMax)
 	}
 }

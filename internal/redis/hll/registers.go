@@ -9,8 +9,18 @@ import (
 // rankBits is how many bits of a hash are left when its register is chosen.
 const rankBits = 64 - indexBits
 
-// Registers is a sketch unpacked. Each holds the highest rank that it has seen.
-type Registers [RegisterCount]uint8
+// Registers is the content of a sketch, whatever its form. Each holds the highest rank that it has seen.
+type Registers [groupCount]group
+
+func (r *Registers) at(index int) uint8 {
+	return r[index/groupRegisters].register(index % groupRegisters)
+}
+
+// raise makes a register at least rank.
+func (r *Registers) raise(index uint, rank uint8) {
+	g := &r[index/groupRegisters]
+	*g = g.raisedTo(group(rank) << (index % groupRegisters * registerBits))
+}
 
 // place returns an element's register, and its rank: r with a chance of 2^-r.
 func place(element string) (index int, rank uint8) {
@@ -65,17 +75,16 @@ func (r *Registers) Count() int64 {
 // histogram counts the registers of each rank. Neighbours often have the same rank, so each
 // of a group has a tally of its own, and need not wait for the one before to be counted.
 func (r *Registers) histogram() (counts [registerMask + 1]int) {
-	var tallies [groupRegisters][256]uint32
-	for group := range groupCount {
-		ranks := r.group(group)
-		tallies[0][ranks[0]]++
-		tallies[1][ranks[1]]++
-		tallies[2][ranks[2]]++
-		tallies[3][ranks[3]]++
-		tallies[4][ranks[4]]++
-		tallies[5][ranks[5]]++
-		tallies[6][ranks[6]]++
-		tallies[7][ranks[7]]++
+	var tallies [groupRegisters][registerMask + 1]uint32
+	for _, g := range r {
+		tallies[0][g.register(0)]++
+		tallies[1][g.register(1)]++
+		tallies[2][g.register(2)]++
+		tallies[3][g.register(3)]++
+		tallies[4][g.register(4)]++
+		tallies[5][g.register(5)]++
+		tallies[6][g.register(6)]++
+		tallies[7][g.register(7)]++
 	}
 	for i := range tallies {
 		for rank := range counts {

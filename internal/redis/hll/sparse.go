@@ -66,7 +66,7 @@ func (r *Registers) mergeSparse(s Sketch) (ok bool) {
 			return false
 		}
 		for i := index; next.rank > 0 && i < index+next.length; i++ {
-			r[i] = max(r[i], next.rank)
+			r.raise(uint(i), next.rank)
 		}
 		index += next.length
 	}
