@@ -26,16 +26,16 @@ func (e globalExpr) compile(c *compiler) evaluator {
 func (e indexExpr) compile(c *compiler) evaluator {
 	c.steps += 2
 	site := c.indexSite(e, e.line)
-	if site.right.constant.kind == KindString {
+	if name := site.right.constant; name != nil && name.kind == KindString {
 		return func(s *State) Value {
 			object := site.left.value(s)
 			if t := object.Table(); t != nil {
-				if v := t.valueAt(s.find(t, site.right.constant)); !v.IsNil() {
+				if v := t.valueAt(s.find(t, *name)); !v.IsNil() {
 					return v
 				}
 			}
 			s.frame().line = site.line
-			return s.delegate(object, site.right.constant, site.from)
+			return s.delegate(object, *name, site.from)
 		}
 	}
 	return func(s *State) Value {

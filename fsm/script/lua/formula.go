@@ -3,7 +3,7 @@ package lua
 import "math"
 
 // formula is the fast way to evaluate arithmetic on variables, numbers and items of arrays. It makes no
-// Value, checks only its leaves, and takes about half the time.
+// Value, checks only its leaves, and gains about 40% on a loop of arithmetic.
 //
 // A leaf that is no number gives NaN, and so does every operator that it passes through. A formula
 // changes nothing and charges nothing, so its user then simply evaluates the expression the plain way.

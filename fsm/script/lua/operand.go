@@ -5,14 +5,14 @@ package lua
 type operand struct {
 	slot     int       // of a local, or else -1
 	evaluate evaluator // nil for a local or a constant
-	constant Value
+	constant *Value
 }
 
 func (c *compiler) operand(e expr) operand {
 	evaluate := c.expr(e)
 	switch e := e.(type) {
 	case constantExpr:
-		return operand{slot: -1, constant: e.value}
+		return operand{slot: -1, constant: new(e.value)}
 	case localExpr:
 		if !e.shared {
 			return operand{slot: e.slot}
@@ -28,7 +28,7 @@ func (o *operand) valueBy(s *State, evaluate evaluator) Value {
 		return s.stack[s.base+o.slot]
 	}
 	if evaluate == nil {
-		return o.constant
+		return *o.constant
 	}
 	return evaluate(s)
 }
