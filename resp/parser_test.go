@@ -1,6 +1,7 @@
 package resp
 
 import (
+	"bytes"
 	"errors"
 	"io"
 	"reflect"
@@ -135,4 +136,45 @@ func FuzzParser(f *testing.F) {
 			t.Fatalf("in pieces: %q, %v; at once: %q, %v", got, err, want, wantErr)
 		}
 	})
+}
+
+// Bytes that come one at a time never take the path for short arguments.
+func TestShortArgumentsAreReadAsAnyOthers(t *testing.T) {
+	arg := rapid.Map(rapid.SampledFrom([]int{0, 1, 9, 10, 99, 100, 999, 1000}), func(n int) string { return strings.Repeat("1", n) })
+	rapid.Check(t, func(t *rapid.T) {
+		w := NewWriter(RESP2)
+		for _, args := range rapid.SliceOfN(rapid.SliceOfN(arg, 1, 4), 1, 3).Draw(t, "requests") {
+			w.Bulks(args)
+		}
+		input := w.Bytes()
+		for i := range input {
+			if input[i] != '1' && rapid.IntRange(0, 60).Draw(t, "damage") == 60 {
+				input[i] = rapid.SampledFrom([]byte("$*-+0 9:/\r\n")).Draw(t, "byte")
+			}
+		}
+		limit := rapid.SampledFrom([]int{9, 10, 100, 999, 1 << 20})
+		bounds := Bounds{ArgBytes: limit.Draw(t, "argument"), RequestBytes: limit.Draw(t, "request"), Unauthenticated: rapid.Bool().Draw(t, "stranger")}
+		want, wantErr := parseAll(new(Parser), string(input), 1, bounds)
+		got, err := parseAll(new(Parser), string(input), rapid.IntRange(2, 5000).Draw(t, "step"), bounds)
+		if !errors.Is(err, wantErr) || !reflect.DeepEqual(got, want) {
+			t.Fatalf("in large pieces: %q, %v; byte by byte: %q, %v", got, err, want, wantErr)
+		}
+	})
+}
+
+func BenchmarkParser(b *testing.B) {
+	w := NewWriter(RESP2)
+	for range 16 {
+		w.Bulks([]string{"SET", "key:000000012345", strings.Repeat("x", 64)})
+	}
+	var p Parser
+	var args []string
+	for input := bytes.NewReader(nil); b.Loop(); {
+		input.Reset(w.Bytes())
+		for p.Fill(input) == nil {
+			for args, _ = p.Next(args[:0], wide); len(args) > 0; {
+				args, _ = p.Next(args[:0], wide)
+			}
+		}
+	}
 }
