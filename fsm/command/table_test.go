@@ -32,3 +32,15 @@ func TestATableLacksTheRowsOfLaterLevels(t *testing.T) {
 		t.Errorf("level 1 has %d rows, and a subcommand is of level %d", len(first.Rows()), second.Named("new|part").Since)
 	}
 }
+
+func TestATableIgnoresTheCaseOfLettersOnly(t *testing.T) {
+	table := NewTable(1, []Spec{{Name: "get"}, {Name: "gut"}, {Name: "a_b.1"}, {Name: "get|all"}})
+	for name, want := range map[string]string{
+		"get": "get", "GeT": "get", "GUT": "gut", "A_B.1": "a_b.1", "GET|ALL": "get|all",
+		"": "", "ge": "", "\x07et": "", "\xe7et": "", "a\x7fb.1": "", "a_b\x0e1": "", "get\\all": "", strings.Repeat("g", longestName+1): "",
+	} {
+		if spec := table.Named(name); (spec == nil) != (want == "") || spec != nil && spec.Name != want {
+			t.Errorf("%q gives %v, want %q", name, spec, want)
+		}
+	}
+}
