@@ -5,8 +5,6 @@ import (
 	"iter"
 	"math"
 	"strings"
-
-	"github.com/cespare/xxhash/v2"
 )
 
 // Seed varies the hash function of a Dict, so that nobody who does not know it
@@ -133,11 +131,4 @@ func (d *Dict[V]) Scan(cursor uint64, count int, visit func(Entry[V])) (next uin
 		return true
 	})
 	return next
-}
-
-func (d *Dict[V]) hash(key string) uint32 {
-	var digest xxhash.Digest
-	digest.ResetWithSeed(uint64(d.seed))
-	_, _ = digest.WriteString(key) // documented never to fail
-	return uint32(digest.Sum64() >> 32)
 }

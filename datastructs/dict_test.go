@@ -116,3 +116,14 @@ func TestDictKeepsKeysWhoseHashesCollide(t *testing.T) {
 		}
 	}
 }
+
+func TestShortKeysHashAsTheLibraryHasThem(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		seed, text := rapid.Uint64().Draw(t, "seed"), string(rapid.SliceOfN(rapid.Byte(), 2*xxStripeBytes, 2*xxStripeBytes).Draw(t, "text"))
+		for length := range len(text) {
+			if got, want := xxh64(text[:length], seed), streamedXXH64(text[:length], seed); got != want {
+				t.Fatalf("%d bytes give %x, want %x", length, got, want)
+			}
+		}
+	})
+}
