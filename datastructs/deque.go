@@ -146,10 +146,11 @@ func (d *Deque) Encode(e *wire.Encoder) {
 
 // DecodeDeque reads what Encode wrote.
 func DecodeDeque(d *wire.Decoder) *Deque {
-	deque := NewDeque()
-	for i := range d.Items() {
-		deque.Insert(i, d.Text())
+	elements := NewDeque().Builder()
+	for range d.TransientItems() {
+		elements.Add(d.Text())
 	}
+	deque := elements.Finish()
 	deque.TakeChanged()
 	return deque
 }

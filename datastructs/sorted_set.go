@@ -215,7 +215,7 @@ func DecodeSortedSet(d *wire.Decoder, seed Seed) *SortedSet {
 		return z
 	}
 	z.unpack()
-	for range d.Items() {
+	for range d.TransientItems() {
 		if member, score := d.Text(), d.Float(); math.IsNaN(score) {
 			d.Failf("a score is not a number")
 		} else {
