@@ -81,7 +81,7 @@ func (s *Keyspace) Rollback() {
 		switch {
 		case saved.edited:
 		case saved.old.Exists():
-			saved.db.put(saved.key, saved.old, nil)
+			saved.db.put(saved.key, &saved.old, nil)
 		default:
 			saved.db.remove(saved.key, nil)
 		}

@@ -53,7 +53,8 @@ func Decode(d *wire.Decoder, seed datastructs.Seed, observer Observer) *Keyspace
 	for _, db := range s.dbs {
 		keys := db.keys.Loader()
 		for range d.TransientItems() {
-			db.load(keys, d.Text(), s.decodeValue(d))
+			key, value := d.Text(), s.decodeValue(d)
+			db.load(keys, key, &value)
 		}
 		keys.Finish()
 	}

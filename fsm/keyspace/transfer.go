@@ -34,6 +34,8 @@ func (v *View) transfer(key string, db int, newKey string, left, arrived Event) 
 func (v *View) recreate(db int, key string, value Value) {
 	target := v.space.View(db, v.at)
 	target.getForWrite(key)
-	v.space.discard(target.store(key, value))
+	if old, replaced := target.store(key, &value); replaced {
+		v.space.discard(valueOf(old))
+	}
 	v.space.publish(db, key, ClassNew, created)
 }

@@ -68,11 +68,15 @@ func (v Value) Bytes(key string) int64 {
 	if !v.Exists() {
 		return 0
 	}
-	size := int64(keyBytes + len(key) + len(v.text))
-	if v.Object != nil {
-		size += objectBytes + v.Object.Bytes()
+	return estimateBytes(len(key)+len(v.text), v.Object, v.Deadline)
+}
+
+func estimateBytes(textBytes int, object Object, deadline logical.Time) int64 {
+	size := int64(keyBytes + textBytes)
+	if object != nil {
+		size += objectBytes + object.Bytes()
 	}
-	if v.Deadline != logical.Never {
+	if deadline != logical.Never {
 		size += timerBytes
 	}
 	return size
@@ -108,6 +112,19 @@ func timerOf(e entry) *datastructs.Timer {
 	return e.Value.timer
 }
 
+func deadlineOf(e entry) logical.Time { return timerOf(e).Deadline() }
+
+func objectOf(e entry) Object {
+	if e.Value == nil {
+		return nil
+	}
+	return e.Value.object
+}
+
+func bytesOf(e entry) int64 {
+	return estimateBytes(len(e.Key())+len(e.Text()), objectOf(e), deadlineOf(e))
+}
+
 func valueOf(e entry) Value {
 	d := e.Value
 	if d == nil {
@@ -117,7 +134,7 @@ func valueOf(e entry) Value {
 }
 
 // detailsOf leaves the timer for the database to fill in.
-func detailsOf(v Value) *details {
+func detailsOf(v *Value) *details {
 	if v.Object == nil && v.Deadline == logical.Never {
 		return nil
 	}

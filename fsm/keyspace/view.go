@@ -32,11 +32,11 @@ func (s *Keyspace) View(db int, at *logical.Instant) View {
 
 // Get returns the value of a key, or the zero Value.
 func (v *View) Get(key string) Value {
-	value := v.db().get(key)
-	if v.at.Passed(value.Deadline) {
+	e, found := v.db().keys.Get(key)
+	if !found || v.at.Passed(deadlineOf(e)) {
 		return Value{}
 	}
-	return value
+	return valueOf(e)
 }
 
 // Prefetch speeds up the use of some keys that is about to follow, as datastructs.Dict.Prefetch
@@ -63,12 +63,12 @@ func (v *View) Scan(cursor uint64, count int, visit func(key string, value Value
 func (v *View) Random(draw func(n int) int) (key string, found bool) {
 	keys := v.db().keys
 	for range min(keys.Len(), randomKeyDraws) {
-		if e := keys.At(draw(keys.Len())); !v.at.Passed(valueOf(e).Deadline) {
+		if e := keys.At(draw(keys.Len())); !v.at.Passed(deadlineOf(e)) {
 			return e.Key(), true
 		}
 	}
 	for e := range keys.All() {
-		if !v.at.Passed(valueOf(e).Deadline) {
+		if !v.at.Passed(deadlineOf(e)) {
 			return e.Key(), true
 		}
 	}

@@ -9,31 +9,32 @@ import (
 // An empty container deletes the key.
 func (v *View) Put(key string, value Value, event Event) {
 	v.Settle()
-	if value.isEmptyContainer() {
-		v.Delete(key)
-		return
-	}
 	if value.Object != nil {
+		if value.isEmptyContainer() {
+			v.Delete(key)
+			return
+		}
 		value.Object.TakeChanged()
 	}
 	if _, deadline := v.db().ttls.First(); v.at.Passed(deadline) {
 		v.getForWrite(key) // the key cannot have expired unless some key has
 	}
-	old := v.store(key, value)
-	if !old.Exists() {
+	old, replaced := v.store(key, &value)
+	if !replaced {
 		v.space.publish(v.DB, key, ClassNew, created)
-	} else if old.Object != value.Object {
-		v.space.discard(old)
+	} else if objectOf(old) != value.Object {
+		v.space.discard(valueOf(old))
 	}
 	v.space.changed(v.DB, key, classOf(event, value.Kind), event)
 }
 
 // store is the one way by which a command gives a key a deadline.
-func (v *View) store(key string, value Value) (old Value) {
-	if old = v.db().put(key, value, v.space.journal); old.Deadline == logical.Never && value.Deadline != logical.Never {
+func (v *View) store(key string, value *Value) (old entry, replaced bool) {
+	old, replaced = v.db().put(key, value, v.space.journal)
+	if deadlineOf(old) == logical.Never && value.Deadline != logical.Never {
 		v.space.timersStarted++
 	}
-	return old
+	return old, replaced
 }
 
 // Delete removes a key in constant time, and reports whether it was there.
@@ -117,7 +118,7 @@ func (k KindOf[T]) Edit(v *View, key string, event Event) (object T, ok bool) {
 
 // putDraft stores a value whose object has just been made.
 func (s *Keyspace) putDraft(db int, key string, value Value) {
-	s.dbs[db].put(key, value, s.journal)
+	s.dbs[db].put(key, &value, s.journal)
 	s.journal.addDraft(value.Object)
 }
 
@@ -162,10 +163,13 @@ func (v *View) Settle() {
 // expiry is announced before whatever happens to it next.
 func (v *View) getForWrite(key string) Value {
 	v.Settle()
-	value := v.db().get(key)
-	if v.at.Passed(value.Deadline) {
+	e, found := v.db().keys.Get(key)
+	if !found {
+		return Value{}
+	}
+	if v.at.Passed(deadlineOf(e)) {
 		v.space.expire(v.DB, key)
 		return Value{}
 	}
-	return value
+	return valueOf(e)
 }
