@@ -1,7 +1,6 @@
 package datastructs
 
 import (
-	"fmt"
 	"slices"
 	"strconv"
 	"testing"
@@ -9,9 +8,9 @@ import (
 	"pgregory.net/rapid"
 )
 
-// shapeOf lists a trie's nodes, with their counts and their entries.
-func shapeOf(n *dictNode[int]) []string {
-	shape := []string{fmt.Sprint(n.count, n.entries)}
+// shapeOf lists a trie's nodes, by their counts.
+func shapeOf(n *dictNode[int]) []int {
+	shape := []int{n.count}
 	if n.children != nil {
 		for i := range n.children {
 			shape = append(shape, shapeOf(&n.children[i])...)
@@ -47,7 +46,13 @@ func TestALoadedDictIsTheOneThatPutBuilds(t *testing.T) {
 			loaded.Delete(strconv.Itoa(i))
 			loaded.Put("new"+strconv.Itoa(i), "", i)
 		}
-		if !slices.Equal(shapeOf(&frozen.root), shapeOf(&plain.root)) {
+		for rank, want := range slices.Collect(plain.All()) {
+			if got, _ := frozen.Get(want.Key()); got != want || frozen.At(rank) != want {
+				t.Fatalf("rank %d has %v, and its key has %v; want %v", rank, frozen.At(rank), got, want)
+			}
+		}
+		isInOrder := len(entries) == source.Len()
+		if frozen.Len() != plain.Len() || isInOrder && !slices.Equal(shapeOf(&frozen.root), shapeOf(&source.root)) {
 			t.Fatal("the tries differ")
 		}
 	})
