@@ -11,7 +11,7 @@ import (
 // came. Building it from all of them at once allocates each node once, and moves nothing.
 type gathered[V any] struct {
 	dict    *Dict[V] // empty until build
-	entries []Entry[V]
+	entries Log[Entry[V]]
 	// chains and links find an entry by the low bits of its hash. They count entries from 1,
 	// and 0 ends a chain.
 	chains []uint32
@@ -26,16 +26,16 @@ type chainLink struct{ hash, next uint32 }
 
 // add copies a key with its text, unless it has that key already.
 func (g *gathered[V]) add(key, text string, value V) (added bool) {
-	if len(g.entries) == len(g.chains) {
+	if g.entries.Len() == len(g.chains) {
 		g.grow()
 	}
 	hash := g.dict.hash(key)
 	for at := *g.chain(hash); at != 0; at = g.links[at-1].next {
-		if g.links[at-1].hash == hash && g.entries[at-1].Key() == key {
+		if g.links[at-1].hash == hash && g.entries.At(int(at-1)).Key() == key {
 			return false
 		}
 	}
-	g.entries = append(g.entries, newEntry(hash, key, text, value))
+	*g.entries.Add() = newEntry(hash, key, text, value)
 	g.links = append(g.links, chainLink{hash: hash})
 	g.link(len(g.links) - 1)
 	g.textBytes += int64(len(key) + len(text))
@@ -52,7 +52,6 @@ func (g *gathered[V]) link(index int) {
 
 func (g *gathered[V]) grow() {
 	size := max(2*len(g.chains), 8)
-	g.entries = append(make([]Entry[V], 0, size), g.entries...)
 	g.links = append(make([]chainLink, 0, size), g.links...)
 	g.chains = make([]uint32, size)
 	for index := range g.links {
@@ -62,15 +61,15 @@ func (g *gathered[V]) grow() {
 
 // fitsPacked reports whether the entries are few and short enough for packedPairs.
 func (g *gathered[V]) fitsPacked() bool {
-	return len(g.entries) <= SmallLen && g.longest <= packedTextBytes
+	return g.entries.Len() <= SmallLen && g.longest <= packedTextBytes
 }
 
 func (g *gathered[V]) build() *Dict[V] {
 	order := radix.Order{
 		Number: func(i int) uint64 { return uint64(g.links[i].hash) },
-		Text:   func(i int) string { return g.entries[i].Key() },
+		Text:   func(i int) string { return g.entries.At(i).Key() },
 	}
-	g.dict.root = g.nodeOf(order.Sort(len(g.entries)), 0)
+	g.dict.root = g.nodeOf(order.Sort(g.entries.Len()), 0)
 	return g.dict
 }
 
@@ -79,7 +78,7 @@ func (g *gathered[V]) nodeOf(items []radix.Item, depth int) dictNode[V] {
 	if len(items) <= dictLeafMax || depth == dictMaxDepth {
 		n.entries = make([]Entry[V], len(items))
 		for i, item := range items {
-			n.entries[i] = g.entries[item.Index]
+			n.entries[i] = *g.entries.At(item.Index)
 		}
 		return n
 	}

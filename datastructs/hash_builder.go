@@ -14,12 +14,12 @@ func (h *Hash) Builder() *HashBuilder {
 
 // Add adds a field if it is new, and reports whether it is.
 func (b *HashBuilder) Add(field, value string) (added bool) {
-	return b.fields.add(field, value, arrival(len(b.fields.entries)))
+	return b.fields.add(field, value, arrival(b.fields.entries.Len()))
 }
 
 // Bytes returns what Hash.Bytes would, if the hash were finished now.
 func (b *HashBuilder) Bytes() int64 {
-	count := len(b.fields.entries)
+	count := b.fields.entries.Len()
 	if b.fields.fitsPacked() {
 		return packedBytes(count, b.fields.textBytes)
 	}
@@ -28,12 +28,12 @@ func (b *HashBuilder) Bytes() int64 {
 
 // Finish returns the hash. It ends the builder's use.
 func (b *HashBuilder) Finish() *Hash {
-	h, entries := b.hash, b.fields.entries
+	h, entries := b.hash, &b.fields.entries
 	if b.fields.fitsPacked() {
-		h.packed = packPairs(len(entries), b.Bytes(), func(i int) (field, value string) { return entries[i].Key(), entries[i].Text() })
+		h.packed = packPairs(entries.Len(), b.Bytes(), func(i int) (field, value string) { return entries.At(i).Key(), entries.At(i).Text() })
 	} else {
-		h.table = &hashTable{fields: b.fields.build(), next: arrival(len(entries)), textBytes: b.fields.textBytes}
+		h.table = &hashTable{fields: b.fields.build(), next: arrival(entries.Len()), textBytes: b.fields.textBytes}
 	}
-	h.changed = len(entries) > 0
+	h.changed = entries.Len() > 0
 	return h
 }

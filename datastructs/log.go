@@ -15,22 +15,24 @@ type Log[T any] struct {
 // Len returns the number of items.
 func (l *Log[T]) Len() int { return len(l.full)*logPageLen + len(l.last) }
 
-// Add appends a zero item, for the caller to fill in.
+// Add appends a zero item, for the caller to fill in before the next Add.
 func (l *Log[T]) Add() *T {
 	n := len(l.last)
 	if n == cap(l.last) {
-		l.addPage()
-		n = 0
+		l.grow()
+		n = len(l.last)
 	}
 	l.last = l.last[:n+1]
 	return &l.last[n]
 }
 
-func (l *Log[T]) addPage() {
-	if l.last != nil {
-		l.full = append(l.full, l.last)
+// grow adds a page, or enlarges the first, which starts small.
+func (l *Log[T]) grow() {
+	if len(l.last) < logPageLen {
+		l.last = append(make([]T, 0, max(4*len(l.last), 4)), l.last...)
+	} else {
+		l.full, l.last = append(l.full, l.last), make([]T, 0, logPageLen)
 	}
-	l.last = make([]T, 0, logPageLen)
 }
 
 // At returns the item at an index from 0 to Len()-1.

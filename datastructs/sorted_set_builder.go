@@ -27,7 +27,7 @@ func (b *SortedSetBuilder) Add(item Scored) (added bool) {
 
 // Bytes returns what SortedSet.Bytes would, if the set were finished now.
 func (b *SortedSetBuilder) Bytes() int64 {
-	count := len(b.members.entries)
+	count := b.members.entries.Len()
 	if b.members.fitsPacked() {
 		return packedBytes(count, b.members.textBytes+b.scoreBytes)
 	}
@@ -36,20 +36,20 @@ func (b *SortedSetBuilder) Bytes() int64 {
 
 // Finish returns the set. It ends the builder's use.
 func (b *SortedSetBuilder) Finish() *SortedSet {
-	z, entries := b.set, b.members.entries
+	z, entries := b.set, &b.members.entries
 	sorted := radix.Order{
-		Number: func(i int) uint64 { return radix.Float(entries[i].Value) },
-		Text:   func(i int) string { return entries[i].Key() },
-	}.Sort(len(entries))
-	at := func(rank int) Scored { return scoredOf(entries[sorted[rank].Index]) }
+		Number: func(i int) uint64 { return radix.Float(entries.At(i).Value) },
+		Text:   func(i int) string { return entries.At(i).Key() },
+	}.Sort(entries.Len())
+	at := func(rank int) Scored { return scoredOf(*entries.At(sorted[rank].Index)) }
 	if b.members.fitsPacked() {
-		z.packed.pairs = packPairs(len(entries), b.Bytes(), func(rank int) (member, score string) {
+		z.packed.pairs = packPairs(entries.Len(), b.Bytes(), func(rank int) (member, score string) {
 			item := at(rank)
 			return item.Member, packScore(item.Score)
 		})
 	} else {
-		z.index = &scoreIndex{scores: b.members.build(), order: treeOf(Scored.Compare, len(entries), at), textBytes: b.members.textBytes}
+		z.index = &scoreIndex{scores: b.members.build(), order: treeOf(Scored.Compare, entries.Len(), at), textBytes: b.members.textBytes}
 	}
-	z.changed = len(entries) > 0
+	z.changed = entries.Len() > 0
 	return z
 }

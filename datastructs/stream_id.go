@@ -44,9 +44,11 @@ func (id StreamID) Previous() (StreamID, bool) {
 }
 
 // String returns the ID as in "1700000000000-3".
-func (id StreamID) String() string {
-	text := strconv.AppendUint(make([]byte, 0, 48), id.Millis, 10)
-	return string(strconv.AppendUint(append(text, '-'), id.Seq, 10))
+func (id StreamID) String() string { return string(id.Append(make([]byte, 0, 48))) }
+
+// Append appends what String returns.
+func (id StreamID) Append(b []byte) []byte {
+	return strconv.AppendUint(append(strconv.AppendUint(b, id.Millis, 10), '-'), id.Seq, 10)
 }
 
 func (id StreamID) encode(e *wire.Encoder) {

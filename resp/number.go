@@ -3,7 +3,6 @@ package resp
 import (
 	"math"
 	"strconv"
-	"strings"
 )
 
 // ParseInt reads an integer in its one canonical form: no plus sign, spaces or
@@ -20,39 +19,55 @@ func ParseInt(s string) (int64, bool) {
 	return n, err == nil
 }
 
+// longestDouble is more than the length of any double that is printed.
+const longestDouble = 32
+
 // FormatDouble prints f as Redis 7.2 does, in digits that read back as f.
-func FormatDouble(f float64) string {
+func FormatDouble(f float64) string { return string(appendDouble(make([]byte, 0, longestDouble), f)) }
+
+func appendDouble(b []byte, f float64) []byte {
+	if math.IsNaN(f) {
+		return append(b, "nan"...)
+	}
+	if math.Signbit(f) {
+		b, f = append(b, '-'), -f
+	}
 	switch {
-	case math.IsNaN(f):
-		return "nan"
-	case math.Signbit(f):
-		return "-" + FormatDouble(-f)
 	case math.IsInf(f, 1):
-		return "inf"
+		return append(b, "inf"...)
 	case f == math.Trunc(f) && f <= 1<<62:
-		return strconv.FormatInt(int64(f), 10)
+		return strconv.AppendInt(b, int64(f), 10)
 	}
 	significand, exp := grisu(f)
-	digits := strconv.FormatUint(significand, 10)
+	digits := strconv.AppendUint(make([]byte, 0, longestDouble), significand, 10)
 	point := len(digits) + exp // how many of the digits come before it
 	magnitude := point - 1
 	switch {
 	case 0 <= exp && exp <= 7:
-		return digits + strings.Repeat("0", exp)
+		return appendZeros(append(b, digits...), exp)
 	case exp > 0 || (exp <= -7 && max(magnitude, -magnitude) >= 4):
-		return scientific(digits, magnitude)
+		return appendScientific(b, digits, magnitude)
 	case point <= 0:
-		return "0." + strings.Repeat("0", -point) + digits
+		return append(appendZeros(append(b, "0."...), -point), digits...)
 	}
-	return digits[:point] + "." + digits[point:]
+	return append(append(append(b, digits[:point]...), '.'), digits[point:]...)
 }
 
-func scientific(digits string, magnitude int) string {
+func appendZeros(b []byte, count int) []byte {
+	for range count {
+		b = append(b, '0')
+	}
+	return b
+}
+
+func appendScientific(b, digits []byte, magnitude int) []byte {
+	b = append(b, digits[0])
 	if len(digits) > 1 {
-		digits = digits[:1] + "." + digits[1:]
+		b = append(append(b, '.'), digits[1:]...)
 	}
-	if magnitude < 0 {
-		return digits + "e" + strconv.Itoa(magnitude)
+	b = append(b, 'e')
+	if magnitude >= 0 {
+		b = append(b, '+')
 	}
-	return digits + "e+" + strconv.Itoa(magnitude)
+	return strconv.AppendInt(b, int64(magnitude), 10)
 }

@@ -3,7 +3,6 @@ package resp
 import (
 	"math"
 	"strconv"
-	"strings"
 
 	"github.com/tidwall/redcon"
 
@@ -150,10 +149,35 @@ func (w *Writer) Bool(b bool) {
 
 // Bulk writes a string of any bytes.
 func (w *Writer) Bulk(s string) {
-	if w.Fits(len(s)) {
-		const framingBytes = 16
-		header := strconv.AppendInt(append(bulk.Grow(w.buf, len(s)+framingBytes), '$'), int64(len(s)), 10)
-		w.buf = append(bulk.Append(append(header, '\r', '\n'), s), '\r', '\n')
+	const framingBytes = 16
+	if !w.Fits(len(s)) {
+		return
+	}
+	if n := len(s); n < 100 && n+framingBytes <= cap(w.buf)-len(w.buf) { // this halves the time of a long array
+		b := append(w.buf, '$')
+		if n >= 10 {
+			b = append(b, '0'+byte(n/10))
+		}
+		w.buf = append(append(append(b, '0'+byte(n%10), '\r', '\n'), s...), '\r', '\n')
+		return
+	}
+	header := strconv.AppendInt(append(bulk.Grow(w.buf, len(s)+framingBytes), '$'), int64(len(s)), 10)
+	w.buf = append(bulk.Append(append(header, '\r', '\n'), s), '\r', '\n')
+}
+
+// BulkBytes returns the least that Bulk writes for a string.
+func BulkBytes(s string) int { return len("$0\r\n\r\n") + len(s) }
+
+// Reserve makes room for a reply of many elements at once, since a buffer that grows by steps
+// allocates five times its size. It calls leastBytes only if that pays. It changes no reply.
+func (w *Writer) Reserve(elements int, leastBytes func() int) {
+	const many = 256
+	if w == nil || elements < many {
+		return
+	}
+	n := leastBytes()
+	if n > cap(w.buf)-len(w.buf) && (w.limit == 0 || n <= w.limit-len(w.buf)) && w.Fits(n) {
+		w.buf = bulk.Grow(w.buf, n+n/4)
 	}
 }
 
@@ -184,6 +208,12 @@ func (w *Writer) Field(name string) *Writer {
 // Bulks writes an array of strings.
 func (w *Writer) Bulks(items []string) {
 	w.Array(len(items))
+	w.Reserve(len(items), func() (bytes int) {
+		for _, item := range items {
+			bytes += BulkBytes(item)
+		}
+		return bytes
+	})
 	for _, item := range items {
 		w.Bulk(item)
 	}
@@ -204,7 +234,7 @@ func (w *Writer) Verbatim(format, text string) {
 // Double writes a number, which in RESP2 is a string.
 func (w *Writer) Double(f float64) {
 	if w != nil {
-		w.Number(',', FormatDouble(f))
+		w.Number(',', string(appendDouble(make([]byte, 0, longestDouble), f)))
 	}
 }
 
@@ -267,10 +297,16 @@ func (w *Writer) header(kind byte, n int) {
 	}
 }
 
-var lineBreaks = strings.NewReplacer("\r", " ", "\n", " ")
-
 func (w *Writer) line(kind byte, s string) {
-	if w.Fits(len(s)) {
-		w.buf = append(append(append(w.buf, kind), lineBreaks.Replace(s)...), '\r', '\n')
+	if !w.Fits(len(s)) {
+		return
 	}
+	w.buf = append(append(w.buf, kind), s...)
+	text := w.buf[len(w.buf)-len(s):]
+	for i, b := range text {
+		if b == '\r' || b == '\n' {
+			text[i] = ' '
+		}
+	}
+	w.buf = append(w.buf, '\r', '\n')
 }

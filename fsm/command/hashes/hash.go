@@ -7,6 +7,7 @@ import (
 	"github.com/latchkey-kv/latchkey/datastructs"
 	"github.com/latchkey-kv/latchkey/fsm/command"
 	"github.com/latchkey-kv/latchkey/fsm/keyspace"
+	"github.com/latchkey-kv/latchkey/resp"
 )
 
 // Rows returns the rows of the family.
@@ -125,28 +126,33 @@ func hstrlen(c *command.Call) {
 
 func hlen(c *command.Call) { c.Reply.Count(command.Read(c, keyspace.Hash, c.Args[1]).Len()) }
 
-func hkeys(c *command.Call) {
-	hash := command.Read(c, keyspace.Hash, c.Args[1])
-	c.Reply.Array(hash.Len())
-	for field := range hash.All() {
-		c.Reply.Bulk(field)
-	}
-}
+func hkeys(c *command.Call) { replyWhole(c, c.Reply.Array, true, false) }
 
-func hvals(c *command.Call) {
-	hash := command.Read(c, keyspace.Hash, c.Args[1])
-	c.Reply.Array(hash.Len())
-	for _, value := range hash.All() {
-		c.Reply.Bulk(value)
-	}
-}
+func hvals(c *command.Call) { replyWhole(c, c.Reply.Array, false, true) }
 
-func hgetall(c *command.Call) {
+func hgetall(c *command.Call) { replyWhole(c, c.Reply.Map, true, true) }
+
+func replyWhole(c *command.Call, begin func(n int), withFields, withValues bool) {
 	hash := command.Read(c, keyspace.Hash, c.Args[1])
-	c.Reply.Map(hash.Len())
+	begin(hash.Len())
+	c.Reply.Reserve(hash.Len(), func() (bytes int) {
+		for field, value := range hash.All() {
+			if withFields {
+				bytes += resp.BulkBytes(field)
+			}
+			if withValues {
+				bytes += resp.BulkBytes(value)
+			}
+		}
+		return bytes
+	})
 	for field, value := range hash.All() {
-		c.Reply.Bulk(field)
-		c.Reply.Bulk(value)
+		if withFields {
+			c.Reply.Bulk(field)
+		}
+		if withValues {
+			c.Reply.Bulk(value)
+		}
 	}
 }
 

@@ -100,7 +100,9 @@ func sortElements(c *command.Call) {
 	if most := cmp.Or(c.State.Memory.Reply(), limits.ReplyBytes); int64(size) > most {
 		c.Exceed(command.ReplyTooLarge(most))
 	}
-	c.Reply.Array(len(elements) * len(s.gets))
+	count := len(elements) * len(s.gets)
+	c.Reply.Array(count)
+	c.Reply.Reserve(count, func() int { return size - count*(sortResultBytes-len("_\r\n")) })
 	for text, found := range s.results(elements) {
 		c.Reply.BulkOrNull(text, found)
 	}

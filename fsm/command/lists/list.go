@@ -8,6 +8,7 @@ import (
 	"github.com/latchkey-kv/latchkey/datastructs"
 	"github.com/latchkey-kv/latchkey/fsm/command"
 	"github.com/latchkey-kv/latchkey/fsm/keyspace"
+	"github.com/latchkey-kv/latchkey/resp"
 )
 
 func llen(c *command.Call) { c.Reply.Count(command.Read(c, keyspace.List, c.Args[1]).Len()) }
@@ -156,11 +157,23 @@ func occurrences(c *command.Call, list *datastructs.Deque, element string, rank,
 // replyElements replies with an array of the first n elements of a walk.
 func replyElements(c *command.Call, elements iter.Seq2[int, string], n int) {
 	c.Reply.Array(n)
+	c.Reply.Reserve(n, func() int { return replyBytes(elements, n) })
 	for _, element := range elements {
 		n--
-		if n < 0 || !c.Reply.Fits(len(element)) {
+		if n < 0 || c.Reply == nil || c.Reply.Full() {
 			return
 		}
 		c.Reply.Bulk(element)
 	}
+}
+
+func replyBytes(elements iter.Seq2[int, string], n int) (bytes int) {
+	for _, element := range elements {
+		n--
+		if n < 0 {
+			break
+		}
+		bytes += resp.BulkBytes(element)
+	}
+	return bytes
 }

@@ -100,17 +100,14 @@ func (q combination) reply(c *command.Call) {
 	})
 	var items []scored
 	for item := range q.combine(&q, c) {
-		items = append(items, item)
+		items = appendDoubling(items, item)
 		c.CheckElements(len(items), command.ListedBytes)
 	}
 	order := radix.Order{
 		Number: func(i int) uint64 { return radix.Float(items[i].Score) },
 		Text:   func(i int) string { return items[i].Member },
 	}
-	beginMembers(c, len(items), withScores)
-	for _, sorted := range order.Sort(len(items)) {
-		replyMember(c, items[sorted.Index], withScores)
-	}
+	replyMembers(c, len(items), slices.Values(radix.Pick(items, order.Sort(len(items)))), withScores)
 }
 
 func (q combination) store(c *command.Call) {
@@ -168,6 +165,14 @@ func (q *combination) merge(total, score float64) float64 {
 	return total
 }
 
+// appendDoubling is append, which grows a large slice by only a quarter, and so allocates five times its size.
+func appendDoubling[T any](items []T, item T) []T {
+	if len(items) == cap(items) {
+		items = append(make([]T, 0, max(2*len(items), 4)), items...)
+	}
+	return append(items, item)
+}
+
 func zeroIfNaN(f float64) float64 {
 	if math.IsNaN(f) {
 		return 0
@@ -191,7 +196,7 @@ func (q *combination) union(c *command.Call) iter.Seq[scored] {
 				items[i].Score = q.merge(items[i].Score, item.Score)
 			} else {
 				places[item.Member] = len(items)
-				items = append(items, item)
+				items = appendDoubling(items, item)
 				c.CheckElements(len(items), command.ListedBytes+command.MappedBytes)
 			}
 		}

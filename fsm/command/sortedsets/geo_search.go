@@ -233,7 +233,7 @@ func (q *geoQuery) gather() (matches []geoMatch) {
 			q.c.Spend(command.PlaceSteps)
 			if meters, inside := q.area.Locate(geo.At(item.Score)); inside {
 				q.c.CheckElements(len(matches)+1, command.SortedBytes)
-				if matches = append(matches, geoMatch{item, meters / q.unitMeters}); q.takesAny && int64(len(matches)) == q.count {
+				if matches = appendDoubling(matches, geoMatch{item, meters / q.unitMeters}); q.takesAny && int64(len(matches)) == q.count {
 					return matches
 				}
 			}

@@ -34,12 +34,7 @@ func zpop(c *command.Call, highest bool) {
 		return
 	}
 	count := c.AtLeast(0, c.Args[2], command.ErrNegativeCount)
-	popMembers(c, c.Args[1], highest, count, func(n int, items iter.Seq[scored]) {
-		beginMembers(c, n, true)
-		for item := range items {
-			replyMember(c, item, true)
-		}
-	})
+	popMembers(c, c.Args[1], highest, count, func(n int, items iter.Seq[scored]) { replyMembers(c, n, items, true) })
 }
 
 func bzpop(c *command.Call, highest bool) {

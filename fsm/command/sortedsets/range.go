@@ -59,10 +59,7 @@ func (q *rangeQuery) parseOptions(c *command.Call, opts command.Options) {
 
 func (q rangeQuery) reply(c *command.Call) {
 	set, span := q.find(c, 1)
-	beginMembers(c, span.len(), q.withScores)
-	for item := range set.Range(span.from, span.to, q.reverse) {
-		replyMember(c, item, q.withScores)
-	}
+	replyMembers(c, span.len(), set.Range(span.from, span.to, q.reverse), q.withScores)
 }
 
 func zrangestore(c *command.Call) {

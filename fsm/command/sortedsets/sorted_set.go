@@ -1,6 +1,7 @@
 package sortedsets
 
 import (
+	"iter"
 	"math"
 
 	"github.com/latchkey-kv/latchkey/datastructs"
@@ -192,6 +193,23 @@ func beginMembers(c *command.Call, n int, withScores bool) {
 		c.Reply.Pairs(n)
 	} else {
 		c.Reply.Array(n)
+	}
+}
+
+// replyMembers replies with n members, which it may go through twice.
+func replyMembers(c *command.Call, n int, items iter.Seq[scored], withScores bool) {
+	beginMembers(c, n, withScores)
+	c.Reply.Reserve(n, func() (bytes int) {
+		for item := range items {
+			bytes += resp.BulkBytes(item.Member)
+		}
+		if withScores {
+			bytes += n * resp.BulkBytes("0") // in RESP3 a score is shorter, but each pair has a header
+		}
+		return bytes
+	})
+	for item := range items {
+		replyMember(c, item, withScores)
 	}
 }
 

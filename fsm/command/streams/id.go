@@ -128,6 +128,6 @@ func (wanted newID) after(c *command.Call, last streamID) streamID {
 
 func replyID(c *command.Call, id streamID) {
 	if c.Reply != nil {
-		c.Reply.Bulk(id.String())
+		c.Reply.Bulk(string(id.Append(make([]byte, 0, 48))))
 	}
 }

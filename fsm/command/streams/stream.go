@@ -182,7 +182,38 @@ func replyStreamRange(c *command.Call, low, high streamID, walk func(*datastruct
 		c.Reply.NullArray()
 		return
 	}
-	replyEntries(c, firstOf(walk(command.Read(c, keyspace.Stream, c.Args[1]), low, high), count))
+	replyFirstEntries(c, walk(command.Read(c, keyspace.Stream, c.Args[1]), low, high), count)
+}
+
+// replyFirstEntries replies with up to count entries. It goes through many of them
+// twice, to count them first, which takes far less than listing them.
+func replyFirstEntries(c *command.Call, entries iter.Seq[streamEntry], count int64) {
+	const few = 32
+	if count <= few {
+		replyEntries(c, firstOf(entries, count))
+		return
+	}
+	n, bytes := 0, 0
+	for entry := range entries {
+		n, bytes = n+1, bytes+leastReplyBytes(entry)
+		if int64(n) == count {
+			break
+		}
+	}
+	c.Reply.Array(n)
+	c.Reply.Reserve(n, func() int { return bytes })
+	for entry := range entries {
+		replyEntry(c, entry)
+		n--
+		if n == 0 {
+			break
+		}
+	}
+}
+
+func leastReplyBytes(entry streamEntry) int {
+	const headers = len("*2\r\n$3\r\n0-1\r\n*2\r\n")
+	return headers + entry.Bytes() + 2*entry.Len()*len("$\r\n\r\n")
 }
 
 // firstOf returns up to count items.

@@ -1,8 +1,10 @@
 package rdb
 
 import (
+	"bytes"
 	"encoding/binary"
 	"math"
+	"slices"
 	"strconv"
 )
 
@@ -11,6 +13,8 @@ import (
 type Encoder struct {
 	kind  byte
 	items counted
+	// pages has the data of the items that come before those in items.data.
+	pages [][]byte
 	streamEncoder
 }
 
@@ -22,7 +26,10 @@ func (e *Encoder) Payload() string {
 	case e.kind == typeString:
 		return Seal(e.items.data)
 	}
-	return Seal(e.items.appendTo([]byte{e.kind}))
+	head := appendLength([]byte{e.kind}, e.items.count)
+	var roomForFooter [footerBytes]byte
+	body := bytes.Join(slices.Concat([][]byte{head}, e.pages, [][]byte{e.items.data, roomForFooter[:]}), nil)
+	return Seal(body[:len(body)-footerBytes])
 }
 
 // Text writes a string.
@@ -47,6 +54,11 @@ func (e *Encoder) ScoredMember(member string, score float64) {
 }
 
 func (e *Encoder) item(kind byte, text string) {
+	// One slice that grew by steps would allocate five times its size.
+	const pageBytes, spareBytes = 60 << 10, 4 << 10
+	if len(e.items.data) >= pageBytes {
+		e.pages, e.items.data = append(e.pages, e.items.data), make([]byte, 0, pageBytes+spareBytes)
+	}
 	e.kind = kind
 	e.items.add(AppendText(e.items.data, text))
 }
