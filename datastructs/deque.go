@@ -37,6 +37,11 @@ func (d *Deque) Len() int { return d.root.count }
 // Bytes estimates the memory that the deque takes, from its contents alone.
 func (d *Deque) Bytes() int64 { return d.root.textBytes + int64(d.Len())*dequeItemBytes }
 
+// TextBytes returns the length of the elements from one index up to another together.
+func (d *Deque) TextBytes(from, to int) int {
+	return int(d.root.textBefore(to) - d.root.textBefore(from))
+}
+
 // At returns the element at an index from 0 to Len()-1.
 func (d *Deque) At(index int) string {
 	run, i := d.root.run(index)

@@ -69,6 +69,22 @@ func (n *dequeNode) run(index int) (items []string, within int) {
 	return n.items, index
 }
 
+// textBefore returns the length of the elements before an index together.
+func (n *dequeNode) textBefore(index int) (bytes int64) {
+	for n.children != nil {
+		var child int
+		child, index = n.locate(index)
+		for i := range child {
+			bytes += n.children[i].textBytes
+		}
+		n = &n.children[child]
+	}
+	for _, item := range n.items[:index] {
+		bytes += int64(len(item))
+	}
+	return bytes
+}
+
 func (n *dequeNode) set(index int, item string, o *owner) (grown int64) {
 	n.own(o)
 	if n.children == nil {

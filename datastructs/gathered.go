@@ -12,51 +12,26 @@ import (
 type gathered[V any] struct {
 	dict    *Dict[V] // empty until build
 	entries Log[Entry[V]]
-	// chains and links find an entry by the low bits of its hash. They count entries from 1,
-	// and 0 ends a chain.
-	chains []uint32
-	links  []chainLink
+	hashes  hashChains
 
 	textBytes int64
 	// longest is the length of the longest key or text.
 	longest int
 }
 
-type chainLink struct{ hash, next uint32 }
-
 // add copies a key with its text, unless it has that key already.
 func (g *gathered[V]) add(key, text string, value V) (added bool) {
-	if g.entries.Len() == len(g.chains) {
-		g.grow()
-	}
 	hash := g.dict.hash(key)
-	for at := *g.chain(hash); at != 0; at = g.links[at-1].next {
-		if g.links[at-1].hash == hash && g.entries.At(int(at-1)).Key() == key {
+	for place := range g.hashes.placesOf(hash) {
+		if g.entries.At(place).Key() == key {
 			return false
 		}
 	}
 	*g.entries.Add() = newEntry(hash, key, text, value)
-	g.links = append(g.links, chainLink{hash: hash})
-	g.link(len(g.links) - 1)
+	g.hashes.add(hash)
 	g.textBytes += int64(len(key) + len(text))
 	g.longest = max(g.longest, len(key), len(text))
 	return true
-}
-
-func (g *gathered[V]) chain(hash uint32) *uint32 { return &g.chains[int(hash)&(len(g.chains)-1)] }
-
-func (g *gathered[V]) link(index int) {
-	chain := g.chain(g.links[index].hash)
-	g.links[index].next, *chain = *chain, uint32(index+1)
-}
-
-func (g *gathered[V]) grow() {
-	size := max(2*len(g.chains), 8)
-	g.links = append(make([]chainLink, 0, size), g.links...)
-	g.chains = make([]uint32, size)
-	for index := range g.links {
-		g.link(index)
-	}
 }
 
 // fitsPacked reports whether the entries are few and short enough for packedPairs.
@@ -66,7 +41,7 @@ func (g *gathered[V]) fitsPacked() bool {
 
 func (g *gathered[V]) build() *Dict[V] {
 	order := radix.Order{
-		Number: func(i int) uint64 { return uint64(g.links[i].hash) },
+		Number: func(i int) uint64 { return uint64(g.hashes.at(i)) },
 		Text:   func(i int) string { return g.entries.At(i).Key() },
 	}
 	g.dict.root = g.nodeOf(order.Sort(g.entries.Len()), 0)
@@ -84,7 +59,7 @@ func (g *gathered[V]) nodeOf(items []radix.Item, depth int) dictNode[V] {
 	}
 	n.children = new([dictFanout]dictNode[V])
 	for i := range n.children {
-		size := sort.Search(len(items), func(j int) bool { return branch(g.links[items[j].Index].hash, depth) > i })
+		size := sort.Search(len(items), func(j int) bool { return branch(g.hashes.at(items[j].Index), depth) > i })
 		n.children[i], items = g.nodeOf(items[:size], depth+1), items[size:]
 	}
 	return n

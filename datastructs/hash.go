@@ -75,6 +75,20 @@ func (h *Hash) Bytes() int64 {
 	return h.table.textBytes + int64(h.Len())*tableEntryBytes
 }
 
+// TextBytes returns the length of all the fields together, and that of all the values.
+func (h *Hash) TextBytes() (fields, values int) {
+	if h.IsPacked() {
+		for field, value := range h.packed.all() {
+			fields, values = fields+len(field), values+len(value)
+		}
+		return fields, values
+	}
+	for e := range h.table.fields.All() {
+		fields += int(e.keyLen)
+	}
+	return fields, int(h.table.textBytes) - fields
+}
+
 // Get returns the value of a field.
 func (h *Hash) Get(field string) (string, bool) {
 	if h.IsPacked() {
@@ -129,19 +143,11 @@ func (h *Hash) At(rank int) (field, value string) {
 
 // All yields each field and its value. The hash must not change meanwhile.
 func (h *Hash) All() iter.Seq2[string, string] {
-	if h.IsPacked() {
-		return h.packed.all()
-	}
-	entries := h.table.fields.All()
-	if h.Len() <= SmallLen {
-		byArrival := func(a, b Entry[arrival]) int { return cmp.Compare(a.Value, b.Value) }
-		entries = slices.Values(slices.SortedFunc(entries, byArrival))
-	}
 	return func(yield func(string, string) bool) {
-		for e := range entries {
-			if !yield(e.Key(), e.Text()) {
-				return
-			}
+		if h.IsPacked() {
+			h.packed.all()(yield)
+		} else {
+			h.table.walk(func(e Entry[arrival]) bool { return yield(e.Key(), e.Text()) })
 		}
 	}
 }
@@ -196,6 +202,20 @@ func (h *Hash) unpack() {
 		h.table.set(field, value)
 	}
 	h.packed = ""
+}
+
+func (t *hashTable) walk(yield func(Entry[arrival]) bool) {
+	switch count := t.fields.Len(); {
+	case count <= SmallLen:
+		byArrival := func(a, b Entry[arrival]) int { return cmp.Compare(a.Value, b.Value) }
+		slices.Values(slices.SortedFunc(t.fields.All(), byArrival))(yield)
+	case count < prefetchLeastLen:
+		t.fields.All()(yield)
+	default:
+		var ahead fetchAhead[Entry[arrival]]
+		t.fields.All()(func(e Entry[arrival]) bool { return ahead.add(e, e.data, yield) })
+		ahead.flush(yield)
+	}
 }
 
 func (t *hashTable) set(field, value string) (added bool) {

@@ -70,6 +70,17 @@ func (s *Set) Bytes() int64 {
 	return s.members.Bytes()
 }
 
+// TextBytes returns the length of all the members together.
+func (s *Set) TextBytes() (bytes int) {
+	if !s.IsPacked() {
+		return int(s.members.table.textBytes)
+	}
+	for member := range s.All() {
+		bytes += len(member)
+	}
+	return bytes
+}
+
 // Has reports whether a string is a member.
 func (s *Set) Has(member string) (found bool) {
 	if s.IsIntegers() {

@@ -165,21 +165,40 @@ func (z *SortedSet) All() iter.Seq[Scored] { return z.Range(0, z.Len(), false) }
 // order or in reverse. The set must not change meanwhile.
 func (z *SortedSet) Range(from, to int, reverse bool) iter.Seq[Scored] {
 	return func(yield func(Scored) bool) {
-		left := to - from
-		counted := func(item Scored) bool {
-			left--
-			return yield(item) && left > 0
+		if to-from < prefetchLeastLen {
+			z.walk(from, to, reverse, yield)
+			return
 		}
-		switch {
-		case left <= 0:
-		case z.IsPacked():
-			z.packed.walk(from, to, reverse, yield)
-		case reverse:
-			z.index.order.Descend(to - 1)(counted)
-		default:
-			z.index.order.Ascend(from)(counted)
-		}
+		var ahead fetchAhead[Scored]
+		z.walk(from, to, reverse, func(item Scored) bool { return ahead.add(item, item.Member, yield) })
+		ahead.flush(yield)
 	}
+}
+
+func (z *SortedSet) walk(from, to int, reverse bool, yield func(Scored) bool) {
+	left := to - from
+	counted := func(item Scored) bool {
+		left--
+		return yield(item) && left > 0
+	}
+	switch {
+	case left <= 0:
+	case z.IsPacked():
+		z.packed.walk(from, to, reverse, yield)
+	case reverse:
+		z.index.order.Descend(to - 1)(counted)
+	default:
+		z.index.order.Ascend(from)(counted)
+	}
+}
+
+// TextBytes returns the length of the members in a range of ranks together.
+func (z *SortedSet) TextBytes(from, to int) (bytes int) {
+	z.walk(from, to, false, func(item Scored) bool {
+		bytes += len(item.Member)
+		return true
+	})
+	return bytes
 }
 
 // Scan is Dict.Scan, but a small set is one page, in order, whatever the cursor.

@@ -165,17 +165,15 @@ func (w *Writer) Bulk(s string) {
 	w.buf = append(bulk.Append(append(header, '\r', '\n'), s), '\r', '\n')
 }
 
-// BulkBytes returns the least that Bulk writes for a string.
-func BulkBytes(s string) int { return len("$0\r\n\r\n") + len(s) }
-
-// Reserve makes room for a reply of many elements at once, since a buffer that grows by steps
-// allocates five times its size. It calls leastBytes only if that pays. It changes no reply.
-func (w *Writer) Reserve(elements int, leastBytes func() int) {
-	const many = 256
-	if w == nil || elements < many {
+// Reserve makes room for many strings at once, since a buffer that grows by steps allocates five
+// times its size. It calls textBytes only if that pays. Neither figure may be too high, as the
+// Meter is told of them. It changes no reply.
+func (w *Writer) Reserve(count int, textBytes func() int) {
+	const many, leastFraming = 256, len("$0\r\n\r\n")
+	if w == nil || count < many {
 		return
 	}
-	n := leastBytes()
+	n := count*leastFraming + textBytes()
 	if n > cap(w.buf)-len(w.buf) && (w.limit == 0 || n <= w.limit-len(w.buf)) && w.Fits(n) {
 		w.buf = bulk.Grow(w.buf, n+n/4)
 	}
@@ -210,7 +208,7 @@ func (w *Writer) Bulks(items []string) {
 	w.Array(len(items))
 	w.Reserve(len(items), func() (bytes int) {
 		for _, item := range items {
-			bytes += BulkBytes(item)
+			bytes += len(item)
 		}
 		return bytes
 	})

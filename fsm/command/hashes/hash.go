@@ -7,7 +7,6 @@ import (
 	"github.com/latchkey-kv/latchkey/datastructs"
 	"github.com/latchkey-kv/latchkey/fsm/command"
 	"github.com/latchkey-kv/latchkey/fsm/keyspace"
-	"github.com/latchkey-kv/latchkey/resp"
 )
 
 // Rows returns the rows of the family.
@@ -126,33 +125,40 @@ func hstrlen(c *command.Call) {
 
 func hlen(c *command.Call) { c.Reply.Count(command.Read(c, keyspace.Hash, c.Args[1]).Len()) }
 
-func hkeys(c *command.Call) { replyWhole(c, c.Reply.Array, true, false) }
-
-func hvals(c *command.Call) { replyWhole(c, c.Reply.Array, false, true) }
-
-func hgetall(c *command.Call) { replyWhole(c, c.Reply.Map, true, true) }
-
-func replyWhole(c *command.Call, begin func(n int), withFields, withValues bool) {
+func hkeys(c *command.Call) {
 	hash := command.Read(c, keyspace.Hash, c.Args[1])
-	begin(hash.Len())
-	c.Reply.Reserve(hash.Len(), func() (bytes int) {
-		for field, value := range hash.All() {
-			if withFields {
-				bytes += resp.BulkBytes(field)
-			}
-			if withValues {
-				bytes += resp.BulkBytes(value)
-			}
-		}
-		return bytes
+	c.Reply.Array(hash.Len())
+	c.Reply.Reserve(hash.Len(), func() int {
+		fields, _ := hash.TextBytes()
+		return fields
+	})
+	for field := range hash.All() {
+		c.Reply.Bulk(field)
+	}
+}
+
+func hvals(c *command.Call) {
+	hash := command.Read(c, keyspace.Hash, c.Args[1])
+	c.Reply.Array(hash.Len())
+	c.Reply.Reserve(hash.Len(), func() int {
+		_, values := hash.TextBytes()
+		return values
+	})
+	for _, value := range hash.All() {
+		c.Reply.Bulk(value)
+	}
+}
+
+func hgetall(c *command.Call) {
+	hash := command.Read(c, keyspace.Hash, c.Args[1])
+	c.Reply.Map(hash.Len())
+	c.Reply.Reserve(2*hash.Len(), func() int {
+		fields, values := hash.TextBytes()
+		return fields + values
 	})
 	for field, value := range hash.All() {
-		if withFields {
-			c.Reply.Bulk(field)
-		}
-		if withValues {
-			c.Reply.Bulk(value)
-		}
+		c.Reply.Bulk(field)
+		c.Reply.Bulk(value)
 	}
 }
 

@@ -102,7 +102,7 @@ func sortElements(c *command.Call) {
 	}
 	count := len(elements) * len(s.gets)
 	c.Reply.Array(count)
-	c.Reply.Reserve(count, func() int { return size - count*(sortResultBytes-len("_\r\n")) })
+	c.Reply.Reserve(count, func() int { return size - count*sortResultBytes })
 	for text, found := range s.results(elements) {
 		c.Reply.BulkOrNull(text, found)
 	}

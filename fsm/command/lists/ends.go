@@ -73,7 +73,11 @@ func (end listEnd) takeOne(c *command.Call, key string) {
 func (end listEnd) takeMany(c *command.Call, key string, count int64) {
 	list := command.Read(c, keyspace.List, key)
 	n := int(min(count, int64(list.Len())))
-	replyElements(c, end.inward(list), n)
+	if end == listHead {
+		replyElements(c, list, 0, n, end)
+	} else {
+		replyElements(c, list, list.Len()-n, list.Len(), end)
+	}
 	end.drop(c, key, n)
 }
 

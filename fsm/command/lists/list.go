@@ -1,14 +1,12 @@
 package lists
 
 import (
-	"iter"
 	"math"
 	"slices"
 
 	"github.com/latchkey-kv/latchkey/datastructs"
 	"github.com/latchkey-kv/latchkey/fsm/command"
 	"github.com/latchkey-kv/latchkey/fsm/keyspace"
-	"github.com/latchkey-kv/latchkey/resp"
 )
 
 func llen(c *command.Call) { c.Reply.Count(command.Read(c, keyspace.List, c.Args[1]).Len()) }
@@ -27,7 +25,7 @@ func lrange(c *command.Call) {
 	start, stop := c.Integer(c.Args[2]), c.Integer(c.Args[3])
 	list := command.Read(c, keyspace.List, c.Args[1])
 	from, to := listSpan(list, start, stop)
-	replyElements(c, list.Forward(from), to-from)
+	replyElements(c, list, from, to, listHead)
 }
 
 func lpos(c *command.Call) {
@@ -154,26 +152,19 @@ func occurrences(c *command.Call, list *datastructs.Deque, element string, rank,
 	return indexes
 }
 
-// replyElements replies with an array of the first n elements of a walk.
-func replyElements(c *command.Call, elements iter.Seq2[int, string], n int) {
-	c.Reply.Array(n)
-	c.Reply.Reserve(n, func() int { return replyBytes(elements, n) })
+// replyElements replies with the elements from one index up to another, beginning at one end of them.
+func replyElements(c *command.Call, list *datastructs.Deque, from, to int, first listEnd) {
+	left, elements := to-from, list.Forward(from)
+	if first == listTail {
+		elements = list.Backward(to - 1)
+	}
+	c.Reply.Array(left)
+	c.Reply.Reserve(left, func() int { return list.TextBytes(from, to) })
 	for _, element := range elements {
-		n--
-		if n < 0 || c.Reply == nil || c.Reply.Full() {
+		left--
+		if left < 0 || c.Reply == nil || c.Reply.Full() {
 			return
 		}
 		c.Reply.Bulk(element)
 	}
-}
-
-func replyBytes(elements iter.Seq2[int, string], n int) (bytes int) {
-	for _, element := range elements {
-		n--
-		if n < 0 {
-			break
-		}
-		bytes += resp.BulkBytes(element)
-	}
-	return bytes
 }

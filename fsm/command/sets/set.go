@@ -5,7 +5,6 @@ import (
 	"github.com/latchkey-kv/latchkey/datastructs"
 	"github.com/latchkey-kv/latchkey/fsm/command"
 	"github.com/latchkey-kv/latchkey/fsm/keyspace"
-	"github.com/latchkey-kv/latchkey/resp"
 )
 
 // Rows returns the rows of the family.
@@ -110,12 +109,7 @@ func smembers(c *command.Call) { replyMembers(c, command.Read(c, keyspace.Set, c
 
 func replyMembers(c *command.Call, set *datastructs.Set) {
 	c.Reply.Set(set.Len())
-	c.Reply.Reserve(set.Len(), func() (bytes int) {
-		for member := range set.All() {
-			bytes += resp.BulkBytes(member)
-		}
-		return bytes
-	})
+	c.Reply.Reserve(set.Len(), set.TextBytes)
 	for member := range set.All() {
 		c.Reply.Bulk(member)
 	}

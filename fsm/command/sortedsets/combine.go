@@ -99,15 +99,21 @@ func (q combination) reply(c *command.Call) {
 		return withScores
 	})
 	var items []scored
+	textBytes := 0
 	for item := range q.combine(&q, c) {
 		items = appendDoubling(items, item)
+		textBytes += len(item.Member)
 		c.CheckElements(len(items), command.ListedBytes)
 	}
 	order := radix.Order{
 		Number: func(i int) uint64 { return radix.Float(items[i].Score) },
 		Text:   func(i int) string { return items[i].Member },
 	}
-	replyMembers(c, len(items), slices.Values(radix.Pick(items, order.Sort(len(items)))), withScores)
+	beginMembers(c, len(items), withScores)
+	reserveMembers(c, len(items), withScores, func() int { return textBytes })
+	for _, item := range radix.Pick(items, order.Sort(len(items))) {
+		replyMember(c, item, withScores)
+	}
 }
 
 func (q combination) store(c *command.Call) {

@@ -1,15 +1,14 @@
 package sortedsets
 
 import (
-	"iter"
-
+	"github.com/latchkey-kv/latchkey/datastructs"
 	"github.com/latchkey-kv/latchkey/fsm/command"
 	"github.com/latchkey-kv/latchkey/fsm/keyspace"
 )
 
 // popMembers removes up to count members from one end of a sorted set. First it
 // shows them to reply, on the replica that answers.
-func popMembers(c *command.Call, key string, highest bool, count int64, reply func(n int, items iter.Seq[scored])) {
+func popMembers(c *command.Call, key string, highest bool, count int64, reply func(*datastructs.SortedSet, rankSpan)) {
 	event := keyspace.Event("zpopmin")
 	if highest {
 		event = "zpopmax"
@@ -17,7 +16,7 @@ func popMembers(c *command.Call, key string, highest bool, count int64, reply fu
 	set := command.Edit(c, keyspace.SortedSet, key, event)
 	span := rankSpan{0, set.Len()}.page(0, count, highest)
 	if c.Reply != nil {
-		reply(span.len(), set.Range(span.from, span.to, highest))
+		reply(set, span)
 	}
 	set.DeleteRanks(span.from, span.to)
 }
@@ -27,14 +26,14 @@ func zpop(c *command.Call, highest bool) {
 		c.Fail(command.ErrSyntax)
 	}
 	if len(c.Args) == 2 {
-		popMembers(c, c.Args[1], highest, 1, func(n int, items iter.Seq[scored]) {
-			c.Reply.Array(2 * n)
-			replyFlatMembers(c, items)
+		popMembers(c, c.Args[1], highest, 1, func(set *datastructs.SortedSet, span rankSpan) {
+			c.Reply.Array(2 * span.len())
+			replyFlatMembers(c, set, span)
 		})
 		return
 	}
 	count := c.AtLeast(0, c.Args[2], command.ErrNegativeCount)
-	popMembers(c, c.Args[1], highest, count, func(n int, items iter.Seq[scored]) { replyMembers(c, n, items, true) })
+	popMembers(c, c.Args[1], highest, count, func(set *datastructs.SortedSet, span rankSpan) { replyRange(c, set, span, highest, true) })
 }
 
 func bzpop(c *command.Call, highest bool) {
@@ -45,15 +44,15 @@ func bzpop(c *command.Call, highest bool) {
 		command.BlockOn(c, keyspace.SortedSet.Kind, keys, timeout)
 		return
 	}
-	popMembers(c, key, highest, 1, func(_ int, items iter.Seq[scored]) {
+	popMembers(c, key, highest, 1, func(set *datastructs.SortedSet, span rankSpan) {
 		c.Reply.Array(3)
 		c.Reply.Bulk(key)
-		replyFlatMembers(c, items)
+		replyFlatMembers(c, set, span)
 	})
 }
 
-func replyFlatMembers(c *command.Call, items iter.Seq[scored]) {
-	for item := range items {
+func replyFlatMembers(c *command.Call, set *datastructs.SortedSet, span rankSpan) {
+	for item := range set.Range(span.from, span.to, false) {
 		c.Reply.Bulk(item.Member)
 		c.Reply.Double(item.Score)
 	}
@@ -77,11 +76,11 @@ func popFirstSortedSet(c *command.Call, pop command.MultiPop) (found bool) {
 	if !found {
 		return false
 	}
-	popMembers(c, key, pop.High, pop.Count, func(n int, items iter.Seq[scored]) {
+	popMembers(c, key, pop.High, pop.Count, func(set *datastructs.SortedSet, span rankSpan) {
 		c.Reply.Array(2)
 		c.Reply.Bulk(key)
-		c.Reply.Array(n)
-		for item := range items {
+		c.Reply.Array(span.len())
+		for item := range set.Range(span.from, span.to, pop.High) {
 			c.Reply.Array(2)
 			c.Reply.Bulk(item.Member)
 			c.Reply.Double(item.Score)

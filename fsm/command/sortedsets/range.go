@@ -59,7 +59,7 @@ func (q *rangeQuery) parseOptions(c *command.Call, opts command.Options) {
 
 func (q rangeQuery) reply(c *command.Call) {
 	set, span := q.find(c, 1)
-	replyMembers(c, span.len(), set.Range(span.from, span.to, q.reverse), q.withScores)
+	replyRange(c, set, span, q.reverse, q.withScores)
 }
 
 func zrangestore(c *command.Call) {

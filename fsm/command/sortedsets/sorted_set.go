@@ -1,7 +1,6 @@
 package sortedsets
 
 import (
-	"iter"
 	"math"
 
 	"github.com/latchkey-kv/latchkey/datastructs"
@@ -196,19 +195,19 @@ func beginMembers(c *command.Call, n int, withScores bool) {
 	}
 }
 
-// replyMembers replies with n members, which it may go through twice.
-func replyMembers(c *command.Call, n int, items iter.Seq[scored], withScores bool) {
-	beginMembers(c, n, withScores)
-	c.Reply.Reserve(n, func() (bytes int) {
-		for item := range items {
-			bytes += resp.BulkBytes(item.Member)
-		}
-		if withScores {
-			bytes += n * resp.BulkBytes("0") // in RESP3 a score is shorter, but each pair has a header
-		}
-		return bytes
-	})
-	for item := range items {
+// reserveMembers makes room for n calls to replyMember.
+func reserveMembers(c *command.Call, n int, withScores bool, textBytes func() int) {
+	if withScores {
+		n *= 2
+	}
+	c.Reply.Reserve(n, textBytes)
+}
+
+// replyRange replies with the members that have some ranks.
+func replyRange(c *command.Call, set *datastructs.SortedSet, span rankSpan, reverse, withScores bool) {
+	beginMembers(c, span.len(), withScores)
+	reserveMembers(c, span.len(), withScores, func() int { return set.TextBytes(span.from, span.to) })
+	for item := range set.Range(span.from, span.to, reverse) {
 		replyMember(c, item, withScores)
 	}
 }

@@ -195,7 +195,7 @@ func replyFirstEntries(c *command.Call, entries iter.Seq[streamEntry], count int
 	}
 	n, bytes := 0, 0
 	for entry := range entries {
-		n, bytes = n+1, bytes+leastReplyBytes(entry)
+		n, bytes = n+1, bytes+leastEntryBytes(entry)
 		if int64(n) == count {
 			break
 		}
@@ -211,9 +211,9 @@ func replyFirstEntries(c *command.Call, entries iter.Seq[streamEntry], count int
 	}
 }
 
-func leastReplyBytes(entry streamEntry) int {
-	const headers = len("*2\r\n$3\r\n0-1\r\n*2\r\n")
-	return headers + entry.Bytes() + 2*entry.Len()*len("$\r\n\r\n")
+// leastEntryBytes is the least that an entry takes in a reply, besides the framing of its ID.
+func leastEntryBytes(entry streamEntry) int {
+	return len("*2\r\n0-1*2\r\n") + entry.Bytes() + 2*entry.Len()*len("$\r\n\r\n")
 }
 
 // firstOf returns up to count items.

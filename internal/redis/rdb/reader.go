@@ -47,7 +47,12 @@ func (r *Reader) Close() error {
 }
 
 // Byte reads one byte.
-func (r *Reader) Byte() byte { return byte(r.littleEndian(1)) }
+func (r *Reader) Byte() (b byte) {
+	if r.require(r.rest != "") {
+		b, r.rest = r.rest[0], r.rest[1:]
+	}
+	return b
+}
 
 // Text reads a string, which may share the payload.
 func (r *Reader) Text() string { return r.charged(r.blob()) }
