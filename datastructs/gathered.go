@@ -1,7 +1,6 @@
 package datastructs
 
 import (
-	"sort"
 	"strings"
 
 	"github.com/latchkey-kv/latchkey/internal/radix"
@@ -44,25 +43,12 @@ func (g *gathered[V]) build() *Dict[V] {
 		Number: func(i int) uint64 { return uint64(g.hashes.at(i)) },
 		Text:   func(i int) string { return g.entries.At(i).Key() },
 	}
-	g.dict.root = g.nodeOf(order.Sort(g.entries.Len()), 0)
+	loader := g.dict.Loader()
+	for _, item := range order.Sort(g.entries.Len()) {
+		loader.add(*g.entries.At(item.Index))
+	}
+	loader.Finish()
 	return g.dict
-}
-
-func (g *gathered[V]) nodeOf(items []radix.Item, depth int) dictNode[V] {
-	n := dictNode[V]{count: len(items), owner: g.dict.owner}
-	if len(items) <= dictLeafMax || depth == dictMaxDepth {
-		n.entries = make([]Entry[V], len(items))
-		for i, item := range items {
-			n.entries[i] = *g.entries.At(item.Index)
-		}
-		return n
-	}
-	n.children = new([dictFanout]dictNode[V])
-	for i := range n.children {
-		size := sort.Search(len(items), func(j int) bool { return branch(g.hashes.at(items[j].Index), depth) > i })
-		n.children[i], items = g.nodeOf(items[:size], depth+1), items[size:]
-	}
-	return n
 }
 
 func newEntry[V any](hash uint32, key, text string, value V) Entry[V] {

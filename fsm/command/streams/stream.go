@@ -3,6 +3,7 @@ package streams
 import (
 	"iter"
 	"math"
+	"slices"
 
 	"github.com/latchkey-kv/latchkey/datastructs"
 	"github.com/latchkey-kv/latchkey/fsm/command"
@@ -220,6 +221,9 @@ func leastEntryBytes(entry streamEntry) int {
 func firstOf[T any](items iter.Seq[T], count int64) (first []T) {
 	if count > 0 {
 		items(func(item T) bool {
+			if len(first) == cap(first) {
+				first = slices.Grow(first, len(first)) // append would grow a long slice by only a quarter
+			}
 			first = append(first, item)
 			return int64(len(first)) < count
 		})
