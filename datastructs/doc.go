@@ -1,5 +1,5 @@
 // Package datastructs holds the containers that the state machine is made of.
-// They know nothing of Redis or Raft, and they share five habits.
+// They know nothing of Redis or Raft, and they share these habits.
 //
 // They are deterministic. Every order, and every choice by rank, follows from
 // the contents and the seed, or else is written out by Encode. A container and
@@ -15,7 +15,10 @@
 // They copy the strings that they keep, since those are usually slices of a
 // large log entry. The strings that they return stay valid for ever.
 //
-// They shrink as they empty, and no single call rebuilds a large one.
+// A new one is best filled through its Builder, which gives the same container as
+// adding the elements one by one would.
+//
+// They shrink as they empty, and no call on one element rebuilds a large one.
 package datastructs
 
 // owner marks the nodes that a container may change in place: those that carry

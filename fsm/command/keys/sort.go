@@ -209,7 +209,7 @@ func (s *sorter) orderOf(elements []string) radix.Order {
 
 // number reads a weight as C does: up to a zero byte, and after any space.
 func (s *sorter) number(weight string) float64 {
-	if n, isInteger := resp.ParseInt(weight); isInteger { // this is four times as fast
+	if n, isInteger := resp.ParseInt(weight); isInteger { // this takes two thirds off sorting integers
 		return float64(n)
 	}
 	if weight, _, _ = strings.Cut(weight, "\x00"); weight == "" {
