@@ -69,6 +69,9 @@ type Environment struct {
 	Dial, DialClientPort peer.DialFunc
 	// Disk holds the data directory.
 	Disk storage.Disk
+	// Intercept, if set, returns the Observer to use in place of the node's. Computing takes
+	// no time in a simulation, so that is where it makes a command slow.
+	Intercept func(Observer) Observer
 }
 
 // SystemEnvironment returns the real world.

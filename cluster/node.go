@@ -20,6 +20,7 @@ import (
 	"github.com/latchkey-kv/latchkey/cluster/storage"
 	"github.com/latchkey-kv/latchkey/fsm"
 	"github.com/latchkey-kv/latchkey/internal/sys/reclaim"
+	"github.com/latchkey-kv/latchkey/internal/sys/sched"
 )
 
 // Node is one member of a cluster.
@@ -37,6 +38,7 @@ type Node struct {
 	reader    *reader.Reader
 	master    *master.Tracker
 	replica   *replica.Replica
+	lookout   *replica.Lookout
 
 	// raft is nil until the directory is in a cluster and its snapshot is loaded.
 	raft atomic.Pointer[raftx.Raft]
@@ -58,6 +60,9 @@ func Open(config Config) (*Node, error) {
 	if config.Meter == nil {
 		config.Meter = noMeter{}
 	}
+	if config.Intercept != nil {
+		config.Observer = config.Intercept(config.Observer)
+	}
 	n := &Node{config: config, dir: dir}
 	n.self, err = admission.Load(admission.Config{
 		Dir: dir, Path: config.Dir, Peers: config.Peers, Join: config.Join, Release: config.Release, Logger: config.Logger, Fatal: config.Fatal,
@@ -76,6 +81,7 @@ func Open(config Config) (*Node, error) {
 	}
 	n.running.Go(func() { n.reclaimer.Run(n.ctx) })
 	n.running.Go(func() { n.proposer.Run(n.ctx) })
+	n.running.Go(func() { n.lookout.Run(n.ctx) })
 	n.running.Go(n.watch)
 	n.running.Go(func() {
 		if err := n.run(); err != nil {
@@ -99,11 +105,12 @@ func (n *Node) wire(c Config) {
 		Self: n.self.Identity, Address: c.PeerAddress, MaxLevel: c.Release.Level, Memory: c.Memory, Passwords: n.peerPasswords(),
 		Guard: n.guard, Locate: n.members.Locate, Dial: c.Dial, Handler: inbound{n.members, n}, Logger: c.Logger,
 	})
+	lookAhead := sched.NewSignal()
 	n.proposer = proposer.New(proposer.Config{
 		Hello: fsm.Hello{Node: c.ID, Address: c.ClientAddress, Release: c.Release},
-		Route: n.route, Random: c.Random, Committed: c.Meter.Committed,
+		Route: n.route, Level: n.Level, Random: c.Random, Renewing: lookAhead, Committed: c.Meter.Committed,
 	})
-	n.reader = reader.New(reader.Config{Route: n.route, Timeout: c.RequestTimeout, Confirmed: c.Meter.Confirmed})
+	n.reader = reader.New(reader.Config{Route: n.route, Timeout: c.RequestTimeout, LoggingIn: lookAhead, Confirmed: c.Meter.Confirmed})
 	n.master = master.NewTracker(master.Config{
 		Self:        fsm.Appointment{Node: c.ID, Address: c.ClientAddress, CutOffMillis: n.contact.CutOffTime.Milliseconds()},
 		Incarnation: n.proposer.Incarnation, Members: n.members, Route: n.route, IsCutOff: n.contact.IsCutOff,
@@ -112,7 +119,12 @@ func (n *Node) wire(c Config) {
 	n.replica = replica.New(replica.Config{
 		Observer: c.Observer, Proposer: n.proposer, Reclaimer: n.reclaimer, Clock: n.clock, Random: c.Random, Logger: c.Logger,
 		RecordLevel: n.self.RecordLevel, NoteMaster: n.master.Note, Advanced: n.reader.Applied, ExpectDeadline: n.expectDeadline,
+		AwaitFence: n.awaitFence,
 	})
+	n.lookout = &replica.Lookout{
+		Replica: n.replica, Committed: n.committed, Wake: lookAhead, IsNeeded: func() bool { return n.proposer.IsRenewing() || n.reader.HasLogins() },
+		Claim: n.proposer.ClaimEarly, Applied: n.proposer.Applied, UsersKnown: n.reader.UsersKnown,
+	}
 }
 
 // run is the life of Raft on this node.
@@ -145,7 +157,7 @@ func (n *Node) lead(log *raftx.Leader) {
 		Self:      n.self.Identity(),
 		Abilities: leader.Abilities{Level: c.Release.Level, Memory: c.Memory, FounderMemory: n.self.FounderMemory},
 		Replica:   n.replica, Members: n.members, Reader: n.reader, Master: n.master, Clock: n.clock,
-		WallClock: c.WallClock, Random: c.Random, Logger: c.Logger, TakeReading: n.takeReading,
+		WallClock: c.WallClock, Random: c.Random, Logger: c.Logger, HasCaughtUp: n.hasCaughtUp, Foresee: n.lookout.Foresee, TakeReading: n.takeReading,
 	})
 	n.leadership.Store(l)
 	defer n.leadership.Store(nil)

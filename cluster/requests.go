@@ -36,19 +36,21 @@ func (n *Node) CatchUpWithin(timeout time.Duration) (logical.Time, error) {
 	return n.reader.Await(timeout)
 }
 
+// CatchUpUsers is CatchUpWithin for a login. It waits only for changes to the users.
+func (n *Node) CatchUpUsers(timeout time.Duration) error { return n.reader.AwaitUsers(timeout) }
+
 // CatchUpOnce is CatchUp for reads that may be stale. It waits only until the
 // node has caught up once, so that a restart never shows less than before it.
-func (n *Node) CatchUpOnce() (at logical.Time, _ error) {
+func (n *Node) CatchUpOnce() (logical.Time, error) {
 	if !n.hasCaughtUp() {
 		return n.CatchUp()
 	}
-	n.Inspect(func(_ *fsm.Machine, now logical.Time) { at = now })
-	return at, nil
+	return n.replica.Now(), nil
 }
 
-// Read runs reads as of a time from CatchUp or CatchUpOnce. See fsm.Machine.Read.
-func (n *Node) Read(request *fsm.Request, at logical.Time, maxBytes int) (premature bool) {
-	return n.replica.Read(request, at, maxBytes)
+// Read runs reads as of a time from CatchUp or CatchUpOnce. See replica.Replica.Read.
+func (n *Node) Read(timeout time.Duration, request *fsm.Request, at logical.Time, maxBytes int) (premature bool, _ error) {
+	return n.replica.Read(timeout, request, at, maxBytes)
 }
 
 // Inspect shows this node's replica, as it is, and its best guess of the time.

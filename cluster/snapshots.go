@@ -4,7 +4,6 @@ import (
 	"io"
 
 	"github.com/latchkey-kv/latchkey/fsm"
-	"github.com/latchkey-kv/latchkey/internal/logical"
 )
 
 // Snapshot takes a snapshot now, and compacts the log.
@@ -36,8 +35,7 @@ func (n *Node) DigestAt(name string) (fsm.Index, string, error) {
 // Backup returns a backup of this replica as it is now. It is encoded as it is
 // read, while writes go on. Close may be called at any time, and must be.
 func (n *Node) Backup() io.ReadCloser {
-	var taken logical.Time
-	n.Inspect(func(_ *fsm.Machine, now logical.Time) { taken = now })
+	taken := n.replica.Now()
 	snapshot, release := n.replica.Freeze()
 	r, w := io.Pipe()
 	b := backupReader{r, make(chan struct{})}

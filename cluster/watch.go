@@ -33,7 +33,7 @@ func (n *Node) watch() {
 		latest := n.members.Relink()
 		raft.CheckOnLeader(n.clock.Latest().Term > 0, len(latest) == 1 && latest[0].ID == n.config.ID)
 		if change.Gap {
-			n.replica.ReportGap()
+			n.running.Go(n.replica.ReportGap) // which waits for the entry that is being applied
 		}
 	}
 }

@@ -148,7 +148,7 @@ func (r *trio) read(w *workload) {
 	r.t.Logf("reads at %d ms: %s", p.stamp.Time, p)
 	serve := func(on *replica) []string {
 		on.events = nil
-		return on.answer(p, func(own *fsm.Request) { on.Read(own, p.stamp.Time, p.stamp.Seed, math.MaxInt32) })
+		return on.answer(p, func(own *fsm.Request) { on.Reader().Read(own, p.stamp.Time, p.stamp.Seed, math.MaxInt32) })
 	}
 	r.same("replies", serve(r.disturbed), serve(r.plain))
 	if r.disturbed.digest() != before || len(r.disturbed.events) > 0 {

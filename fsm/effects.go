@@ -43,7 +43,7 @@ type Effects struct {
 	// SlowLogMicros is that setting as the first step found it.
 	SlowLogMicros int64
 
-	lastLap time.Duration
+	began, lastLap time.Duration
 	// finished is how many of the Calls belong to steps that have finished.
 	finished int
 	// nestedError is the last error that the running script has had from a command.
@@ -85,6 +85,14 @@ func (e *Effects) Reset() {
 		e.Calls, e.Nested = nil, nil
 	}
 	clear(e.Nested)
+}
+
+// elapsed returns how long the steps have taken so far, or 0 if they are not timed.
+func (e *Effects) elapsed() time.Duration {
+	if e == nil {
+		return 0
+	}
+	return e.lastLap - e.began
 }
 
 func (e *Effects) addStep(step *Step, call *command.Call, reply *resp.Writer) {

@@ -98,7 +98,7 @@ func TestEffectsCostAReadNoAllocation(t *testing.T) {
 		get := fsm.Step{Command: fsm.Command{Args: []string{"get", "k"}}, Spec: fsm.TableAt(level.Latest).Named("get")}
 		request := &fsm.Request{Steps: slices.Repeat([]fsm.Step{get}, 100), Reply: resp.NewWriter(resp.RESP2), Effects: effects}
 		return testing.AllocsPerRun(20, func() {
-			c.Machine().Read(request, 0, 0, math.MaxInt32)
+			c.Machine().Reader().Read(request, 0, 0, math.MaxInt32)
 			request.Reply.Truncate(0)
 			c.Effects.Reset()
 		})

@@ -1,6 +1,7 @@
 package fsm
 
 import (
+	"iter"
 	"slices"
 
 	"github.com/latchkey-kv/latchkey/fsm/acl"
@@ -27,6 +28,8 @@ import (
 //	memory    count, and for each member: node, bytes
 //	appoint   node, incarnation, address, cut-off time
 //	retire    epoch, stage
+//	renewals  as a batch
+//	fence     index, ordinal, count, names
 type kind int
 
 const (
@@ -41,24 +44,33 @@ const (
 	kindMemoryLimits
 	kindAppointment
 	kindRetirement
+	kindRenewals
+	kindFence
 )
 
 func (Tick) kind() kind         { return kindTick }
 func (Clock) kind() kind        { return kindClock }
 func (Hello) kind() kind        { return kindHello }
 func (Silence) kind() kind      { return kindSilence }
-func (*Batch) kind() kind       { return kindBatch }
 func (Removal) kind() kind      { return kindRemoval }
 func (Upgrade) kind() kind      { return kindUpgrade }
 func (Recovered) kind() kind    { return kindRecovered }
 func (MemoryLimits) kind() kind { return kindMemoryLimits }
 func (Appointment) kind() kind  { return kindAppointment }
 func (Retirement) kind() kind   { return kindRetirement }
+func (Fence) kind() kind        { return kindFence }
+
+func (b *Batch) kind() kind {
+	if b.ID.OfRenewals {
+		return kindRenewals
+	}
+	return kindBatch
+}
 
 // lastKinds has the last kind of entry that each level knows. An entry's version is
 // the level that brought its kind, and a kind's encoding never changes. So an entry
 // needs no newer release than it must, and new content needs a new kind.
-var lastKinds = [level.Latest + 1]kind{1: kindRecovered, 2: kindRetirement}
+var lastKinds = [level.Latest + 1]kind{1: kindRecovered, 2: kindFence}
 
 // Index is a position in the log.
 type Index uint64
@@ -83,7 +95,7 @@ type Entry struct {
 type Body interface {
 	kind() kind
 	encode(*wire.Encoder)
-	apply(m *Machine, index Index, stamp Stamp, own []*Request)
+	apply(m *Machine, index Index, stamp Stamp, own iter.Seq[*Request])
 }
 
 // Tick only moves the clock, so that deadlines pass on an idle cluster.
@@ -100,6 +112,8 @@ type Clock struct {
 type BatchID struct {
 	Incarnation ticket.Incarnation
 	Sequence    uint64
+	// OfRenewals is set if its commands all have the flag Renews. Such batches have their own sequence.
+	OfRenewals bool
 }
 
 // Batch is the writes that gathered on one node.
@@ -214,15 +228,19 @@ func DecodeEntry(data []byte) (Entry, error) {
 	case kindRetirement:
 		entry.Body = decodeRetirement(d)
 	case kindBatch:
-		entry.Body = decodeBatch(d)
+		entry.Body = decodeBatch(d, false)
+	case kindRenewals:
+		entry.Body = decodeBatch(d, true)
+	case kindFence:
+		entry.Body = decodeFence(d)
 	default:
 		entry.Body = Tick{}
 	}
 	return entry, d.Close()
 }
 
-func decodeBatch(d *wire.Decoder) *Batch {
-	b := &Batch{ID: BatchID{Incarnation: ticket.Incarnation(d.Uint()), Sequence: d.Uint()}}
+func decodeBatch(d *wire.Decoder, ofRenewals bool) *Batch {
+	b := &Batch{ID: BatchID{Incarnation: ticket.Incarnation(d.Uint()), Sequence: d.Uint(), OfRenewals: ofRenewals}}
 	b.Commands = make([]Command, d.Count())
 	var unused []string // the commands' arguments are cut from a few large slices
 	for i := range b.Commands {

@@ -2,11 +2,13 @@ package fsm
 
 import (
 	"github.com/latchkey-kv/latchkey/datastructs"
+	"github.com/latchkey-kv/latchkey/fsm/command"
 	"github.com/latchkey-kv/latchkey/fsm/keyspace"
 	"github.com/latchkey-kv/latchkey/fsm/level"
 	"github.com/latchkey-kv/latchkey/fsm/state"
 	"github.com/latchkey-kv/latchkey/internal/logical"
 	"github.com/latchkey-kv/latchkey/internal/ticket"
+	"iter"
 )
 
 // Observer is how a node learns what its replica is doing.
@@ -16,6 +18,8 @@ type Observer interface {
 	// TicketsDropped reports that the state machine no longer holds anything for
 	// the clients of an incarnation. Its queued calls will never be woken.
 	TicketsDropped(ticket.Incarnation)
+	// RanHeavy follows a command that has done much work, and that this replica does not answer.
+	RanHeavy(from *Member, spec *command.Spec, args []string)
 }
 
 // NoObserver ignores everything. Embed it to observe only some things.
@@ -23,6 +27,9 @@ type NoObserver struct{ state.NoObserver }
 
 // TicketsDropped does nothing.
 func (NoObserver) TicketsDropped(ticket.Incarnation) {}
+
+// RanHeavy does nothing.
+func (NoObserver) RanHeavy(*Member, *command.Spec, []string) {}
 
 // Progress is how far a Machine has got, in the log and in time.
 type Progress struct {
@@ -59,6 +66,13 @@ func (m *Machine) State() *state.State { return m.state }
 // View returns a database as of the last entry. It must only be read.
 func (m *Machine) View(db int) keyspace.View { return m.state.Keys.View(db, m.instant(0)) }
 
+// Reader returns what reads run on, until the next entry or else until they end after a Fork.
+func (m *Machine) Reader() Reader { return Reader{m.state, m.progress} }
+
+// Fork leaves the present state to the reads that are using it, and goes on with a copy.
+// It takes constant time, and later writes copy what they change.
+func (m *Machine) Fork() { m.state = m.state.Fork() }
+
 // Admits reports whether an entry that was appended in a term will take effect.
 // It will not if it was stamped in another term, since that term's clock may
 // be ahead, or if it is a batch that has been applied or overtaken.
@@ -71,12 +85,12 @@ func (m *Machine) Admits(term Term, entry Entry) bool {
 		return true
 	}
 	member := m.member(batch.ID.Incarnation)
-	return member != nil && batch.ID.Sequence > member.Sequence
+	return member != nil && !member.HasPassed(batch.ID)
 }
 
 // Apply applies the entry at an index. If it is a batch of this node's, own
-// holds the requests that it was made from, in order, and they get the replies.
-func (m *Machine) Apply(index Index, term Term, entry Entry, own []*Request) {
+// yields the requests that it was made from, in order, and they get the replies. Else own is nil.
+func (m *Machine) Apply(index Index, term Term, entry Entry, own iter.Seq[*Request]) {
 	m.progress.Index = index
 	if !m.Admits(term, entry) {
 		return
@@ -93,11 +107,12 @@ func (m *Machine) Apply(index Index, term Term, entry Entry, own []*Request) {
 // Skip passes over an entry that is Raft's own.
 func (m *Machine) Skip(index Index) { m.progress.Index = index }
 
-func (m *Machine) instant(now logical.Time) *logical.Instant {
-	p := m.progress
+func (m *Machine) instant(now logical.Time) *logical.Instant { return m.progress.instant(now) }
+
+func (p Progress) instant(now logical.Time) *logical.Instant {
 	return &logical.Instant{Now: max(now, p.Time), Committed: p.Time, Offset: p.Clock.Offset}
 }
 
-func (Tick) apply(m *Machine, _ Index, _ Stamp, _ []*Request) { m.state.Tick(m.instant(0)) }
+func (Tick) apply(m *Machine, _ Index, _ Stamp, _ iter.Seq[*Request]) { m.state.Tick(m.instant(0)) }
 
-func (c Clock) apply(m *Machine, _ Index, _ Stamp, _ []*Request) { m.progress.Clock = c }
+func (c Clock) apply(m *Machine, _ Index, _ Stamp, _ iter.Seq[*Request]) { m.progress.Clock = c }

@@ -3,6 +3,7 @@ package fsm
 import (
 	"github.com/latchkey-kv/latchkey/internal/ticket"
 	"github.com/latchkey-kv/latchkey/internal/wire"
+	"iter"
 )
 
 // Master is the run of a node to which the Sentinels send clients. No command depends on
@@ -46,11 +47,11 @@ type Retirement struct {
 // Master returns the master as of the last entry.
 func (m *Machine) Master() Master { return m.master }
 
-func (a Appointment) apply(m *Machine, index Index, _ Stamp, _ []*Request) {
+func (a Appointment) apply(m *Machine, index Index, _ Stamp, _ iter.Seq[*Request]) {
 	m.master = Master{Epoch: index, Appointment: a}
 }
 
-func (r Retirement) apply(m *Machine, _ Index, _ Stamp, _ []*Request) {
+func (r Retirement) apply(m *Machine, _ Index, _ Stamp, _ iter.Seq[*Request]) {
 	if r.Epoch == m.master.Epoch {
 		m.master.Stage = max(m.master.Stage, r.Stage)
 	}

@@ -2,6 +2,7 @@ package fsm
 
 import (
 	"cmp"
+	"iter"
 	"slices"
 
 	"github.com/latchkey-kv/latchkey/fsm/level"
@@ -31,8 +32,18 @@ type Hello struct {
 type Member struct {
 	Hello
 	Incarnation ticket.Incarnation
-	// Sequence is that of its last batch applied.
-	Sequence uint64
+	// Sequence is that of its last batch applied, and RenewalSequence that of its last batch of renewals.
+	Sequence, RenewalSequence uint64
+}
+
+// HasPassed reports whether a batch of this run has been applied or overtaken.
+func (m *Member) HasPassed(id BatchID) bool { return id.Sequence <= *m.sequenceFor(id) }
+
+func (m *Member) sequenceFor(id BatchID) *uint64 {
+	if id.OfRenewals {
+		return &m.RenewalSequence
+	}
+	return &m.Sequence
 }
 
 // Silence says that the leader no longer hears from an incarnation.
@@ -69,7 +80,7 @@ func (m *Machine) dropTickets(incarnation ticket.Incarnation) {
 	m.observer.TicketsDropped(incarnation)
 }
 
-func (h Hello) apply(m *Machine, index Index, _ Stamp, _ []*Request) {
+func (h Hello) apply(m *Machine, index Index, _ Stamp, _ iter.Seq[*Request]) {
 	run := Member{Hello: h, Incarnation: ticket.Incarnation(index)}
 	i, known := slices.BinarySearchFunc(m.members, h.Node, func(member Member, node string) int {
 		return cmp.Compare(member.Node, node)
@@ -84,22 +95,26 @@ func (h Hello) apply(m *Machine, index Index, _ Stamp, _ []*Request) {
 	m.master.noteRun(m.members[i])
 }
 
-func (s Silence) apply(m *Machine, _ Index, _ Stamp, _ []*Request) { m.dropTickets(s.Incarnation) }
+func (s Silence) apply(m *Machine, _ Index, _ Stamp, _ iter.Seq[*Request]) {
+	m.dropTickets(s.Incarnation)
+}
 
-func (r Removal) apply(m *Machine, _ Index, _ Stamp, _ []*Request) {
+func (r Removal) apply(m *Machine, _ Index, _ Stamp, _ iter.Seq[*Request]) {
 	m.dropTickets(r.Incarnation)
 	m.members = slices.DeleteFunc(m.members, func(member Member) bool { return member.Incarnation == r.Incarnation })
 }
 
 // apply looks at the members again, since a member may have gone back to an older release after the
 // leader checked.
-func (u Upgrade) apply(m *Machine, _ Index, _ Stamp, _ []*Request) {
+func (u Upgrade) apply(m *Machine, _ Index, _ Stamp, _ iter.Seq[*Request]) {
 	if !slices.ContainsFunc(m.members, func(member Member) bool { return member.Release.Level < u.Level }) {
 		m.state.Upgrade(u.Level)
 	}
 }
 
-func (r Recovered) apply(m *Machine, _ Index, _ Stamp, _ []*Request) { m.state.Locks.RaiseTokens(r.At) }
+func (r Recovered) apply(m *Machine, _ Index, _ Stamp, _ iter.Seq[*Request]) {
+	m.state.Locks.RaiseTokens(r.At)
+}
 
 func (h Hello) encode(e *wire.Encoder) {
 	e.Text(h.Node)

@@ -2,6 +2,7 @@ package fsm
 
 import (
 	"cmp"
+	"iter"
 	"slices"
 
 	"github.com/latchkey-kv/latchkey/fsm/level"
@@ -30,7 +31,7 @@ func (all MemoryLimits) Of(node string) limits.Memory {
 	return 0
 }
 
-func (all MemoryLimits) apply(m *Machine, _ Index, _ Stamp, _ []*Request) {
+func (all MemoryLimits) apply(m *Machine, _ Index, _ Stamp, _ iter.Seq[*Request]) {
 	if m.Level().Has(level.MemoryLimits) {
 		m.setMemoryLimits(all)
 	}

@@ -57,7 +57,7 @@ func (r *replica) apply(index fsm.Index, data []byte, own ...*fsm.Request) {
 		r.t.Fatalf("decoding entry %d: %v", index, err)
 	}
 	r.events = nil
-	r.Apply(index, entry.Stamp.Term, entry, own)
+	r.Apply(index, entry.Stamp.Term, entry, slices.Values(own))
 }
 
 // answer has run serve a proposal's steps, and returns their replies. Each must

@@ -4,9 +4,6 @@ import (
 	"slices"
 
 	"github.com/latchkey-kv/latchkey/fsm/command"
-	"github.com/latchkey-kv/latchkey/fsm/state"
-	"github.com/latchkey-kv/latchkey/internal/logical"
-	"github.com/latchkey-kv/latchkey/internal/ticket"
 	"github.com/latchkey-kv/latchkey/resp"
 )
 
@@ -21,8 +18,14 @@ type Request struct {
 	Effects *Effects
 	Hooks
 
-	// Ran is how many of the steps the last Read or Apply has finished.
+	// Ran is how many of the steps the last Read or Apply has finished. A batch that has
+	// done enough work leaves the rest, which have then had no effect on any replica.
 	Ran int
+	// Work is what the logged steps of the last Apply have done. See command.BatchWork.
+	Work int
+	// IsOutdated means that the last Read was left behind by a Fork. So a change may
+	// have come before the Registrar was told of a step.
+	IsOutdated bool
 	// Postponed may be set while a step runs, if CanPostpone allows it. That step
 	// and those after it are then left unfinished, and get no reply.
 	Postponed bool
@@ -76,6 +79,11 @@ type Step struct {
 // IsLogged reports whether the step goes into the log.
 func (s *Step) IsLogged() bool { return s.Spec != nil && s.Spec.Has(command.Write) }
 
+// OnlyRenews reports whether the request may go in a batch of renewals.
+func (r *Request) OnlyRenews() bool {
+	return !slices.ContainsFunc(r.Steps, func(s Step) bool { return s.Spec == nil || !s.Spec.Has(command.Renews) })
+}
+
 // CanPostpone reports whether a step is running, and neither it nor any after it is logged.
 func (r *Request) CanPostpone() bool {
 	return r.isRunning && !slices.ContainsFunc(r.Steps[r.Ran:], func(s Step) bool { return s.IsLogged() })
@@ -128,129 +136,4 @@ func (r *Request) afterPart(part *command.Call, replyStart int) {
 	if r.Effects != nil {
 		r.Effects.addPart(part, replyStart)
 	}
-}
-
-// Read runs steps that are not logged, as of a time that the leader has given.
-// r.Ran counts those that it ran. It stops after a step that blocks, once it has
-// written maxBytes of replies, or at a step that is postponed or premature. A premature
-// step has met a deadline which no committed entry has passed, and must ride in a batch.
-func (m *Machine) Read(r *Request, now logical.Time, seed uint64, maxBytes int) (premature bool) {
-	runner := runner{state: m.state, at: m.instant(now), seed: seed}
-	maxBytes += r.Reply.Len()
-	runner.start(r)
-	for i := range r.Steps {
-		step := &r.Steps[i]
-		if !runner.runUnlogged(r, step) {
-			return !r.Postponed
-		}
-		if step.Blocked != nil || r.Reply.Len() >= maxBytes {
-			break
-		}
-	}
-	return false
-}
-
-func (b *Batch) apply(m *Machine, _ Index, stamp Stamp, own []*Request) {
-	m.member(b.ID.Incarnation).Sequence = b.ID.Sequence
-	runner := runner{state: m.state, at: m.instant(stamp.Time), seed: stamp.Seed, incarnation: b.ID.Incarnation}
-	next := 0
-	for _, r := range own {
-		runner.start(r)
-		for i := range r.Steps {
-			step := &r.Steps[i]
-			if !step.IsLogged() {
-				runner.runUnlogged(r, step)
-				continue
-			}
-			r.begin(step)
-			runner.runLogged(r, &b.Commands[next], next)
-			r.finish(step, &runner.call)
-			next++
-		}
-	}
-	var unanswered Request
-	for ; next < len(b.Commands); next++ {
-		runner.runLogged(&unanswered, &b.Commands[next], next)
-	}
-}
-
-// runner runs the commands of one batch, or of one read, with a single Call.
-type runner struct {
-	state       *state.State
-	at          *logical.Instant
-	seed        uint64
-	incarnation ticket.Incarnation
-	reads       uint64
-	call        command.Call
-}
-
-func (r *runner) start(request *Request) {
-	request.Ran = 0
-	if e := request.Effects; e != nil {
-		e.SlowLogMicros, e.lastLap = r.state.Settings.SlowLogMicros, e.Clock()
-	}
-}
-
-func (r *runner) prepare(request *Request, spec *command.Spec, c *Command, position uint64) {
-	r.call = command.Call{
-		Spec:   spec,
-		Args:   c.Args,
-		Reply:  request.Reply,
-		Keys:   r.state.Keys.View(c.DB, r.at),
-		State:  r.state,
-		Table:  TableAt(r.state.Level),
-		At:     r.at,
-		User:   c.User,
-		Ticket: ticket.ID{Incarnation: r.incarnation, Serial: c.Ticket},
-
-		AfterPart: request.onPart,
-	}
-	r.call.Seed(r.seed, position)
-}
-
-// runLogged runs a command as the log has it, even on the node that proposed
-// it, so that there is one path for all replicas.
-func (r *runner) runLogged(request *Request, c *Command, position int) {
-	spec, err := TableAt(r.state.Level).LookupLogged(c.Args)
-	r.prepare(request, spec, c, uint64(position))
-	switch {
-	case err != "":
-		request.Reply.Error(string(err))
-	case c.Cancel:
-		r.call.Cancel()
-	default:
-		r.call.Run()
-	}
-}
-
-// runUnlogged reports false, and leaves no reply, if the step was premature or postponed.
-func (r *runner) runUnlogged(request *Request, step *Step) bool {
-	if request.Postponed {
-		return false
-	}
-	if step.Spec == nil {
-		step.ReplyStart = request.Reply.Len()
-		request.Reply.Raw(step.Answer)
-		request.Ran++
-		return true
-	}
-	request.begin(step)
-	r.reads++
-	r.prepare(request, step.Spec, &step.Command, -r.reads)
-	if step.Spec.Since <= r.state.Level {
-		r.call.Run()
-	} else { // the server knows the commands of every level
-		_, unknown := TableAt(r.state.Level).LookupLogged(step.Args)
-		request.Reply.Error(string(unknown))
-	}
-	if r.at.Premature || request.Postponed {
-		request.isRunning = false
-		request.Reply.Truncate(step.ReplyStart)
-		if request.Effects != nil {
-			request.Effects.dropUnfinished()
-		}
-		return false
-	}
-	request.finish(step, &r.call)
-	return true
 }

@@ -118,6 +118,6 @@ func (m *Machine) decodeTagged(d *wire.Decoder) {
 // WriteBackup writes the snapshot to w as a backup of the cluster with an id, taken
 // at a time.
 func (s *Snapshot) WriteBackup(w io.Writer, cluster string, now logical.Time) error {
-	at := &logical.Instant{Now: max(now, s.Progress.Time), Committed: s.Progress.Time, Offset: s.Progress.Clock.Offset}
+	at := s.Progress.instant(now)
 	return s.state.WriteBackup(w, backup.Header{Cluster: cluster, Index: uint64(s.Progress.Index)}, at)
 }

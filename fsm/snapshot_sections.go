@@ -30,6 +30,7 @@ var sections = slices.Concat(
 			encode: func(s *Snapshot, e *wire.Encoder) { s.memoryLimits.encode(e) },
 			decode: func(m *Machine, d *wire.Decoder) { m.setMemoryLimits(decodeMemoryLimits(d)) }},
 		{name: "master", since: level.Level(level.ReplicatedMaster), encode: encodeMaster, decode: decodeMaster},
+		{name: "renewals", since: level.Level(level.EarlyRenewals), encode: encodeRenewals, decode: decodeRenewals},
 	},
 )
 
@@ -73,5 +74,18 @@ func encodeMembers(s *Snapshot, e *wire.Encoder) {
 func decodeMembers(m *Machine, d *wire.Decoder) {
 	for range d.Items() {
 		m.members = append(m.members, Member{Hello: decodeHello(d), Incarnation: ticket.Incarnation(d.Uint()), Sequence: d.Uint()})
+	}
+}
+
+// encodeRenewals writes one number for each member of the section "members".
+func encodeRenewals(s *Snapshot, e *wire.Encoder) {
+	for _, member := range s.members {
+		e.Uint(member.RenewalSequence)
+	}
+}
+
+func decodeRenewals(m *Machine, d *wire.Decoder) {
+	for i := range m.members {
+		m.members[i].RenewalSequence = d.Uint()
 	}
 }

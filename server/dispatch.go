@@ -132,11 +132,12 @@ func (c *conn) runQueued(cmd local.Command, args []string) {
 
 func (c *conn) runHandler(cmd local.Command, args []string) {
 	began := time.Now()
+	c.recorder.Waited = 0
 	err := c.server.handlers[cmd.Name](c, args)
 	if cmd.Is(local.JoinsRun) { // it may have waited for the whole run, whose steps are timed by themselves
 		c.recorder.Called(cmd.Name, 1, 0, false)
 	} else {
-		c.recorder.Ran(cmd.Spec, args, time.Since(began), nil)
+		c.recorder.Ran(cmd.Spec, args, time.Since(began)-c.recorder.Waited, nil)
 	}
 	if err != "" {
 		c.recorder.Commands[cmd.Name].Failed.Add(1)

@@ -1,9 +1,12 @@
 package server
 
 import (
+	"time"
+
 	"github.com/latchkey-kv/latchkey/cluster"
 	"github.com/latchkey-kv/latchkey/fsm"
 	"github.com/latchkey-kv/latchkey/fsm/acl"
+	"github.com/latchkey-kv/latchkey/fsm/command"
 	"github.com/latchkey-kv/latchkey/fsm/keyspace"
 	"github.com/latchkey-kv/latchkey/internal/ticket"
 )
@@ -35,6 +38,10 @@ func (o observer) PublishShard(channel, message string) int {
 func (o observer) UsersChanged(users *acl.Users) { o.s.users.Follow(users) }
 
 func (o observer) MaxClients() int { return o.s.MaxClients() }
+
+func (o observer) RanElsewhere(from fsm.Hello, spec *command.Spec, args []string, took time.Duration) {
+	o.s.stats.RanElsewhere(from, fsm.Call{Spec: spec, Args: args, Took: took}, o.s.settings.Get())
+}
 
 func (o observer) Applied(m *fsm.Machine) {
 	o.s.settings.Follow(m.State())

@@ -6,6 +6,7 @@ import (
 	"crypto/rand"
 	"errors"
 	"net"
+	"runtime"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -141,7 +142,10 @@ func (s *Server) attach(node Node, address net.Addr) {
 	s.clients.Open(node)
 	s.ownDescriptors.Store(int64(node.Descriptors()))
 	s.sockets = &socket.Shared{Settings: s.settings, Stats: s.stats, Logger: s.config.Logger}
-	s.pipelines = &pipeline.Shared{Node: node, Table: s.table.Table, Settings: s.settings, Waits: s.waits, Stopping: s.ctx}
+	s.pipelines = &pipeline.Shared{
+		Node: node, Table: s.table.Table, Settings: s.settings, Waits: s.waits,
+		Cores: pipeline.NewCores(runtime.GOMAXPROCS(0)), Stopping: s.ctx,
+	}
 	s.sources = &info.Sources{
 		Version: s.config.Version, RunID: rand.Text(), Port: cmp.Or(port, "0"), Node: node, Server: s,
 		Settings: s.settings, Stats: s.stats, Waits: s.waits, Hub: &s.hub, Tracker: &s.tracker,

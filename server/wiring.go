@@ -20,6 +20,7 @@ func (c *conn) IsLoggedIn() bool             { return c.login.User() != nil }
 func (c *conn) HasUser(name string) bool     { return c.server.users.Current().Named(name) != nil }
 func (c *conn) Caller() acl.ID               { return c.login.Caller() }
 func (c *conn) SettleLogin(users *acl.Users) { c.login.Settle(users) }
+func (c *conn) NoteWait(took time.Duration)  { c.recorder.Waited += took }
 func (c *conn) Tracker() fsm.Tracker         { return c.tracking.Hook() }
 
 func (c *conn) WaitForCluster(wait func(time.Duration) error) error {
@@ -31,12 +32,17 @@ func (c *conn) CatchUp() error {
 	return c.pipeline.CatchUp()
 }
 
+func (c *conn) CatchUpUsers() error {
+	c.subscriptions.Finish()
+	return c.pipeline.CatchUpUsers()
+}
+
 // CatchUpToLogIn closes a new connection if the node is cut off. A client that is asking each
 // Sentinel in turn gives up at an error, but not at a closed connection. Since this connection
 // has done nothing yet, the client is left in no doubt.
 func (c *conn) CatchUpToLogIn() error {
 	isNew := !c.socket.NeedsLeader.Load()
-	err := c.CatchUp()
+	err := c.CatchUpUsers()
 	if err != nil && isNew && c.server.node.IsCutOff() {
 		c.socket.Kill()
 	}

@@ -69,7 +69,9 @@ func (v *voters) expect(t *testing.T, want ...string) {
 	}
 }
 
-func at(index fsm.Index) peer.Suspicion { return peer.Suspicion{Term: 7, LastTerm: 7, LastIndex: index} }
+func at(index fsm.Index) peer.Suspicion {
+	return peer.Suspicion{Term: 7, LastTerm: 7, LastIndex: index}
+}
 
 func busy(s peer.Suspicion) peer.Suspicion {
 	s.IsBusy = true

@@ -35,7 +35,7 @@ type appender struct {
 
 // append does not wait, and returns nil if it drops the proposal. Whatever becomes of
 // it, its proposer sends it again until it is applied.
-func (a *appender) append(proposal fsm.Proposal) (applied func() (fsm.Index, error)) {
+func (a *appender) append(proposal fsm.Proposal) (committed func() (fsm.Index, error)) {
 	if proposal.Level() > a.level() { // some member may be unable to read it
 		return nil
 	}
@@ -47,12 +47,21 @@ func (a *appender) append(proposal fsm.Proposal) (applied func() (fsm.Index, err
 	return a.log.Append(proposal.Stamped(fsm.Stamp{Term: a.log.Term(), Time: a.now(), Seed: a.random()}))
 }
 
-// commit appends an entry of the leader's own, and waits until it is applied.
-func (a *appender) commit(body fsm.Body) (fsm.Index, error) {
-	if applied := a.append(fsm.Propose(body)); applied != nil {
-		return applied()
+// replicate appends an entry of the leader's own, and waits until it is committed.
+func (a *appender) replicate(body fsm.Body) (fsm.Index, error) {
+	if committed := a.append(fsm.Propose(body)); committed != nil {
+		return committed()
 	}
 	return 0, errBacklog
+}
+
+// commit is replicate, but waits until the entry is applied too.
+func (a *appender) commit(body fsm.Body) (fsm.Index, error) {
+	index, err := a.replicate(body)
+	if err == nil {
+		err = a.log.AwaitApplied(index)
+	}
+	return index, err
 }
 
 // noteIfNew reports false for a large proposal that has been appended in this term, and

@@ -44,11 +44,12 @@ type Log interface {
 	Term() fsm.Term
 	IsCurrent() bool
 	CommitIndex() fsm.Index
-	Barrier() error
+	Barrier() (fsm.Index, error)
+	AwaitApplied(fsm.Index) error
 	Ready(first fsm.Index, isLive func(id string) bool)
 
 	HasRoom() bool
-	Append(entry []byte) (applied func() (fsm.Index, error))
+	Append(entry []byte) (committed func() (fsm.Index, error))
 	Put(members.Member) (fsm.Index, error)
 	Remove(id string) (fsm.Index, error)
 	HandOver(successor string) error
@@ -90,6 +91,10 @@ type Config struct {
 	WallClock func() time.Time
 	Random    func() uint64
 	Logger    hclog.Logger
+	// HasCaughtUp reports whether the replica has had all that was committed when the node started.
+	HasCaughtUp func() bool
+	// Foresee returns how far the replica will have got once it has applied a committed entry, or a later one.
+	Foresee func(fsm.Index) (fsm.Progress, error)
 	// TakeReading gives this node a reading, as a probe gives one to the others.
 	TakeReading func(leader string, term fsm.Term, now logical.Time)
 }
@@ -106,7 +111,7 @@ type Abilities struct {
 type Leadership struct {
 	config Config
 	log    Log
-	// ready is set once the term's first entries are applied.
+	// ready is set once the term's first entries are committed.
 	ready atomic.Bool
 	// clock is set before that, and does not change afterwards.
 	clock clock.Reading
@@ -141,45 +146,58 @@ func New(log Log, config Config) *Leadership {
 // Run does the leader's work until the term ends.
 func (l *Leadership) Run() {
 	ctx := l.log.Context()
-	for l.begin(ctx) != nil {
+	first, err := l.begin(ctx)
+	for ; err != nil; first, err = l.begin(ctx) {
 		if !sched.Sleep(ctx, retryInterval) {
 			return
 		}
 	}
+	l.log.Ready(first, l.progress.isLive)
 	l.ready.Store(true)
 	l.config.Logger.Info("leading", "term", l.Term())
 
 	var jobs sync.WaitGroup
+	defer jobs.Wait()
+	jobs.Go(func() { sched.Every(ctx, peer.ProbeInterval, l.sendReadings) })
+	if l.log.AwaitApplied(first) != nil { // the other jobs go by the replica
+		return
+	}
 	succession := l.config.Master.Succession(l.progress.began, func(id string) time.Time { return l.progress.get(id).ackedAt })
-	for _, job := range []func(){
-		l.sendReadings, l.timekeeper.correctOffset, l.membership.dropSilent, l.membership.tend, func() { l.succeed(succession) },
-	} {
+	for _, job := range []func(){l.timekeeper.correctOffset, l.membership.dropSilent, l.membership.tend, func() { l.succeed(succession) }} {
 		jobs.Go(func() { sched.Every(ctx, peer.ProbeInterval, job) })
 	}
 	l.timekeeper.runTicks(ctx)
-	jobs.Wait()
 }
 
-// begin starts the term's clock, and commits its first entries. So no command runs at a
-// lower level than the founders agreed on, or without the memory limits.
-func (l *Leadership) begin(ctx context.Context) error {
+// begin starts the term's clock, and commits its first entry. It does not wait for a replica that
+// is busy with a slow command, since leases must be renewed meanwhile.
+//
+// A node that has not caught up may be the cluster's first leader. It also logs the level that the
+// founders agreed on and the memory limits, so that no command runs without them.
+func (l *Leadership) begin(ctx context.Context) (first fsm.Index, _ error) {
 	l.progress.probeAll()
-	if err := l.log.Barrier(); err != nil {
-		return err
+	mayBeFirst := !l.config.HasCaughtUp()
+	barrier, err := l.log.Barrier()
+	if err == nil && mayBeFirst {
+		err = l.log.AwaitApplied(barrier)
 	}
-	now, entry := l.timekeeper.resume(ctx, l.config.Clock.Latest())
+	if err != nil {
+		return 0, err
+	}
+	last, err := l.config.Foresee(barrier)
+	if err != nil {
+		return 0, err
+	}
+	now, entry := l.timekeeper.resume(ctx, last, l.config.Clock.Latest())
 	l.clock = l.config.Clock.Start(now)
-	first, err := l.appender.commit(entry)
-	if err == nil {
+	first, err = l.appender.replicate(entry)
+	if err == nil && mayBeFirst {
 		err = l.membership.logLevel(l.config.Self.Level())
 	}
-	if err == nil {
+	if err == nil && mayBeFirst {
 		err = l.membership.logMemoryLimits()
 	}
-	if err == nil {
-		l.log.Ready(first, l.progress.isLive)
-	}
-	return err
+	return first, err
 }
 
 // reading is 0 until the leader is ready.

@@ -64,6 +64,7 @@ func lead(t *testing.T, followers string, test func(*scene)) {
 			Abilities: Abilities{Level: level.Latest, FounderMemory: func(string) limits.Memory { return 0 }},
 			Master:    master.NewTracker(master.Config{Incarnation: func() ticket.Incarnation { return 0 }}),
 			Clock:     clock.New(func() time.Duration { return time.Since(began) }), WallClock: time.Now,
+			HasCaughtUp: func() bool { return false }, Foresee: func(fsm.Index) (fsm.Progress, error) { return fsm.Progress{}, nil },
 			Random: rand.Uint64, Logger: hclog.NewNullLogger(), TakeReading: func(string, fsm.Term, logical.Time) {},
 		})
 		go s.Run()
@@ -145,7 +146,8 @@ func (l fakeLog) Context() context.Context            { return l.ctx }
 func (fakeLog) Term() fsm.Term                        { return term }
 func (l fakeLog) IsCurrent() bool                     { return !l.isDeposed.Load() }
 func (l fakeLog) CommitIndex() fsm.Index              { return l.Applied() }
-func (fakeLog) Barrier() error                        { return nil }
+func (fakeLog) Barrier() (fsm.Index, error)           { return 0, nil }
+func (fakeLog) AwaitApplied(fsm.Index) error          { return nil }
 func (fakeLog) Ready(fsm.Index, func(id string) bool) {}
 func (fakeLog) HasRoom() bool                         { return true }
 func (fakeLog) Expect(string)                         {}

@@ -52,9 +52,9 @@ type timekeeper struct {
 }
 
 // resume returns the time at which the term's clock starts, and the term's first entry.
-// The whole log must have been applied.
-func (t *timekeeper) resume(ctx context.Context, latest clock.Reading) (logical.Time, fsm.Clock) {
-	last, timeout := t.lastApplied(), wallWaitAfterOutage
+// last is where the whole log leads to.
+func (t *timekeeper) resume(ctx context.Context, last fsm.Progress, latest clock.Reading) (logical.Time, fsm.Clock) {
+	timeout := wallWaitAfterOutage
 	if latest.Term == last.Term && last.Term != 0 {
 		timeout = wallWaitWithReading
 	}

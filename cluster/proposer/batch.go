@@ -25,8 +25,8 @@ type batch struct {
 	id          fsm.BatchID // zero for a hello
 	proposal    fsm.Proposal
 	submissions []submission
-	// claimed is set once the replica is applying it.
-	claimed  bool
+	// taken is 0 until the replica claims it, and then counts the submissions that it has come to.
+	taken    int
 	isFull   bool
 	commands int
 	packedAt time.Time
@@ -62,7 +62,7 @@ func newBatch(id fsm.BatchID, queue []submission) *batch {
 // schedule reports whether the batch is to be sent by a route now, and if so when it is due again.
 func (b *batch) schedule(route peer.Route, now time.Time) bool {
 	switch {
-	case b.claimed || (route == b.route && now.Before(b.resendAt)):
+	case b.isClaimed() || (route == b.route && now.Before(b.resendAt)):
 		return false
 	case route == b.route:
 		b.backoff = min(2*b.backoff, longestResend)
@@ -73,18 +73,23 @@ func (b *batch) schedule(route peer.Route, now time.Time) bool {
 	return true
 }
 
-func (b *batch) requests() []*fsm.Request {
-	requests := make([]*fsm.Request, len(b.submissions))
-	for i, s := range b.submissions {
-		requests[i] = s.request
-	}
-	return requests
+func (b *batch) isClaimed() bool { return b.taken > 0 }
+
+// settle empties a batch that has been applied. again has the submissions that it had no room for.
+func (b *batch) settle() (answered, again []submission) {
+	answered = slices.DeleteFunc(b.submissions, func(s submission) bool {
+		if !s.hasRun() && (s.done != nil || s.untilApplied) {
+			again = append(again, s)
+		}
+		return !s.hasRun()
+	})
+	b.submissions = nil
+	return answered, again
 }
 
-// answered counts the clients that applying the batch has left free to write again.
-func (b *batch) answered() int {
-	count := b.woken
-	for _, s := range b.submissions {
+// freed counts the clients that are free to write again.
+func freed(answered []submission) (count int) {
+	for _, s := range answered {
 		if steps := s.request.Steps; s.done != nil && steps[len(steps)-1].Blocked == nil {
 			count++
 		}
@@ -92,16 +97,20 @@ func (b *batch) answered() int {
 	return count
 }
 
-// detachLate returns the submissions whose time is up. Stand-ins keep their
-// places, since the batch may still be applied and must not touch them then.
-func (b *batch) detachLate(now time.Time) (late []submission) {
+// detachLate returns the submissions whose time is up, but for the one that is being applied.
+func (b *batch) detachLate(now time.Time) (applied, unapplied []submission) {
 	for i, s := range b.submissions {
-		if s.isLate(now) {
-			late = append(late, s)
-			b.submissions[i] = submission{request: unanswered(appendLogged(nil, s.request)...)}
+		switch {
+		case !s.isLate(now), i == b.taken-1:
+			continue
+		case i < b.taken && s.hasRun():
+			applied = append(applied, s)
+		default:
+			unapplied = append(unapplied, s)
 		}
+		b.submissions[i] = s.standIn()
 	}
-	return late
+	return applied, unapplied
 }
 
 func (b *batch) isAwaited() bool {

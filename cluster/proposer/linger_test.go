@@ -25,13 +25,13 @@ func TestALocksLastHolderAndItsNextShareABatch(t *testing.T) {
 	}
 	releasing, queueing := client(nil), client(&command.Block{Queued: true})
 	handOver := &batch{id: fsm.BatchID{Sequence: 1}, submissions: []submission{releasing, queueing}}
-	p := Proposer{inFlight: handOver}
+	p := Proposer{data: lane{inFlight: handOver}}
 	p.Woken() // by another node's entry
 	p.Claim(handOver.id)
 	p.Woken()
 	var l linger
 	now, wake := time.Now(), sched.NewSignal()
-	l.applied(handOver.answered(), 0, time.Millisecond, now)
+	l.applied(freed(handOver.submissions)+handOver.woken, 0, time.Millisecond, now)
 	if !l.holds(1, now, wake) || l.holds(2, now, wake) {
 		t.Error("it did not wait for exactly two")
 	}

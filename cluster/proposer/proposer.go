@@ -4,16 +4,21 @@
 // One batch is in flight, and the next is whatever gathers meanwhile. The state machine
 // applies a batch only if its sequence is higher than any before. So it is always safe to
 // send one again, and one that was given up can never overtake a later one.
+//
+// Renewals have a lane of their own, with the same rules, so that they never wait behind
+// a batch that is slow to apply.
 package proposer
 
 import (
 	"context"
+	"iter"
 	"slices"
 	"sync"
 	"time"
 
 	"github.com/latchkey-kv/latchkey/cluster/peer"
 	"github.com/latchkey-kv/latchkey/fsm"
+	"github.com/latchkey-kv/latchkey/fsm/level"
 	"github.com/latchkey-kv/latchkey/internal/sys/sched"
 	"github.com/latchkey-kv/latchkey/internal/ticket"
 )
@@ -23,7 +28,10 @@ type Config struct {
 	// Hello announces the node. The Proposer draws its nonce.
 	Hello  fsm.Hello
 	Route  func() (peer.Route, bool)
+	Level  func() level.Level
 	Random func() uint64
+	// Renewing is raised whenever a batch of renewals is sent.
+	Renewing sched.Signal
 	// Committed is told of each batch, and of the time from its packing to its apply.
 	Committed func(commands, bytes int, took time.Duration)
 }
@@ -33,28 +41,26 @@ type Proposer struct {
 	config Config
 	wake   sched.Signal
 
-	mu          sync.Mutex
-	queue       []submission
-	inFlight    *batch
-	linger      linger
-	hello       fsm.Hello
-	incarnation ticket.Incarnation // 0 until that hello is applied
-	sequence    uint64
-	closed      bool
+	mu             sync.Mutex
+	data, renewals lane
+	hello          fsm.Hello
+	incarnation    ticket.Incarnation // 0 until that hello is applied
+	closed         bool
 }
 
 // New returns a Proposer, which sends nothing until it is Run.
 func New(config Config) *Proposer {
-	p := &Proposer{config: config, wake: sched.NewSignal(), hello: config.Hello}
+	p := &Proposer{config: config, wake: sched.NewSignal(), hello: config.Hello, renewals: lane{ofRenewals: true}}
 	p.hello.Nonce = config.Random()
 	return p
 }
 
 // Submit runs a request through the log. Requests take effect in the order in which they
-// are submitted. It never waits.
+// are submitted, but for renewals and those with much Work. It never waits.
 //
 // done is called once, on any goroutine, and must not wait either. Its error is nil if
-// the request has its replies, and else peer.ErrTryAgain or peer.ErrUncertain.
+// request.Ran steps have their replies, and else peer.ErrTryAgain or peer.ErrUncertain. Steps are
+// left only if the request's own work has ended its batch.
 //
 // hasLeft may be nil. It is asked just before the request is sent, on any goroutine, and
 // must not wait or call the Proposer. If it says that the client has left, done gets
@@ -71,18 +77,38 @@ func (p *Proposer) SubmitUntilApplied(command fsm.Command) {
 }
 
 func (p *Proposer) enqueue(s submission) {
+	l := &p.data
+	if s.request.OnlyRenews() && p.config.Level().Has(level.EarlyRenewals) {
+		l = &p.renewals
+	}
 	p.mu.Lock()
 	closed := p.closed
-	if !closed {
-		p.queue = append(p.queue, s)
-	}
-	maySend := p.inFlight == nil && (len(p.queue) == 1 || len(p.queue) == p.linger.wanted)
+	maySend := !closed && l.add(s)
 	p.mu.Unlock()
 	if closed {
 		s.fail(false)
 	} else if maySend {
 		p.Wake()
 	}
+}
+
+func (p *Proposer) lanes() [2]*lane { return [...]*lane{&p.renewals, &p.data} }
+
+// laneWith returns the lane in which a batch is in flight, or nil.
+func (p *Proposer) laneWith(id fsm.BatchID) *lane {
+	for _, l := range p.lanes() {
+		if l.inFlight != nil && l.inFlight.id == id {
+			return l
+		}
+	}
+	return nil
+}
+
+// IsRenewing reports whether a batch of renewals is in flight.
+func (p *Proposer) IsRenewing() bool {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return p.renewals.inFlight != nil
 }
 
 // Incarnation names this run of the node. It is 0 until the run's hello has been applied,
@@ -104,103 +130,112 @@ func (p *Proposer) Run(ctx context.Context) {
 			return
 		case <-p.wake:
 		}
-		route, ok := p.config.Route()
-		if !ok {
-			continue
+		if route, ok := p.config.Route(); ok {
+			p.send(&p.renewals, route)
+			p.send(&p.data, route)
 		}
-		proposal, sent, unsent := p.next(route)
-		if proposal != nil {
-			route.Propose(proposal)
-		}
-		failAll(sent, true)
-		for _, s := range unsent {
-			s.done(ErrWithdrawn)
-		}
+	}
+}
+
+func (p *Proposer) send(l *lane, route peer.Route) {
+	proposal, sent, unsent := p.next(l, route)
+	if proposal != nil {
+		route.Propose(proposal)
+	}
+	if proposal != nil && l.ofRenewals {
+		p.config.Renewing.Raise()
+	}
+	failAll(sent, true)
+	for _, s := range unsent {
+		s.done(ErrWithdrawn)
 	}
 }
 
 // next returns what is to be sent by a route now, if anything. It also returns the
 // submissions that are given up because their clients have left.
-func (p *Proposer) next(route peer.Route) (_ fsm.Proposal, sent, unsent []submission) {
+func (p *Proposer) next(l *lane, route peer.Route) (_ fsm.Proposal, sent, unsent []submission) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if b := p.inFlight; b != nil && !b.claimed && b.route != route && b.isDeserted() {
-		sent = p.abandon()
+	sent, unsent = l.withdraw(route)
+	if p.incarnation != 0 {
+		l.pack(p.incarnation, p.wake)
+	} else if l.inFlight == nil && !l.ofRenewals {
+		l.inFlight = &batch{proposal: fsm.Propose(p.hello)}
 	}
-	if p.inFlight == nil {
-		unsent = p.dequeue(submission.isDeserted)
-		p.inFlight = p.pack()
-	}
-	if p.inFlight == nil || !p.inFlight.schedule(route, time.Now()) {
+	if l.inFlight == nil || !l.inFlight.schedule(route, time.Now()) {
 		return nil, sent, unsent
 	}
-	return p.inFlight.proposal, sent, unsent
+	return l.inFlight.proposal, sent, unsent
 }
 
-// dequeue takes the submissions that match out of the queue.
-func (p *Proposer) dequeue(matches func(submission) bool) (taken []submission) {
-	p.queue = slices.DeleteFunc(p.queue, func(s submission) bool {
-		isTaken := matches(s)
-		if isTaken {
-			taken = append(taken, s)
-		}
-		return isTaken
-	})
-	return taken
+// Claim returns the requests of a batch that is about to be applied, or nil unless this node is
+// waiting for it. They must all be taken, and Applied must follow. A request cannot time out
+// between being taken and the taking of the next.
+func (p *Proposer) Claim(id fsm.BatchID) iter.Seq[*fsm.Request] {
+	return p.ClaimEarly(id, func(*fsm.Request) bool { return true })
 }
 
-func (p *Proposer) pack() *batch {
-	if p.incarnation == 0 {
-		return &batch{proposal: fsm.Propose(p.hello)}
-	}
-	if len(p.queue) == 0 || p.linger.holds(len(p.queue), time.Now(), p.wake) {
-		return nil
-	}
-	p.sequence++
-	b := newBatch(fsm.BatchID{Incarnation: p.incarnation, Sequence: p.sequence}, p.queue)
-	p.queue = slices.Delete(p.queue, 0, len(b.submissions))
-	return b
-}
-
-// Claim returns the requests of a batch that is about to be applied, or nil unless this
-// node is waiting for it. From then on they cannot time out, and Applied must follow.
-func (p *Proposer) Claim(id fsm.BatchID) []*fsm.Request {
+// ClaimEarly is Claim for an fsm.Forecast. A renewal that this is not sure of would hold up its
+// lane until it is applied. It is safe to repeat, so it is sent again among the data.
+func (p *Proposer) ClaimEarly(id fsm.BatchID, isSure func(*fsm.Request) bool) iter.Seq[*fsm.Request] {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if p.inFlight == nil || p.inFlight.id != id {
+	l := p.laneWith(id)
+	if l == nil || l.inFlight.isClaimed() {
 		return nil
 	}
-	p.inFlight.claimed = true
-	return p.inFlight.requests()
+	b := l.inFlight
+	b.taken = 1
+	for i, s := range b.submissions {
+		if s.done != nil && !isSure(s.request) {
+			s.wasSent, b.submissions[i] = true, s.standIn()
+			p.data.add(s)
+			p.Wake()
+		}
+	}
+	return func(yield func(*fsm.Request) bool) {
+		for request := p.take(b, 0); request != nil && yield(request); request = p.take(b, b.taken) {
+		}
+	}
+}
+
+// take returns a request of a claimed batch, or nil after the last.
+func (p *Proposer) take(b *batch, i int) *fsm.Request {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if i == len(b.submissions) {
+		return nil
+	}
+	b.taken = i + 1
+	return b.submissions[i].request
 }
 
 // Woken is told of each waiting client that an entry answers.
 func (p *Proposer) Woken() {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if p.inFlight != nil && p.inFlight.claimed {
-		p.inFlight.woken++
+	if b := p.data.inFlight; b != nil && b.isClaimed() {
+		b.woken++
 	}
 }
 
-// Applied answers the requests that were claimed.
-func (p *Proposer) Applied() {
+// Applied answers the requests that were claimed. Those that the batch had no room for go in the next.
+func (p *Proposer) Applied(id fsm.BatchID) {
 	now := time.Now()
 	p.mu.Lock()
-	b := p.inFlight
-	if !b.isFull { // else the next may well be full already
-		p.linger.applied(b.answered(), len(p.queue), now.Sub(b.packedAt), now)
+	l := p.laneWith(id)
+	b := l.inFlight
+	answered, again := b.settle()
+	if !b.isFull && len(again) == 0 { // else the next may well be full already
+		l.linger.applied(freed(answered)+b.woken, len(l.queue), now.Sub(b.packedAt), now)
 	}
+	l.queue = slices.Insert(l.queue, 0, again...)
 	p.mu.Unlock()
 	p.config.Committed(b.commands, len(b.proposal), now.Sub(b.packedAt))
-	for _, s := range b.submissions {
-		if s.done != nil {
-			s.done(nil)
-		}
-	}
+	answerAll(answered)
 	p.mu.Lock()
-	p.inFlight = nil
-	hasMore := len(p.queue) > 0
+	l.inFlight = nil
+	hasMore := len(l.queue) > 0
 	p.mu.Unlock()
 	if hasMore {
 		p.Wake()
@@ -216,64 +251,49 @@ func (p *Proposer) Reconcile(members []fsm.Member) {
 	}
 	var lost []submission
 	p.mu.Lock()
-	switch record, isThisRun := members[i], members[i].Nonce == p.hello.Nonce; {
-	case isThisRun && record.Incarnation != p.incarnation:
-		p.incarnation, lost = record.Incarnation, p.abandon()
-	case isThisRun && p.inFlight != nil && record.Sequence >= p.inFlight.id.Sequence:
-		lost = p.abandon() // it was applied within the snapshot, which holds no replies
-	case !isThisRun && p.incarnation != 0:
-		// A delayed hello from an earlier run has displaced this one.
-		p.hello.Nonce, p.incarnation, lost = p.config.Random(), 0, p.abandon()
+	record, before := members[i], p.incarnation
+	switch isThisRun := record.Nonce == p.hello.Nonce; {
+	case isThisRun:
+		p.incarnation = record.Incarnation
+	case p.incarnation != 0: // a delayed hello from an earlier run has displaced this one
+		p.hello.Nonce, p.incarnation = p.config.Random(), 0
+	}
+	for _, l := range p.lanes() {
+		// A batch that was applied within a snapshot has no replies.
+		if b := l.inFlight; p.incarnation != before || (b != nil && before != 0 && record.HasPassed(b.id)) {
+			lost = append(lost, l.abandon()...)
+		}
 	}
 	p.mu.Unlock()
 	failAll(lost, true)
 	p.Wake()
 }
 
-// abandon gives up the batch in flight, and returns the submissions that fail with it.
-func (p *Proposer) abandon() (lost []submission) {
-	if p.inFlight == nil {
-		return nil
-	}
-	var again []submission
-	for _, s := range p.inFlight.submissions {
-		if s.untilApplied {
-			again = append(again, s)
-		} else {
-			lost = append(lost, s)
-		}
-	}
-	p.queue, p.inFlight = append(again, p.queue...), nil
-	return lost
-}
-
-// Expire fails what has waited too long, and has the rest sent again if need be.
+// Expire ends the waits that have gone on too long, and has the rest sent again if need be.
 func (p *Proposer) Expire(now time.Time) {
-	var sent []submission
-	p.mu.Lock()
-	unsent := p.dequeue(func(s submission) bool { return s.isLate(now) })
-	if b := p.inFlight; b != nil && !b.claimed {
-		sent = b.detachLate(now)
-		if len(sent) > 0 && !b.isAwaited() {
-			p.abandon()
+	for _, l := range p.lanes() {
+		p.mu.Lock()
+		applied, sent, unsent := l.expire(now)
+		isBusy := l.isBusy() || p.incarnation == 0
+		p.mu.Unlock()
+		answerAll(applied)
+		failAll(sent, true)
+		failAll(unsent, false)
+		if isBusy {
+			p.Wake()
 		}
-	}
-	isBusy := p.inFlight != nil || len(p.queue) > 0 || p.incarnation == 0
-	p.mu.Unlock()
-	failAll(sent, true)
-	failAll(unsent, false)
-	if isBusy {
-		p.Wake()
 	}
 }
 
 // Close fails every request. It is called once nothing is being applied any more.
 func (p *Proposer) Close() {
-	p.mu.Lock()
-	sent := p.abandon()
-	unsent := p.queue
-	p.queue, p.closed = nil, true
-	p.mu.Unlock()
-	failAll(sent, true)
-	failAll(unsent, false)
+	for _, l := range p.lanes() {
+		p.mu.Lock()
+		sent := l.abandon()
+		unsent := l.queue
+		l.queue, p.closed = nil, true
+		p.mu.Unlock()
+		failAll(sent, true)
+		failAll(unsent, false)
+	}
 }

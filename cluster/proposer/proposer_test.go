@@ -9,6 +9,8 @@ import (
 
 	"github.com/latchkey-kv/latchkey/cluster/peer"
 	"github.com/latchkey-kv/latchkey/fsm"
+	"github.com/latchkey-kv/latchkey/fsm/command"
+	"github.com/latchkey-kv/latchkey/fsm/level"
 )
 
 // scene is a Proposer that has caught up, and the test is its leader and its replica.
@@ -25,7 +27,7 @@ func play(t *testing.T, test func(*scene)) {
 	synctest.Test(t, func(t *testing.T) {
 		s := &scene{t: t, term: 1, sent: make(chan fsm.Proposal, 100)}
 		s.Proposer = New(Config{
-			Hello: fsm.Hello{Node: "a"}, Random: rand.Uint64, Committed: func(int, int, time.Duration) {},
+			Hello: fsm.Hello{Node: "a"}, Random: rand.Uint64, Level: func() level.Level { return level.Latest }, Committed: func(int, int, time.Duration) {},
 			Route: func() (peer.Route, bool) { return peer.Route{Leader: s, Term: s.term}, s.term != 0 },
 		})
 		go s.Run(t.Context())
@@ -50,6 +52,18 @@ func (s *scene) next() fsm.Body {
 		s.t.Fatal(err)
 	}
 	return entry.Body
+}
+
+// apply shows each request of a batch to run. With nil they all run whole.
+func (s *scene) apply(id fsm.BatchID, run func(*fsm.Request)) {
+	for r := range s.Claim(id) {
+		if r.Ran = 0; run == nil {
+			r.Ran = len(r.Steps)
+		} else {
+			run(r)
+		}
+	}
+	s.Applied(id)
 }
 
 func (s *scene) changeLeader(term fsm.Term) {
@@ -84,8 +98,7 @@ func TestWritesGatherBehindTheBatchInFlight(t *testing.T) {
 		if s.next() != nil {
 			s.t.Error("two batches are in flight")
 		}
-		s.Claim(id)
-		s.Applied()
+		s.apply(id, nil)
 		s.want(first, nil)
 		time.Sleep(longestLinger)
 		if next := s.next().(*fsm.Batch); len(next.Commands) != 2 || next.ID.Sequence != id.Sequence+1 {
@@ -127,9 +140,10 @@ func TestOnlyWhatHasLeftTheNodeIsUncertain(t *testing.T) {
 func TestABatchThatIsBeingAppliedCannotTimeOut(t *testing.T) {
 	play(t, func(s *scene) {
 		done := s.write(nil)
-		s.Claim(s.next().(*fsm.Batch).ID)
-		s.Expire(time.Now().Add(time.Minute))
-		s.Applied()
+		s.apply(s.next().(*fsm.Batch).ID, func(r *fsm.Request) {
+			s.Expire(time.Now().Add(time.Minute))
+			r.Ran = 1
+		})
 		s.want(done, nil)
 	})
 }
@@ -164,5 +178,104 @@ func TestARunThatAnEarlierHelloDisplacesSaysHelloAgain(t *testing.T) {
 		if hello := s.next().(fsm.Hello); hello.Nonce == s.hello.Nonce || s.Incarnation() != 0 {
 			s.t.Errorf("it sends %+v as incarnation %d", hello, s.Incarnation())
 		}
+	})
+}
+
+// submit logs a command with one argument, as a connection would whose last request did some work.
+func (s *scene) submit(row, tag string, work int) chan error {
+	done := make(chan error, 2)
+	step := fsm.Step{Command: fsm.Command{Args: []string{row, tag}}, Spec: fsm.TableAt(level.Latest).Named(row)}
+	s.Submit(time.Second, nil, &fsm.Request{Steps: []fsm.Step{step}, Work: work}, func(err error) { done <- err })
+	return done
+}
+
+// wantBatch returns the id of the next batch, whose commands must have some tags.
+func (s *scene) wantBatch(tags string) fsm.BatchID {
+	s.t.Helper()
+	time.Sleep(longestLinger)
+	batch, got := s.next().(*fsm.Batch), ""
+	for _, c := range batch.Commands {
+		got += c.Args[1]
+	}
+	if got != tags {
+		s.t.Fatalf("the batch has %q, want %q", got, tags)
+	}
+	return batch.ID
+}
+
+func TestWhatABatchHasNoRoomForGoesFirstInTheNext(t *testing.T) {
+	play(t, func(s *scene) {
+		s.changeLeader(0)
+		first, second := s.submit("set", "a", 0), s.submit("set", "b", 0)
+		s.SubmitUntilApplied(fsm.Command{Args: []string{"set", "c"}})
+		s.changeLeader(2)
+		id := s.wantBatch("abc")
+		s.submit("set", "d", 0)
+		room := 1
+		s.apply(id, func(r *fsm.Request) { r.Ran, room = room, 0 })
+		s.want(first, nil)
+		s.apply(s.wantBatch("bcd"), nil)
+		s.want(second, nil)
+	})
+}
+
+func TestHeavyConnectionsTakeTurnsBehindTheLightOnes(t *testing.T) {
+	play(t, func(s *scene) {
+		s.changeLeader(0)
+		s.submit("eval", "A", command.BatchWork)
+		s.submit("eval", "B", command.BatchWork/2)
+		s.submit("set", "a", 0)
+		s.submit("eval", "C", command.BatchWork/2)
+		s.submit("eval", "D", command.BatchWork)
+		s.changeLeader(2)
+		id := s.wantBatch("aA")
+		s.submit("set", "b", 0)
+		s.apply(id, nil)
+		s.apply(s.wantBatch("bBC"), nil)
+		s.wantBatch("D")
+	})
+}
+
+func TestOnlyTheSlowRequestOfABatchOutlastsItsTimeout(t *testing.T) {
+	play(t, func(s *scene) {
+		s.changeLeader(0)
+		before, slow, after := s.submit("set", "a", 0), s.submit("eval", "b", 0), s.submit("set", "c", 0)
+		s.changeLeader(2)
+		s.apply(s.wantBatch("abc"), func(r *fsm.Request) {
+			if r.Steps[0].Args[0] == "eval" {
+				s.Expire(time.Now().Add(time.Minute))
+				s.want(before, nil)
+				s.want(after, peer.ErrUncertain)
+			}
+			r.Ran = 1
+		})
+		s.want(slow, nil)
+		if len(before)+len(after) > 0 || s.next() != nil {
+			s.t.Error("a request is answered or sent twice")
+		}
+	})
+}
+
+func TestRenewalsDoNotWaitForTheBatchInFlight(t *testing.T) {
+	play(t, func(s *scene) {
+		s.submit("eval", "a", 0)
+		s.wantBatch("a")
+		s.changeLeader(0)
+		sure, doubted := s.submit("lock.renew", "b", 0), s.submit("lock.renew", "c", 0)
+		s.changeLeader(1)
+		id := s.wantBatch("bc")
+		for r := range s.ClaimEarly(id, func(r *fsm.Request) bool { return r.Steps[0].Args[1] == "b" }) {
+			r.Ran = 1
+		}
+		if !id.OfRenewals || s.Claim(id) != nil {
+			s.t.Errorf("%+v is in the wrong lane, or is claimed twice", id)
+		}
+		s.Applied(id)
+		s.want(sure, nil)
+
+		s.submit("lock.renew", "d", 0)
+		s.apply(s.wantBatch("d"), nil)
+		s.Expire(time.Now().Add(time.Minute))
+		s.want(doubted, peer.ErrUncertain) // though it waits in a queue, its first copy is committed
 	})
 }

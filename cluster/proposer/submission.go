@@ -20,6 +20,8 @@ type submission struct {
 	done         func(error)
 	deadline     time.Time
 	untilApplied bool
+	// wasSent means that an earlier batch has had it.
+	wasSent bool
 	// hasLeft is nil if the request is to run whatever becomes of its client.
 	hasLeft func() bool
 }
@@ -28,11 +30,27 @@ func (s submission) isDeserted() bool { return s.hasLeft != nil && s.hasLeft() }
 
 func (s submission) isLate(now time.Time) bool { return s.done != nil && now.After(s.deadline) }
 
+// hasRun is for a request that the replica has finished with. If not, its batch had no room for it.
+func (s submission) hasRun() bool { return s.request.Ran > 0 || s.request.Postponed }
+
+// standIn keeps a submission's place in a batch that may still be applied, and must not touch it then.
+func (s submission) standIn() submission {
+	return submission{request: unanswered(appendLogged(nil, s.request)...)}
+}
+
+func answerAll(submissions []submission) {
+	for _, s := range submissions {
+		if s.done != nil {
+			s.done(nil)
+		}
+	}
+}
+
 // fail reports that there will be no reply. Reads are never uncertain.
 func (s submission) fail(sent bool) {
 	switch {
 	case s.done == nil:
-	case sent && len(appendLogged(nil, s.request)) > 0:
+	case (sent || s.wasSent) && len(appendLogged(nil, s.request)) > 0:
 		s.done(peer.ErrUncertain)
 	default:
 		s.done(peer.ErrTryAgain)

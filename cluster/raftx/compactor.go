@@ -32,11 +32,18 @@ const (
 	catchUpGrace  = 10 * time.Second
 
 	snapshotRetry = 5 * time.Second
+
+	// A snapshot is also due once the log has taken leastReplay to apply, or half as long as
+	// the last snapshot would take to load. More is applied while the snapshot is written.
+	leastReplay = 3 * time.Second
+	// loadBytesPerSecond is about how fast a snapshot of small keys loads.
+	loadBytesPerSecond = 100 * limits.MiB
 )
 
 // compactor decides when to take a snapshot: once the log has grown by as much
 // as the last one's size. So the work of snapshots is a fixed share of all
 // writing, at any size of data, and the log never outweighs the data by much.
+// It also takes one when the log would be slow to replay, which bounds a restart.
 type compactor struct {
 	leastBytes int64
 	random     func() uint64
@@ -44,7 +51,9 @@ type compactor struct {
 
 	entries, bytes atomic.Int64 // since the last snapshot
 	threshold      atomic.Int64
-	index          atomic.Uint64 // of the last snapshot
+	// replay is the Duration that those entries took to apply, and longestReplay its threshold.
+	replay, longestReplay atomic.Int64
+	index                 atomic.Uint64 // of the last snapshot
 	// erased is set from the install of a snapshot to the next append.
 	erased atomic.Pointer[erasedTail]
 
@@ -65,9 +74,10 @@ func newCompactor(leastBytes int64, random func() uint64) *compactor {
 }
 
 // grown counts an entry that has been applied.
-func (c *compactor) grown(dataBytes int) {
+func (c *compactor) grown(dataBytes int, took time.Duration) {
 	c.entries.Add(1)
-	if c.bytes.Add(int64(entryBytes+dataBytes)) >= c.threshold.Load() {
+	bytes, replay := c.bytes.Add(int64(entryBytes+dataBytes)), c.replay.Add(int64(took))
+	if bytes >= c.threshold.Load() || replay >= c.longestReplay.Load() {
 		c.wake.Raise()
 	}
 }
@@ -76,6 +86,7 @@ func (c *compactor) grown(dataBytes int) {
 func (c *compactor) restored(snapshot raft.SnapshotMeta) {
 	c.entries.Store(0)
 	c.bytes.Store(0)
+	c.replay.Store(0)
 	c.record(snapshot)
 }
 
@@ -83,6 +94,8 @@ func (c *compactor) record(snapshot raft.SnapshotMeta) {
 	// Nodes that took their snapshots in step would all be slow at once.
 	threshold := max(c.leastBytes, snapshot.Size)
 	c.threshold.Store(threshold + int64(c.random()%uint64(threshold/4+1)))
+	load := time.Duration(snapshot.Size/loadBytesPerSecond) * time.Second
+	c.longestReplay.Store(int64(max(leastReplay, load/2)))
 	c.index.Store(snapshot.Index)
 }
 
@@ -109,15 +122,17 @@ func (c *compactor) holdForInstall() (installed func()) {
 }
 
 func (c *compactor) isDue() bool {
-	threshold := c.threshold.Load()
+	threshold, longestReplay := c.threshold.Load(), c.longestReplay.Load()
 	if c.installs.Load() > 0 || time.Since(*c.installedAt.Load()) < catchUpGrace {
-		threshold = catchUpFactor * max(threshold, DefaultSnapshotBytes)
+		threshold, longestReplay = catchUpFactor*max(threshold, DefaultSnapshotBytes), catchUpFactor*longestReplay
 	}
-	return c.bytes.Load() >= threshold
+	return c.bytes.Load() >= threshold || c.replay.Load() >= longestReplay
 }
 
 // isOverdue reports whether the log has gone on growing so far that a snapshot must hurry.
-func (c *compactor) isOverdue() bool { return c.bytes.Load() >= c.threshold.Load()*5/4 }
+func (c *compactor) isOverdue() bool {
+	return c.bytes.Load() >= c.threshold.Load()*5/4 || c.replay.Load() >= c.longestReplay.Load()*5/4
+}
 
 // leastTrailing is minTrailing, or fewer entries if they have been so large that
 // a snapshot is less to keep and to send.
@@ -150,7 +165,7 @@ func (r *Raft) snapshot(trailing uint64) error {
 	c := r.compactor
 	c.taking.Lock()
 	defer c.taking.Unlock()
-	entries, bytes := c.entries.Load(), c.bytes.Load()
+	entries, bytes, replay := c.entries.Load(), c.bytes.Load(), c.replay.Load()
 	r.tune(func(config *raft.ReloadableConfig) {
 		config.TrailingLogs = max(trailing, c.leastTrailing(entries, bytes))
 	})
@@ -159,6 +174,7 @@ func (r *Raft) snapshot(trailing uint64) error {
 	}
 	c.entries.Store(max(c.entries.Load()-entries, 0))
 	c.bytes.Store(max(c.bytes.Load()-bytes, 0))
+	c.replay.Store(max(c.replay.Load()-replay, 0))
 	c.record(r.stores.Snapshots.Latest())
 	return nil
 }

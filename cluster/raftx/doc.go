@@ -2,6 +2,7 @@
 // holds every workaround for that library, each in a file with its reason:
 //
 //	appends.go    entries go to followers ahead of the leader's sync, or gathered
+//	applier.go    Raft stops committing while an entry is slow to apply
 //	committed.go  Raft would erase committed entries if a leader told it to
 //	compactor.go  snapshots are due by bytes, and must not cross an install
 //	config.go     Raft is slow to notice a silent leader, and logs too much

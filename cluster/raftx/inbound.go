@@ -60,6 +60,7 @@ func (r *Raft) serveAppend(call *raft.AppendEntriesRequest) (any, error) {
 }
 
 func (r *Raft) serveInstall(call *raft.InstallSnapshotRequest, snapshot io.Reader) (any, error) {
+	r.applier.arrived.Store(call.LastLogIndex)
 	installed := r.compactor.holdForInstall()
 	defer installed()
 	r.turn <- struct{}{}

@@ -31,7 +31,6 @@ func (m recorder) Apply(index fsm.Index, _ fsm.Term, _ []byte) error {
 }
 
 func (recorder) Skip(fsm.Index)                 {}
-func (recorder) EndRun()                        {}
 func (recorder) Load(io.Reader) (func(), error) { return func() {}, nil }
 
 // ledNode is Raft on real stores, and the test is its leader.
@@ -62,7 +61,9 @@ func newLedNode(t *testing.T) ledNode {
 		Synced:  func(time.Duration) {}, Random: rand.Uint64, Logger: hclog.NewNullLogger(), Fatal: fatal,
 	})
 	fatal(err)
-	t.Cleanup(func() { fatal(r.Run(nil, nil)) }) // which only stops it, as the context has ended
+	stopped := make(chan error)
+	go func() { stopped <- r.Run(func(*Leader) {}, func() {}) }()
+	t.Cleanup(func() { fatal(<-stopped) })
 	return ledNode{r, applied, t}
 }
 

@@ -108,10 +108,19 @@ func (l *Leader) IsCurrent() bool { return l.raft.leadsIn(l.term) }
 // CommitIndex is this term's only if IsCurrent afterwards.
 func (l *Leader) CommitIndex() fsm.Index { return fsm.Index(l.raft.raft.CommitIndex()) }
 
-// Barrier waits until all entries of earlier terms are applied.
-func (l *Leader) Barrier() error { return await(l.ctx, l.raft.raft.Barrier(0)) }
+// Barrier commits all entries of earlier terms, and returns an index beyond them.
+func (l *Leader) Barrier() (fsm.Index, error) {
+	err := await(l.ctx, l.raft.raft.Barrier(0))
+	return l.CommitIndex(), err
+}
 
-// Ready is called once an entry of this term is applied, at index first. isLive reports
+// AwaitApplied waits until the entries up to an index are applied. The index is from one of
+// this Leader's methods, so Raft has handed over those of them that it ever will.
+func (l *Leader) AwaitApplied(index fsm.Index) error {
+	return l.raft.awaitApplied(min(uint64(index), l.raft.applier.queued.Load()), l.ctx.Done())
+}
+
+// Ready is called once an entry of this term is committed, at index first. isLive reports
 // whether a follower is answering.
 func (l *Leader) Ready(first fsm.Index, isLive func(id string) bool) {
 	l.first, l.isLive = first, isLive
@@ -124,8 +133,8 @@ func (l *Leader) HasRoom() bool {
 	return !hasBacklog && !l.paused.Load() && l.unstoredBytes.Load() < maxUnstoredBytes
 }
 
-// Append gives Raft an entry. The function that it returns waits until that is applied.
-func (l *Leader) Append(entry []byte) (applied func() (fsm.Index, error)) {
+// Append gives Raft an entry. The function that it returns waits until that is committed.
+func (l *Leader) Append(entry []byte) (committed func() (fsm.Index, error)) {
 	l.unstoredBytes.Add(int64(len(entry)))
 	future := l.raft.raft.Apply(entry, 0)
 	return func() (fsm.Index, error) {
@@ -137,6 +146,16 @@ func (l *Leader) Append(entry []byte) (applied func() (fsm.Index, error)) {
 		}
 		return fsm.Index(future.Index()), nil
 	}
+}
+
+// AppendIfLeading gives Raft an entry if this node leads, ready or not. It does not wait.
+func (r *Raft) AppendIfLeading(entry []byte) (isAppended bool) {
+	l := r.leader.Load()
+	if l == nil || !l.HasRoom() {
+		return false
+	}
+	l.Append(entry)
+	return true
 }
 
 // Put adds a member, gives it a vote, or changes its address. A voter stays one. It
@@ -156,6 +175,9 @@ func (l *Leader) Remove(id string) (fsm.Index, error) {
 
 func (l *Leader) awaitChange(future raft.IndexFuture) (fsm.Index, error) {
 	err := await(l.ctx, future)
+	if err == nil {
+		err = l.AwaitApplied(fsm.Index(future.Index()))
+	}
 	l.setFollowers(l.raft.Configuration())
 	if err != nil {
 		return 0, err

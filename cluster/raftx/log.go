@@ -12,9 +12,9 @@ import (
 // log is the log as Raft sees it: once a command is stored, its entry has no data.
 //
 // Raft bounds what it holds by count alone. It queues 128 batches of 48 entries for a
-// replica that is busy or replaying, and loads 48 for each follower that is behind, and
-// an entry may have 64 MiB. Raft never looks into a command, so the data stays in the
-// store until withData fetches it, to be applied or sent. Most often it is in the cache.
+// replica that is behind, and loads 48 for each follower that is, and an entry may have
+// 64 MiB. Raft never looks into a command, so the data stays in the store until it is
+// fetched to be applied or sent. Most often it is in the cache.
 type log struct {
 	*storage.Log
 	raft *Raft
@@ -64,7 +64,7 @@ func dropData(entry *raft.Log) (bytes int) {
 }
 
 // withData returns the whole of an entry that Raft has handed over. It fails if the
-// entry has left the log since, which one that is still to be applied never does.
+// entry has left the log since.
 func (r *Raft) withData(entry *raft.Log) (*raft.Log, error) {
 	if entry.Type != raft.LogCommand {
 		return entry, nil

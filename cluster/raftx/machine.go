@@ -2,7 +2,6 @@ package raftx
 
 import (
 	"errors"
-	"fmt"
 	"io"
 
 	"github.com/hashicorp/raft"
@@ -16,7 +15,6 @@ import (
 type Machine interface {
 	Apply(index fsm.Index, term fsm.Term, data []byte) error
 	Skip(fsm.Index)
-	EndRun()
 	// Applied is needed because Raft's own applied index means only queued.
 	Applied() fsm.Index
 	Freeze() (snapshot *fsm.Snapshot, release func())
@@ -34,38 +32,24 @@ func (m machine) ApplyBatch(entries []*raft.Log) []any {
 	if l := m.leader.Load(); l != nil {
 		l.noticeCommits()
 	}
-	for _, entry := range entries {
-		if err := m.apply(entry); err != nil {
-			m.config.Fatal(fmt.Errorf("the log in %s: %w", m.config.Dir, err))
-		}
-	}
-	m.config.Machine.EndRun()
+	m.enqueue(entries[len(entries)-1].Index)
 	return make([]any, len(entries))
 }
 
-func (m machine) apply(queued *raft.Log) error {
-	entry, err := m.withData(queued)
-	if err != nil {
-		return err
-	}
-	index := fsm.Index(entry.Index)
-	m.compactor.grown(len(entry.Data))
-	if entry.Type == raft.LogCommand {
-		return m.config.Machine.Apply(index, fsm.Term(entry.Term), entry.Data)
-	}
-	if entry.Type == raft.LogConfiguration {
-		m.config.Members.Commit(decode(raft.DecodeConfiguration(entry.Data)), index)
-	}
-	m.config.Machine.Skip(index)
-	return nil
-}
-
+// Snapshot must not wait for the entries that Raft has handed over, or Raft would hand over no more.
 func (m machine) Snapshot() (raft.FSMSnapshot, error) {
-	snapshot, release := m.config.Machine.Freeze()
-	return frozen{m.Raft, snapshot, release}, nil
+	f := &frozen{Raft: m.Raft, isTaken: make(chan struct{})}
+	m.applier.after(m.applier.queued.Load(), func() {
+		f.snapshot, f.release = m.config.Machine.Freeze()
+		close(f.isTaken)
+	})
+	return f, nil
 }
 
 func (m machine) Restore(content io.ReadCloser) error {
+	if err := m.awaitApplied(m.applier.queued.Load(), m.applier.stopped); err != nil {
+		return err
+	}
 	meta := m.stores.Snapshots.Latest()
 	install, err := m.config.Machine.Load(content)
 	if err != nil {
@@ -85,5 +69,7 @@ func (m machine) Restore(content io.ReadCloser) error {
 	}
 	m.compactor.restored(meta)
 	install()
+	m.applier.finish(meta.Index)
+	m.applier.queued.Store(meta.Index)
 	return nil
 }

@@ -71,6 +71,7 @@ type Raft struct {
 	ctx       context.Context
 	stores    *storage.Stores
 	compactor *compactor
+	applier   *applier
 	candidacy *candidacy
 	// raft is set before started is closed. Its goroutines run a moment earlier.
 	raft    *raft.Raft
@@ -96,7 +97,7 @@ func Start(ctx context.Context, dir *storage.Dir, config Config) (*Raft, error) 
 	}
 	r := &Raft{
 		config: config, nonce: dir.Identity.Nonce, ctx: ctx, stores: stores,
-		compactor: newCompactor(config.SnapshotBytes, config.Random), started: make(chan struct{}),
+		compactor: newCompactor(config.SnapshotBytes, config.Random), applier: newApplier(), started: make(chan struct{}),
 		calls: make(chan raft.RPC, 16), // room for heartbeats and commit notices, which do not wait
 		turn:  make(chan struct{}, 1),
 	}
@@ -112,11 +113,12 @@ func Start(ctx context.Context, dir *storage.Dir, config Config) (*Raft, error) 
 // Run calls lead on a goroutine of its own for each term that this node leads in, and
 // changed whenever the leader may have changed. When the context ends, it stops Raft.
 func (r *Raft) Run(lead func(*Leader), changed func()) error {
-	var compacting sync.WaitGroup
-	compacting.Go(r.compact)
+	var running sync.WaitGroup
+	running.Go(r.applyCommitted)
+	running.Go(r.compact)
 	r.followLeadership(lead, changed)
 	err := r.raft.Shutdown().Error()
-	compacting.Wait()
+	running.Wait()
 	if err != nil {
 		return err
 	}

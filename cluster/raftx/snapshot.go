@@ -24,11 +24,26 @@ const (
 // frozen is a snapshot on its way to the disk.
 type frozen struct {
 	*Raft
+	// The rest is set once the applier has come to the snapshot's entry, and isTaken is closed.
+	isTaken  chan struct{}
 	snapshot *fsm.Snapshot
 	release  func()
 }
 
-func (f frozen) Persist(sink raft.SnapshotSink) error {
+// await reports false if the node stops before the snapshot is taken.
+func (f *frozen) await() bool {
+	select {
+	case <-f.isTaken:
+		return true
+	case <-f.applier.stopped:
+		return false
+	}
+}
+
+func (f *frozen) Persist(sink raft.SnapshotSink) error {
+	if !f.await() {
+		return raft.ErrRaftShutdown
+	}
 	err := f.snapshot.Encode(&yielding{Writer: sink, ctx: f.ctx, compactor: f.compactor, applied: f.config.Machine.Applied, resumed: time.Now()})
 	if l := f.leader.Load(); l != nil && err == nil {
 		l.awaitFollowers(f.snapshot.Progress.Index) // compaction comes next
@@ -36,7 +51,11 @@ func (f frozen) Persist(sink raft.SnapshotSink) error {
 	return err
 }
 
-func (f frozen) Release() { f.release() }
+func (f *frozen) Release() {
+	if f.await() {
+		f.release()
+	}
+}
 
 // yielding keeps a long snapshot from holding up clients, the node's exit, or an install.
 type yielding struct {

@@ -29,6 +29,7 @@ func TestASnapshotRestsOnlyWhileClientsWriteAndTheLogHasRoom(t *testing.T) {
 		synctest.Test(t, func(t *testing.T) {
 			var log compactor
 			log.threshold.Store(threshold)
+			log.longestReplay.Store(int64(leastReplay))
 			log.bytes.Store(c.logBytes)
 			var applied fsm.Index
 			started := time.Now()

@@ -13,6 +13,7 @@ import (
 	"github.com/latchkey-kv/latchkey/cluster/peer"
 	"github.com/latchkey-kv/latchkey/fsm"
 	"github.com/latchkey-kv/latchkey/internal/logical"
+	"github.com/latchkey-kv/latchkey/internal/sys/sched"
 )
 
 const (
@@ -27,6 +28,8 @@ type Config struct {
 	Route func() (peer.Route, bool)
 	// Timeout is the longest that any read waits.
 	Timeout time.Duration
+	// LoggingIn is raised whenever a login begins to wait.
+	LoggingIn sched.Signal
 	// Confirmed is told how long each round has waited.
 	Confirmed func(took time.Duration)
 }
@@ -38,15 +41,19 @@ type Reader struct {
 	mu      sync.Mutex
 	rounds  []*round // oldest first
 	applied fsm.Index
-	lastID  uint64
-	route   peer.Route // of the request in flight
-	askedAt time.Time  // zero if there is none
-	closed  bool
+	// usersKnown is an index at which the users will be as the replica has them, or has had them.
+	usersKnown fsm.Index
+	lastID     uint64
+	route      peer.Route // of the request in flight
+	askedAt    time.Time  // zero if there is none
+	closed     bool
 }
 
 // round is reads that arrived together.
 type round struct {
 	began time.Time
+	// ofLogins means that they need only the users to be up to date.
+	ofLogins bool
 	// askedID is the first request sent after they arrived, or 0.
 	askedID uint64
 	// answer has an ID once the leader has answered.
@@ -60,10 +67,21 @@ func New(config Config) *Reader { return &Reader{config: config} }
 
 // Await waits until the node has applied every write that was acknowledged anywhere
 // before the call, and returns the time at which to read. Its error is peer.ErrTryAgain.
-func (r *Reader) Await(timeout time.Duration) (logical.Time, error) {
-	round, isNew := r.join()
+func (r *Reader) Await(timeout time.Duration) (logical.Time, error) { return r.await(timeout, false) }
+
+// AwaitUsers is Await for the changes to users alone, so it need not wait for a slow entry.
+func (r *Reader) AwaitUsers(timeout time.Duration) error {
+	_, err := r.await(timeout, true)
+	return err
+}
+
+func (r *Reader) await(timeout time.Duration, isLogin bool) (logical.Time, error) {
+	round, isNew := r.join(isLogin)
 	if isNew {
 		r.Ask()
+	}
+	if isNew && isLogin {
+		r.config.LoggingIn.Raise()
 	}
 	if timeout < r.config.Timeout { // else the round's own deadline saves a timer
 		select {
@@ -79,13 +97,18 @@ func (r *Reader) Await(timeout time.Duration) (logical.Time, error) {
 	return round.answer.Time, round.err
 }
 
-func (r *Reader) join() (_ *round, isNew bool) {
+func (r *Reader) join(isLogin bool) (_ *round, isNew bool) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if n := len(r.rounds); n > 0 && r.rounds[n-1].askedID == 0 && time.Since(r.rounds[n-1].began) < roundInterval {
-		return r.rounds[n-1], false
+	for _, open := range slices.Backward(r.rounds) {
+		if open.askedID != 0 || time.Since(open.began) >= roundInterval {
+			break
+		}
+		if open.ofLogins == isLogin {
+			return open, false
+		}
 	}
-	next := &round{began: time.Now(), done: make(chan struct{})}
+	next := &round{began: time.Now(), ofLogins: isLogin, done: make(chan struct{})}
 	r.rounds = append(r.rounds, next)
 	if r.closed {
 		r.end(peer.ErrTryAgain, everyRound)
@@ -147,7 +170,24 @@ func (r *Reader) Applied(index fsm.Index) {
 	r.end(nil, r.isApplied)
 }
 
-func (r *Reader) isApplied(rd *round) bool { return rd.answer.ID != 0 && rd.answer.Index <= r.applied }
+// UsersKnown releases the logins up to an index, as no entry before that is left to change the users.
+func (r *Reader) UsersKnown(index fsm.Index) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.usersKnown = index
+	r.end(nil, r.isApplied)
+}
+
+// HasLogins reports whether any login is waiting.
+func (r *Reader) HasLogins() bool {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return slices.ContainsFunc(r.rounds, func(rd *round) bool { return rd.ofLogins })
+}
+
+func (r *Reader) isApplied(rd *round) bool {
+	return rd.answer.ID != 0 && (rd.answer.Index <= r.applied || (rd.ofLogins && rd.answer.Index <= r.usersKnown))
+}
 
 // Expire fails the reads that have waited too long, and asks again for the rest.
 func (r *Reader) Expire(now time.Time) {

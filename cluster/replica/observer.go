@@ -2,11 +2,13 @@ package replica
 
 import (
 	"strconv"
+	"time"
 
 	"github.com/hashicorp/go-hclog"
 
 	"github.com/latchkey-kv/latchkey/fsm"
 	"github.com/latchkey-kv/latchkey/fsm/acl"
+	"github.com/latchkey-kv/latchkey/fsm/command"
 	"github.com/latchkey-kv/latchkey/fsm/keyspace"
 	"github.com/latchkey-kv/latchkey/internal/ticket"
 )
@@ -23,6 +25,8 @@ type Observer interface {
 	UsersChanged(*acl.Users)
 	// MaxClients is for CONFIG GET.
 	MaxClients() int
+	// RanElsewhere reports a slow command that another node answers.
+	RanElsewhere(from fsm.Hello, spec *command.Spec, args []string, took time.Duration)
 	// Applied ends the events of one entry. Its requests are answered next.
 	Applied(*fsm.Machine)
 	// Woken ends a queued call of this node's, with a token, or 0 for none.
@@ -39,9 +43,10 @@ type events struct {
 	Observer
 	config *Config
 	marks  *marks
+	entry  *applying
 }
 
-func (r *Replica) events() events { return events{r.config.Observer, &r.config, &r.marks} }
+func (r *Replica) events() events { return events{r.config.Observer, &r.config, &r.marks, &r.entry} }
 
 func (e events) Discarded(values int, bytes int64) { e.config.Reclaimer.Discarded(values, bytes) }
 
@@ -58,6 +63,21 @@ func (e events) TicketsDropped(incarnation ticket.Incarnation) {
 	if incarnation == e.config.Proposer.Incarnation() {
 		e.Observer.TicketsDropped()
 	}
+}
+
+func (e events) AwaitFence(names []string) {
+	e.entry.fences++
+	e.config.AwaitFence(fsm.NewFence(e.entry.index, e.entry.fences, names))
+	e.entry.since = time.Now()
+}
+
+// RanHeavy times the command along with the light ones before it. What a node replays is history.
+func (e events) RanHeavy(from *fsm.Member, spec *command.Spec, args []string) {
+	now := time.Now()
+	if e.config.Proposer.Incarnation() != 0 {
+		e.RanElsewhere(from.Hello, spec, args, now.Sub(e.entry.since))
+	}
+	e.entry.since = now
 }
 
 func (e events) ScriptLogged(level int, message string) {

@@ -5,25 +5,28 @@ package replica
 import (
 	"fmt"
 	"io"
+	"iter"
 	"slices"
-	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/hashicorp/go-hclog"
 
 	"github.com/latchkey-kv/latchkey/cluster/clock"
+	"github.com/latchkey-kv/latchkey/cluster/peer"
 	"github.com/latchkey-kv/latchkey/fsm"
 	"github.com/latchkey-kv/latchkey/fsm/level"
 	"github.com/latchkey-kv/latchkey/internal/logical"
+	"github.com/latchkey-kv/latchkey/internal/sys/sched"
 	"github.com/latchkey-kv/latchkey/internal/ticket"
 )
 
 // Proposer has the node's own requests, which the replica answers. See package proposer.
 type Proposer interface {
 	Incarnation() ticket.Incarnation
-	Claim(fsm.BatchID) []*fsm.Request
+	Claim(fsm.BatchID) iter.Seq[*fsm.Request]
 	Woken()
-	Applied()
+	Applied(fsm.BatchID)
 	Reconcile([]fsm.Member)
 }
 
@@ -35,7 +38,7 @@ type Reclaimer interface {
 }
 
 // Config is what a Replica needs of its node. Its functions are called by the goroutine
-// that applies entries, with the replica unlocked.
+// that applies entries, with the replica unlocked but for AwaitFence.
 type Config struct {
 	Observer  Observer
 	Proposer  Proposer
@@ -50,8 +53,10 @@ type Config struct {
 	NoteMaster func(fsm.Master)
 	// Advanced is called after each entry.
 	Advanced func(fsm.Index)
-	// ExpectDeadline is told the state machine's next deadline after each run of entries.
+	// ExpectDeadline is told the state machine's next deadline after each entry.
 	ExpectDeadline func(logical.Time)
+	// AwaitFence returns once a fence is committed.
+	AwaitFence func(fsm.Fence)
 }
 
 // Replica is a node's state machine.
@@ -59,36 +64,57 @@ type Replica struct {
 	config Config
 
 	// Only the goroutine that applies entries changes the machine, so that one reads it without the lock.
-	mu      sync.RWMutex
+	access  *access
 	machine *fsm.Machine
 	marks   marks
+	// writing is held by that goroutine, and by whatever must come between two entries but can go on beside reads.
+	writing sched.Gate
+	// entry is the one that is being applied.
+	entry applying
 
 	// These are copies of the machine's, so that those who ask wait for no slow entry.
 	applied, level atomic.Uint64
 	announced      atomic.Pointer[[]fsm.Member]
+	outlook        atomic.Pointer[fsm.Outlook]
+}
+
+type applying struct {
+	index  fsm.Index
+	fences int
+	// since is when it began, or when its last heavy command ended.
+	since time.Time
 }
 
 // New returns an empty Replica.
 func New(config Config) *Replica {
 	r := &Replica{config: config}
 	r.machine = fsm.New(r.events())
+	r.access = newAccess(r.machine.Reader())
+	r.outlook.Store(r.machine.Outlook())
 	r.level.Store(uint64(level.First))
 	r.announced.Store(new([]fsm.Member))
 	return r
 }
 
-// Read runs reads as of a time. See fsm.Machine.Read.
-func (r *Replica) Read(request *fsm.Request, at logical.Time, maxBytes int) (premature bool) {
-	r.mu.RLock()
-	defer r.mu.RUnlock()
-	return r.machine.Read(request, at, r.config.Random(), maxBytes)
+// Read runs reads as of a time. See fsm.Reader.Read. It gives up with peer.ErrTryAgain if an entry
+// keeps it waiting for a timeout.
+func (r *Replica) Read(timeout time.Duration, request *fsm.Request, at logical.Time, maxBytes int) (premature bool, _ error) {
+	if !r.access.read(timeout, func(reader fsm.Reader) { premature = reader.Read(request, at, r.config.Random(), maxBytes) }) {
+		return false, peer.ErrTryAgain
+	}
+	return premature, nil
 }
 
-// Inspect shows the state machine as it is, and the node's best guess of the time.
+// Inspect shows the state machine as it is, and the node's best guess of the time. Writes wait for look.
 func (r *Replica) Inspect(look func(m *fsm.Machine, now logical.Time)) {
-	r.mu.RLock()
-	defer r.mu.RUnlock()
-	look(r.machine, clock.Resume(r.machine.Progress(), r.config.Clock.Latest(), 0, false))
+	r.access.inspect(func() { look(r.machine, r.now(r.machine.Progress())) })
+}
+
+// Now returns the node's best guess of the time, and waits for no entry.
+func (r *Replica) Now() logical.Time { return r.now(r.outlook.Load().Progress) }
+
+func (r *Replica) now(last fsm.Progress) logical.Time {
+	return clock.Resume(last, r.config.Clock.Latest(), 0, false)
 }
 
 // Applied returns the index of the last entry applied.
@@ -107,37 +133,45 @@ func (r *Replica) Apply(index fsm.Index, term fsm.Term, data []byte) error {
 	if err != nil {
 		return fmt.Errorf("cannot apply entry %d: %w", index, err)
 	}
-	var own []*fsm.Request
-	if batch, ok := entry.Body.(*fsm.Batch); ok && r.machine.Admits(term, entry) {
+	var own iter.Seq[*fsm.Request]
+	batch, isBatch := entry.Body.(*fsm.Batch)
+	if isBatch && r.machine.Admits(term, entry) {
 		own = r.config.Proposer.Claim(batch.ID)
 	}
-	r.mu.Lock()
-	r.machine.Apply(index, term, entry, own)
-	r.marks.entryApplied(r.machine)
-	r.config.Observer.Applied(r.machine)
-	r.mu.Unlock()
+	r.write(func() {
+		r.entry = applying{index: index, since: time.Now()}
+		r.machine.Apply(index, term, entry, own)
+		r.marks.entryApplied(r.machine)
+		r.config.Observer.Applied(r.machine)
+	})
 	r.recordLevel(r.machine.Level())
 	if own != nil {
-		r.config.Proposer.Applied()
+		r.config.Proposer.Applied(batch.ID)
 	} else if _, ok := entry.Body.(fsm.Hello); ok {
 		r.config.Proposer.Reconcile(r.machine.Members())
 	}
 	r.advance(index)
+	r.config.Reclaimer.Resized(r.machine.State().Keys.Bytes())
+	r.config.ExpectDeadline(r.machine.State().NextDeadline())
 	return nil
 }
 
 // Skip passes over an entry that is Raft's own.
 func (r *Replica) Skip(index fsm.Index) {
-	r.mu.Lock()
-	r.machine.Skip(index)
-	r.mu.Unlock()
+	r.write(func() { r.machine.Skip(index) })
 	r.advance(index)
 }
 
-// EndRun follows each run of entries that were committed together.
-func (r *Replica) EndRun() {
-	r.config.Reclaimer.Resized(r.machine.State().Keys.Bytes())
-	r.config.ExpectDeadline(r.machine.State().NextDeadline())
+func (r *Replica) write(change func()) {
+	r.writing.Lock()
+	defer r.writing.Unlock()
+	r.access.beginWrite(func() (release func()) {
+		r.machine.Fork()
+		return r.config.Reclaimer.Hold()
+	})
+	change()
+	r.outlook.Store(r.machine.Outlook())
+	r.access.endWrite(r.machine.Reader())
 }
 
 func (r *Replica) recordLevel(reached level.Level) {
@@ -159,15 +193,15 @@ func (r *Replica) advance(index fsm.Index) {
 
 // ReportGap tells the Observer that it cannot count on having seen every event.
 func (r *Replica) ReportGap() {
-	r.mu.Lock()
-	defer r.mu.Unlock()
+	r.writing.Lock()
+	defer r.writing.Unlock()
 	r.config.Observer.EntriesSkipped()
 }
 
 // Freeze takes a snapshot, in constant time. release must be called once it has been used.
 func (r *Replica) Freeze() (snapshot *fsm.Snapshot, release func()) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
+	r.writing.Lock()
+	defer r.writing.Unlock()
 	return r.machine.Snapshot(), r.config.Reclaimer.Hold()
 }
 
@@ -179,14 +213,14 @@ func (r *Replica) Load(snapshot io.Reader) (install func(), _ error) {
 	}
 	r.recordLevel(machine.Level())
 	return func() {
-		r.mu.Lock()
-		if old := r.machine; old.Progress().Index > 0 {
-			r.config.Reclaimer.Discarded(0, old.State().Keys.Bytes())
-		}
-		r.machine = machine
-		r.config.Observer.EntriesSkipped()
-		r.config.Observer.Applied(machine)
-		r.mu.Unlock()
+		r.write(func() {
+			if old := r.machine; old.Progress().Index > 0 {
+				r.config.Reclaimer.Discarded(0, old.State().Keys.Bytes())
+			}
+			r.machine = machine
+			r.config.Observer.EntriesSkipped()
+			r.config.Observer.Applied(machine)
+		})
 		r.config.Proposer.Reconcile(machine.Members())
 		r.advance(machine.Progress().Index)
 	}, nil

@@ -3,12 +3,14 @@ package replica
 import (
 	"bytes"
 	"fmt"
+	"iter"
 	"math/rand/v2"
 	"slices"
 	"testing"
 
 	"github.com/latchkey-kv/latchkey/fsm"
 	"github.com/latchkey-kv/latchkey/fsm/level"
+	"github.com/latchkey-kv/latchkey/internal/logical"
 	"github.com/latchkey-kv/latchkey/internal/ticket"
 )
 
@@ -23,6 +25,7 @@ func (n *node) note(what ...any) { n.told = append(n.told, fmt.Sprint(what...)) 
 
 func (n *node) Applied(*fsm.Machine) { n.note("events") }
 func (n *node) EntriesSkipped()      { n.note("gap") }
+func (n *node) Resized(int64)        {}
 func (n *node) Hold() func()         { return func() {} }
 
 type proposer struct {
@@ -30,18 +33,19 @@ type proposer struct {
 	*node
 }
 
-func (p proposer) Incarnation() ticket.Incarnation  { return 1 }
-func (p proposer) Reconcile([]fsm.Member)           { p.note("reconcile") }
-func (p proposer) Claim(fsm.BatchID) []*fsm.Request { return []*fsm.Request{} }
-func (p proposer) Applied()                         { p.note("replies") }
-func (p proposer) Woken()                           {}
+func (p proposer) Incarnation() ticket.Incarnation          { return 1 }
+func (p proposer) Reconcile([]fsm.Member)                   { p.note("reconcile") }
+func (p proposer) Claim(fsm.BatchID) iter.Seq[*fsm.Request] { return slices.Values([]*fsm.Request{}) }
+func (p proposer) Applied(fsm.BatchID)                      { p.note("replies") }
+func (p proposer) Woken()                                   {}
 
 func newReplica() (*Replica, *node) {
 	n := &node{}
 	return New(Config{
 		Observer: n, Proposer: proposer{node: n}, Reclaimer: n, Random: rand.Uint64, NoteMaster: func(fsm.Master) {},
-		RecordLevel: func(reached level.Level) { n.note("level ", reached) },
-		Advanced:    func(index fsm.Index) { n.note("reads at ", index) },
+		RecordLevel:    func(reached level.Level) { n.note("level ", reached) },
+		ExpectDeadline: func(logical.Time) {},
+		Advanced:       func(index fsm.Index) { n.note("reads at ", index) },
 	}), n
 }
 

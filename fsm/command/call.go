@@ -47,10 +47,13 @@ type Call struct {
 	// Exceeded is the last error that this call, or any part of it, has given to Exceed.
 	Exceeded Error
 
-	random     rand.PCG
-	children   uint64
-	steps      int    // see Spend
-	lastSought string // see Find
+	random         rand.PCG
+	children       uint64
+	steps          int      // see Spend
+	work           int      // see Work
+	answeringSteps int      // see IfAnswering
+	ended          []string // see NoteEnded
+	lastSought     string   // see Find
 	// replyLimit, unless it is 0, bounds the reply that a script gets, even of a write.
 	replyLimit int64
 }
@@ -68,9 +71,18 @@ type Block struct {
 	Kind          *keyspace.Kind
 	Retry         []string
 	TimeoutMillis int64
-	// OnAnyChange runs it again also when one of Keys is deleted or holds another
-	// kind, for a command that must then fail rather than go on waiting.
-	OnAnyChange bool
+	// Share is set for a command that waits as a member of a stream's group.
+	Share *Share
+}
+
+// Share is what a blocked command would take of the entries that its group is yet to be given.
+type Share struct {
+	Group string
+	// Count is the most that it takes.
+	Count int64
+	// Supply counts those entries in a key's value, at least as far as is quick. If the group is
+	// not there, the command must be run again to fail.
+	Supply func(keyspace.Value) (entries int64, exists bool)
 }
 
 // Seed sets the call's randomness, from its entry's seed and its place there.

@@ -33,7 +33,7 @@ func runIfPermitted(c *Call) {
 			c.Fail(c.denialError())
 		}
 	}
-	c.Spec.Run(c)
+	runHandler(c)
 }
 
 // Caller returns the user who sent the command, or nil if that user has been deleted.

@@ -103,6 +103,11 @@ const (
 	// RunsTransaction runs queued commands as its parts. Only the parts are checked against the
 	// user's rights, since the command itself must end its watch whoever sends it.
 	RunsTransaction
+	// Renews extends the grant that its first two arguments name, by lock and owner, and
+	// changes nothing else. It need not wait for slow commands. See fsm.Forecast.
+	Renews
+	// EndsGrants can end or shorten the grants of the locks that it names.
+	EndsGrants
 )
 
 // Has reports whether the command has any of the flags.

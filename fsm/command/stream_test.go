@@ -90,7 +90,7 @@ func TestABlockedReadWaitsForWhatCameAfterItBegan(t *testing.T) {
 	cluster := fsmtest.New(t, fsm.NoObserver{})
 	cluster.Do("XADD", "s", "5-1", "a", "1")
 	_, block := cluster.Do("XREAD", "BLOCK", "250", "STREAMS", "s", "missing", "$", "$")
-	if block == nil || strings.Join(block.Keys, " ") != "s missing" || block.TimeoutMillis != 250 || block.OnAnyChange {
+	if block == nil || strings.Join(block.Keys, " ") != "s missing" || block.TimeoutMillis != 250 || block.Share != nil {
 		t.Fatalf("XREAD waits for %+v", block)
 	}
 	cluster.Do("XADD", "s", "6-1", "a", "2")
@@ -99,7 +99,7 @@ func TestABlockedReadWaitsForWhatCameAfterItBegan(t *testing.T) {
 	}
 
 	cluster.Do("XGROUP", "CREATE", "s", "g", "$")
-	if _, block = cluster.Do("XREADGROUP", "GROUP", "g", "ann", "BLOCK", "0", "STREAMS", "s", ">"); block == nil || !block.OnAnyChange {
+	if _, block = cluster.Do("XREADGROUP", "GROUP", "g", "ann", "BLOCK", "0", "STREAMS", "s", ">"); block == nil || block.Share == nil {
 		t.Errorf("XREADGROUP waits for %+v, and would not notice the stream's deletion", block)
 	}
 }

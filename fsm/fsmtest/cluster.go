@@ -6,6 +6,7 @@ import (
 	"bufio"
 	"bytes"
 	"math"
+	"slices"
 	"strings"
 
 	"github.com/latchkey-kv/latchkey/fsm"
@@ -115,7 +116,7 @@ func (c *Cluster) Run(cmd fsm.Command) (string, *command.Block) {
 	batch := &fsm.Batch{ID: fsm.BatchID{Incarnation: c.incarnation, Sequence: c.sequence + 1}}
 	if spec.Has(command.Write) {
 		batch.Commands = []fsm.Command{cmd}
-	} else if premature := c.answering.Read(request, c.now, uint64(c.index), math.MaxInt32); !premature {
+	} else if premature := c.answering.Reader().Read(request, c.now, uint64(c.index), math.MaxInt32); !premature {
 		return string(reply.Bytes()), request.Steps[0].Blocked
 	}
 	c.sequence++
@@ -132,7 +133,7 @@ func (c *Cluster) Append(body fsm.Body, own ...*fsm.Request) {
 	if err != nil {
 		c.t.Fatalf("decoding an entry: %v", err)
 	}
-	c.answering.Apply(c.index, 1, entry, own)
+	c.answering.Apply(c.index, 1, entry, slices.Values(own))
 	c.silent.Apply(c.index, 1, entry, nil)
 }
 

@@ -32,6 +32,7 @@ type Keyspace struct {
 	observer Observer
 
 	timersStarted int
+	succession    succession
 
 	journal     *journal // nil outside a transaction
 	idleJournal journal
@@ -57,7 +58,7 @@ func (s *Keyspace) Bytes() (total int64) {
 // Len returns the number of keys in all databases at an instant.
 func (s *Keyspace) Len(at *logical.Instant) (keys int) {
 	for _, db := range s.dbs {
-		keys += db.keys.Len() - db.ttls.CountDue(at.Passed)
+		keys += db.keys.Len() - s.countDue(db, at)
 	}
 	return keys
 }

@@ -46,7 +46,7 @@ func (v *View) Prefetch(count int, key func(i int) string) { v.db().keys.Prefetc
 // Len returns the number of keys, and of those that have a deadline.
 func (v *View) Len() (keys, expiring int) {
 	db := v.db()
-	due := db.ttls.CountDue(v.at.Passed)
+	due := v.space.countDue(db, v.at)
 	return db.keys.Len() - due, db.ttls.Len() - due
 }
 

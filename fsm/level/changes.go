@@ -17,6 +17,9 @@ const (
 	LargerScripts Change = 2
 	// UndoneScripts takes back all that a script has done, if a limit ends it.
 	UndoneScripts Change = 2
+	// BoundedBatches ends a batch with the command that brings its work to command.BatchWork.
+	// Its node sends the rest again, so other nodes' batches get their turns in between.
+	BoundedBatches Change = 2
 )
 
 // Changes to formats, and to what nodes ask of each other.
@@ -39,4 +42,7 @@ const (
 	// Generations has each data directory count its generations, by which the other nodes
 	// tell an old copy of it.
 	Generations Change = 2
+	// EarlyRenewals sends renewals in batches of their own, and answers them while the entries
+	// ahead of them are still being applied. A script that ends a grant then waits for a fence.
+	EarlyRenewals Change = 2
 )

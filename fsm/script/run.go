@@ -29,6 +29,8 @@ type Host interface {
 	// when a limit has ended the run.
 	Undo()
 	CanUndo() bool
+	// Spent is told how many steps the run has taken, however it ends.
+	Spent(steps int64)
 }
 
 // Meter counts a run's work. Its methods do not return once the budget is spent.
@@ -66,6 +68,7 @@ func (in Invocation) run(name string, body func(b *sandbox, keys, args lua.Value
 	s, canUndo := &b.state, in.Host.CanUndo()
 	var failure error
 	aborted := s.Run(in.Budget, func() {
+		defer func() { in.Host.Spent(s.Spent()) }()
 		var result lua.Value
 		if thrown := s.Protect(func() { result = body(b, listOf(s, in.Keys), listOf(s, in.Args)) }); thrown != nil {
 			text := thrownText(s, thrown)

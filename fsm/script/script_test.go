@@ -18,6 +18,7 @@ type emptyStore struct{}
 func (emptyStore) Call(_ []string, reply *resp.Writer, _ script.Meter) { reply.Null() }
 func (emptyStore) Permits([]string) (bool, error)                      { return true, nil }
 func (emptyStore) Undo()                                               {}
+func (emptyStore) Spent(int64)                                         {}
 func (emptyStore) CanUndo() bool                                       { return false }
 func (emptyStore) Log(int, string)                                     {}
 

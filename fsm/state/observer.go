@@ -27,6 +27,9 @@ type Observer interface {
 	MaxClients() int
 	// Marked asks the node to keep its state as this entry leaves it.
 	Marked(name string)
+	// AwaitFence is the one method that waits. A script has ended grants of these locks, and
+	// nobody may learn of that before the method returns. See fsm.Fence.
+	AwaitFence(names []string)
 	// Panicked reports a bug in a handler. Reads may call it side by side.
 	Panicked(command, trace string)
 }
@@ -63,6 +66,9 @@ func (NoObserver) MaxClients() int { return limits.Connections }
 
 // Marked does nothing.
 func (NoObserver) Marked(string) {}
+
+// AwaitFence does not wait.
+func (NoObserver) AwaitFence([]string) {}
 
 // Panicked does nothing.
 func (NoObserver) Panicked(string, string) {}

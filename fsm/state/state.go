@@ -74,6 +74,14 @@ func New(seed datastructs.Seed, founded logical.Unix, l level.Level, observer Ob
 	}
 }
 
+// Fork returns the State that writes go on in, in constant time. Reads that are using this one may go on.
+func (s *State) Fork() *State {
+	next := *s
+	next.Keys, next.Locks, next.Subscribers = s.Keys.Fork(), s.Locks.Fork(), s.Subscribers.Clone()
+	next.Scripts, next.Libraries, next.held = s.Scripts.Clone(), s.Libraries.Clone(), heldEvents{}
+	return &next // no read looks at the restores
+}
+
 // Upgrade raises the level, and with it the settings that there are.
 func (s *State) Upgrade(to level.Level) {
 	if to > s.Level {

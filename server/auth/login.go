@@ -13,7 +13,9 @@ import (
 type Conn interface {
 	// CatchUp waits for a read index, and then calls Settle.
 	CatchUp() error
-	// CatchUpToLogIn is CatchUp for a password that is about to be checked.
+	// CatchUpUsers is CatchUp for the changes to users alone.
+	CatchUpUsers() error
+	// CatchUpToLogIn is CatchUpUsers for a password that is about to be checked.
 	CatchUpToLogIn() error
 	LogDenial(*acl.Denial)
 }
@@ -92,13 +94,17 @@ func (l *Login) Authorize(cmd local.Command, args []string) command.Error {
 	}
 	needsLatest := cmd.Is(local.Operation) || (!l.who.confirmed && l.needsConfirming(cmd, args))
 	if needsLatest && l.User() != nil {
-		if err := l.conn.CatchUp(); err != nil {
+		catchUp := l.conn.CatchUpUsers
+		if cmd.Is(local.Operation) {
+			catchUp = l.conn.CatchUp
+		}
+		if err := catchUp(); err != nil {
 			return local.ErrorOf(err)
 		}
 	}
 	denial, err := l.Judge(cmd.Spec, args)
 	if denial != nil { // the replica may lack a right that has been given
-		if err := l.conn.CatchUp(); err != nil {
+		if err := l.conn.CatchUpUsers(); err != nil {
 			return local.ErrorOf(err)
 		}
 		denial, err = l.Judge(cmd.Spec, args)

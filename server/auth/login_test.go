@@ -35,6 +35,7 @@ func (f *fixture) CatchUp() error {
 	return nil
 }
 
+func (f *fixture) CatchUpUsers() error          { return f.CatchUp() }
 func (f *fixture) CatchUpToLogIn() error        { return f.CatchUp() }
 func (f *fixture) LogDenial(denial *acl.Denial) { f.logged = append(f.logged, denial.Object) }
 

@@ -53,6 +53,15 @@ func (wr *Waiter) Register(step *fsm.Step) {
 	wr.waits.add(w)
 }
 
+// ReadAgain ends the wait that the last read has begun, if any, since a change may have come before it.
+func (wr *Waiter) ReadAgain() {
+	if w := wr.registered; w != nil {
+		wr.waits.mu.Lock()
+		defer wr.waits.mu.Unlock()
+		wr.waits.settle(w, Outcome{ReadAgain: true})
+	}
+}
+
 // Take returns the wait that the last request has begun, or nil. It returns each wait once.
 func (wr *Waiter) Take() (w *Wait) {
 	w, wr.registered = wr.registered, nil
@@ -116,4 +125,4 @@ func (w *Wait) Outcome() *Outcome {
 	return w.outcome
 }
 
-func (w *Wait) isTaker() bool { return w.Step.IsLogged() && !w.Block.OnAnyChange }
+func (w *Wait) isTaker() bool { return w.Step.IsLogged() && w.Block.Share == nil }

@@ -56,7 +56,8 @@ type place struct {
 }
 
 // line is the waits for one key, oldest first. A taker removes at least one element, so
-// no more takers are tried than the key has elements. All the watchers are tried.
+// no more takers are tried than the key has elements. The watchers read a stream. They are all
+// tried, but of those that share its entries no more than there are entries for.
 type line struct {
 	takers, watchers list.List
 	changed          bool
@@ -130,7 +131,7 @@ func (ws *Waits) CountKeys() (all, onDeletion int) {
 	defer ws.mu.Unlock()
 	for _, l := range ws.lines {
 		for e := l.watchers.Front(); e != nil; e = e.Next() {
-			if e.Value.(*Wait).Block.OnAnyChange {
+			if e.Value.(*Wait).Block.Share != nil {
 				onDeletion++
 				break
 			}
@@ -212,12 +213,37 @@ func (l *line) satisfiedBy(value keyspace.Value) (ready []*Wait) {
 			ready = append(ready, w)
 		}
 	}
+	left := supplies{}
 	for e := l.watchers.Front(); e != nil; e = e.Next() {
-		if w := e.Value.(*Wait); w.Block.Kind == value.Kind || w.Block.OnAnyChange {
+		w := e.Value.(*Wait)
+		if share := w.Block.Share; (share == nil && w.Block.Kind == value.Kind) || (share != nil && left.serve(w, value)) {
 			ready = append(ready, w)
 		}
 	}
 	return ready
+}
+
+// supplies has how many of a stream's entries each group has left, once its older waits are served.
+type supplies map[string]int64
+
+func (left supplies) serve(w *Wait, value keyspace.Value) bool {
+	share := w.Block.Share
+	supply, isCounted := left[share.Group]
+	if isCounted && supply <= 0 {
+		return false
+	}
+	if !isCounted {
+		var exists bool
+		if supply, exists = share.Supply(value); !exists {
+			return true // the wait must fail
+		}
+	}
+	isServed := supply > 0 && !w.waiter.client.IsKilled()
+	if isServed {
+		supply -= share.Count
+	}
+	left[share.Group] = supply
+	return isServed
 }
 
 // RetryAll tries every wait for a key, after changes have been missed.
@@ -289,7 +315,7 @@ func (ws *Waits) tried(w *Wait, end *Outcome) {
 		return
 	}
 	ws.remove(w)
-	if w.isTaker() {
+	if w.Step.IsLogged() {
 		// Serve has counted on it to take an element of each of its keys, and it may have left some.
 		for p := range w.places {
 			ws.mark(p)

@@ -3,8 +3,8 @@ package blocking
 import (
 	"errors"
 	"testing"
-	"time"
 	"testing/synctest"
+	"time"
 
 	"github.com/latchkey-kv/latchkey/cluster"
 	"github.com/latchkey-kv/latchkey/fsm"
@@ -115,4 +115,32 @@ func TestAWaitThatTimesOutStillGetsWhatItsTryHasPopped(t *testing.T) {
 	if end := first.Outcome(); end == nil || string(end.Reply) != "*2\r\n$4\r\njobs\r\n$1\r\na\r\n" || f.Len() != 2 {
 		t.Errorf("it has ended with %+v, and %d are blocked", end, f.Len())
 	}
+}
+
+func TestOnlyAsManyOfAGroupAreTriedAsCanBeServed(t *testing.T) {
+	f := &fixture{node: node{replica: fsmtest.New(t, fsm.NoObserver{})}, Waits: New()}
+	f.Node = &f.node
+	f.replica.Do("xgroup", "create", "s", "one", "$", "mkstream")
+	f.replica.Do("xgroup", "create", "s", "all", "$")
+	for _, group := range []string{"one", "all", "one", "all", "one"} {
+		waiter := f.NewWaiter(&client{})
+		f.replica.Hooks.Registrar = waiter
+		f.replica.Do("xreadgroup", "group", group, "c", "count", map[string]string{"one": "1", "all": "0"}[group], "block", "0", "streams", "s", ">")
+		f.waits = append(f.waits, waiter.Take())
+	}
+	f.replica.Hooks.Registrar = nil
+	change := func(args ...string) {
+		f.replica.Do(args...)
+		f.KeyChanged(0, "s")
+		f.Serve(f.replica.Machine())
+	}
+	change("xadd", "s", "*", "f", "v")
+	f.expectTrying(t, true, true, false, false, false)
+	change("xadd", "s", "*", "f", "v")
+	f.expectTrying(t, true, true, true, false, false)
+
+	f.failed(f.waits[0], cluster.ErrTryAgain) // its entry goes to the next in line
+	f.expectTrying(t, false, true, true, false, true)
+	change("xgroup", "destroy", "s", "all")
+	f.expectTrying(t, false, true, true, true, true)
 }

@@ -3,6 +3,7 @@ package info
 
 import (
 	"slices"
+	"time"
 
 	"github.com/latchkey-kv/latchkey/cluster"
 	"github.com/latchkey-kv/latchkey/cluster/storage"
@@ -50,8 +51,15 @@ type Sources struct {
 type Session struct {
 	*Sources
 	Reply local.Reply
-	// Conn.DismissProbe closes the connection after its reply, unless it has been used for data.
-	Conn interface{ DismissProbe() }
+	Conn  Conn
+}
+
+// Conn is the connection that asks.
+type Conn interface {
+	// DismissProbe closes it after its reply, unless it has been used for data.
+	DismissProbe()
+	// NoteWait leaves some time out of the command's.
+	NoteWait(took time.Duration)
 }
 
 // Rows returns the commands.
@@ -100,6 +108,7 @@ func info(c Session, args []string) command.Error {
 			s.write(c.Sources, &r)
 		}
 	}
+	c.Conn.NoteWait(r.waited)
 	c.Reply.Verbatim("txt", r.String())
 	// HAProxy takes an answer without role:master for an unfinished one, and waits out its timeout
 	// unless the connection closes. That would double the time in which it finds a node down.

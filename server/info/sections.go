@@ -20,7 +20,19 @@ import (
 )
 
 // report is the text of INFO.
-type report struct{ strings.Builder }
+type report struct {
+	strings.Builder
+	// waited is the time spent waiting for the replica.
+	waited time.Duration
+}
+
+func (r *report) inspect(node Node, look func(*fsm.Machine)) {
+	began := time.Now()
+	node.Inspect(func(m *fsm.Machine, _ logical.Time) {
+		r.waited += time.Since(began)
+		look(m)
+	})
+}
 
 func (r *report) heading(title string) {
 	if r.Len() > 0 {
@@ -77,7 +89,7 @@ func (s *Sources) memorySection(r *report) {
 	reclaimed := s.Node.Status().Reclaim
 	r.size("used_memory", process.HeapBytes())
 	r.size("used_memory_rss", process.ResidentBytes())
-	s.Node.Inspect(func(m *fsm.Machine, _ logical.Time) {
+	r.inspect(s.Node, func(m *fsm.Machine) {
 		state := m.State()
 		libraries, functions := state.Libraries.Len()
 		r.number("used_memory_dataset", state.Keys.Bytes())
@@ -179,14 +191,14 @@ func (s *Sources) raftSection(r *report) {
 }
 
 func (s *Sources) locksSection(r *report) {
-	s.Node.Inspect(func(m *fsm.Machine, _ logical.Time) {
+	r.inspect(s.Node, func(m *fsm.Machine) {
 		r.count("locks_held", m.State().Locks.Held())
 		r.count("lock_waiters", m.State().Locks.Waiters())
 	})
 }
 
 func (s *Sources) keyspaceSection(r *report) {
-	s.Node.Inspect(func(m *fsm.Machine, _ logical.Time) {
+	r.inspect(s.Node, func(m *fsm.Machine) {
 		for db := range limits.Databases {
 			view := m.View(db)
 			if keys, expiring := view.Len(); keys > 0 {

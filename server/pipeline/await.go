@@ -14,7 +14,7 @@ import (
 func (p *Pipeline) await(w *blocking.Wait) {
 	end := p.sleep(w)
 	if end.ReadAgain {
-		p.request.Steps, p.writes = []fsm.Step{w.Step}, false
+		p.steps = []fsm.Step{w.Step}
 		return
 	}
 	if p.conn.IsGone() || errors.Is(end.Err, cluster.ErrWithdrawn) {

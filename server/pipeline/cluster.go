@@ -12,7 +12,8 @@ import (
 type Node interface {
 	CatchUpWithin(timeout time.Duration) (logical.Time, error)
 	CatchUpOnce() (logical.Time, error)
-	Read(request *fsm.Request, at logical.Time, maxBytes int) (premature bool)
+	CatchUpUsers(timeout time.Duration) error
+	Read(timeout time.Duration, request *fsm.Request, at logical.Time, maxBytes int) (premature bool, _ error)
 	Submit(timeout time.Duration, hasLeft func() bool, request *fsm.Request, done func(error))
 	SubmitUntilApplied(command fsm.Command)
 	IsCutOff() bool
@@ -34,10 +35,20 @@ type waited struct {
 // CatchUp answers the commands so far, and then waits until the replica has every write
 // that was acknowledged anywhere before the call.
 func (p *Pipeline) CatchUp() error {
+	return p.catchUp(func(timeout time.Duration) error {
+		_, err := p.shared.Node.CatchUpWithin(timeout)
+		return err
+	})
+}
+
+// CatchUpUsers is CatchUp for the changes to users alone, so it does not wait for a slow command.
+func (p *Pipeline) CatchUpUsers() error { return p.catchUp(p.shared.Node.CatchUpUsers) }
+
+func (p *Pipeline) catchUp(wait func(timeout time.Duration) error) error {
 	p.Execute()
 	err := p.failure
 	if err == nil {
-		_, err = p.awaitReadIndex()
+		err = p.WaitForCluster(wait)
 	}
 	if err != nil {
 		p.FailWhatFollows()
@@ -55,8 +66,8 @@ func (p *Pipeline) awaitReadIndex() (at logical.Time, err error) {
 	return at, err
 }
 
-// submit runs the steps through the log. hasLeft is as for cluster.Node.Submit.
-func (p *Pipeline) submit(hasLeft func() bool) error {
+// submit runs a request through the log. hasLeft is as for cluster.Node.Submit.
+func (p *Pipeline) submit(hasLeft func() bool, request *fsm.Request) error {
 	node := p.shared.Node
 	// While this node is cut off another master may be named, and the client may take its
 	// commands there. So they are not proposed until the node is back, and the client still here.
@@ -66,7 +77,7 @@ func (p *Pipeline) submit(hasLeft func() bool) error {
 		}
 	}
 	return p.WaitForCluster(func(timeout time.Duration) error {
-		node.Submit(timeout, hasLeft, &p.request, p.onResult)
+		node.Submit(timeout, hasLeft, request, p.onResult)
 		return <-p.done
 	})
 }
@@ -78,13 +89,18 @@ func (p *Pipeline) WaitForCluster(wait func(timeout time.Duration) error) error 
 	if p.conn.IsDismissed() && node.IsCutOff() {
 		return cluster.ErrTryAgain
 	}
-	timeout := node.RequestTimeout()
-	shortest := timeout / 10 // enough for a cluster that has just come back
 	began, before := p.recorder.Uptime(), node.Leaderless()
-	err := wait(max(timeout-used.byCommand-used.leaderless, shortest))
+	err := wait(p.timeLeft())
 	took := p.recorder.Uptime() - began
 	leaderless := min(node.Leaderless()-before, took)
 	used.leaderless += leaderless
 	used.byCommand += took - leaderless
+	p.recorder.Waited += took
 	return err
+}
+
+func (p *Pipeline) timeLeft() time.Duration {
+	timeout := p.shared.Node.RequestTimeout()
+	shortest := timeout / 10 // enough for a cluster that has just come back
+	return max(timeout-p.waited.byCommand-p.waited.leaderless, shortest)
 }

@@ -1,6 +1,7 @@
 package pipeline
 
 import (
+	"cmp"
 	"errors"
 	"slices"
 	"time"
@@ -9,6 +10,7 @@ import (
 	"github.com/latchkey-kv/latchkey/fsm"
 	"github.com/latchkey-kv/latchkey/fsm/command"
 	"github.com/latchkey-kv/latchkey/fsm/command/connection"
+	"github.com/latchkey-kv/latchkey/internal/logical"
 	"github.com/latchkey-kv/latchkey/internal/ticket"
 	"github.com/latchkey-kv/latchkey/server/socket"
 )
@@ -19,11 +21,10 @@ const slowGrant = 100 * time.Millisecond
 
 // Execute gives every step of the run its reply, and begins a new run.
 func (p *Pipeline) Execute() {
-	steps := p.request.Steps
+	steps := p.steps
 	if len(steps) == 0 {
 		return
 	}
-	p.request.Tracker = p.session.Tracker()
 	p.Waiter.Protocol, p.Waiter.ConfirmsLogin = p.conn.Reply.Protocol, !p.StaleReads
 	for !p.IsEmpty() {
 		p.runSteps()
@@ -33,68 +34,101 @@ func (p *Pipeline) Execute() {
 		}
 	}
 	clear(steps)
-	p.request.Steps, p.bytes, p.reads, p.writes, p.blockedUntil = steps[:0], 0, 0, false, time.Time{}
+	p.steps, p.bytes, p.reads, p.writes, p.blockedUntil = steps[:0], 0, 0, false, time.Time{}
 	p.conn.FlushIfLarge()
 }
 
-// runSteps takes the steps off the run as they are answered.
+// runSteps answers the steps of the run, of which only the last can block.
 func (p *Pipeline) runSteps() {
-	err := p.failure
-	if err == nil && !p.writes {
-		err = p.read()
-	}
-	if err == nil && !p.IsEmpty() {
-		err = p.propose()
-	}
-	if err != nil {
-		p.failSteps(err)
-	}
-}
-
-// read runs steps at one read index. It leaves those that must ride in the log.
-func (p *Pipeline) read() error {
-	catchUp := p.awaitReadIndex
-	if p.StaleReads {
-		p.conn.NeedsLeader.Store(false)
-		catchUp = p.shared.Node.CatchUpOnce
-	}
-	at, err := catchUp()
-	for premature := false; err == nil && !premature && !p.IsEmpty(); {
-		premature = p.shared.Node.Read(&p.request, at, socket.ChunkBytes)
-		p.takeResults()
-		p.conn.FlushIfLarge()
-		if p.conn.IsKilled() {
-			p.request.Steps = nil
+	// Once the replica has had a read index or an entry, it is fit for all the reads of the run.
+	var at logical.Time
+	for isCaughtUp := false; !p.IsEmpty(); {
+		var err error
+		count := p.turns.logged(p.steps)
+		switch {
+		case p.failure != nil:
+			err = p.failure
+		case count > 0:
+			at = 0
+			isCaughtUp, err = p.propose(count)
+		case !isCaughtUp:
+			isCaughtUp = true
+			at, err = p.catchUpToRead()
+		default:
+			err = p.read(&at)
+		}
+		if err != nil {
+			p.failSteps(cmp.Or(count, len(p.steps)), err)
 		}
 	}
-	return err
 }
 
-// propose runs the steps through the log. Only the last can wait or grant. If it
-// does, it is withdrawn or undone once its client has left, and the others still run.
-func (p *Pipeline) propose() error {
-	if p.writes {
-		p.conn.NoteWrites()
+func (p *Pipeline) catchUpToRead() (logical.Time, error) {
+	if p.StaleReads {
+		p.conn.NeedsLeader.Store(false)
+		return p.shared.Node.CatchUpOnce()
 	}
-	steps := p.request.Steps
-	last := &steps[len(steps)-1]
+	return p.awaitReadIndex()
+}
+
+// read runs some of the reads at the front of the run. It sets their time to 0, which
+// is that of the last entry, if it has had to log one.
+func (p *Pipeline) read(at *logical.Time) error {
+	r, node := &p.request, p.shared.Node
+	r.Steps, r.Tracker = p.steps, p.session.Tracker()
+	if write := slices.IndexFunc(p.steps, func(s fsm.Step) bool { return s.IsLogged() }); write >= 0 {
+		r.Steps = p.steps[:write]
+	}
+	giveBack := func() {}
+	if p.turns.mayBeLong(r.Steps) {
+		giveBack = p.shared.Cores.take(p.timeLeft())
+	}
+	premature, err := node.Read(p.timeLeft(), r, *at, socket.ChunkBytes)
+	giveBack()
+	if err != nil {
+		return err
+	}
+	if r.IsOutdated {
+		p.Waiter.ReadAgain()
+	}
+	p.takeResults()
+	p.conn.FlushIfLarge()
+	if p.conn.IsKilled() {
+		p.steps = nil
+	} else if premature {
+		*at = 0
+		return p.submit(nil, &fsm.Request{Steps: make([]fsm.Step, 1)})
+	}
+	return nil
+}
+
+// propose runs the first steps through the log. Only the run's last can wait or grant. If it
+// does, it is withdrawn or undone once its client has left, and the others still run.
+func (p *Pipeline) propose(count int) (isApplied bool, _ error) {
+	p.conn.NoteWrites()
+	r, last := &p.request, &p.steps[count-1]
+	r.Steps, r.Tracker = p.steps[:count], nil
+	if !r.OnlyRenews() { // else it changes no key, and may be answered beside another's write
+		r.Tracker = p.session.Tracker()
+	}
 	var hasLeft func() bool
 	if last.Spec != nil && last.Spec.Has(command.Blocking) {
 		hasLeft = p.hasGivenUp
 	}
-	switch err := p.submit(hasLeft); {
+	switch err := p.submit(hasLeft, r); {
 	case errors.Is(err, cluster.ErrWithdrawn):
 		p.conn.MarkGone()
-		p.request.Steps = steps[:len(steps)-1]
-		return nil // the caller runs the rest
+		p.steps = p.steps[:count-1]
+		return false, nil // the caller runs the rest
 	case err != nil:
-		return err
-	case hasLeft != nil && last.Ticket != 0 && last.Blocked == nil && hasLeft():
+		return false, err
+	case hasLeft != nil && r.Ran == count && last.Ticket != 0 && last.Blocked == nil && hasLeft():
 		p.conn.Kill() // the client must not be told of a grant that is taken back
 		p.cancel(last)
 	}
+	p.turns.noteWrites(r)
 	p.takeResults()
-	return nil
+	return true, nil
 }
 
 // hasGivenUp may be called by any goroutine.
@@ -103,12 +137,16 @@ func (p *Pipeline) hasGivenUp() bool { return p.conn.Idle() > slowGrant && p.con
 // takeResults takes the steps that have run off the run, and acts on their effects.
 func (p *Pipeline) takeResults() {
 	r, effects := &p.request, p.request.Effects
-	ran, isPostponed := r.Steps[:r.Ran], r.Postponed
-	r.Steps, r.Postponed = r.Steps[r.Ran:], false
+	ran, isPostponed := p.steps[:r.Ran], r.Postponed
+	p.steps, r.Postponed = p.steps[r.Ran:], false
 	if effects.Users != nil && !p.StaleReads { // the steps have come through a read index or the log
 		p.session.SettleLogin(effects.Users)
 	}
+	if len(ran) > 0 {
+		p.waited.byCommand = 0
+	}
 	p.recorder.Record(effects)
+	p.turns.noteReads(effects.Calls)
 	for i := 0; p.conn.IsHeld && i < len(effects.Calls); i++ {
 		if effects.Calls[i].IsQueued {
 			p.replyEnds = append(p.replyEnds, effects.Calls[i].ReplyEnd)
@@ -124,20 +162,20 @@ func (p *Pipeline) takeResults() {
 // awaitRoom waits until there is room for the reply of a read that has been postponed.
 func (p *Pipeline) awaitRoom() {
 	wanted := p.budget.wanted
-	p.budget.wanted, p.writes = 0, false
+	p.budget.wanted = 0
 	if !p.conn.IsHeld {
 		p.conn.Flush()
 	}
 	p.conn.AwaitRoom(wanted)
 	if p.conn.IsKilled() {
-		p.request.Steps = nil
+		p.steps = nil
 	}
 }
 
-// failSteps answers the run with an error.
-func (p *Pipeline) failSteps(err error) {
-	for i := range p.request.Steps {
-		step := &p.request.Steps[i]
+// failSteps answers the first steps with an error, and has the rest fail too.
+func (p *Pipeline) failSteps(count int, err error) {
+	for i := range count {
+		step := &p.steps[i]
 		if step.Spec == nil {
 			p.conn.Reply.Raw(step.Answer)
 			continue
@@ -148,7 +186,7 @@ func (p *Pipeline) failSteps(err error) {
 			p.cancel(step)
 		}
 	}
-	p.request.Steps = nil
+	p.steps = p.steps[count:]
 	p.FailWhatFollows()
 }
 

@@ -1,8 +1,8 @@
 // Package pipeline has one connection's commands run by the state machine, and answers them in order.
 //
 // The commands that have arrived together are gathered into a run. A run of reads is served
-// at one read index, and a run with a write goes through the log as a whole. The state machine
-// writes the replies and records the other effects, and the connection's own goroutine then
+// at one read index, and a run with a write goes through the log, as a whole unless it is slow. The state
+// machine writes the replies and records the other effects, and the connection's own goroutine then
 // acts on those: it counts and logs the calls, settles the login, and delivers messages.
 package pipeline
 
@@ -38,6 +38,7 @@ type Shared struct {
 	Table    *command.Table
 	Settings *settings.Live
 	Waits    *blocking.Waits
+	Cores    Cores
 	// Stopping ends when the server begins to stop.
 	Stopping context.Context
 
@@ -67,12 +68,14 @@ type Pipeline struct {
 	session  Session
 	recorder *stats.Recorder
 
-	// request has the steps of the run, and args holds their arguments.
+	// steps is what is left of the run, and args holds their arguments. request has those that are running.
+	steps        []fsm.Step
 	request      fsm.Request
 	args         []string
 	bytes, reads int
 	writes       bool
 	budget       budget
+	turns        turns
 	// replyEnds is where each reply ends within that of a transaction, while the replies are held.
 	replyEnds []int
 
@@ -89,6 +92,7 @@ type Pipeline struct {
 // New returns the Pipeline of a new connection.
 func New(shared *Shared, conn *socket.Conn, session Session, recorder *stats.Recorder) *Pipeline {
 	p := &Pipeline{Waiter: shared.Waits.NewWaiter(conn), shared: shared, conn: conn, session: session, recorder: recorder}
+	p.turns.writes = RunSteps
 	p.budget = budget{request: &p.request, account: conn.Account, settings: shared.Settings}
 	p.request.Reply, conn.Reply.Meter = &conn.Reply, p.budget.grow
 	p.request.Effects = &fsm.Effects{Clock: recorder.Uptime}
@@ -112,7 +116,7 @@ func (p *Pipeline) Next(isLoggedIn bool) (args []string, err error) {
 }
 
 // IsEmpty reports whether the run has no steps.
-func (p *Pipeline) IsEmpty() bool { return len(p.request.Steps) == 0 }
+func (p *Pipeline) IsEmpty() bool { return len(p.steps) == 0 }
 
 // Drained notes that every whole request received so far has been answered. If part of
 // another has come, the pipeline goes on, and so does its failure.
@@ -125,11 +129,13 @@ func (p *Pipeline) Drained() {
 
 // IsOversized reports whether Shrink would free much.
 func (p *Pipeline) IsOversized() bool {
-	return max(cap(p.request.Steps), cap(p.request.Effects.Calls), cap(p.args)/8) > restingSteps
+	return max(cap(p.steps), cap(p.request.Effects.Calls), cap(p.args)/8) > restingSteps
 }
 
 // Shrink gives back the room of an empty run.
-func (p *Pipeline) Shrink() { p.request.Steps, p.request.Effects.Calls, p.args = nil, nil, nil }
+func (p *Pipeline) Shrink() {
+	p.steps, p.request.Steps, p.request.Effects.Calls, p.args = nil, nil, nil, nil
+}
 
 // NewTicket returns a serial under which a command can leave something in the state machine.
 func (p *Pipeline) NewTicket() ticket.Serial { return ticket.Serial(p.shared.lastTicket.Add(1)) }
@@ -180,9 +186,9 @@ func (p *Pipeline) readsAmongWrites() int {
 }
 
 func (p *Pipeline) addStep(step fsm.Step, bytes int) {
-	p.request.Steps = append(p.request.Steps, step)
+	p.steps = append(p.steps, step)
 	p.bytes += bytes
-	if p.bytes >= RunBytes || len(p.request.Steps) >= RunSteps {
+	if p.bytes >= RunBytes || len(p.steps) >= RunSteps {
 		p.Execute()
 	}
 }

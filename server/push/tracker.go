@@ -111,6 +111,13 @@ func (t *Tracker) Read(owner *Mailbox, key string) {
 	t.readBytes += len(key)
 }
 
+// Invalidate tells those who have read a key that it may have changed.
+func (t *Tracker) Invalidate(key string) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.invalidate(key, nil)
+}
+
 // setWriter names the owner whose command is about to be applied, or nil.
 func (t *Tracker) setWriter(owner *Mailbox) {
 	t.mu.Lock()

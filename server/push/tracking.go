@@ -68,7 +68,13 @@ func (t *options) Track(call *command.Call) {
 	if isExcluded || call.Spec.Has(command.Write) || call.Spec.Has(command.RunsScript) {
 		return
 	}
-	read := func(key string) { t.tracker.Read(t.Owner, key) }
+	keys := call.State.Keys
+	read := func(key string) {
+		t.tracker.Read(t.Owner, key)
+		if keys.IsOutdated() { // asked second, so no change is missed
+			t.tracker.Invalidate(key)
+		}
+	}
 	for _, position := range call.Spec.Keys.Positions(call.Args) {
 		call.State.InTurn(read, call.Args[position])
 	}

@@ -24,6 +24,8 @@ type Recorder struct {
 	*Stats
 	Client   Client
 	Settings interface{ Get() *state.Settings }
+	// Waited is how long the present command has waited for the cluster or the replica.
+	Waited time.Duration
 }
 
 // Record takes in what the state machine did for the client.
@@ -69,14 +71,32 @@ func (r *Recorder) record(call *fsm.Call, slowLogMicros int64) {
 		return
 	}
 	r.Called(call.Spec.Name, 1, call.Took, call.ErrorCode != "")
-	if slowLogMicros < 0 || call.Took.Microseconds() < slowLogMicros {
-		return
+	if isSlow(call.Took, slowLogMicros) {
+		r.SlowLog.addCall(call, r.Client.Address(), r.Client.Name(), r.Settings.Get().SlowLogLen)
 	}
-	slow := SlowCall{At: time.Now(), Took: call.Took, Args: call.Args, Address: r.Client.Address(), Name: r.Client.Name()}
+}
+
+// RanElsewhere logs a command that was slow on this node's replica, though another node has
+// its client. That node's address and name stand for the client's.
+func (s *Stats) RanElsewhere(from fsm.Hello, call fsm.Call, settings *state.Settings) {
+	if call.Spec.Has(command.RunsTransaction) {
+		call.Args = []string{"EXEC"}
+	}
+	if isSlow(call.Took, settings.SlowLogMicros) {
+		s.SlowLog.addCall(&call, from.Address, "node:"+from.Node, settings.SlowLogLen)
+	}
+}
+
+func isSlow(took time.Duration, slowLogMicros int64) bool {
+	return slowLogMicros >= 0 && took.Microseconds() >= slowLogMicros
+}
+
+func (l *SlowLog) addCall(call *fsm.Call, address, name string, keep int64) {
+	slow := SlowCall{At: time.Now(), Took: call.Took, Args: call.Args, Address: address, Name: name}
 	if secret := call.Spec.SecretFrom; secret > 0 {
 		slow.Args = slices.Concat(call.Args[:secret], []string{"(redacted)"})
 	}
-	r.SlowLog.Add(slow, r.Settings.Get().SlowLogLen)
+	l.Add(slow, keep)
 }
 
 // Denied logs that the client was denied something a number of times.

@@ -169,6 +169,9 @@ func (w *workload) scriptTrials() []trial {
 				w.t.Errorf("the function failed: %s", reply.Text)
 			}
 		}},
+		{"a pipeline of slow scripts", func(via *harness.Node) {
+			w.send(via, slices.Repeat([][]string{{"EVAL", "for i = 1, 4000000 do end return redis.call('INCR', 'turns')", "0"}}, 4)...)
+		}},
 		{"calls of Lua's libraries", func(via *harness.Node) { w.keep(via, "default", keepLibraryResults) }},
 	}
 	scripts := slices.Clone(pastOtherLimits)

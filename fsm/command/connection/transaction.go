@@ -1,6 +1,7 @@
 package connection
 
 import (
+	"iter"
 	"strconv"
 
 	"github.com/latchkey-kv/latchkey/fsm/command"
@@ -98,12 +99,8 @@ func exec(c *command.Call) {
 // queuedCommands unpacks a transaction, and refuses the whole of it if any
 // command could not start.
 func queuedCommands(c *command.Call) (commands []queued) {
-	for rest := c.Args[2:]; len(rest) > 0; {
-		argc, ok := resp.ParseInt(rest[0])
-		if !ok || argc < 1 || argc >= int64(len(rest)) {
-			c.Failf(execAborted, command.ErrSyntax)
-		}
-		args := rest[1 : 1+argc : 1+argc]
+	unread := len(c.Args) - 2
+	for args := range Parts(c.Args) {
 		spec, err := c.Table.Lookup(args)
 		if err != "" {
 			c.Failf(execAborted, err)
@@ -111,9 +108,25 @@ func queuedCommands(c *command.Call) (commands []queued) {
 		if spec.Has(command.Grows) && c.State.IsOutOfMemory() {
 			c.Failf(execAborted, command.ErrOOM)
 		}
-		commands, rest = append(commands, queued{spec, args}), rest[1+argc:]
+		commands, unread = append(commands, queued{spec, args}), unread-1-len(args)
+	}
+	if unread > 0 {
+		c.Failf(execAborted, command.ErrSyntax)
 	}
 	return commands
+}
+
+// Parts yields the commands in the Args of a Transaction, as far as they are well formed.
+func Parts(transaction []string) iter.Seq[[]string] {
+	return func(yield func([]string) bool) {
+		for rest := transaction[2:]; len(rest) > 0; {
+			argc, ok := resp.ParseInt(rest[0])
+			if !ok || argc < 1 || argc >= int64(len(rest)) || !yield(rest[1:1+argc:1+argc]) {
+				return
+			}
+			rest = rest[1+argc:]
+		}
+	}
 }
 
 // SelectedDB returns the database that a command switches to, if it is a SELECT

@@ -19,11 +19,11 @@ func Rows() []command.Spec {
 			Syntax: "name " + acquireSyntax, Summary: "Takes a lock for ttl milliseconds, and gives its fencing token."},
 		{Name: "lock.acquireall", Arity: -5, Flags: changes | command.Blocking, Keys: countedLocks, Cost: changeCost, Run: lockAcquire, Cancel: lockCancel,
 			Syntax: "count name [name ...] " + acquireSyntax, Summary: "Takes several locks under one token, or none of them."},
-		{Name: "lock.renew", Arity: 4, Flags: changes | command.Fast, Keys: oneLock, Cost: changeCost, Run: lockRenew,
+		{Name: "lock.renew", Arity: 4, Flags: changes | command.Renews | command.Fast, Keys: oneLock, Cost: changeCost, Run: lockRenew,
 			Syntax: "name owner ttl", Summary: "Makes a lease last at least ttl milliseconds more."},
-		{Name: "lock.release", Arity: -3, Flags: changes | command.Fast, Keys: oneLock, Cost: changeCost, Run: lockRelease,
+		{Name: "lock.release", Arity: -3, Flags: changes | command.EndsGrants | command.Fast, Keys: oneLock, Cost: changeCost, Run: lockRelease,
 			Syntax: "name owner [HOLD id] [TOKEN token] [AFTER milliseconds]", Summary: "Gives up a hold on a lock, now or after a time, or a place in its queue."},
-		{Name: "lock.break", Arity: -2, Flags: changes | command.Admin, Category: command.CategoryAdmin, Keys: oneLock, Cost: changeCost, Run: lockBreak,
+		{Name: "lock.break", Arity: -2, Flags: changes | command.EndsGrants | command.Admin, Category: command.CategoryAdmin, Keys: oneLock, Cost: changeCost, Run: lockBreak,
 			Syntax: "name [TOKEN token]", Summary: "Ends a lock's grants, whoever holds them, and serves its queue."},
 		{Name: "lock.guard", Arity: -4, Flags: command.Write, Keys: oneLock, GuardedAt: 3, Run: lockGuard,
 			Syntax: "name token command [arg ...]", Summary: "Runs a command only if the token holds the lock."},
@@ -77,11 +77,16 @@ func lockRelease(c *command.Call) {
 			afterMillis = lockMillis(c, "AFTER", 0, value)
 		}
 	}
+	var isReleased bool
 	if afterMillis > 0 {
-		c.Reply.Bool01(c.State.Locks.ReleaseAfter(name, owner, hold, token, afterMillis, c.At))
+		isReleased = c.State.Locks.ReleaseAfter(name, owner, hold, token, afterMillis, c.At)
 	} else {
-		c.Reply.Bool01(c.State.Locks.Release(name, owner, hold, token, c.At))
+		isReleased = c.State.Locks.Release(name, owner, hold, token, c.At)
 	}
+	if isReleased {
+		c.NoteEnded(name)
+	}
+	c.Reply.Bool01(isReleased)
 }
 
 func lockBreak(c *command.Call) {
@@ -89,7 +94,11 @@ func lockBreak(c *command.Call) {
 	for _, value := range lockOptions(c, 2, "TOKEN") {
 		token = lockToken(c, value)
 	}
-	c.Reply.Count(c.State.Locks.Break(name, token, c.At))
+	ended := c.State.Locks.Break(name, token, c.At)
+	if ended > 0 {
+		c.NoteEnded(name)
+	}
+	c.Reply.Count(ended)
 }
 
 func lockCheck(c *command.Call) {

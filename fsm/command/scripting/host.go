@@ -66,8 +66,19 @@ func (h *scriptHost) Undo() {
 
 // finish commits the writes that have not been undone. It must be called after the run.
 func (h *scriptHost) finish() {
-	if h.hasBegun {
-		h.call.State.Commit()
+	if !h.hasBegun {
+		return
+	}
+	if h.call.State.Level.Has(level.EarlyRenewals) {
+		h.call.AwaitFence()
+	}
+	h.call.State.Commit()
+}
+
+// Spent leaves out a script that is not logged, which only one replica runs.
+func (h *scriptHost) Spent(steps int64) {
+	if h.call.Spec.Has(command.Write) {
+		h.call.AddWork(int(steps))
 	}
 }
 

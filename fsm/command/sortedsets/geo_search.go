@@ -205,11 +205,10 @@ func (q *geoQuery) answer(event keyspace.Event) {
 	if q.takesAny && q.count == 0 {
 		q.c.Fail("ERR the ANY argument requires COUNT argument")
 	}
-	switch {
-	case q.stores:
+	if q.stores {
 		q.store(q.matches(), event)
-	case q.c.Reply != nil:
-		q.reply(q.matches())
+	} else {
+		q.c.IfAnswering(func() { q.reply(q.matches()) })
 	}
 }
 

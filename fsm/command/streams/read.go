@@ -171,7 +171,7 @@ func xreadgroup(c *command.Call) {
 	}
 	if deliveries == nil {
 		if r.wait(c) {
-			c.Blocked.OnAnyChange = true
+			c.Blocked.Share = &command.Share{Group: r.group, Count: r.count, Supply: r.supply}
 		}
 		return
 	}
@@ -179,6 +179,16 @@ func xreadgroup(c *command.Call) {
 	for _, d := range deliveries {
 		replyStream(c, d.key, d.entries)
 	}
+}
+
+// supply counts the entries that the group is yet to be given.
+func (r *streamRead) supply(value keyspace.Value) (entries int64, exists bool) {
+	const most = 4096
+	stream, isStream := value.Object.(*datastructs.Stream)
+	if !isStream || stream.Group(r.group) == nil {
+		return 0, false
+	}
+	return int64(len(entriesAfter(stream, stream.Group(r.group).Progress().LastID, most))), true
 }
 
 // undelivered is the place that ">" stands for.

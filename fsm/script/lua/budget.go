@@ -64,6 +64,9 @@ func (s *State) Keep(n int) {
 	s.kept += int64(n)
 }
 
+// Spent returns the steps that have been charged for.
+func (s *State) Spent() int64 { return s.budget.Steps - s.left.Steps }
+
 // Used returns the bytes that count against the budget.
 func (s *State) Used() int64 { return s.budget.Bytes - s.left.Bytes }
 

@@ -190,3 +190,32 @@ func TestMembersChangeDuringAPartition(t *testing.T) {
 		t.Errorf("there are %d voters", voters)
 	}
 }
+
+func TestLongAKilledLeaderIsReplacedBeforeAnyTimeout(t *testing.T) {
+	harness.Long(t)
+	for _, size := range []int{3, 5} {
+		t.Run(fmt.Sprint(size), func(t *testing.T) {
+			t.Parallel()
+			c := harness.Start(t, size, "--election-timeout", "3s")
+			timeouts := func() (count int) {
+				for _, node := range c.Nodes {
+					count += strings.Count(node.Log(), "heartbeat timeout reached")
+				}
+				return count
+			}
+			before, term := timeouts(), c.Leader().InfoInt("raft_term")
+			const kills = 3
+			for range kills {
+				follower := c.Followers()[0]
+				follower.Kill() // which deposes nobody
+				c.Start()
+				c.Leader().Kill()
+				follower.Do("INCR", "n")
+				c.Start()
+			}
+			if elections := c.Leader().InfoInt("raft_term") - term; elections != kills || timeouts() != before {
+				t.Errorf("%d kills took %d elections and %d timeouts", kills, elections, timeouts()-before)
+			}
+		})
+	}
+}

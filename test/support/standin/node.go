@@ -119,11 +119,14 @@ func (n *Node) CatchUpWithin(timeout time.Duration) (logical.Time, error) {
 // CatchUpOnce needs no leader.
 func (n *Node) CatchUpOnce() (logical.Time, error) { return 0, nil }
 
+// CatchUpUsers is CatchUpWithin.
+func (n *Node) CatchUpUsers(timeout time.Duration) error { return n.reachLeader(timeout) }
+
 // Read runs reads.
-func (n *Node) Read(request *fsm.Request, at logical.Time, maxBytes int) (premature bool) {
+func (n *Node) Read(_ time.Duration, request *fsm.Request, at logical.Time, maxBytes int) (premature bool, _ error) {
 	n.mu.Lock()
 	defer n.mu.Unlock()
-	return n.replica.Machine().Read(request, at, 0, maxBytes)
+	return n.replica.Machine().Reader().Read(request, at, 0, maxBytes), nil
 }
 
 // Inspect shows the replica.
@@ -151,9 +154,11 @@ func (*Node) Descriptors() int { return 0 }
 // events turns the state machine's events into the cluster's.
 type events struct{ cluster.Observer }
 
-func (e events) Woken(id ticket.ID, token int64)   { e.Observer.Woken(id.Serial, token) }
-func (e events) TicketsDropped(ticket.Incarnation) { e.Observer.TicketsDropped() }
-func (events) Discarded(int, int64)                {}
-func (events) ScriptLogged(int, string)            {}
-func (events) Marked(string)                       {}
-func (events) Panicked(string, string)             {}
+func (e events) Woken(id ticket.ID, token int64)             { e.Observer.Woken(id.Serial, token) }
+func (e events) TicketsDropped(ticket.Incarnation)           { e.Observer.TicketsDropped() }
+func (events) Discarded(int, int64)                          {}
+func (events) ScriptLogged(int, string)                      {}
+func (events) Marked(string)                                 {}
+func (events) AwaitFence([]string)                           {}
+func (events) RanHeavy(*fsm.Member, *command.Spec, []string) {}
+func (events) Panicked(string, string)                       {}

@@ -1,0 +1,155 @@
+package fsm
+
+import (
+	"iter"
+	"slices"
+	"strings"
+
+	"github.com/latchkey-kv/latchkey/fsm/acl"
+	"github.com/latchkey-kv/latchkey/fsm/command"
+	"github.com/latchkey-kv/latchkey/fsm/command/connection"
+	"github.com/latchkey-kv/latchkey/fsm/level"
+	"github.com/latchkey-kv/latchkey/fsm/lock"
+	"github.com/latchkey-kv/latchkey/fsm/state"
+	"github.com/latchkey-kv/latchkey/internal/limits"
+	"github.com/latchkey-kv/latchkey/internal/logical"
+)
+
+// Outlook is all that renewals depend on, frozen between two entries.
+type Outlook struct {
+	Progress Progress
+	members  []Member
+	level    level.Level
+	users    *acl.Users
+	grants   lock.Grants
+}
+
+// Outlook is cheap enough to take after every entry. It counts as a write.
+func (m *Machine) Outlook() *Outlook {
+	return &Outlook{m.progress, slices.Clone(m.members), m.state.Level, m.state.Users, m.state.Locks.Grants()}
+}
+
+// Forecast answers renewals that are committed behind entries which have not been applied.
+//
+// It is shown each entry after an Outlook, and runs only the renewals, on a machine of its own.
+// Other commands cannot change what a renewal does, unless they end its grant or change the users.
+// Their rows say which can, and the forecast is then no longer sure of the locks that they name.
+//
+// A script can end any grant, and its text does not show which. So it shows nothing of that until
+// it has had a Fence logged. A renewal behind the fence is in doubt. One ahead of the fence was
+// sent before anybody could learn what the script did, so it counts as having come before the script.
+type Forecast struct {
+	outlook *Outlook
+	machine *Machine
+
+	// doubted has the locks whose grants may have ended.
+	doubted   map[string]bool
+	doubtsAll bool
+	// changesUsers means that an entry may have changed the users.
+	changesUsers bool
+}
+
+// NewForecast returns a Forecast that has been shown nothing.
+func NewForecast(o *Outlook) *Forecast {
+	m := &Machine{progress: o.Progress, members: slices.Clone(o.members), state: state.New(0, 0, o.level, NoObserver{}), observer: NoObserver{}}
+	m.state.Users = o.users
+	return &Forecast{outlook: o, machine: m, doubted: map[string]bool{}}
+}
+
+// IsFrom reports whether the forecast began at an Outlook.
+func (f *Forecast) IsFrom(o *Outlook) bool { return f.outlook == o }
+
+// Progress is how far a machine gets with the entries that have been shown.
+func (f *Forecast) Progress() Progress { return f.machine.progress }
+
+// KeepsUsers reports whether the users will be those of the Outlook, after those entries.
+func (f *Forecast) KeepsUsers() bool { return !f.changesUsers }
+
+// Claim returns the requests of a batch of renewals, if the node is waiting for it. Those that
+// isSure refuses must be left out, and their commands given no reply.
+type Claim func(id BatchID, isSure func(*Request) bool) iter.Seq[*Request]
+
+// Show takes the next entry, which is the zero Entry if it is Raft's own. If it is a batch of renewals,
+// it answers the requests that claim returns. claim may be nil.
+func (f *Forecast) Show(index Index, term Term, entry Entry, claim Claim) {
+	var own iter.Seq[*Request]
+	switch body := entry.Body.(type) {
+	case Fence:
+		f.noteFence(body)
+	case *Batch:
+		if !f.machine.Admits(term, entry) {
+			break
+		}
+		if body.ID.OfRenewals {
+			own = f.prepare(body, max(entry.Stamp.Time, f.machine.progress.Time), claim)
+			break
+		}
+		for _, c := range body.Commands {
+			f.note(c.Args, c.Cancel)
+		}
+		entry.Body = &Batch{ID: body.ID}
+	}
+	f.machine.Apply(index, term, entry, own)
+}
+
+func (f *Forecast) prepare(renewals *Batch, now logical.Time, claim Claim) iter.Seq[*Request] {
+	for _, c := range renewals.Commands {
+		f.grantOf(c)
+	}
+	if claim == nil {
+		return nil
+	}
+	return claim(renewals.ID, func(r *Request) bool {
+		return !slices.ContainsFunc(r.Steps, func(s Step) bool { return !f.isSure(s.Command, now) })
+	})
+}
+
+// grantOf returns the grant that a renewal is for, or nil.
+func (f *Forecast) grantOf(renewal Command) *lock.Claim {
+	const name, owner = 1, 2
+	if len(renewal.Args) <= owner {
+		return nil
+	}
+	return f.machine.state.Locks.Adopt(f.outlook.grants, renewal.Args[name], renewal.Args[owner])
+}
+
+// isSure is never so of a refusal, since an entry that has not been applied may make a new grant.
+func (f *Forecast) isSure(renewal Command, now logical.Time) bool {
+	grant := f.grantOf(renewal)
+	return grant != nil && grant.Deadline >= now && !f.doubted[grant.Name] && !f.doubtsAll && !f.changesUsers
+}
+
+// note takes a command that is not run, and those that it has within it.
+func (f *Forecast) note(args []string, isCancel bool) {
+	table := TableAt(f.machine.Level())
+	switch spec, err := table.LookupLogged(args); {
+	case err != "":
+	case spec.Has(command.EndsGrants), isCancel && spec.Keys.NamesLocks():
+		f.doubt(args[1:])
+	case spec.Has(command.ChangesUsers):
+		f.changesUsers = true
+	case spec.GuardedAt > 0:
+		if guarded, args := table.Guarded(spec, args); guarded != nil {
+			f.note(args, false)
+		}
+	case spec.Has(command.RunsTransaction):
+		for part := range connection.Parts(args) {
+			f.note(part, false)
+		}
+	}
+}
+
+func (f *Forecast) noteFence(fence Fence) {
+	if fence.Index > f.outlook.Progress.Index { // else the Outlook has what the script did
+		f.doubt(fence.Names)
+		f.doubtsAll = f.doubtsAll || len(fence.Names) == 0
+	}
+}
+
+func (f *Forecast) doubt(names []string) {
+	for _, name := range names {
+		if len(name) <= limits.LockTextBytes {
+			f.doubted[strings.Clone(name)] = true
+		}
+	}
+}

@@ -1,0 +1,145 @@
+package server
+
+import (
+	"errors"
+	"slices"
+	"strconv"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/latchkey-kv/latchkey/resp"
+	"github.com/latchkey-kv/latchkey/test/support/harness"
+)
+
+// These scenes go by the order in which things happen, and not by how long they take.
+
+const (
+	endless  = `"while true do end"`
+	tenMilli = `"for i = 1, 3000000 do end return redis.call('RPUSH', 'order', 'slow')"`
+)
+
+var errNotYet = errors.New("not yet")
+
+// inBackground sends a command, and delivers its reply.
+func (c client) inBackground(command string) <-chan resp.Value {
+	reply := make(chan resp.Value, 1)
+	c.send(command)
+	go func() {
+		var value resp.Value
+		defer func() { reply <- value }() // even if the test fails
+		value = c.Receive()
+	}()
+	return reply
+}
+
+// awaitCommit asks for the one section of INFO that it needs, as some others wait for the replica.
+func awaitCommit(t *testing.T, node *harness.Node, index int64) {
+	harness.Eventually(t, "a slow entry", func() error {
+		if committed, _ := strconv.ParseInt(node.Info("raft")["raft_commit_index"], 10, 64); committed < index {
+			return errNotYet
+		}
+		return nil
+	})
+}
+
+func TestLeasesAreRenewedWhileASlowCommandIsApplied(t *testing.T) {
+	t.Parallel()
+	cluster := harness.New(t, 3, "--request-timeout", "5s")
+	cluster.RequirePassword("secret")
+	cluster.Start()
+	s := stageOf(t, cluster)
+	holder := s.client(1)
+	holder.do("CONFIG SET script-budget 100000; ACL SETUSER jobs on >pw ~* +@all", "OK", "OK")
+	token := holder.ask("LOCK.ACQUIRE kept alice 60000").String()
+	holder.do("LOCK.ACQUIRE released alice 60000; LOCK.ACQUIRE scripted alice 60000", "(integer) …", "(integer) …")
+	leader := cluster.Leader()
+	applied := leader.InfoInt("raft_commit_index")
+
+	// The transaction outlasts the test.
+	s.client(0).send(`MULTI; LOCK.RELEASE released alice; EVAL "redis.call('LOCK.BR' .. 'EAK', 'scr' .. 'ipted')" 0; EVAL ` + endless + " 0; EXEC")
+	for node := range 3 {
+		awaitCommit(t, cluster.Nodes[node], applied+2) // the script's fence too
+	}
+	doubted := []<-chan resp.Value{s.client(1).inBackground("LOCK.RENEW released alice 60000"), s.client(2).inBackground("LOCK.RENEW scripted alice 60000")}
+	for node := range 3 {
+		c := client{cluster.Nodes[node].DialAnonymously(t), s, node}
+		c.do("AUTH jobs pw", "OK")
+		for range 50 { // in all, more entries than Raft queues
+			c.do("LOCK.RENEW kept alice 60000", token)
+		}
+		s.client(node).do("LOCK.RENEW kept alice 60000", token)
+	}
+	data := []<-chan resp.Value{s.client(0).inBackground("SET k v"), s.client(1).inBackground("GET k")}
+	for _, reply := range slices.Concat(doubted, data) {
+		if text := (<-reply).Text; !strings.HasPrefix(text, "UNCERTAIN") && !strings.HasPrefix(text, "TRYAGAIN") {
+			t.Errorf("a command that must wait for the transaction got %q", text)
+		}
+	}
+
+	leader.Kill()
+	for _, node := range cluster.Up() {
+		client{node.Dial(t), s, 0}.await("LOCK.RENEW kept alice 60000", token)
+	}
+	cluster.Kill()
+}
+
+func TestALongReadHoldsUpNoWrite(t *testing.T) {
+	t.Parallel()
+	cluster := harness.Start(t, 1)
+	s := stageOf(t, cluster)
+	writer := s.client(0)
+	writer.do("CONFIG SET script-budget 100000", "OK")
+	sha := writer.ask(`SCRIPT LOAD "redis.log(redis.LOG_WARNING, 'reading') while redis.call('GET', 'n') ~= '2' do end"`).Text
+	s.client(0).send("SET n 0; EVALSHA_RO " + sha + " 0; SET n 0") // it outlasts the test
+	harness.Eventually(t, "the read to begin", func() error {
+		if !strings.Contains(cluster.Nodes[0].Log(), "reading") {
+			return errNotYet
+		}
+		return nil
+	})
+	writer.do("INCR n; INCR n; GET n", integer(1), integer(2), `"2"`)
+	cluster.Kill()
+}
+
+func TestNeighbours(t *testing.T) {
+	th := newTheatre(t)
+
+	th.ours("a pipeline of slow scripts takes turns", func(s stage) {
+		const scripts = 30
+		slow := s.client(0)
+		slow.send(strings.Repeat("EVAL "+tenMilli+" 0; ", scripts) + "PING")
+		for node := range 3 {
+			s.client(node).await("EXISTS order", integer(1))
+			s.client(node).do("RPUSH order quick", "(integer) …")
+		}
+		slow.hear(append(slices.Repeat([]string{"(integer) …"}, scripts), "PONG")...)
+		slow.do("LLEN order; LINDEX order -1", integer(scripts+3), `"slow"`)
+	})
+
+	th.ours("every node's slow log has the culprit, and not those who waited", func(s stage) {
+		for node := range 3 {
+			s.client(node).do("SLOWLOG RESET", "OK")
+		}
+		s.client(0).do("CONFIG SET slowlog-log-slower-than 50000", "OK")
+		slow := s.client(0).inBackground(`EVAL "for i = 1, 50000000 do end" 0`)
+		for asker := s.client(1); len(slow) == 0; time.Sleep(time.Millisecond) {
+			asker.ask("INFO")
+		}
+		s.client(1).await("SLOWLOG GET", `…"EVAL", "for i…"node:…`)
+		s.client(1).do("SLOWLOG LEN", integer(1))
+	})
+}
+
+func TestLongTheTimeSpentApplyingBringsOnASnapshot(t *testing.T) {
+	harness.Long(t)
+	t.Parallel()
+	node := harness.Start(t, 1).Nodes[0]
+	harness.Eventually(t, "a snapshot", func() error {
+		node.Do("EVAL", "for i = 1, 50000000 do end", "0")
+		if node.InfoInt("raft_snapshot_index") == 0 {
+			return errNotYet
+		}
+		return nil
+	})
+}
