@@ -105,6 +105,8 @@ type Simulation interface {
 	DisarmCrashes()
 	// SetDrift makes a node's monotonic clock gain a fraction of the time, or lose it.
 	SetDrift(node *Node, gain float64)
+	// SlowDown makes a write of SlowKey on a node last until a time, with the replica locked.
+	SlowDown(node *Node, until time.Time)
 	// BlockClients holds up what some or all of the clients send to a node, or get from it, until Heal.
 	BlockClients(node *Node, seed uint64)
 	// ResetClients breaks the connections of some or all of a node's clients.

@@ -18,6 +18,7 @@ var absenceFault = fault{"absence", 1, injection.absence}
 // simulatedFaults are those that only a Simulation has.
 var simulatedFaults = []fault{
 	{"crash", 6, injection.crash},
+	{"slow-command", 4, injection.slowCommand},
 	{"drift", 1, injection.drift},
 	{"clients-blocked", 2, injection.blockClients},
 	{"clients-reset", 1, injection.resetClients},
@@ -112,6 +113,24 @@ func (i injection) drift() string {
 		i.round.simulation.SetDrift(i.round.nodes[n], gains[n])
 	}
 	return fmt.Sprint("the clocks gain ", gains)
+}
+
+// SlowKey is the key that slow commands write.
+const SlowKey = "slow"
+
+// slowCommand has a command take long on some of the nodes, so that the others go on and these answer
+// renewals ahead of it. It ends by itself or with the episode.
+func (i injection) slowCommand() string {
+	nodes := i.victims()[:1+i.random.IntN(len(i.members))]
+	length := between(i.random, 20*time.Millisecond, oneOf(i.random, 300*time.Millisecond, longEpisode))
+	for _, node := range nodes {
+		i.round.simulation.SlowDown(node, time.Now().Add(length))
+		i.atEnd = append(i.atEnd, func() { i.round.simulation.SlowDown(node, time.Now()) })
+	}
+	if !i.ask(oneOf(i.random, i.members...), "SET", SlowKey, "").mayHaveActed() {
+		return ""
+	}
+	return fmt.Sprintf("%s for %v", ids(nodes), length)
 }
 
 func (i injection) blockClients() string {

@@ -26,6 +26,9 @@ type model[S comparable] struct {
 	// read and write make up a command. unique is a number that no other has had.
 	read  func(key string) []string
 	write func(key string, random *rand.Rand, unique int) []string
+	// renewals, if set, gives writes that need not be in a history unless they are answered. Each has a client
+	// of its own on every node, so it is sent even while that node answers nothing else.
+	renewals func(key string) [][]string
 	// step reports whether an operation can have had its reply in a state.
 	step func(state S, op operation) (legal bool, next S)
 	// aftermath is what the cluster may do by itself after a write whose client got
@@ -83,6 +86,12 @@ func (l *linearizable[S]) start() {
 		// sending them, and the second has a connection open to a node that is paused.
 		l.round.repeat(node, hasty, 2, read)
 		l.round.repeat(node, patient, 15, read)
+		for i := 0; l.renewals != nil && i < len(l.renewals("")); i++ {
+			l.round.repeat(node, hasty, 8, func(c *conn, _ *rand.Rand) {
+				h, _ := l.current()
+				l.record(h, c, l.renewals(h.key)[i], false)
+			})
+		}
 	}
 }
 

@@ -24,9 +24,11 @@ var locks = model[lockState]{
 	write: func(name string, random *rand.Rand, unique int) []string {
 		owner := oneOf(random, "a", "b", "c")
 		acquire, release := []string{"LOCK.ACQUIRE", name, owner, endless, "NOTE", strconv.Itoa(unique)}, []string{"LOCK.RELEASE", name, owner}
-		return oneOf(random, acquire, acquire, release, release, []string{"LOCK.RENEW", name, owner, endless}, []string{"LOCK.BREAK", name})
+		byScript := []string{"EVAL", "return redis.call(unpack(ARGV))", "0", "LOCK.RELEASE", name, owner}
+		return oneOf(random, acquire, acquire, acquire, release, byScript, renewal(name, owner), []string{"LOCK.BREAK", name})
 	},
-	step: stepLock,
+	renewals: func(name string) [][]string { return [][]string{renewal(name, "a"), renewal(name, "b")} },
+	step:     stepLock,
 	// A node releases a grant that it could not deliver.
 	aftermath: func(write []string) []string {
 		if write[0] != "LOCK.ACQUIRE" {
@@ -36,7 +38,12 @@ var locks = model[lockState]{
 	},
 }
 
+func renewal(name, owner string) []string { return []string{"LOCK.RENEW", name, owner, endless} }
+
 func stepLock(s lockState, op operation) (bool, lockState) {
+	if op.args[0] == "EVAL" {
+		op.args = op.args[3:]
+	}
 	replies := func(want string) bool { return op.isOpen || op.reply == want }
 	free := lockState{floor: max(s.floor, s.token)}
 	switch command := op.args[0]; command {

@@ -31,7 +31,7 @@ var Plants = []Plant{
 	},
 	{
 		Name:    "no-dedup",
-		Patches: []rig.Patch{{File: "fsm/machine.go", Old: " && batch.ID.Sequence > member.Sequence", New: ""}},
+		Patches: []rig.Patch{{File: "fsm/machine.go", Old: " && !member.HasPassed(batch.ID)", New: ""}},
 		Faults:  []string{"delay", "cut", "kill"}, Workloads: []string{"counters", "queue"}, Checkers: []string{"counters", "queue"},
 	},
 	{
@@ -105,6 +105,16 @@ var Plants = []Plant{
 		Name:    "five-second-timeout",
 		Patches: []rig.Patch{{File: "cluster/contact/contact.go", Old: "2500 * time.Millisecond", New: "5 * time.Second"}},
 		Faults:  []string{"partition"}, Workloads: []string{"stock-plain"}, DefaultTimeout: true, Checkers: []string{"stock-plain"},
+	},
+	{
+		Name:    "renewal-passes-release",
+		Patches: []rig.Patch{{File: "fsm/forecast.go", Old: "spec.Has(command.EndsGrants), ", New: ""}},
+		Faults:  []string{"slow-command"}, Workloads: []string{"locks"}, Checkers: []string{"locks"}, NeedsSimulation: true,
+	},
+	{
+		Name:    "renewal-passes-script",
+		Patches: []rig.Patch{{File: "fsm/command/scripting/host.go", Old: "h.call.AwaitFence()", New: ""}},
+		Faults:  []string{"slow-command"}, Workloads: []string{"locks"}, Checkers: []string{"locks"}, NeedsSimulation: true,
 	},
 	{
 		// Raft is left to refuse a candidate that its own configuration lacks.

@@ -33,6 +33,8 @@ type machine struct {
 	// trap is set on each run, until it fires. hasCrashed then stays set until the next launch.
 	trap       atomic.Pointer[disk.Trap]
 	hasCrashed atomic.Bool
+	// slowUntil is when a write of fault.SlowKey ends, in Unix nanoseconds.
+	slowUntil atomic.Int64
 }
 
 func (s *simulation) newNode(id string, founders map[string]string, ip netip.Addr, latency time.Duration) *fault.Node {

@@ -90,6 +90,7 @@ func (p *process) config() cluster.Config {
 		Environment: cluster.Environment{
 			WallClock: m.clocks.wall, Monotonic: m.clocks.monotonic, Random: p.draw,
 			Dial: p.dial, DialClientPort: p.dial, Disk: m.disk.Mount(),
+			Intercept: func(o cluster.Observer) cluster.Observer { return slowObserver{o, p} },
 		},
 	}
 	if m.joins {
