@@ -29,12 +29,13 @@ type options struct {
 	Etcd      string        `env:"ETCD_SERVER" placeholder:"PROGRAM" help:"The etcd to compare with, if not one built from the version in test/bench/etcd/go.mod."`
 	Delay     time.Duration `default:"1ms" help:"The delay between members, each way, in the part delay."`
 
-	Size  int           `default:"1000000" help:"Keys or members in the parts memory, delete, stalls, idle and failover."`
+	Size  int           `default:"1000000" help:"Keys or members in the parts memory, delete, stalls, neighbours, idle and failover."`
 	Sizes []int         `default:"1000000,10000000" help:"The numbers of keys that the parts recovery and scale compare."`
 	Watch time.Duration `default:"10s" help:"How long a cluster is watched in the parts memory, delete, idle and scale. Stalls and connections take half."`
 
 	Repeats     int      `default:"3" help:"How often each event happens in the part stalls."`
 	Events      []string `default:"${events}" enum:"${events}" help:"What happens in the part stalls, of ${events}."`
+	Neighbours  []string `default:"${neighbours}" enum:"${neighbours}" help:"What one client does in the part neighbours, of ${neighbours}."`
 	ValueMiB    int      `name:"value-mib" default:"64" help:"The size of the request in the event value."`
 	Overwrites  int      `default:"5000000" help:"How many values the part disk writes."`
 	Connections int      `default:"10000" help:"How many the part connections opens."`
@@ -65,7 +66,7 @@ func (o options) Validate() error {
 }
 
 // partNames is in the order of a whole run.
-const partNames = "throughput,locks,delay,heavy,memory,delete,recovery,scale,disk,stalls,connections,idle,failover"
+const partNames = "throughput,locks,delay,heavy,memory,delete,recovery,scale,disk,stalls,neighbours,connections,idle,failover"
 
 var parts = map[string]func(*run, options){
 	"throughput":  measureThroughput,
@@ -78,6 +79,7 @@ var parts = map[string]func(*run, options){
 	"scale":       measureGrowthOnce,
 	"disk":        measureDisk,
 	"stalls":      measureStalls,
+	"neighbours":  measureNeighbours,
 	"connections": measureConnections,
 	"idle":        measureIdle,
 	"failover":    measureFailover,
@@ -91,7 +93,7 @@ func main() {
 
 func parseOptions(args []string) (opts options) {
 	cli := kong.Must(&opts, kong.Name("bench"), kong.Description("Measure a three-node cluster on this machine."),
-		kong.Vars{"parts": partNames, "events": eventNames})
+		kong.Vars{"parts": partNames, "events": eventNames, "neighbours": neighbourNames})
 	_, err := cli.Parse(args)
 	cli.FatalIfErrorf(err)
 	return opts
