@@ -58,11 +58,13 @@ func (t *Table) item(key Value) *Value {
 }
 
 // Item returns t[i], without metamethods.
-func (s *State) Item(t *Table, i int) Value {
+func (s *State) Item(t *Table, i int) Value { return s.itemOr(t, i, (*State).RawGet) }
+
+func (s *State) itemOr(t *Table, i int, get func(*State, *Table, Value) Value) Value {
 	if uint(i-1) < uint(len(t.array)) {
 		return t.array[i-1]
 	}
-	return s.RawGet(t, Int(i))
+	return get(s, t, Int(i))
 }
 
 // RawSet does t[key] = value, without metamethods.

@@ -114,9 +114,9 @@ type sorter struct {
 	before lua.Value
 }
 
-func (l sorter) at(i int) lua.Value { return l.s.Item(l.t, i) }
+func (l *sorter) at(i int) lua.Value { return l.s.Item(l.t, i) }
 
-func (l sorter) less(a, b lua.Value) bool {
+func (l *sorter) less(a, b lua.Value) bool {
 	l.s.Step(compareSteps)
 	if l.before.IsNil() {
 		return l.s.Less(a, b)
@@ -124,14 +124,14 @@ func (l sorter) less(a, b lua.Value) bool {
 	return l.s.Call(l.before, a, b).IsTrue()
 }
 
-func (l sorter) swap(i, j int) {
+func (l *sorter) swap(i, j int) {
 	a, b := l.at(i), l.at(j)
 	l.s.SetItem(l.t, i, b)
 	l.s.SetItem(l.t, j, a)
 }
 
 // order exchanges two items if the second should come first, and reports whether it did.
-func (l sorter) order(i, j int) bool {
+func (l *sorter) order(i, j int) bool {
 	reversed := l.less(l.at(j), l.at(i))
 	if reversed {
 		l.swap(i, j)
@@ -139,7 +139,7 @@ func (l sorter) order(i, j int) bool {
 	return reversed
 }
 
-func (l sorter) sort(low, high int) {
+func (l *sorter) sort(low, high int) {
 	for low < high {
 		middle := (low + high) / 2
 		l.order(low, high)
@@ -161,7 +161,7 @@ func (l sorter) sort(low, high int) {
 }
 
 // partition splits a range about its middle item, and returns where that ends up.
-func (l sorter) partition(low, middle, high int) int {
+func (l *sorter) partition(low, middle, high int) int {
 	pivot := l.at(middle)
 	l.swap(middle, high-1)
 	for i, j := low, high-1; ; l.swap(i, j) {
@@ -178,7 +178,7 @@ func (l sorter) partition(low, middle, high int) int {
 	}
 }
 
-func (l sorter) checkWithin(ok bool) {
+func (l *sorter) checkWithin(ok bool) {
 	if !ok {
 		l.s.Errorf("invalid order function for sorting")
 	}
