@@ -95,7 +95,7 @@ func (s *State) PushAll(values ...Value) {
 	s.Step(len(values))
 	s.reserve(s.top + len(values))
 	room := s.stack[s.top:][:len(values)]
-	for i := range values { // there are seldom enough for copy to be faster
+	for i := range values { //nolint:staticcheck // there are seldom enough for copy to be faster
 		room[i] = values[i]
 	}
 	s.top += len(values)
