@@ -82,3 +82,11 @@ func TestFieldsAgreeWithSingleBits(t *testing.T) {
 		}
 	}
 }
+
+func BenchmarkCountBits(b *testing.B) {
+	text := strings.Repeat("some bits", 4<<20)
+	b.SetBytes(int64(len(text)))
+	for b.Loop() {
+		countAllBits(text)
+	}
+}
