@@ -19,9 +19,13 @@ const (
 	mostPercent   = 400
 	headroomBytes = 32 << 20
 
-	// A node that starts only builds, so its collections free little. Its heap may double between them
-	// while it loads its snapshot, and replayCollections times more. That lasts for a log as large as the snapshot.
-	startPercent      = 100
+	// A node that starts only builds, so its collections free little. While it loads its snapshot,
+	// the heap may double between them.
+	loadPercent = 100
+	// For the replay of its log, the heap may then reach replayFactor times the data that was loaded. That ends after
+	// replayCollections, of which the first may have begun in the load, or once the node is quiet.
+	// Together these halve the time of a restart with two million keys, for two fifths more memory until then.
+	replayFactor      = 3
 	replayCollections = 2
 )
 
@@ -33,14 +37,15 @@ type headroom struct {
 	isLimited bool
 	// size is that of the data, and shrunk how far it has fallen since the last collection.
 	size, collectedSize, shrunk int64
-	// startCollections is how many more collections have startPercent. They begin to count
-	// when the data's size is first reported, which is after the snapshot has been loaded.
-	startCollections int
-	isLoaded         bool
+	// isLoaded is set when the data's size is first reported. For the next replayLeft
+	// collections, the heap may then grow to replayBytes.
+	isLoaded    bool
+	replayLeft  int
+	replayBytes int64
 }
 
 // A process has one heap, however many nodes it runs.
-var heap = headroom{startCollections: replayCollections}
+var heap headroom
 
 // ManageHeap lets Reclaimers run the collector. In a process that never calls it, such as
 // a simulation of many nodes, they only keep their counts.
@@ -74,9 +79,7 @@ func (h *headroom) collected() {
 
 func (h *headroom) noteCollection() {
 	h.collectedSize, h.shrunk = h.size, 0
-	if h.isLoaded && h.startCollections > 0 {
-		h.startCollections--
-	}
+	h.replayLeft = max(h.replayLeft-1, 0)
 }
 
 // resized adds to the headroom what the data has lost. Otherwise all nodes would
@@ -85,7 +88,11 @@ func (h *headroom) noteCollection() {
 func (h *headroom) resized(bytes int64) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	h.size, h.isLoaded = bytes, true
+	h.size = bytes
+	if !h.isLoaded {
+		h.isLoaded, h.replayLeft, h.replayBytes = true, replayCollections, replayFactor*bytes
+		h.set(process.LiveBytes())
+	}
 	if h.collectedSize-bytes > h.shrunk+shrinkBytes {
 		h.shrunk = h.collectedSize - bytes
 		h.set(process.LiveBytes())
@@ -101,7 +108,7 @@ func (h *headroom) collect() {
 		return
 	}
 	h.mu.Lock()
-	h.startCollections = 0
+	h.replayLeft = 0
 	h.set(h.size)
 	h.mu.Unlock()
 	debug.FreeOSMemory()
@@ -116,10 +123,14 @@ func (h *headroom) set(liveBytes int64) {
 
 func (h *headroom) percent(liveBytes int64) int {
 	percent := percentFor(liveBytes, h.shrunk)
-	if h.startCollections > 0 {
-		return max(percent, startPercent)
+	switch {
+	case !h.isLoaded:
+		return max(percent, loadPercent)
+	case h.replayLeft > 0:
+		return max(percent, int(min(100*(h.replayBytes-liveBytes)/max(liveBytes, 1), mostPercent)))
+	default:
+		return percent
 	}
-	return percent
 }
 
 func percentFor(liveBytes, shrunkBytes int64) int {

@@ -116,7 +116,7 @@ func TestWhatTheDataLosesIsAddedToTheHeadroom(t *testing.T) {
 	const ballastBytes = 200 << 20
 	ballast := make([]byte, ballastBytes)
 	defer debug.SetGCPercent(debug.SetGCPercent(100))
-	h := headroom{isLimited: true, size: ballastBytes, collectedSize: ballastBytes}
+	h := headroom{isLimited: true, isLoaded: true, size: ballastBytes, collectedSize: ballastBytes}
 	h.isManaged.Store(true)
 	for _, step := range []struct {
 		do       func()
@@ -139,22 +139,28 @@ func TestWhatTheDataLosesIsAddedToTheHeadroom(t *testing.T) {
 	runtime.KeepAlive(ballast)
 }
 
-func TestTheHeapMayDoubleOnlyWhileANodeStarts(t *testing.T) {
+func TestTheHeapHasMoreRoomOnlyWhileANodeStarts(t *testing.T) {
 	const large = 1 << 30
-	h := headroom{startCollections: replayCollections}
-	expect := func(when string, want int) {
+	var h, blank headroom
+	expect := func(when string, got, want int) {
 		t.Helper()
-		if got := h.percent(large); got != want {
+		if got != want {
 			t.Errorf("%s it is %d%%, want %d%%", when, got, want)
 		}
 	}
 	for range 2 * replayCollections {
 		h.noteCollection()
 	}
+	expect("in the load", h.percent(large), loadPercent)
 	h.resized(large)
 	for range replayCollections {
-		expect("in the replay", startPercent)
+		expect("as the replay begins", h.percent(large), 200)
+		expect("once the data has doubled", h.percent(2*large), 50)
 		h.noteCollection()
 	}
-	expect("after the replay", leastPercent)
+	expect("after the replay", h.percent(large), leastPercent)
+
+	blank.resized(0)
+	blank.resized(large)
+	expect("in a node that started empty", blank.percent(large), leastPercent)
 }
