@@ -1,8 +1,6 @@
 package sortedsets
 
 import (
-	"slices"
-
 	"github.com/latchkey-kv/latchkey/datastructs"
 	"github.com/latchkey-kv/latchkey/fsm/command"
 	"github.com/latchkey-kv/latchkey/fsm/keyspace"
@@ -247,19 +245,28 @@ func firstScoring(set *datastructs.SortedSet, score float64) int {
 }
 
 func (q *geoQuery) store(matches []geoMatch, event keyspace.Event) {
-	items := make([]scored, len(matches))
-	for i, match := range matches {
-		items[i] = match.scored
-		if q.storesDistance {
-			items[i].Score = match.distance
+	items := func(yield func(scored) bool) {
+		for _, match := range matches {
+			if q.storesDistance {
+				match.Score = match.distance
+			}
+			if !yield(match.scored) {
+				return
+			}
 		}
 	}
-	storeMembers(q.c, q.destination, slices.Values(items), event)
+	storeMembers(q.c, q.destination, items, event)
 }
 
 func (q *geoQuery) reply(matches []geoMatch) {
 	c, details := q.c, q.details()
 	c.Reply.Array(len(matches))
+	c.Reply.Reserve(len(matches), func() (bytes int) {
+		for _, match := range matches {
+			bytes += len(match.Member)
+		}
+		return bytes
+	})
 	for _, match := range matches {
 		if details > 0 {
 			c.Reply.Array(1 + details)
