@@ -55,3 +55,9 @@ func (n *Node) Read(timeout time.Duration, request *fsm.Request, at logical.Time
 
 // Inspect shows this node's replica, as it is, and its best guess of the time.
 func (n *Node) Inspect(look func(m *fsm.Machine, now logical.Time)) { n.replica.Inspect(look) }
+
+// Figures describes this node's replica, and waits for no entry.
+func (n *Node) Figures() fsm.Figures { return n.replica.Figures() }
+
+// Now returns this node's best guess of the time.
+func (n *Node) Now() logical.Time { return n.replica.Now() }

@@ -29,7 +29,7 @@ import (
 //	appoint   node, incarnation, address, cut-off time
 //	retire    epoch, stage
 //	renewals  as a batch
-//	fence     index, ordinal, count, names
+//	fence     index, ordinal, count, and for each grant: name, owner
 type kind int
 
 const (

@@ -4,11 +4,12 @@ import (
 	"cmp"
 	"iter"
 
+	"github.com/latchkey-kv/latchkey/fsm/lock"
 	"github.com/latchkey-kv/latchkey/internal/wire"
 )
 
-// fenceNames is the most locks that a Fence names.
-const fenceNames = 256
+// fenceGrants is the most grants that a Fence names.
+const fenceGrants = 256
 
 // Fence says that a script in an earlier entry ends some grants. Every replica waits for it before
 // it shows what the script has done, so that no Forecast renews those grants afterwards. The fence
@@ -17,16 +18,16 @@ type Fence struct {
 	// Index is that of the script's entry, and Ordinal counts the entry's fences.
 	Index   Index
 	Ordinal int
-	// Names is empty if any lock may be among them.
-	Names []string
+	// Grants is empty if any grant may be among them.
+	Grants []lock.GrantID
 }
 
-// NewFence returns the Fence for any number of locks.
-func NewFence(index Index, ordinal int, names []string) Fence {
-	if len(names) > fenceNames {
-		names = nil
+// NewFence returns the Fence for any number of grants.
+func NewFence(index Index, ordinal int, grants []lock.GrantID) Fence {
+	if len(grants) > fenceGrants {
+		grants = nil
 	}
-	return Fence{index, ordinal, names}
+	return Fence{index, ordinal, grants}
 }
 
 // Covers reports whether f is another fence, or was logged after that was committed.
@@ -39,16 +40,17 @@ func (Fence) apply(*Machine, Index, Stamp, iter.Seq[*Request]) {}
 func (f Fence) encode(e *wire.Encoder) {
 	e.Uint(uint64(f.Index))
 	e.Uint(uint64(f.Ordinal))
-	e.Count(len(f.Names))
-	for _, name := range f.Names {
-		e.Text(name)
+	e.Count(len(f.Grants))
+	for _, grant := range f.Grants {
+		e.Text(grant.Name)
+		e.Text(grant.Owner)
 	}
 }
 
 func decodeFence(d *wire.Decoder) Fence {
 	f := Fence{Index: Index(d.Uint()), Ordinal: int(d.Uint())}
 	for range d.Items() {
-		f.Names = append(f.Names, d.Text())
+		f.Grants = append(f.Grants, lock.GrantID{Name: d.Text(), Owner: d.Text()})
 	}
 	return f
 }

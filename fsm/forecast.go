@@ -13,11 +13,13 @@ import (
 	"github.com/latchkey-kv/latchkey/fsm/state"
 	"github.com/latchkey-kv/latchkey/internal/limits"
 	"github.com/latchkey-kv/latchkey/internal/logical"
+	"github.com/latchkey-kv/latchkey/internal/ticket"
 )
 
-// Outlook is all that renewals depend on, frozen between two entries.
+// Outlook is all that renewals and reports depend on, frozen between two entries.
 type Outlook struct {
 	Progress Progress
+	Figures  Figures
 	members  []Member
 	level    level.Level
 	users    *acl.Users
@@ -26,14 +28,14 @@ type Outlook struct {
 
 // Outlook is cheap enough to take after every entry. It counts as a write.
 func (m *Machine) Outlook() *Outlook {
-	return &Outlook{m.progress, slices.Clone(m.members), m.state.Level, m.state.Users, m.state.Locks.Grants()}
+	return &Outlook{m.progress, m.Figures(), slices.Clone(m.members), m.state.Level, m.state.Users, m.state.Locks.Grants()}
 }
 
 // Forecast answers renewals that are committed behind entries which have not been applied.
 //
 // It is shown each entry after an Outlook, and runs only the renewals, on a machine of its own.
 // Other commands cannot change what a renewal does, unless they end its grant or change the users.
-// Their rows say which can, and the forecast is then no longer sure of the locks that they name.
+// Their rows say which can, and the forecast is then no longer sure of the grants that they name.
 //
 // A script can end any grant, and its text does not show which. So it shows nothing of that until
 // it has had a Fence logged. A renewal behind the fence is in doubt. One ahead of the fence was
@@ -42,8 +44,9 @@ type Forecast struct {
 	outlook *Outlook
 	machine *Machine
 
-	// doubted has the locks whose grants may have ended.
-	doubted   map[string]bool
+	// doubted has the grants that may have ended, and cancelled the calls whose grants may have.
+	doubted   map[lock.GrantID]bool
+	cancelled map[ticket.ID]bool
 	doubtsAll bool
 	// changesUsers means that an entry may have changed the users.
 	changesUsers bool
@@ -53,7 +56,7 @@ type Forecast struct {
 func NewForecast(o *Outlook) *Forecast {
 	m := &Machine{progress: o.Progress, members: slices.Clone(o.members), state: state.New(0, 0, o.level, NoObserver{}), observer: NoObserver{}}
 	m.state.Users = o.users
-	return &Forecast{outlook: o, machine: m, doubted: map[string]bool{}}
+	return &Forecast{outlook: o, machine: m, doubted: map[lock.GrantID]bool{}, cancelled: map[ticket.ID]bool{}}
 }
 
 // IsFrom reports whether the forecast began at an Outlook.
@@ -85,7 +88,11 @@ func (f *Forecast) Show(index Index, term Term, entry Entry, claim Claim) {
 			break
 		}
 		for _, c := range body.Commands {
-			f.note(c.Args, c.Cancel)
+			if c.Cancel && c.Ticket != 0 {
+				f.cancelled[ticket.ID{Incarnation: body.ID.Incarnation, Serial: c.Ticket}] = true
+			} else if !c.Cancel {
+				f.note(c.Args)
+			}
 		}
 		entry.Body = &Batch{ID: body.ID}
 	}
@@ -110,46 +117,56 @@ func (f *Forecast) grantOf(renewal Command) *lock.Claim {
 	if len(renewal.Args) <= owner {
 		return nil
 	}
-	return f.machine.state.Locks.Adopt(f.outlook.grants, renewal.Args[name], renewal.Args[owner])
+	grant := f.machine.state.Locks.Adopt(f.outlook.grants, renewal.Args[name], renewal.Args[owner])
+	if grant != nil && f.cancelled[grant.Caller()] { // noted now, as a renewal clears the caller
+		f.doubt(grant.Name, grant.Owner)
+	}
+	return grant
 }
 
 // isSure is never so of a refusal, since an entry that has not been applied may make a new grant.
 func (f *Forecast) isSure(renewal Command, now logical.Time) bool {
 	grant := f.grantOf(renewal)
-	return grant != nil && grant.Deadline >= now && !f.doubted[grant.Name] && !f.doubtsAll && !f.changesUsers
+	if grant == nil || f.doubtsAll || f.changesUsers {
+		return false
+	}
+	return grant.Deadline >= now && !f.doubted[lock.GrantID{Name: grant.Name, Owner: grant.Owner}] && !f.doubted[lock.GrantID{Name: grant.Name}]
 }
 
 // note takes a command that is not run, and those that it has within it.
-func (f *Forecast) note(args []string, isCancel bool) {
+func (f *Forecast) note(args []string) {
 	table := TableAt(f.machine.Level())
 	switch spec, err := table.LookupLogged(args); {
 	case err != "":
-	case spec.Has(command.EndsGrants), isCancel && spec.Keys.NamesLocks():
-		f.doubt(args[1:])
+	case spec.Has(command.Releases):
+		f.doubt(args[1], args[2])
+	case spec.Has(command.Breaks):
+		f.doubt(args[1], "")
 	case spec.Has(command.ChangesUsers):
 		f.changesUsers = true
 	case spec.GuardedAt > 0:
 		if guarded, args := table.Guarded(spec, args); guarded != nil {
-			f.note(args, false)
+			f.note(args)
 		}
 	case spec.Has(command.RunsTransaction):
 		for part := range connection.Parts(args) {
-			f.note(part, false)
+			f.note(part)
 		}
 	}
 }
 
 func (f *Forecast) noteFence(fence Fence) {
-	if fence.Index > f.outlook.Progress.Index { // else the Outlook has what the script did
-		f.doubt(fence.Names)
-		f.doubtsAll = f.doubtsAll || len(fence.Names) == 0
+	if fence.Index <= f.outlook.Progress.Index { // the Outlook has what the script did
+		return
+	}
+	f.doubtsAll = f.doubtsAll || len(fence.Grants) == 0
+	for _, grant := range fence.Grants {
+		f.doubt(grant.Name, grant.Owner)
 	}
 }
 
-func (f *Forecast) doubt(names []string) {
-	for _, name := range names {
-		if len(name) <= limits.LockTextBytes {
-			f.doubted[strings.Clone(name)] = true
-		}
+func (f *Forecast) doubt(name, owner string) {
+	if max(len(name), len(owner)) <= limits.LockTextBytes {
+		f.doubted[lock.GrantID{Name: strings.Clone(name), Owner: strings.Clone(owner)}] = true
 	}
 }

@@ -1,6 +1,7 @@
 package fsm_test
 
 import (
+	"fmt"
 	"iter"
 	"math/rand/v2"
 	"slices"
@@ -12,7 +13,9 @@ import (
 	"github.com/latchkey-kv/latchkey/fsm/command/connection"
 	"github.com/latchkey-kv/latchkey/fsm/fsmtest"
 	"github.com/latchkey-kv/latchkey/fsm/level"
+	"github.com/latchkey-kv/latchkey/fsm/lock"
 	"github.com/latchkey-kv/latchkey/internal/logical"
+	"github.com/latchkey-kv/latchkey/internal/ticket"
 	"github.com/latchkey-kv/latchkey/resp"
 )
 
@@ -31,6 +34,7 @@ func newBacklog(t *testing.T) *backlog {
 	c := fsmtest.New(t, fsm.NoObserver{})
 	c.Ticket = 1
 	c.Do("LOCK.ACQUIRE", "a", "alice", "1000")
+	c.Ticket = 2
 	c.Do("LOCK.ACQUIRE", "b", "alice", "1000")
 	m := c.Machine()
 	return &backlog{
@@ -93,10 +97,15 @@ func transactionWith(commands ...[]string) []string {
 
 func TestWhichRenewalsAForecastIsSureOf(t *testing.T) {
 	script := func(b *backlog) { b.do("EVAL", "return 1", "1", "a") }
-	fence := func(names ...string) func(*backlog) {
+	fence := func(grants ...lock.GrantID) func(*backlog) {
 		return func(b *backlog) {
 			script(b)
-			b.log(fsm.NewFence(b.index, 1, names))
+			b.log(fsm.NewFence(b.index, 1, grants))
+		}
+	}
+	cancel := func(serial ticket.Serial) func(*backlog) {
+		return func(b *backlog) {
+			b.log(b.batch(false, fsm.Command{Args: []string{"LOCK.ACQUIRE", "a", "alice", "1000"}, Ticket: serial, Cancel: true}))
 		}
 	}
 	for name, test := range map[string]struct {
@@ -109,20 +118,21 @@ func TestWhichRenewalsAForecastIsSureOf(t *testing.T) {
 		"another's acquire":       {func(b *backlog) { b.do("LOCK.ACQUIRE", "a", "bob", "5", "WAIT", "5") }, "ab"},
 		"a release":               {func(b *backlog) { b.do("lock.Release", "a", "alice") }, "b"},
 		"a later release":         {func(b *backlog) { b.do("LOCK.RELEASE", "a", "alice", "AFTER", "1") }, "b"},
+		"another's release":       {func(b *backlog) { b.do("LOCK.RELEASE", "a", "bob") }, "ab"},
 		"a break":                 {func(b *backlog) { b.do("LOCK.BREAK", "b") }, "a"},
 		"a guarded release":       {func(b *backlog) { b.do("LOCK.GUARD", "b", "1", "LOCK.RELEASE", "a", "alice") }, "b"},
 		"a queued release":        {func(b *backlog) { b.do(transactionOf("SET k 1", "LOCK.GUARD b 1 LOCK.RELEASE a alice")...) }, "b"},
-		"a fence":                 {fence("a"), "b"},
-		"a fence for many":        {fence(slices.Repeat([]string{"c"}, 1000)...), ""},
+		"a fence":                 {fence(lock.GrantID{Name: "a", Owner: "alice"}, lock.GrantID{Name: "b", Owner: "bob"}), "b"},
+		"a fence for a break":     {fence(lock.GrantID{Name: "a"}), "b"},
+		"a fence for many":        {fence(slices.Repeat([]lock.GrantID{{Name: "c"}}, 1000)...), ""},
 		"a fence of what has run": {func(b *backlog) { b.log(fsm.NewFence(b.index, 1, nil)) }, "ab"},
 		"a new term":              {func(b *backlog) { b.do("SET", "k", "1"); b.term++ }, "ab"},
 		"a change of users":       {func(b *backlog) { b.do("ACL", "SETUSER", "default", "-lock.renew") }, ""},
 		"the lease's last moment": {func(b *backlog) { b.now += 1000 }, "ab"},
 		"the lease's end":         {func(b *backlog) { b.now += 1001 }, ""},
 		"a restart of the node":   {func(b *backlog) { b.log(fsm.Hello{Node: "n1", Nonce: 2}) }, ""},
-		"a withdrawn acquire": {func(b *backlog) {
-			b.log(b.batch(false, fsm.Command{Args: []string{"LOCK.ACQUIRE", "a", "alice", "1000"}, Ticket: 1, Cancel: true}))
-		}, "b"},
+		"a withdrawn acquire":     {cancel(1), "b"},
+		"a withdrawn repeat":      {cancel(3), "ab"},
 		"renewals that outlast the lease": {func(b *backlog) {
 			for range 10 {
 				b.now += 900
@@ -133,10 +143,10 @@ func TestWhichRenewalsAForecastIsSureOf(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			b := newBacklog(t)
 			test.before(b)
-			for _, lock := range []string{"a", "b"} {
-				early, applied := b.renew(lock, "alice", "1000")
-				if isSure := early != ""; isSure != strings.Contains(test.sureOf, lock) || (isSure && early != applied) {
-					t.Errorf("for %s the forecast gives %q, and the machine %q", lock, early, applied)
+			for _, name := range []string{"a", "b", "a"} {
+				early, applied := b.renew(name, "alice", "1000")
+				if isSure := early != ""; isSure != strings.Contains(test.sureOf, name) || (isSure && early != applied) {
+					t.Errorf("for %s the forecast gives %q, and the machine %q", name, early, applied)
 				}
 			}
 		})
@@ -181,9 +191,7 @@ type fences struct {
 	seen []string
 }
 
-func (f *fences) AwaitFence(names []string) {
-	f.seen = append(f.seen, "fence "+strings.Join(names, ","))
-}
+func (f *fences) AwaitFence(grants []lock.GrantID) { f.seen = append(f.seen, fmt.Sprint(grants)) }
 
 func (f *fences) Publish(channel, _ string) int {
 	f.seen = append(f.seen, channel)
@@ -194,9 +202,9 @@ func TestAScriptThatEndsAGrantWaitsForAFenceBeforeItsEvents(t *testing.T) {
 	for script, want := range map[string][]string{
 		"redis.call('LOCK.RENEW', 'a', 'alice', 5) redis.call('LOCK.RELEASE', 'a', 'bob')":                   nil,
 		"redis.call('LOCK.RELEASE', 'a', 'alice') while true do end":                                         nil,
-		"redis.call('LOCK.RELEASE', 'a', 'alice', 'AFTER', 5)":                                               {"fence a"},
-		"redis.call('LOCK.RELEASE', 'a', 'alice') error('late')":                                             {"fence a", "__lock__:a"},
-		"redis.call('LOCK.BREAK', 'b') redis.call('LOCK.GUARD', 'a', ARGV[1], 'LOCK.RELEASE', 'a', 'alice')": {"fence b,a", "__lock__:b", "__lock__:a"},
+		"redis.call('LOCK.RELEASE', 'a', 'alice', 'AFTER', 5)":                                               {"[{a alice}]"},
+		"redis.call('LOCK.RELEASE', 'a', 'alice') error('late')":                                             {"[{a alice}]", "__lock__:a"},
+		"redis.call('LOCK.BREAK', 'b') redis.call('LOCK.GUARD', 'a', ARGV[1], 'LOCK.RELEASE', 'a', 'alice')": {"[{b } {a alice}]", "__lock__:b", "__lock__:a"},
 	} {
 		var observer fences
 		c := fsmtest.New(t, &observer)

@@ -20,7 +20,6 @@ func (c *conn) IsLoggedIn() bool             { return c.login.User() != nil }
 func (c *conn) HasUser(name string) bool     { return c.server.users.Current().Named(name) != nil }
 func (c *conn) Caller() acl.ID               { return c.login.Caller() }
 func (c *conn) SettleLogin(users *acl.Users) { c.login.Settle(users) }
-func (c *conn) NoteWait(took time.Duration)  { c.recorder.Waited += took }
 func (c *conn) Tracker() fsm.Tracker         { return c.tracking.Hook() }
 
 func (c *conn) WaitForCluster(wait func(time.Duration) error) error {

@@ -113,8 +113,9 @@ type Leadership struct {
 	log    Log
 	// ready is set once the term's first entries are committed.
 	ready atomic.Bool
-	// clock is set before that, and does not change afterwards.
+	// These are set before that, and do not change afterwards. first is the term's first entry.
 	clock clock.Reading
+	first fsm.Index
 
 	progress   *progress
 	appender   *appender
@@ -152,6 +153,7 @@ func (l *Leadership) Run() {
 			return
 		}
 	}
+	l.first = first
 	l.log.Ready(first, l.progress.isLive)
 	l.ready.Store(true)
 	l.config.Logger.Info("leading", "term", l.Term())
@@ -272,6 +274,9 @@ func (l *Leadership) ExpectDeadline(deadline logical.Time) { l.timekeeper.expect
 
 // Change implements peer.Leader.
 func (l *Leadership) Change(request peer.ChangeRequest) (fsm.Index, error) {
+	if err := l.log.AwaitApplied(l.first); err != nil { // a newcomer is judged by the replica's level
+		return 0, err
+	}
 	return l.membership.change(request)
 }
 

@@ -59,7 +59,11 @@ func (l *lane) pack(incarnation ticket.Incarnation, wake sched.Signal) {
 	l.sequence++
 	ready := takeTurns(l.queue)
 	l.inFlight = newBatch(fsm.BatchID{Incarnation: incarnation, Sequence: l.sequence, OfRenewals: l.ofRenewals}, l.queue[:ready])
-	l.queue = slices.Delete(l.queue, 0, len(l.inFlight.submissions))
+	packed := len(l.inFlight.submissions)
+	for i := packed; i < ready; i++ {
+		l.queue[i].hadTurn = true
+	}
+	l.queue = slices.Delete(l.queue, 0, packed)
 }
 
 // abandon gives up the batch in flight, and returns the submissions that fail with it.

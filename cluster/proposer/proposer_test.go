@@ -3,6 +3,7 @@ package proposer
 import (
 	"errors"
 	"math/rand/v2"
+	"strings"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -277,5 +278,22 @@ func TestRenewalsDoNotWaitForTheBatchInFlight(t *testing.T) {
 		s.apply(s.wantBatch("d"), nil)
 		s.Expire(time.Now().Add(time.Minute))
 		s.want(doubted, peer.ErrUncertain) // though it waits in a queue, its first copy is committed
+	})
+}
+
+func TestFullBatchesOfLightRequestsStarveNoHeavyOne(t *testing.T) {
+	play(t, func(s *scene) {
+		large := func() {
+			s.Submit(time.Second, nil, unanswered(fsm.Command{Args: []string{"set", "a", strings.Repeat("x", batchBytes*2/3)}}), func(error) {})
+		}
+		s.changeLeader(0)
+		s.submit("eval", "B", command.BatchWork)
+		large()
+		large()
+		s.changeLeader(2)
+		id := s.wantBatch("a")
+		large()
+		s.apply(id, nil)
+		s.wantBatch("aB")
 	})
 }

@@ -22,6 +22,8 @@ type submission struct {
 	untilApplied bool
 	// wasSent means that an earlier batch has had it.
 	wasSent bool
+	// hadTurn means that a batch was too full for it. It then keeps its place, however heavy it is.
+	hadTurn bool
 	// hasLeft is nil if the request is to run whatever becomes of its client.
 	hasLeft func() bool
 }

@@ -32,4 +32,4 @@ func takeTurns(queue []submission) (ready int) {
 	return ready
 }
 
-func (s submission) isHeavy() bool { return s.request.Work >= heavyWork }
+func (s submission) isHeavy() bool { return s.request.Work >= heavyWork && !s.hadTurn }

@@ -37,7 +37,7 @@ const (
 	// the last snapshot would take to load. More is applied while the snapshot is written.
 	leastReplay = 3 * time.Second
 	// loadBytesPerSecond is about how fast a snapshot of small keys loads.
-	loadBytesPerSecond = 100 * limits.MiB
+	loadBytesPerSecond = 200 * limits.MiB
 )
 
 // compactor decides when to take a snapshot: once the log has grown by as much

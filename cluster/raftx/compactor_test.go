@@ -1,7 +1,11 @@
 package raftx
 
 import (
+	"math/rand/v2"
 	"testing"
+	"time"
+
+	"github.com/hashicorp/raft"
 
 	"github.com/latchkey-kv/latchkey/internal/limits"
 )
@@ -22,6 +26,20 @@ func TestLargeEntriesDoNotTrailASnapshotInNumbers(t *testing.T) {
 		cp.threshold.Store(c.threshold)
 		if got := cp.leastTrailing(c.entries, c.bytes); got != c.want {
 			t.Errorf("%+v: %d entries are kept", c, got)
+		}
+	}
+}
+
+func TestASnapshotIsDueOnceTheLogWouldBeSlowToReplay(t *testing.T) {
+	for size, want := range map[int64]time.Duration{0: leastReplay, 20 * loadBytesPerSecond: 10 * time.Second} {
+		c := newCompactor(DefaultSnapshotBytes, rand.Uint64)
+		c.restored(raft.SnapshotMeta{Size: size})
+		var replay time.Duration
+		for ; !c.isDue() && replay < time.Hour; replay += time.Second {
+			c.grown(10, time.Second)
+		}
+		if replay != want {
+			t.Errorf("after a snapshot of %d bytes the next is due in %v, want %v", size, replay, want)
 		}
 	}
 }

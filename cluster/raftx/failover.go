@@ -61,7 +61,7 @@ func (r *Raft) suspect(term fsm.Term) {
 }
 
 // awaitTurn returns once this node is chosen to stand, or has waited long enough for another.
-func (r *Raft) awaitTurn(term fsm.Term) {
+func (r *Raft) awaitTurn(term fsm.Term) (isChosen bool) {
 	c := r.candidacy
 	c.mu.Lock()
 	chosen := c.chosen
@@ -69,9 +69,11 @@ func (r *Raft) awaitTurn(term fsm.Term) {
 	r.suspect(term)
 	select {
 	case <-chosen:
+		return true
 	case <-time.After(r.agreementTime()):
 	case <-r.ctx.Done():
 	}
+	return false
 }
 
 func (r *Raft) stand(term fsm.Term) {

@@ -34,8 +34,7 @@ func (t transport) RequestPreVote(id raft.ServerID, _ raft.ServerAddress, reques
 	if t.isNamesake() {
 		return errNamesake
 	}
-	t.awaitTurn(fsm.Term(request.Term - 1))
-	if t.yields() {
+	if !t.awaitTurn(fsm.Term(request.Term-1)) && t.yields() {
 		return errReplaying
 	}
 	return t.config.Network.Call(string(id), request, result, nil)

@@ -95,3 +95,24 @@ func TestAClosedReaderFailsEveryRead(t *testing.T) {
 		}
 	})
 }
+
+func TestALoginWaitsOnlyUntilTheUsersAreKnown(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		r, asked := newReader()
+		data, login := read(r), make(chan error, 1)
+		go func() { login <- r.AwaitUsers(time.Second) }()
+		synctest.Wait()
+		for range 2 {
+			r.Answer(peer.ReadIndex{ID: (<-asked).ID, Index: 5})
+		}
+		r.UsersKnown(4)
+		if isDone(login) || !r.HasLogins() {
+			t.Fatal("entry 5 may change the users")
+		}
+		r.UsersKnown(5)
+		if !isDone(login) || isDone(data) {
+			t.Error("the login should go ahead, and the read wait")
+		}
+		r.Close()
+	})
+}

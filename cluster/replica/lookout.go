@@ -21,8 +21,8 @@ type Logged struct {
 	Entry fsm.Entry
 }
 
-// Lookout serves renewals and logins while the replica is busy with a slow entry. It
-// reads what is committed behind that entry, and answers by an fsm.Forecast.
+// Lookout serves renewals and logins while the replica is behind its log, as during a slow
+// entry. It reads the committed entries that are yet to be applied, and answers by an fsm.Forecast.
 type Lookout struct {
 	Replica *Replica
 	// Committed yields the committed entries after an index, as far as the log has them.
@@ -37,6 +37,7 @@ type Lookout struct {
 	UsersKnown func(fsm.Index)
 
 	forecast *fsm.Forecast
+	begunAt  time.Time
 }
 
 // Run returns when ctx ends.
@@ -47,16 +48,8 @@ func (l *Lookout) Run(ctx context.Context) {
 			return
 		case <-l.Wake:
 		}
-		for l.IsNeeded() {
-			before := l.Replica.outlook.Load()
-			if !sched.Sleep(ctx, lookInterval) {
-				return
-			}
-			if l.Replica.outlook.Load() == before {
-				l.look(before)
-			} else {
-				l.forecast = nil
-			}
+		for sched.Sleep(ctx, lookInterval) && l.IsNeeded() {
+			l.look()
 		}
 	}
 }
@@ -74,9 +67,9 @@ func (l *Lookout) Foresee(index fsm.Index) (fsm.Progress, error) {
 	return forecast.Progress(), nil
 }
 
-func (l *Lookout) look(outlook *fsm.Outlook) {
-	if l.forecast == nil || !l.forecast.IsFrom(outlook) {
-		l.forecast = fsm.NewForecast(outlook)
+func (l *Lookout) look() {
+	if outlook := l.Replica.outlook.Load(); l.forecast == nil || l.isStale(outlook) {
+		l.forecast, l.begunAt = fsm.NewForecast(outlook), time.Now()
 	}
 	for logged := range l.Committed(l.forecast.Progress().Index) {
 		l.show(logged)
@@ -84,6 +77,13 @@ func (l *Lookout) look(outlook *fsm.Outlook) {
 	if l.forecast.KeepsUsers() {
 		l.UsersKnown(l.forecast.Progress().Index)
 	}
+}
+
+// isStale weighs two costs. An old forecast is sound, but knows no grant that is newer. A new
+// one has to read again all that the replica has yet to apply.
+func (l *Lookout) isStale(latest *fsm.Outlook) bool {
+	isOvertaken := l.forecast.Progress().Index <= latest.Progress.Index
+	return !l.forecast.IsFrom(latest) && (isOvertaken || time.Since(l.begunAt) > 10*lookInterval)
 }
 
 func (l *Lookout) show(logged Logged) {

@@ -10,6 +10,7 @@ import (
 	"github.com/latchkey-kv/latchkey/fsm/acl"
 	"github.com/latchkey-kv/latchkey/fsm/command"
 	"github.com/latchkey-kv/latchkey/fsm/keyspace"
+	"github.com/latchkey-kv/latchkey/fsm/lock"
 	"github.com/latchkey-kv/latchkey/internal/ticket"
 )
 
@@ -65,9 +66,9 @@ func (e events) TicketsDropped(incarnation ticket.Incarnation) {
 	}
 }
 
-func (e events) AwaitFence(names []string) {
+func (e events) AwaitFence(grants []lock.GrantID) {
 	e.entry.fences++
-	e.config.AwaitFence(fsm.NewFence(e.entry.index, e.entry.fences, names))
+	e.config.AwaitFence(fsm.NewFence(e.entry.index, e.entry.fences, grants))
 	e.entry.since = time.Now()
 }
 

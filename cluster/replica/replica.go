@@ -110,6 +110,9 @@ func (r *Replica) Inspect(look func(m *fsm.Machine, now logical.Time)) {
 	r.access.inspect(func() { look(r.machine, r.now(r.machine.Progress())) })
 }
 
+// Figures returns those of the last entry applied, and waits for no other.
+func (r *Replica) Figures() fsm.Figures { return r.outlook.Load().Figures }
+
 // Now returns the node's best guess of the time, and waits for no entry.
 func (r *Replica) Now() logical.Time { return r.now(r.outlook.Load().Progress) }
 
@@ -151,8 +154,9 @@ func (r *Replica) Apply(index fsm.Index, term fsm.Term, data []byte) error {
 		r.config.Proposer.Reconcile(r.machine.Members())
 	}
 	r.advance(index)
-	r.config.Reclaimer.Resized(r.machine.State().Keys.Bytes())
-	r.config.ExpectDeadline(r.machine.State().NextDeadline())
+	figures := &r.outlook.Load().Figures
+	r.config.Reclaimer.Resized(figures.KeyBytes)
+	r.config.ExpectDeadline(figures.NextDeadline)
 	return nil
 }
 

@@ -9,6 +9,7 @@ import (
 
 	"github.com/latchkey-kv/latchkey/fsm/acl"
 	"github.com/latchkey-kv/latchkey/fsm/keyspace"
+	"github.com/latchkey-kv/latchkey/fsm/lock"
 	"github.com/latchkey-kv/latchkey/fsm/state"
 	"github.com/latchkey-kv/latchkey/internal/limits"
 	"github.com/latchkey-kv/latchkey/internal/logical"
@@ -49,11 +50,11 @@ type Call struct {
 
 	random         rand.PCG
 	children       uint64
-	steps          int      // see Spend
-	work           int      // see Work
-	answeringSteps int      // see IfAnswering
-	ended          []string // see NoteEnded
-	lastSought     string   // see Find
+	steps          int            // see Spend
+	work           int            // see Work
+	answeringSteps int            // see IfAnswering
+	ended          []lock.GrantID // see NoteEnded
+	lastSought     string         // see Find
 	// replyLimit, unless it is 0, bounds the reply that a script gets, even of a write.
 	replyLimit int64
 }

@@ -106,8 +106,10 @@ const (
 	// Renews extends the grant that its first two arguments name, by lock and owner, and
 	// changes nothing else. It need not wait for slow commands. See fsm.Forecast.
 	Renews
-	// EndsGrants can end or shorten the grants of the locks that it names.
-	EndsGrants
+	// Releases can end or shorten the grant that its first two arguments name.
+	Releases
+	// Breaks can end any grant of the lock that its first argument names.
+	Breaks
 )
 
 // Has reports whether the command has any of the flags.

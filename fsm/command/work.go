@@ -1,6 +1,9 @@
 package command
 
-import "github.com/latchkey-kv/latchkey/fsm/level"
+import (
+	"github.com/latchkey-kv/latchkey/fsm/level"
+	"github.com/latchkey-kv/latchkey/fsm/lock"
+)
 
 // BatchWork is the work after which a batch ends, in the steps that scripts are charged. It
 // takes a few milliseconds. See level.BoundedBatches.
@@ -48,12 +51,12 @@ func (c *Call) IfAnswering(answer func()) {
 	}
 }
 
-// NoteEnded is told of a lock whose grant the command has ended or shortened. If a script has
+// NoteEnded is told of a grant that the command has ended or shortened. If a script has
 // done that, nobody could have foreseen it.
-func (c *Call) NoteEnded(name string) {
+func (c *Call) NoteEnded(grant lock.GrantID) {
 	for outer := c.Parent; outer != nil; outer = outer.Parent {
 		if outer.Spec.Has(RunsScript) {
-			outer.ended = append(outer.ended, name)
+			outer.ended = append(outer.ended, grant)
 		}
 	}
 }

@@ -63,6 +63,18 @@ func (s *Keyspace) Len(at *logical.Instant) (keys int) {
 	return keys
 }
 
+// Size counts a database's keys, and those of them that have a deadline. Keys that have expired
+// count until they are swept.
+type Size struct{ Keys, Expiring int }
+
+// Sizes returns that of each database.
+func (s *Keyspace) Sizes() (sizes [limits.Databases]Size) {
+	for i, db := range s.dbs {
+		sizes[i] = Size{db.keys.Len(), db.ttls.Len()}
+	}
+	return sizes
+}
+
 // TimersStarted rises whenever a key that had no deadline is given one. It is not
 // in snapshots: only the difference between two calls means anything.
 func (s *Keyspace) TimersStarted() int { return s.timersStarted }

@@ -65,6 +65,12 @@ type wait struct {
 	ttlMillis int64
 }
 
+// GrantID names an owner's grant of a lock. With an empty Owner it names all the lock's grants.
+type GrantID struct{ Name, Owner string }
+
+// Caller returns the call whose cancelling would undo the claim, if any.
+func (c *Claim) Caller() ticket.ID { return c.caller }
+
 // IsWaiting reports whether the claim is a place in the queue.
 func (c *Claim) IsWaiting() bool { return c.wait != nil }
 

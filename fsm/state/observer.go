@@ -3,6 +3,7 @@ package state
 import (
 	"github.com/latchkey-kv/latchkey/fsm/acl"
 	"github.com/latchkey-kv/latchkey/fsm/keyspace"
+	"github.com/latchkey-kv/latchkey/fsm/lock"
 	"github.com/latchkey-kv/latchkey/fsm/pubsub"
 	"github.com/latchkey-kv/latchkey/internal/limits"
 	"github.com/latchkey-kv/latchkey/internal/ticket"
@@ -27,9 +28,9 @@ type Observer interface {
 	MaxClients() int
 	// Marked asks the node to keep its state as this entry leaves it.
 	Marked(name string)
-	// AwaitFence is the one method that waits. A script has ended grants of these locks, and
+	// AwaitFence is the one method that waits. A script has ended these grants, and
 	// nobody may learn of that before the method returns. See fsm.Fence.
-	AwaitFence(names []string)
+	AwaitFence([]lock.GrantID)
 	// Panicked reports a bug in a handler. Reads may call it side by side.
 	Panicked(command, trace string)
 }
@@ -68,7 +69,7 @@ func (NoObserver) MaxClients() int { return limits.Connections }
 func (NoObserver) Marked(string) {}
 
 // AwaitFence does not wait.
-func (NoObserver) AwaitFence([]string) {}
+func (NoObserver) AwaitFence([]lock.GrantID) {}
 
 // Panicked does nothing.
 func (NoObserver) Panicked(string, string) {}

@@ -3,13 +3,11 @@ package info
 
 import (
 	"slices"
-	"time"
 
 	"github.com/latchkey-kv/latchkey/cluster"
 	"github.com/latchkey-kv/latchkey/cluster/storage"
 	"github.com/latchkey-kv/latchkey/fsm"
 	"github.com/latchkey-kv/latchkey/fsm/command"
-	"github.com/latchkey-kv/latchkey/internal/logical"
 	"github.com/latchkey-kv/latchkey/internal/sys/vfs"
 	"github.com/latchkey-kv/latchkey/server/blocking"
 	"github.com/latchkey-kv/latchkey/server/local"
@@ -21,7 +19,7 @@ import (
 // Node is what the cluster can tell of this node.
 type Node interface {
 	Status() cluster.Status
-	Inspect(look func(m *fsm.Machine, now logical.Time))
+	Figures() fsm.Figures
 	IsOutOfContact() bool
 	SnapshotFailures() int64
 	DiskSpace() (vfs.Space, error)
@@ -51,15 +49,8 @@ type Sources struct {
 type Session struct {
 	*Sources
 	Reply local.Reply
-	Conn  Conn
-}
-
-// Conn is the connection that asks.
-type Conn interface {
-	// DismissProbe closes it after its reply, unless it has been used for data.
-	DismissProbe()
-	// NoteWait leaves some time out of the command's.
-	NoteWait(took time.Duration)
+	// Conn.DismissProbe closes the connection after its reply, unless it has been used for data.
+	Conn interface{ DismissProbe() }
 }
 
 // Rows returns the commands.
@@ -108,7 +99,6 @@ func info(c Session, args []string) command.Error {
 			s.write(c.Sources, &r)
 		}
 	}
-	c.Conn.NoteWait(r.waited)
 	c.Reply.Verbatim("txt", r.String())
 	// HAProxy takes an answer without role:master for an unfinished one, and waits out its timeout
 	// unless the connection closes. That would double the time in which it finds a node down.

@@ -3,7 +3,6 @@ package info
 import (
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/latchkey-kv/latchkey/cluster"
 	"github.com/latchkey-kv/latchkey/resp"
@@ -18,7 +17,6 @@ type world struct {
 
 func (*world) Status() cluster.Status { return cluster.Status{} }
 func (w *world) IsOutOfContact() bool { return w.isOutOfContact }
-func (*world) NoteWait(time.Duration) {}
 func (w *world) DismissProbe()        { w.isDismissed = true }
 
 func TestOnlyAFailedHealthCheckIsClosed(t *testing.T) {

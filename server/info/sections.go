@@ -10,29 +10,14 @@ import (
 	"strings"
 	"time"
 
-	"github.com/latchkey-kv/latchkey/fsm"
 	"github.com/latchkey-kv/latchkey/fsm/acl"
 	"github.com/latchkey-kv/latchkey/fsm/pubsub"
-	"github.com/latchkey-kv/latchkey/internal/limits"
-	"github.com/latchkey-kv/latchkey/internal/logical"
 	"github.com/latchkey-kv/latchkey/internal/sys/process"
 	"github.com/latchkey-kv/latchkey/server/local"
 )
 
 // report is the text of INFO.
-type report struct {
-	strings.Builder
-	// waited is the time spent waiting for the replica.
-	waited time.Duration
-}
-
-func (r *report) inspect(node Node, look func(*fsm.Machine)) {
-	began := time.Now()
-	node.Inspect(func(m *fsm.Machine, _ logical.Time) {
-		r.waited += time.Since(began)
-		look(m)
-	})
-}
+type report struct{ strings.Builder }
 
 func (r *report) heading(title string) {
 	if r.Len() > 0 {
@@ -89,15 +74,12 @@ func (s *Sources) memorySection(r *report) {
 	reclaimed := s.Node.Status().Reclaim
 	r.size("used_memory", process.HeapBytes())
 	r.size("used_memory_rss", process.ResidentBytes())
-	r.inspect(s.Node, func(m *fsm.Machine) {
-		state := m.State()
-		libraries, functions := state.Libraries.Len()
-		r.number("used_memory_dataset", state.Keys.Bytes())
-		r.size("maxmemory_effective", state.MaxMemory())
-		r.count("number_of_cached_scripts", state.Scripts.Len())
-		r.count("number_of_functions", functions)
-		r.count("number_of_libraries", libraries)
-	})
+	figures := s.Node.Figures()
+	r.number("used_memory_dataset", figures.KeyBytes)
+	r.size("maxmemory_effective", figures.MaxMemory)
+	r.count("number_of_cached_scripts", figures.Scripts)
+	r.count("number_of_functions", figures.Functions)
+	r.count("number_of_libraries", figures.Libraries)
 	r.size("maxmemory", s.Settings.Get().MaxMemory)
 	r.size("memory_limit", int64(s.Settings.Memory))
 	r.size("maxmemory_clients_effective", s.Settings.Pool.Limit())
@@ -191,20 +173,16 @@ func (s *Sources) raftSection(r *report) {
 }
 
 func (s *Sources) locksSection(r *report) {
-	r.inspect(s.Node, func(m *fsm.Machine) {
-		r.count("locks_held", m.State().Locks.Held())
-		r.count("lock_waiters", m.State().Locks.Waiters())
-	})
+	figures := s.Node.Figures()
+	r.count("locks_held", figures.LocksHeld)
+	r.count("lock_waiters", figures.LockWaiters)
 }
 
 func (s *Sources) keyspaceSection(r *report) {
-	r.inspect(s.Node, func(m *fsm.Machine) {
-		for db := range limits.Databases {
-			view := m.View(db)
-			if keys, expiring := view.Len(); keys > 0 {
-				// Redis's avg_ttl is an estimate, and 0 when it has none.
-				r.text("db"+strconv.Itoa(db), fmt.Sprintf("keys=%d,expires=%d,avg_ttl=0", keys, expiring))
-			}
+	for db, size := range s.Node.Figures().Databases {
+		if size.Keys > 0 {
+			// Redis's avg_ttl is an estimate, and 0 when it has none.
+			r.text("db"+strconv.Itoa(db), fmt.Sprintf("keys=%d,expires=%d,avg_ttl=0", size.Keys, size.Expiring))
 		}
-	})
+	}
 }

@@ -7,9 +7,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/collectors"
 
-	"github.com/latchkey-kv/latchkey/fsm"
 	"github.com/latchkey-kv/latchkey/fsm/acl"
-	"github.com/latchkey-kv/latchkey/internal/limits"
 	"github.com/latchkey-kv/latchkey/internal/logical"
 	"github.com/latchkey-kv/latchkey/internal/sys/process"
 )
@@ -91,29 +89,22 @@ func (m *monitor) collectDisk(s scrape) {
 }
 
 func (m *monitor) collectState(s scrape) {
-	var keys, expiring, held, waiters int
-	var bytes, limit int64
+	figures := m.Node.Figures()
+	var keys, expiring int
+	for _, size := range figures.Databases {
+		keys, expiring = keys+size.Keys, expiring+size.Expiring
+	}
 	var overdue time.Duration
-	// The metrics are sent afterwards, since a send that waited would hold up the replica.
-	m.Node.Inspect(func(machine *fsm.Machine, now logical.Time) {
-		state := machine.State()
-		for db := range limits.Databases {
-			view := machine.View(db)
-			all, withTTL := view.Len()
-			keys, expiring = keys+all, expiring+withTTL
-		}
-		held, waiters, bytes, limit = state.Locks.Held(), state.Locks.Waiters(), state.Keys.Bytes(), state.MaxMemory()
-		if deadline := state.NextDeadline(); deadline != logical.Never && deadline < now {
-			overdue = time.Duration(now-deadline) * time.Millisecond
-		}
-	})
+	if deadline, now := figures.NextDeadline, m.Node.Now(); deadline != logical.Never && deadline < now {
+		overdue = time.Duration(now-deadline) * time.Millisecond
+	}
 	s.add("keys", "Keys in all databases.", float64(keys))
 	s.add("keys_expiring", "Keys that have a TTL.", float64(expiring))
 	s.add("expiry_lag_seconds", "How long ago the oldest key, lease or wait that is still to be removed was due.", overdue.Seconds())
-	s.add("locks_held", "Locks that have a holder.", float64(held))
-	s.add("lock_waiters", "Calls that wait for a lock.", float64(waiters))
-	s.add("memory_dataset_bytes", "Size of the keys and values, as maxmemory counts it.", float64(bytes))
-	s.add("memory_max_bytes", "The size past which writes get OOM: maxmemory, or its default. 0 for none.", float64(limit))
+	s.add("locks_held", "Locks that have a holder.", float64(figures.LocksHeld))
+	s.add("lock_waiters", "Calls that wait for a lock.", float64(figures.LockWaiters))
+	s.add("memory_dataset_bytes", "Size of the keys and values, as maxmemory counts it.", float64(figures.KeyBytes))
+	s.add("memory_max_bytes", "The size past which writes get OOM: maxmemory, or its default. 0 for none.", float64(figures.MaxMemory))
 }
 
 func (m *monitor) collectClients(s scrape) {

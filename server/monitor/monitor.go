@@ -43,6 +43,8 @@ type Node interface {
 	Status() cluster.Status
 	Followers() []cluster.Follower
 	AskLeader() []cluster.Follower
+	Figures() fsm.Figures
+	Now() logical.Time
 	Inspect(look func(m *fsm.Machine, now logical.Time))
 	CatchUp() (logical.Time, error)
 	IsLoading() bool

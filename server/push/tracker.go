@@ -111,11 +111,11 @@ func (t *Tracker) Read(owner *Mailbox, key string) {
 	t.readBytes += len(key)
 }
 
-// Invalidate tells those who have read a key that it may have changed.
-func (t *Tracker) Invalidate(key string) {
+// Invalidate tells an owner that a key may have changed.
+func (t *Tracker) Invalidate(owner *Mailbox, key string) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	t.invalidate(key, nil)
+	t.tell(owner, invalidation([]string{strings.Clone(key)}))
 }
 
 // setWriter names the owner whose command is about to be applied, or nil.

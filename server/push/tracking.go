@@ -64,20 +64,27 @@ type options struct {
 // as the script ends, and should not invalidate what it has read since, so each read waits its
 // turn. After very many reads it cannot, and the effect is as if the Tracker had run out of room.
 func (t *options) Track(call *command.Call) {
-	isExcluded := t.Broadcast || (t.optIn && !t.caching) || (t.optOut && t.caching)
+	isExcluded := (t.optIn && !t.caching) || (t.optOut && t.caching)
 	if isExcluded || call.Spec.Has(command.Write) || call.Spec.Has(command.RunsScript) {
 		return
 	}
 	keys := call.State.Keys
 	read := func(key string) {
-		t.tracker.Read(t.Owner, key)
-		if keys.IsOutdated() { // asked second, so no change is missed
-			t.tracker.Invalidate(key)
+		if !t.Broadcast {
+			t.tracker.Read(t.Owner, key)
+		}
+		// The read may have seen an old value, whose change was reported before it.
+		if keys.IsOutdated() && t.follows(key) {
+			t.tracker.Invalidate(t.Owner, key)
 		}
 	}
 	for _, position := range call.Spec.Keys.Positions(call.Args) {
 		call.State.InTurn(read, call.Args[position])
 	}
+}
+
+func (t *options) follows(key string) bool {
+	return !t.Broadcast || slices.ContainsFunc(t.prefixes, func(prefix string) bool { return strings.HasPrefix(key, prefix) })
 }
 
 // SetWriting lets NOLOOP tell the connection's own changes from those of others.

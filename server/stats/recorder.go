@@ -24,7 +24,7 @@ type Recorder struct {
 	*Stats
 	Client   Client
 	Settings interface{ Get() *state.Settings }
-	// Waited is how long the present command has waited for the cluster or the replica.
+	// Waited is how long the present command has waited for the cluster.
 	Waited time.Duration
 }
 

@@ -92,6 +92,10 @@ func writeGoldenDirectory(t *testing.T, path string, store storage.LogStore) {
 		for _, item := range goldenData {
 			goldenCall(node, item.write, part)
 		}
+		// These leave nothing to read, but put a batch of renewals and a fence in the log.
+		node.Do("LOCK.ACQUIRE", "scripted", "holder", "60000")
+		node.Do("LOCK.RENEW", "scripted", "holder", "60000")
+		node.Do("EVAL", "return redis.call('LOCK.RELEASE', 'scripted', 'holder')", "0")
 		if i == 0 {
 			node.Do("RAFT.SNAPSHOT")
 		}

@@ -108,7 +108,7 @@ var Plants = []Plant{
 	},
 	{
 		Name:    "renewal-passes-release",
-		Patches: []rig.Patch{{File: "fsm/forecast.go", Old: "spec.Has(command.EndsGrants), ", New: ""}},
+		Patches: []rig.Patch{{File: "fsm/forecast.go", Old: "f.doubt(args[1], args[2])", New: ""}},
 		Faults:  []string{"slow-command"}, Workloads: []string{"locks"}, Checkers: []string{"locks"}, NeedsSimulation: true,
 	},
 	{

@@ -3,7 +3,6 @@ package server
 import (
 	"errors"
 	"slices"
-	"strconv"
 	"strings"
 	"testing"
 	"time"
@@ -33,16 +32,6 @@ func (c client) inBackground(command string) <-chan resp.Value {
 	return reply
 }
 
-// awaitCommit asks for the one section of INFO that it needs, as some others wait for the replica.
-func awaitCommit(t *testing.T, node *harness.Node, index int64) {
-	harness.Eventually(t, "a slow entry", func() error {
-		if committed, _ := strconv.ParseInt(node.Info("raft")["raft_commit_index"], 10, 64); committed < index {
-			return errNotYet
-		}
-		return nil
-	})
-}
-
 func TestLeasesAreRenewedWhileASlowCommandIsApplied(t *testing.T) {
 	t.Parallel()
 	cluster := harness.New(t, 3, "--request-timeout", "5s")
@@ -59,7 +48,12 @@ func TestLeasesAreRenewedWhileASlowCommandIsApplied(t *testing.T) {
 	// The transaction outlasts the test.
 	s.client(0).send(`MULTI; LOCK.RELEASE released alice; EVAL "redis.call('LOCK.BR' .. 'EAK', 'scr' .. 'ipted')" 0; EVAL ` + endless + " 0; EXEC")
 	for node := range 3 {
-		awaitCommit(t, cluster.Nodes[node], applied+2) // the script's fence too
+		harness.Eventually(t, "the transaction and its fence to be committed", func() error {
+			if cluster.Nodes[node].InfoInt("raft_commit_index") < applied+2 {
+				return errNotYet
+			}
+			return nil
+		})
 	}
 	doubted := []<-chan resp.Value{s.client(1).inBackground("LOCK.RENEW released alice 60000"), s.client(2).inBackground("LOCK.RENEW scripted alice 60000")}
 	for node := range 3 {
@@ -70,14 +64,14 @@ func TestLeasesAreRenewedWhileASlowCommandIsApplied(t *testing.T) {
 		}
 		s.client(node).do("LOCK.RENEW kept alice 60000", token)
 	}
-	data := []<-chan resp.Value{s.client(0).inBackground("SET k v"), s.client(1).inBackground("GET k")}
+	data := []<-chan resp.Value{s.client(0).inBackground("SET k v"), s.client(1).inBackground("GET k"), s.client(2).inBackground("LOCK.ACQUIRE kept bob 1000")}
 	for _, reply := range slices.Concat(doubted, data) {
 		if text := (<-reply).Text; !strings.HasPrefix(text, "UNCERTAIN") && !strings.HasPrefix(text, "TRYAGAIN") {
 			t.Errorf("a command that must wait for the transaction got %q", text)
 		}
 	}
 
-	leader.Kill()
+	leader.Kill() // and the contender's acquire has been cancelled by now
 	for _, node := range cluster.Up() {
 		client{node.Dial(t), s, 0}.await("LOCK.RENEW kept alice 60000", token)
 	}

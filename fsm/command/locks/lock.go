@@ -21,9 +21,9 @@ func Rows() []command.Spec {
 			Syntax: "count name [name ...] " + acquireSyntax, Summary: "Takes several locks under one token, or none of them."},
 		{Name: "lock.renew", Arity: 4, Flags: changes | command.Renews | command.Fast, Keys: oneLock, Cost: changeCost, Run: lockRenew,
 			Syntax: "name owner ttl", Summary: "Makes a lease last at least ttl milliseconds more."},
-		{Name: "lock.release", Arity: -3, Flags: changes | command.EndsGrants | command.Fast, Keys: oneLock, Cost: changeCost, Run: lockRelease,
+		{Name: "lock.release", Arity: -3, Flags: changes | command.Releases | command.Fast, Keys: oneLock, Cost: changeCost, Run: lockRelease,
 			Syntax: "name owner [HOLD id] [TOKEN token] [AFTER milliseconds]", Summary: "Gives up a hold on a lock, now or after a time, or a place in its queue."},
-		{Name: "lock.break", Arity: -2, Flags: changes | command.EndsGrants | command.Admin, Category: command.CategoryAdmin, Keys: oneLock, Cost: changeCost, Run: lockBreak,
+		{Name: "lock.break", Arity: -2, Flags: changes | command.Breaks | command.Admin, Category: command.CategoryAdmin, Keys: oneLock, Cost: changeCost, Run: lockBreak,
 			Syntax: "name [TOKEN token]", Summary: "Ends a lock's grants, whoever holds them, and serves its queue."},
 		{Name: "lock.guard", Arity: -4, Flags: command.Write, Keys: oneLock, GuardedAt: 3, Run: lockGuard,
 			Syntax: "name token command [arg ...]", Summary: "Runs a command only if the token holds the lock."},
@@ -84,7 +84,7 @@ func lockRelease(c *command.Call) {
 		isReleased = c.State.Locks.Release(name, owner, hold, token, c.At)
 	}
 	if isReleased {
-		c.NoteEnded(name)
+		c.NoteEnded(lock.GrantID{Name: name, Owner: owner})
 	}
 	c.Reply.Bool01(isReleased)
 }
@@ -96,7 +96,7 @@ func lockBreak(c *command.Call) {
 	}
 	ended := c.State.Locks.Break(name, token, c.At)
 	if ended > 0 {
-		c.NoteEnded(name)
+		c.NoteEnded(lock.GrantID{Name: name})
 	}
 	c.Reply.Count(ended)
 }

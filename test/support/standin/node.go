@@ -12,6 +12,7 @@ import (
 	"github.com/latchkey-kv/latchkey/fsm/command"
 	"github.com/latchkey-kv/latchkey/fsm/fsmtest"
 	"github.com/latchkey-kv/latchkey/fsm/level"
+	"github.com/latchkey-kv/latchkey/fsm/lock"
 	"github.com/latchkey-kv/latchkey/internal/logical"
 	"github.com/latchkey-kv/latchkey/internal/ticket"
 	"github.com/latchkey-kv/latchkey/server"
@@ -136,6 +137,12 @@ func (n *Node) Inspect(look func(*fsm.Machine, logical.Time)) {
 	look(n.replica.Machine(), 0)
 }
 
+// Figures returns the replica's.
+func (n *Node) Figures() (figures fsm.Figures) {
+	n.Inspect(func(m *fsm.Machine, _ logical.Time) { figures = m.Figures() })
+	return figures
+}
+
 // Status is that of a cluster of one.
 func (*Node) Status() cluster.Status { return cluster.Status{NodeID: "n1", Level: level.Latest} }
 
@@ -159,6 +166,6 @@ func (e events) TicketsDropped(ticket.Incarnation)           { e.Observer.Ticket
 func (events) Discarded(int, int64)                          {}
 func (events) ScriptLogged(int, string)                      {}
 func (events) Marked(string)                                 {}
-func (events) AwaitFence([]string)                           {}
+func (events) AwaitFence([]lock.GrantID)                     {}
 func (events) RanHeavy(*fsm.Member, *command.Spec, []string) {}
 func (events) Panicked(string, string)                       {}

@@ -1,0 +1,29 @@
+package fsm
+
+import (
+	"github.com/latchkey-kv/latchkey/fsm/keyspace"
+	"github.com/latchkey-kv/latchkey/internal/limits"
+	"github.com/latchkey-kv/latchkey/internal/logical"
+)
+
+// Figures is what a node reports of its replica. They are taken after each entry, so that
+// a report waits for no slow command.
+type Figures struct {
+	Databases [limits.Databases]keyspace.Size
+	// KeyBytes is the keys' size as maxmemory counts it, and MaxMemory is that limit or 0.
+	KeyBytes, MaxMemory           int64
+	LocksHeld, LockWaiters        int
+	Scripts, Libraries, Functions int
+	NextDeadline                  logical.Time
+}
+
+// Figures takes constant time.
+func (m *Machine) Figures() Figures {
+	s := m.state
+	f := Figures{
+		Databases: s.Keys.Sizes(), KeyBytes: s.Keys.Bytes(), MaxMemory: s.MaxMemory(), NextDeadline: s.NextDeadline(),
+		LocksHeld: s.Locks.Held(), LockWaiters: s.Locks.Waiters(), Scripts: s.Scripts.Len(),
+	}
+	f.Libraries, f.Functions = s.Libraries.Len()
+	return f
+}
