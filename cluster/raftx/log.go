@@ -27,7 +27,10 @@ type log struct {
 type erasedTail struct{ snapshotIndex, lastIndex uint64 }
 
 func (l log) GetLog(index uint64, entry *raft.Log) error {
-	err := l.Log.GetLog(index, entry)
+	err := l.GetHead(index, entry)
+	if err == nil && entry.Type != raft.LogCommand {
+		err = l.Log.GetLog(index, entry)
+	}
 	if tail := l.raft.compactor.erased.Load(); err != nil && tail != nil && tail.snapshotIndex < index && index <= tail.lastIndex {
 		*entry = raft.Log{Index: index, Type: raft.LogNoop}
 		return nil
