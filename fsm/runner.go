@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/latchkey-kv/latchkey/fsm/command"
+	"github.com/latchkey-kv/latchkey/fsm/keyspace"
 	"github.com/latchkey-kv/latchkey/fsm/level"
 	"github.com/latchkey-kv/latchkey/fsm/state"
 	"github.com/latchkey-kv/latchkey/internal/logical"
@@ -34,6 +35,7 @@ func (rd Reader) Read(r *Request, now logical.Time, seed uint64, maxBytes int) (
 	runner.start(r)
 	for i := range r.Steps {
 		step := &r.Steps[i]
+		runner.prefetch(i, len(r.Steps), func(i int) *Command { return &r.Steps[i].Command })
 		if !runner.runUnlogged(r, step) {
 			premature = !r.Postponed
 			break
@@ -130,9 +132,25 @@ func (r *runner) prepare(request *Request, spec *command.Spec, c *Command, posit
 	r.call.Seed(r.seed, position)
 }
 
+// prefetch is called before each of some commands, and now and then has the keys of the next ones
+// fetched together. It takes every first argument for a key, as most are.
+func (r *runner) prefetch(next, count int, commandAt func(i int) *Command) {
+	if next%keyspace.PrefetchLen != 0 {
+		return
+	}
+	keys := r.state.Keys.View(commandAt(next).DB, r.at)
+	keys.Prefetch(count-next, func(i int) string {
+		if args := commandAt(next + i).Args; len(args) > 1 {
+			return args[1]
+		}
+		return ""
+	})
+}
+
 // runLogged runs the next command as the log has it, even on the node that proposed
 // it, so that there is one path for all replicas.
 func (r *runner) runLogged(request *Request) (work int) {
+	r.prefetch(r.next, len(r.commands), func(i int) *Command { return &r.commands[i] })
 	c := &r.commands[r.next]
 	spec, err := TableAt(r.state.Level).LookupLogged(c.Args)
 	r.prepare(request, spec, c, uint64(r.next))

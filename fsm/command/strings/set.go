@@ -140,8 +140,11 @@ func checkPairs(c *command.Call) {
 }
 
 func setPairs(c *command.Call) {
-	for i := 1; i < len(c.Args); i += 2 {
-		c.Keys.Put(c.Args[i], keyspace.Text(c.Args[i+1]), "set")
+	for pairs := range slices.Chunk(c.Args[1:], 2*keyspace.PrefetchLen) {
+		c.Keys.Prefetch(len(pairs)/2, func(i int) string { return pairs[2*i] })
+		for i := 0; i < len(pairs); i += 2 {
+			c.Keys.Put(pairs[i], keyspace.Text(pairs[i+1]), "set")
+		}
 	}
 }
 
