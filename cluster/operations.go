@@ -33,7 +33,8 @@ func (n *Node) Promote(id string) error {
 
 // Remove takes a member out of the cluster for good. It stops when it hears of it.
 func (n *Node) Remove(id string) error {
-	_, err := n.change(peer.ChangeRequest{Kind: peer.Remove, Node: id})
+	member, _ := n.configuration().Find(id)
+	_, err := n.change(peer.ChangeRequest{Kind: peer.Remove, Node: id, Nonce: member.Nonce})
 	return err
 }
 

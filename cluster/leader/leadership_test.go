@@ -106,6 +106,15 @@ func TestAMemberIsRemovedOnlyIfAMajorityStaysUp(t *testing.T) {
 	})
 }
 
+func TestALateRemovalSparesANewNodeOfTheSameName(t *testing.T) {
+	lead(t, "bc", func(s *scene) {
+		_, err := s.Change(peer.ChangeRequest{Kind: peer.Remove, Node: "c", Nonce: "the last c", Repeated: true})
+		if !errors.As(err, new(peer.Refusal)) || len(s.Relink()) != 3 {
+			t.Errorf("got %v, and the members are %v", err, s.Relink())
+		}
+	})
+}
+
 func TestANewcomerIsPromotedOnceItHasCaughtUp(t *testing.T) {
 	lead(t, "bc", func(s *scene) {
 		if _, err := s.Change(peer.ChangeRequest{Kind: peer.Add, Node: "d", Nonce: "d", Address: "d"}); err != nil {

@@ -52,6 +52,8 @@ func (m *membership) change(request peer.ChangeRequest) (fsm.Index, error) {
 		return 0, peer.Refusalf("there is no node %q", request.Node)
 	case request.Kind == peer.Promote:
 		return m.promote(member)
+	case request.Nonce != "" && request.Nonce != member.Nonce: // the request is late, or a repeat
+		return 0, peer.Refusalf("node %q has been replaced since its removal was asked for: ask again to remove the new one", request.Node)
 	}
 	return m.remove(member.ID)
 }
