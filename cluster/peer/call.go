@@ -36,7 +36,7 @@ const (
 
 // ChangeRequest asks the leader to change the members.
 type ChangeRequest struct {
-	Kind                 ChangeKind
+	Kind ChangeKind
 	// Nonce is that of a node to be added, or of the one that is meant by a removal if the asker knows it.
 	Node, Nonce, Address string
 	// MaxLevel is that of a node to be added. Protocol 1 does not give it.
