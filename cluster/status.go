@@ -25,6 +25,8 @@ type Status struct {
 	Level   level.Level
 	Members []Member
 	Reclaim reclaim.Stats
+	// IsBusy is as for Node.IsBusy.
+	IsBusy bool
 }
 
 // Member is one node of the cluster.
@@ -62,6 +64,7 @@ func (n *Node) Status() Status {
 	}
 	s.Role, s.LeaderID, s.Term = raft.Role(), raft.LeaderID(), uint64(raft.Term())
 	s.SnapshotIndex, s.CommitIndex = uint64(raft.SnapshotIndex()), uint64(raft.CommitIndex())
+	s.IsBusy = n.IsBusy()
 	announced := n.replica.Announced()
 	for _, m := range raft.Configuration() {
 		member := Member{ID: m.ID, PeerAddress: m.Address, Voter: m.Voter}
@@ -99,6 +102,12 @@ func (n *Node) IsLoading() bool { return n.raft.Load() == nil && !n.self.Identit
 // When that begins it fails every request and tells its Observer, and soon afterwards
 // the others may name another master.
 func (n *Node) IsCutOff() bool { return n.contact.IsCutOff() }
+
+// IsBusy reports whether the node is in contact with its leader, but is applying a slow command.
+func (n *Node) IsBusy() bool {
+	_, hasLeader := n.route()
+	return hasLeader && n.hasCaughtUp() && !n.IsOutOfContact() && n.raft.Load().IsBusy()
+}
 
 // IsOutOfContact reports whether the node is half way to being cut off.
 func (n *Node) IsOutOfContact() bool { return n.contact.IsOutOfContact() }

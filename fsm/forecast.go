@@ -31,6 +31,15 @@ func (m *Machine) Outlook() *Outlook {
 	return &Outlook{m.progress, m.Figures(), slices.Clone(m.members), m.state.Level, m.state.Users, m.state.Locks.Grants()}
 }
 
+// WithGrantsOf returns a copy that has a machine's grants as they are in the midst of the next entry.
+// Their owners may be told of them before the entry ends. A Forecast is shown the whole entry, and so
+// doubts whichever of them the rest of it may end.
+func (o *Outlook) WithGrantsOf(m *Machine) *Outlook {
+	next := *o
+	next.grants = m.state.Locks.Grants()
+	return &next
+}
+
 // Forecast answers renewals that are committed behind entries which have not been applied.
 //
 // It is shown each entry after an Outlook, and runs only the renewals, on a machine of its own.

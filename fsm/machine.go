@@ -18,6 +18,8 @@ type Observer interface {
 	// TicketsDropped reports that the state machine no longer holds anything for
 	// the clients of an incarnation. Its queued calls will never be woken.
 	TicketsDropped(ticket.Incarnation)
+	// Granted comes before a command that may be slow, if its entry has granted a lock since the last call.
+	Granted()
 	// RanHeavy follows a command that has done much work, and that this replica does not answer.
 	RanHeavy(from *Member, spec *command.Spec, args []string)
 }
@@ -27,6 +29,9 @@ type NoObserver struct{ state.NoObserver }
 
 // TicketsDropped does nothing.
 func (NoObserver) TicketsDropped(ticket.Incarnation) {}
+
+// Granted does nothing.
+func (NoObserver) Granted() {}
 
 // RanHeavy does nothing.
 func (NoObserver) RanHeavy(*Member, *command.Spec, []string) {}

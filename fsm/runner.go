@@ -7,6 +7,7 @@ import (
 	"github.com/latchkey-kv/latchkey/fsm/command"
 	"github.com/latchkey-kv/latchkey/fsm/keyspace"
 	"github.com/latchkey-kv/latchkey/fsm/level"
+	"github.com/latchkey-kv/latchkey/fsm/lock"
 	"github.com/latchkey-kv/latchkey/fsm/state"
 	"github.com/latchkey-kv/latchkey/internal/logical"
 	"github.com/latchkey-kv/latchkey/internal/ticket"
@@ -54,6 +55,7 @@ func (b *Batch) apply(m *Machine, _ Index, stamp Stamp, own iter.Seq[*Request]) 
 	runner := runner{
 		state: m.state, at: m.instant(stamp.Time), seed: stamp.Seed, incarnation: b.ID.Incarnation, commands: b.Commands,
 		isBounded: m.Level().Has(level.BoundedBatches) && !b.ID.OfRenewals, keyBytes: m.state.Keys.Bytes(),
+		observer: m.observer, lastToken: m.state.Locks.LastToken(),
 	}
 	if own != nil {
 		for r := range own {
@@ -84,6 +86,10 @@ type runner struct {
 	work      int
 	keyBytes  int64
 	isBounded bool
+
+	observer Observer
+	// lastToken is that of the last grant which the observer knows of.
+	lastToken lock.Token
 }
 
 func (r *runner) isSpent() bool { return r.isBounded && r.work >= command.BatchWork }
@@ -160,6 +166,7 @@ func (r *runner) runLogged(request *Request) (work int) {
 	case c.Cancel:
 		r.call.Cancel()
 	default:
+		r.announceGrants(spec)
 		r.call.Run()
 	}
 	// What a command removes shows in nothing else.
@@ -167,6 +174,13 @@ func (r *runner) runLogged(request *Request) (work int) {
 	work = r.call.Work() + int(max(grown, -grown)/command.BytesAStep)
 	r.next, r.work, r.keyBytes = r.next+1, r.work+work, r.keyBytes+grown
 	return work
+}
+
+func (r *runner) announceGrants(next *command.Spec) {
+	if token := r.state.Locks.LastToken(); token != r.lastToken && !next.Has(command.Fast) {
+		r.lastToken = token
+		r.observer.Granted()
+	}
 }
 
 // runUnlogged reports false, and leaves no reply, if the step was premature or postponed.

@@ -96,3 +96,24 @@ func TestWorkIsTheSameWhetherOrNotAReplicaAnswers(t *testing.T) {
 		compare(transactionWith([]string{"INCR", "counter"}, args))
 	}
 }
+
+type grants struct {
+	fsm.NoObserver
+	count int
+}
+
+func (g *grants) Granted() { g.count++ }
+
+func TestAGrantIsAnnouncedOnlyIfACommandBehindItMayBeSlow(t *testing.T) {
+	var observer grants
+	c := fsmtest.New(t, &observer)
+	acquire := func(name string) []string { return []string{"LOCK.ACQUIRE", name, "alice", "1000"} }
+	union := strings.Fields("SUNIONSTORE a b")
+	for name, want := range map[string]int{"INCR a": 0, "SUNIONSTORE a b": 1} {
+		observer.count = 0
+		applyRequests(c, requestOf(nil, union, acquire(name), strings.Fields(name), strings.Fields(name)))
+		if observer.count != want {
+			t.Errorf("before %s there were %d calls, want %d", name, observer.count, want)
+		}
+	}
+}

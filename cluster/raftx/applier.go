@@ -42,6 +42,8 @@ type applier struct {
 	// done is the last entry applied, and jobs is what waits for later ones.
 	done uint64
 	jobs []job
+	// install, if set, puts a snapshot in place of the entries that are left up to its index.
+	install *job
 }
 
 type job struct {
@@ -65,12 +67,18 @@ func (r *Raft) enqueue(index uint64) {
 func (a *applier) isFull() bool {
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	if a.queued.Load()-a.done <= maxBacklog {
-		return false
-	}
-	since := time.Duration(a.busySince.Load())
-	return since == 0 || time.Since(a.epoch)-since < slowEntry
+	return a.queued.Load()-a.done > maxBacklog && a.busyFor() < slowEntry
 }
+
+func (a *applier) busyFor() time.Duration {
+	if since := time.Duration(a.busySince.Load()); since != 0 {
+		return time.Since(a.epoch) - since
+	}
+	return 0
+}
+
+// IsBusy reports whether the entry that is being applied is a slow one.
+func (r *Raft) IsBusy() bool { return r.applier.busyFor() >= slowEntry }
 
 // after runs a job once an entry has been applied, and before the next is. If that is so already,
 // it runs the job at once. The job must be brief.
@@ -97,11 +105,30 @@ func (a *applier) finish(index uint64) {
 	})
 }
 
-// next returns the entry to apply now, if there is one.
-func (a *applier) next() (index uint64, isQueued bool) {
+// supersede has a snapshot installed as soon as the present entry is applied.
+func (a *applier) supersede(index uint64, install func()) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	return a.done + 1, a.done < a.queued.Load()
+	a.install = &job{index, install}
+	a.queued.Store(index)
+	a.wake.Raise()
+}
+
+// next returns the snapshot to install now, or else the entry to apply, or else 0.
+func (a *applier) next() (install *job, index uint64) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	install, a.install = a.install, nil
+	if install != nil || a.done == a.queued.Load() {
+		return install, 0
+	}
+	return nil, a.done + 1
+}
+
+func (a *applier) isSuperseded() bool {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	return a.install != nil
 }
 
 // awaitApplied waits until an entry that Raft has handed over is applied.
@@ -121,19 +148,23 @@ func (r *Raft) applyCommitted() {
 	a := r.applier
 	defer close(a.stopped)
 	for r.ctx.Err() == nil {
-		index, isQueued := a.next()
-		if !isQueued {
+		switch install, index := a.next(); {
+		case install != nil:
+			install.run()
+			a.finish(install.after)
+		case index == 0:
 			select {
 			case <-a.wake:
 			case <-r.ctx.Done():
 			}
-			continue
+		default:
+			if err := r.apply(index); err == nil {
+				a.finish(index)
+			} else if !a.isSuperseded() { // else the entry has been erased for the snapshot
+				r.config.Fatal(fmt.Errorf("the log in %s: %w", r.config.Dir, err))
+				return
+			}
 		}
-		if err := r.apply(index); err != nil {
-			r.config.Fatal(fmt.Errorf("the log in %s: %w", r.config.Dir, err))
-			return
-		}
-		a.finish(index)
 	}
 }
 

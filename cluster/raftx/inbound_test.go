@@ -154,3 +154,21 @@ func TestAppendsDoNotPileUpBehindABusyRaft(t *testing.T) {
 		t.Errorf("the answer is %v", err)
 	}
 }
+
+func TestASlowEntryHoldsUpNeitherCommitsNorAnInstall(t *testing.T) {
+	const last, snapshot = 3 * maxBacklog, 4 * maxBacklog
+	n := newLedNode(t)
+	n.append(2, 1, 200, 200) // the recorder has room for 100, and then hangs
+	for index := uint64(200); index < last; index += 8 {
+		n.append(2, index, index+8, index+8)
+	}
+	n.install(2, snapshot)
+	n.append(2, snapshot, snapshot+1, snapshot+1)
+	count := 0
+	for <-n.applied <= snapshot {
+		count++
+	}
+	if count > cap(n.applied)+1 {
+		t.Errorf("it has applied %d entries that the snapshot covers", count)
+	}
+}

@@ -47,9 +47,6 @@ func (m machine) Snapshot() (raft.FSMSnapshot, error) {
 }
 
 func (m machine) Restore(content io.ReadCloser) error {
-	if err := m.awaitApplied(m.applier.queued.Load(), m.applier.stopped); err != nil {
-		return err
-	}
 	meta := m.stores.Snapshots.Latest()
 	install, err := m.config.Machine.Load(content)
 	if err != nil {
@@ -59,17 +56,22 @@ func (m machine) Restore(content io.ReadCloser) error {
 		m.config.Fatal(err)
 		return err
 	}
-	m.config.Members.Commit(decode(meta.Configuration), fsm.Index(meta.Index))
+	m.compactor.restored(meta)
+	takeOver := func() {
+		m.config.Members.Commit(decode(meta.Configuration), fsm.Index(meta.Index))
+		install()
+	}
 	select {
 	case <-m.started: // it came from the leader, so Raft erases the log next
 		if last, _ := m.stores.Log.LastIndex(); last > meta.Index { // else the tail of an earlier install stands
 			m.compactor.erased.Store(&erasedTail{meta.Index, last})
 		}
+		// Raft neither votes nor appends until this returns, so it must not wait for a slow entry.
+		m.applier.supersede(meta.Index, takeOver)
 	default:
+		takeOver()
+		m.applier.queued.Store(meta.Index)
+		m.applier.finish(meta.Index)
 	}
-	m.compactor.restored(meta)
-	install()
-	m.applier.finish(meta.Index)
-	m.applier.queued.Store(meta.Index)
 	return nil
 }

@@ -42,18 +42,26 @@ type Observer interface {
 // events passes on to the Observer what the state machine does for this node.
 type events struct {
 	Observer
-	config *Config
-	marks  *marks
-	entry  *applying
+	config  *Config
+	marks   *marks
+	entry   *applying
+	granted func()
 }
 
-func (r *Replica) events() events { return events{r.config.Observer, &r.config, &r.marks, &r.entry} }
+func (r *Replica) events() events {
+	return events{r.config.Observer, &r.config, &r.marks, &r.entry, r.showGrants}
+}
 
 func (e events) Discarded(values int, bytes int64) { e.config.Reclaimer.Discarded(values, bytes) }
 
 func (e events) Marked(name string) { e.marks.wanted = append(e.marks.wanted, name) }
 
+func (e events) Granted() { e.granted() }
+
 func (e events) Woken(id ticket.ID, token int64) {
+	if token != 0 { // its owner may renew through any node
+		e.granted()
+	}
 	if id.Incarnation == e.config.Proposer.Incarnation() {
 		e.config.Proposer.Woken()
 		e.Observer.Woken(id.Serial, token)

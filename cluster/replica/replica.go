@@ -178,6 +178,9 @@ func (r *Replica) write(change func()) {
 	r.access.endWrite(r.machine.Reader())
 }
 
+// showGrants lets the lookout renew the grants that the present entry has made so far.
+func (r *Replica) showGrants() { r.outlook.Store(r.outlook.Load().WithGrantsOf(r.machine)) }
+
 func (r *Replica) recordLevel(reached level.Level) {
 	if reached > r.Level() {
 		r.config.RecordLevel(reached)

@@ -5,6 +5,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
+	"slices"
 	"time"
 
 	"github.com/redis/go-redis/v9"
@@ -61,6 +63,9 @@ func (s *statusCommand) Run(ctx context.Context, g *globals) error {
 	} else {
 		err = status.print()
 	}
+	if slices.ContainsFunc(members, func(m member) bool { return m.err == nil && m.isBusy() }) {
+		fmt.Fprintln(os.Stderr, "latchkey: a slow command is being applied, and others wait for it: SLOWLOG GET will show it once it has ended")
+	}
 	if err == nil && !status.Majority {
 		err = errors.New("the cluster has no majority: no node could confirm a read")
 	}
@@ -99,7 +104,7 @@ func hasMajority(ctx context.Context, members []member, patience time.Duration) 
 	defer cancel()
 	confirmed := make(chan bool, len(members))
 	for _, m := range members {
-		go func() { confirmed <- m.err == nil && m.confirmsRead(ctx) }()
+		go func() { confirmed <- m.err == nil && (m.isBusy() || m.confirmsRead(ctx)) }()
 	}
 	for range members {
 		if <-confirmed {
@@ -108,6 +113,9 @@ func hasMajority(ctx context.Context, members []member, patience time.Duration) 
 	}
 	return false
 }
+
+// isBusy is said by a node that has a leader, though its reads wait for a slow command.
+func (n *node) isBusy() bool { return n.info["raft_busy"] == "1" }
 
 // confirmsRead needs no right to the command that it sends: a node says NOPERM only
 // once a confirmed read has shown that it has the latest users.

@@ -64,6 +64,9 @@ func (t *Table) RaiseTokens(now logical.Unix) {
 	t.lastToken = max(t.lastToken, Token(min(max(now, 0), highestFloor/microsPerMilli))*microsPerMilli)
 }
 
+// LastToken returns the highest token that may have been granted.
+func (t *Table) LastToken() Token { return t.lastToken }
+
 // Held returns the number of locks that have a holder, as of the last sweep.
 func (t *Table) Held() int { return t.held }
 

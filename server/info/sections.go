@@ -168,6 +168,9 @@ func (s *Sources) raftSection(r *report) {
 		r.number("raft_last_log_term", int64(last.Term))
 		r.number("raft_last_log_index", int64(last.Index))
 	}
+	if status.IsBusy {
+		r.number("raft_busy", 1)
+	}
 	r.count("raft_voters", status.Voters())
 	r.number("raft_level", int64(status.Level))
 }

@@ -35,6 +35,8 @@ const (
 	headerBytes  = 32 << 10
 )
 
+var errBusy = errors.New("this node is busy with a slow command")
+
 //go:embed page
 var page embed.FS
 
@@ -146,6 +148,9 @@ func (m *monitor) catchUp() error {
 		}
 	case <-time.After(leaderTimeout):
 	}
+	if m.Node.Status().IsBusy {
+		return errBusy
+	}
 	return errNoLeader
 }
 
@@ -157,8 +162,10 @@ func (m *monitor) serveHealth(w http.ResponseWriter, _ *http.Request) {
 	_, _ = io.WriteString(w, "ok\n")
 }
 
+// serveReadiness counts a node that is busy with a slow command as ready. All nodes are busy
+// together, and a balancer that dropped them all would stop the renewals.
 func (m *monitor) serveReadiness(w http.ResponseWriter, _ *http.Request) {
-	if err := m.catchUp(); err != nil {
+	if err := m.catchUp(); err != nil && !errors.Is(err, errBusy) {
 		http.Error(w, err.Error(), http.StatusServiceUnavailable)
 		return
 	}

@@ -7,29 +7,35 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/latchkey-kv/latchkey/cluster"
 	"github.com/latchkey-kv/latchkey/internal/logical"
 )
 
 // slowNode takes some time over each read index.
 type slowNode struct {
 	Node
-	delay time.Duration
+	delay  time.Duration
+	isBusy bool
 }
+
+func (n slowNode) Status() cluster.Status { return cluster.Status{IsBusy: n.isBusy} }
 
 func (n slowNode) CatchUp() (logical.Time, error) {
 	time.Sleep(n.delay)
 	return 0, nil
 }
 
-func TestANodeIsReadyOnlyIfItGetsAReadIndexInTime(t *testing.T) {
-	for delay, want := range map[time.Duration]int{leaderTimeout / 2: http.StatusOK, 2 * leaderTimeout: http.StatusServiceUnavailable} {
+func TestANodeIsReadyOnlyIfItGetsAReadIndexInTimeOrIsBusy(t *testing.T) {
+	for node, want := range map[slowNode]int{
+		{delay: leaderTimeout / 2}: http.StatusOK, {delay: 2 * leaderTimeout}: http.StatusServiceUnavailable, {delay: 2 * leaderTimeout, isBusy: true}: http.StatusOK,
+	} {
 		synctest.Test(t, func(t *testing.T) {
-			m, w, began := &monitor{Config: Config{Node: slowNode{delay: delay}}}, httptest.NewRecorder(), time.Now()
+			m, w, began := &monitor{Config: Config{Node: node}}, httptest.NewRecorder(), time.Now()
 			m.serveReadiness(w, nil)
 			if took := time.Since(began); w.Code != want || took > leaderTimeout {
-				t.Errorf("with a read index after %v: got %d after %v, want %d", delay, w.Code, took, want)
+				t.Errorf("with %+v: got %d after %v, want %d", node, w.Code, took, want)
 			}
-			time.Sleep(delay)
+			time.Sleep(node.delay)
 		})
 	}
 }

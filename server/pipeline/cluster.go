@@ -17,6 +17,7 @@ type Node interface {
 	Submit(timeout time.Duration, hasLeft func() bool, request *fsm.Request, done func(error))
 	SubmitUntilApplied(command fsm.Command)
 	IsCutOff() bool
+	IsBusy() bool
 	Leaderless() time.Duration
 	RequestTimeout() time.Duration
 }

@@ -19,6 +19,8 @@ import (
 // Until then a client that has closed its end may only have stopped writing, as netcat does.
 const slowGrant = 100 * time.Millisecond
 
+const errBusy command.Error = "TRYAGAIN this node is busy with a slow command, and the command was not applied"
+
 // Execute gives every step of the run its reply, and begins a new run.
 func (p *Pipeline) Execute() {
 	steps := p.steps
@@ -174,13 +176,17 @@ func (p *Pipeline) awaitRoom() {
 
 // failSteps answers the first steps with an error, and has the rest fail too.
 func (p *Pipeline) failSteps(count int, err error) {
+	text := command.Error(err.Error())
+	if errors.Is(err, cluster.ErrTryAgain) && p.shared.Node.IsBusy() {
+		text = errBusy
+	}
 	for i := range count {
 		step := &p.steps[i]
 		if step.Spec == nil {
 			p.conn.Reply.Raw(step.Answer)
 			continue
 		}
-		p.WriteError(command.Error(err.Error()))
+		p.WriteError(text)
 		p.recorder.Rejected(step.Spec.Name)
 		if errors.Is(err, cluster.ErrUncertain) || step.Spec.Has(command.Internal) {
 			p.cancel(step)

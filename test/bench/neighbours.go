@@ -112,7 +112,7 @@ func (s *scene) restore() func() {
 	}
 	file := filepath.Join(s.run.TempDir(), "backup")
 	tool("backup", file)
-	return func() { tool("restore", "--replace", file) }
+	return func() { tool("restore", "--force", file) }
 }
 
 // measureReplay restarts a cluster whose log is small, and was slow to apply.

@@ -2,6 +2,7 @@ package server
 
 import (
 	"errors"
+	"os/exec"
 	"slices"
 	"strings"
 	"testing"
@@ -34,7 +35,7 @@ func (c client) inBackground(command string) <-chan resp.Value {
 
 func TestLeasesAreRenewedWhileASlowCommandIsApplied(t *testing.T) {
 	t.Parallel()
-	cluster := harness.New(t, 3, "--request-timeout", "5s")
+	cluster := harness.New(t, 3, "--request-timeout", "3s")
 	cluster.RequirePassword("secret")
 	cluster.Start()
 	s := stageOf(t, cluster)
@@ -42,6 +43,8 @@ func TestLeasesAreRenewedWhileASlowCommandIsApplied(t *testing.T) {
 	holder.do("CONFIG SET script-budget 100000; ACL SETUSER jobs on >pw ~* +@all", "OK", "OK")
 	token := holder.ask("LOCK.ACQUIRE kept alice 60000").String()
 	holder.do("LOCK.ACQUIRE released alice 60000; LOCK.ACQUIRE scripted alice 60000", "(integer) …", "(integer) …")
+	waiter := s.client(2)
+	waiter.block("LOCK.ACQUIRE released bob 60000 WAIT 60000")
 	leader := cluster.Leader()
 	applied := leader.InfoInt("raft_commit_index")
 
@@ -55,6 +58,8 @@ func TestLeasesAreRenewedWhileASlowCommandIsApplied(t *testing.T) {
 			return nil
 		})
 	}
+	handedOver := waiter.Receive().String()
+	waiter.do("LOCK.RENEW released bob 60000", handedOver)
 	doubted := []<-chan resp.Value{s.client(1).inBackground("LOCK.RENEW released alice 60000"), s.client(2).inBackground("LOCK.RENEW scripted alice 60000")}
 	for node := range 3 {
 		c := client{cluster.Nodes[node].DialAnonymously(t), s, node}
@@ -64,11 +69,16 @@ func TestLeasesAreRenewedWhileASlowCommandIsApplied(t *testing.T) {
 		}
 		s.client(node).do("LOCK.RENEW kept alice 60000", token)
 	}
-	data := []<-chan resp.Value{s.client(0).inBackground("SET k v"), s.client(1).inBackground("GET k"), s.client(2).inBackground("LOCK.ACQUIRE kept bob 1000")}
+	data := []<-chan resp.Value{s.client(0).inBackground("SET k v"), s.client(2).inBackground("LOCK.ACQUIRE kept bob 1000")}
 	for _, reply := range slices.Concat(doubted, data) {
 		if text := (<-reply).Text; !strings.HasPrefix(text, "UNCERTAIN") && !strings.HasPrefix(text, "TRYAGAIN") {
 			t.Errorf("a command that must wait for the transaction got %q", text)
 		}
+	}
+	s.client(1).do("GET k", "(error) TRYAGAIN this node is busy with a slow command…")
+	status := exec.Command(harness.ToolBinary(t), "status", "--addr", "redis://:secret@"+leader.Addr)
+	if output, code := harness.Run(t, status); code != 0 || !strings.Contains(output, "slow command") {
+		t.Errorf("latchkey status exits %d: %s", code, output)
 	}
 
 	leader.Kill() // and the contender's acquire has been cancelled by now

@@ -149,6 +149,9 @@ func (*Node) Status() cluster.Status { return cluster.Status{NodeID: "n1", Level
 // IsCutOff is false even in an outage.
 func (*Node) IsCutOff() bool { return false }
 
+// IsBusy is false even in a stall.
+func (*Node) IsBusy() bool { return false }
+
 // Leaderless is always 0.
 func (*Node) Leaderless() time.Duration { return 0 }
 
@@ -168,4 +171,5 @@ func (events) ScriptLogged(int, string)                      {}
 func (events) Marked(string)                                 {}
 func (events) AwaitFence([]lock.GrantID)                     {}
 func (events) RanHeavy(*fsm.Member, *command.Spec, []string) {}
+func (events) Granted()                                      {}
 func (events) Panicked(string, string)                       {}
