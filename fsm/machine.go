@@ -55,6 +55,8 @@ type Machine struct {
 
 	memoryLimits MemoryLimits
 	master       Master
+	// work is that of the last entry, and is not in snapshots.
+	work int
 }
 
 // New returns the Machine that has applied nothing.
@@ -96,7 +98,7 @@ func (m *Machine) Admits(term Term, entry Entry) bool {
 // Apply applies the entry at an index. If it is a batch of this node's, own
 // yields the requests that it was made from, in order, and they get the replies. Else own is nil.
 func (m *Machine) Apply(index Index, term Term, entry Entry, own iter.Seq[*Request]) {
-	m.progress.Index = index
+	m.progress.Index, m.work = index, 0
 	if !m.Admits(term, entry) {
 		return
 	}
@@ -108,6 +110,9 @@ func (m *Machine) Apply(index Index, term Term, entry Entry, own iter.Seq[*Reque
 	m.progress.Time = max(m.progress.Time, entry.Stamp.Time)
 	m.state.Advance(m.instant(0), func() { entry.Body.apply(m, index, entry.Stamp, own) })
 }
+
+// Work returns what the commands of the last entry have done. See command.BatchWork.
+func (m *Machine) Work() int { return m.work }
 
 // Skip passes over an entry that is Raft's own.
 func (m *Machine) Skip(index Index) { m.progress.Index = index }

@@ -68,6 +68,7 @@ func (b *Batch) apply(m *Machine, _ Index, stamp Stamp, own iter.Seq[*Request]) 
 			m.observer.RanHeavy(from, runner.call.Spec, runner.call.Args)
 		}
 	}
+	m.work = runner.work
 }
 
 // runner runs the commands of one batch, or of one read, with a single Call.

@@ -185,7 +185,7 @@ func (r *Raft) apply(index uint64) (err error) {
 	default: // Raft hands over no other kind
 		return nil
 	}
-	r.compactor.grown(len(entry.Data), time.Since(r.applier.epoch)-began)
+	r.compactor.grown(len(entry.Data), r.config.Machine.Work(), time.Since(r.applier.epoch)-began)
 	return err
 }
 

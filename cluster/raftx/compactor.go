@@ -36,6 +36,10 @@ const (
 	// A snapshot is also due once the log has taken leastReplay to apply, or half as long as
 	// the last snapshot would take to load. More is applied while the snapshot is written.
 	leastReplay = 3 * time.Second
+	// An entry counts for no more than this much time for each of its bytes, and each step of its work. On a
+	// busy node it takes several times as long as it would to replay, the more so during a snapshot. Without
+	// this bound, one snapshot would bring on the next for as long as the load lasted.
+	slowestByte, slowestStep = 12 * time.Nanosecond, 10 * time.Nanosecond
 	// loadBytesPerSecond is about how fast a snapshot of small keys loads.
 	loadBytesPerSecond = 200 * limits.MiB
 )
@@ -74,7 +78,8 @@ func newCompactor(leastBytes int64, random func() uint64) *compactor {
 }
 
 // grown counts an entry that has been applied.
-func (c *compactor) grown(dataBytes int, took time.Duration) {
+func (c *compactor) grown(dataBytes, work int, took time.Duration) {
+	took = min(took, time.Duration(entryBytes+dataBytes)*slowestByte+time.Duration(work)*slowestStep)
 	c.entries.Add(1)
 	bytes, replay := c.bytes.Add(int64(entryBytes+dataBytes)), c.replay.Add(int64(took))
 	if bytes >= c.threshold.Load() || replay >= c.longestReplay.Load() {

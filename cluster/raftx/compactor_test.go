@@ -36,10 +36,20 @@ func TestASnapshotIsDueOnceTheLogWouldBeSlowToReplay(t *testing.T) {
 		c.restored(raft.SnapshotMeta{Size: size})
 		var replay time.Duration
 		for ; !c.isDue() && replay < time.Hour; replay += time.Second {
-			c.grown(10, time.Second)
+			c.grown(10, 1e9, time.Second)
 		}
 		if replay != want {
 			t.Errorf("after a snapshot of %d bytes the next is due in %v, want %v", size, replay, want)
 		}
+	}
+}
+
+func TestLightEntriesOnABusyNodeBringOnNoSnapshot(t *testing.T) {
+	c := newCompactor(DefaultSnapshotBytes, rand.Uint64)
+	for range 1000 {
+		c.grown(10*limits.KiB, 1000, time.Second)
+	}
+	if c.isDue() {
+		t.Error("one is due")
 	}
 }

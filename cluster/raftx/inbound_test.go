@@ -30,6 +30,7 @@ func (m recorder) Apply(index fsm.Index, _ fsm.Term, _ []byte) error {
 	return nil
 }
 
+func (recorder) Work() int                      { return 0 }
 func (recorder) Skip(fsm.Index)                 {}
 func (recorder) Load(io.Reader) (func(), error) { return func() {}, nil }
 

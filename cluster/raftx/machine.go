@@ -14,6 +14,7 @@ import (
 // Machine is the node's state machine. See replica.Replica.
 type Machine interface {
 	Apply(index fsm.Index, term fsm.Term, data []byte) error
+	Work() int
 	Skip(fsm.Index)
 	// Applied is needed because Raft's own applied index means only queued.
 	Applied() fsm.Index

@@ -160,6 +160,9 @@ func (r *Replica) Apply(index fsm.Index, term fsm.Term, data []byte) error {
 	return nil
 }
 
+// Work returns that of the last entry. Only the goroutine that applies entries may call it.
+func (r *Replica) Work() int { return r.machine.Work() }
+
 // Skip passes over an entry that is Raft's own.
 func (r *Replica) Skip(index fsm.Index) {
 	r.write(func() { r.machine.Skip(index) })
