@@ -73,7 +73,7 @@ func quickAsin(x float64) estimate {
 	case x >= tiny && x < sines[len(sines)-1].hi:
 		step := sort.Search(len(sines), func(step int) bool { return sines[step].hi > x }) - 1
 		sineOfRest := cosines[step].mul(widen(x)).sub(sines[step].mul(otherLeg(x)))
-		return estimate(smallAsin(sineOfRest).add(widen(float64(step) / stepsARadian)))
+		return estimate(smallAsin(sineOfRest).add(widen(float64(float64(step) / stepsARadian))))
 	}
 	return estimate{}
 }
