@@ -97,9 +97,9 @@ func (f *Forecast) Show(index Index, term Term, entry Entry, claim Claim) {
 			break
 		}
 		for _, c := range body.Commands {
-			if c.Cancel && c.Ticket != 0 {
+			if c.Cancel {
 				f.cancelled[ticket.ID{Incarnation: body.ID.Incarnation, Serial: c.Ticket}] = true
-			} else if !c.Cancel {
+			} else {
 				f.note(c.Args)
 			}
 		}

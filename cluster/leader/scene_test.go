@@ -69,6 +69,9 @@ func lead(t *testing.T, followers string, test func(*scene)) {
 		})
 		go s.Run()
 		time.Sleep(time.Second)
+		if !s.IsReady() {
+			t.Fatal("the leader is not ready")
+		}
 		test(s)
 	})
 }

@@ -15,7 +15,10 @@ import (
 const turnTimeout = 2 * time.Second
 
 var (
-	errBusy      = errors.New("the node is still busy with an earlier append or a snapshot")
+	errBusy = errors.New("the node is still busy with an earlier append or a snapshot")
+	// A leader that has stepped down can send once more, from a log that by then has its successor's entries.
+	// Raft would store those without raising its term, and the directory would pass for damaged at the next start.
+	errDeposed   = errors.New("the sender has entries of a later term than its own")
 	errNotLeader = errors.New("the node does not follow the one that hands over")
 )
 
@@ -46,6 +49,9 @@ func (r *Raft) serveAppend(call *raft.AppendEntriesRequest) (any, error) {
 		r.offer(call)
 		return &raft.AppendEntriesResponse{Term: call.Term, Success: true}, nil
 	}
+	if count := len(call.Entries); count > 0 && call.Entries[count-1].Term > call.Term {
+		return nil, errDeposed
+	}
 	select {
 	case r.turn <- struct{}{}:
 		defer func() { <-r.turn }()
@@ -60,6 +66,9 @@ func (r *Raft) serveAppend(call *raft.AppendEntriesRequest) (any, error) {
 }
 
 func (r *Raft) serveInstall(call *raft.InstallSnapshotRequest, snapshot io.Reader) (any, error) {
+	if call.LastLogTerm > call.Term {
+		return nil, errDeposed
+	}
 	r.applier.arrived.Store(call.LastLogIndex)
 	installed := r.compactor.holdForInstall()
 	defer installed()

@@ -173,3 +173,15 @@ func TestASlowEntryHoldsUpNeitherCommitsNorAnInstall(t *testing.T) {
 		t.Errorf("it has applied %d entries that the snapshot covers", count)
 	}
 }
+
+func TestADeposedLeaderCannotPassOnItsSuccessorsEntries(t *testing.T) {
+	n := newLedNode(t)
+	n.append(2, 1, 2, 1)
+	entries := &raft.AppendEntriesRequest{RPCHeader: headerOf("leader"), Term: 2, PrevLogEntry: 2, PrevLogTerm: 2, Entries: []*raft.Log{{Index: 3, Term: 3}}}
+	snapshot := &raft.InstallSnapshotRequest{RPCHeader: headerOf("leader"), Term: 2, LastLogIndex: 9, LastLogTerm: 3}
+	for _, call := range []any{entries, snapshot} {
+		if _, err := n.Serve(identity.Identity{Node: "leader"}, call, nil); !errors.Is(err, errDeposed) || n.LastIndex() != 2 {
+			t.Errorf("a %T gives %v, and the log ends at %d", call, err, n.LastIndex())
+		}
+	}
+}
