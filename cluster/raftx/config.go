@@ -49,7 +49,8 @@ func (r *Raft) tune(change func(*raft.ReloadableConfig)) {
 //
 // A node that has not had a leader since it started keeps Raft's intervals, unless it is alone.
 func (r *Raft) CheckOnLeader(hasHadLeader, isAlone bool) {
-	isSilent := hasHadLeader && time.Since(r.raft.LastContact()) > r.config.ElectionTimeout
+	heardAt := r.raft.LastContact() // zero if the leader's first probe has come before its first heartbeat
+	isSilent := hasHadLeader && !heardAt.IsZero() && time.Since(heardAt) > r.config.ElectionTimeout
 	if r.raft.State() != raft.Follower || (!isSilent && !isAlone) {
 		return
 	}

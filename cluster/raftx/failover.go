@@ -56,7 +56,8 @@ func (r *Raft) suspect(term fsm.Term) {
 	c.suspectedAt = time.Now()
 	c.mu.Unlock()
 	c.agreement.Suspect(peer.Suspicion{
-		Term: term, LastTerm: fsm.Term(last.Term), LastIndex: fsm.Index(last.Index), IsBusy: r.isReplaying(),
+		Term: term, LastTerm: fsm.Term(last.Term), LastIndex: fsm.Index(last.Index),
+		IsBusy: fsm.Index(last.Index) > r.config.Machine.Applied()+replayEntries, // after a start, what is committed is not known
 	})
 }
 

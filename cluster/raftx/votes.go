@@ -41,10 +41,9 @@ func (t transport) RequestPreVote(id raft.ServerID, _ raft.ServerAddress, reques
 }
 
 func (t transport) yields() bool {
-	return t.isReplaying() && time.Since(t.raft.LastContact()) < yieldTimeouts*t.config.ElectionTimeout
+	isReplaying := t.CommitIndex() > t.config.Machine.Applied()+replayEntries
+	return isReplaying && time.Since(t.raft.LastContact()) < yieldTimeouts*t.config.ElectionTimeout
 }
-
-func (r *Raft) isReplaying() bool { return r.CommitIndex() > r.config.Machine.Applied()+replayEntries }
 
 // serveCandidate hands Raft a request for a vote or a pre-vote.
 //
