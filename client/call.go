@@ -45,10 +45,10 @@ func (c *Client) newRace(ctx context.Context) *race {
 }
 
 // start makes an attempt, under the race's context or one that is derived from it.
-func (r *race) start(ctx context.Context, n *node, args []any) {
+func (r *race) start(ctx context.Context, n *node, send exchange) {
 	r.running.Go(func() {
 		select {
-		case r.finished <- n.try(ctx, args):
+		case r.finished <- n.try(ctx, send):
 		case <-r.ctx.Done():
 		}
 	})
@@ -93,12 +93,12 @@ type answer struct {
 
 // call is retry with the default policy.
 func (c *Client) call(ctx context.Context, args ...any) (answer, error) {
-	return c.retry(ctx, retryPolicy{hedgeDelay: defaultHedgeDelay}, args...)
+	return c.retry(ctx, retryPolicy{hedgeDelay: defaultHedgeDelay}, command(args...))
 }
 
 // retry sends a command that is safe to repeat to one node after another, until
 // one answers. An error reply is an error, and nil is not.
-func (c *Client) retry(ctx context.Context, p retryPolicy, args ...any) (answer, error) {
+func (c *Client) retry(ctx context.Context, p retryPolicy, send exchange) (answer, error) {
 	r := c.newRace(ctx)
 	defer r.end()
 	first, _ := c.preferred()
@@ -107,7 +107,7 @@ func (c *Client) retry(ctx context.Context, p retryPolicy, args ...any) (answer,
 	for {
 		select {
 		case <-next:
-			r.start(r.ctx, c.nodes[(first.index+started)%len(c.nodes)], args)
+			r.start(r.ctx, c.nodes[(first.index+started)%len(c.nodes)], send)
 			started++
 			next = time.After(p.hedgeDelay << min((started-failed-1)/len(c.nodes), 8))
 			if p.oneRound && started == len(c.nodes) {
@@ -141,7 +141,7 @@ func (c *Client) retry(ctx context.Context, p retryPolicy, args ...any) (answer,
 
 // once sends a command that is not safe to repeat. It goes on to another node
 // only if the command has not left this process, or a node has said that it was not applied.
-func (c *Client) once(ctx context.Context, args ...any) (*attempt, error) {
+func (c *Client) once(ctx context.Context, send exchange) (*attempt, error) {
 	ctx, cancel := within(ctx, c.life)
 	defer cancel()
 	deadline := time.Now().Add(c.timeout)
@@ -150,7 +150,7 @@ func (c *Client) once(ctx context.Context, args ...any) (*attempt, error) {
 	failures := make(troubles, len(c.nodes))
 	for failed := 0; ; failed++ {
 		n, _ := c.preferred()
-		a := n.try(bounded, args)
+		a := n.try(bounded, send)
 		if a.isAnswered() {
 			c.served(n)
 			return a, nil

@@ -82,7 +82,7 @@ func Dial(ctx context.Context, options Options) (*Client, error) {
 		c.nodes = append(c.nodes, &node{Endpoint: e, client: c, index: i})
 	}
 	c.life, c.close = context.WithCancelCause(context.Background())
-	if _, err := c.retry(ctx, retryPolicy{hedgeDelay: defaultHedgeDelay, oneRound: true}, "PING"); err != nil {
+	if _, err := c.retry(ctx, retryPolicy{hedgeDelay: defaultHedgeDelay, oneRound: true}, command("PING")); err != nil {
 		c.Close()
 		return nil, err
 	}

@@ -16,5 +16,7 @@
 // hangs or is cut off, leases stay held and waiters keep their places. A waiter
 // asks again every few seconds, so a proxy that drops idle connections does no harm.
 //
-// The package is for locks only. For data, use any Redis client.
+// A lease also guards data in the cluster: [Lease.Do] and [Lease.Transaction] take
+// effect only while it holds its lock, and the keys of [Lease.Put] and [Lease.Attach]
+// are deleted when it ends. For all other data, use any Redis client.
 package client

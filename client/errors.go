@@ -2,6 +2,7 @@ package client
 
 import (
 	"errors"
+	"fmt"
 	"strings"
 
 	"github.com/redis/go-redis/v9"
@@ -13,6 +14,8 @@ var (
 	ErrHeld = errors.New("the lock is held")
 	// ErrLost means that a lease has ended, or may have, other than by Unlock.
 	ErrLost = errors.New("the lock was lost")
+	// ErrFenced is the kind of ErrLost in which the cluster refused a guarded call.
+	ErrFenced = fmt.Errorf("%w, so the call was refused", ErrLost)
 	// ErrUnlocked is the cause of a lease's context after Unlock.
 	ErrUnlocked = errors.New("the lock was released")
 	// ErrUnavailable means that no node could serve a call in time.

@@ -45,13 +45,13 @@ func (c *Client) Info(ctx context.Context, name string) (Info, error) {
 	}
 	lock := fieldsOf(a.Val())
 	info := Info{Mode: Mode(lock.text("mode")), Limit: int(lock.number("limit"))}
-	for _, f := range lock.list("holders") {
+	for _, f := range listOf(lock["holders"]) {
 		info.Holders = append(info.Holders, Holder{
 			Owner: f.text("owner"), Note: f.text("note"), Token: f.number("token"),
 			TTL: f.millis("ttl"), Held: f.millis("held"), Holds: int(f.number("holds")),
 		})
 	}
-	for _, f := range lock.list("waiters") {
+	for _, f := range listOf(lock["waiters"]) {
 		info.Waiters = append(info.Waiters, Waiter{
 			Owner: f.text("owner"), Note: f.text("note"), Mode: Mode(f.text("mode")), Waited: f.millis("waited"),
 		})
@@ -87,7 +87,7 @@ func (c *Client) Names(ctx context.Context, pattern string) ([]string, error) {
 // waiter is granted at once, while the old holders may still be at work. It can
 // give ErrUncertain, since a second try could end that waiter's grant.
 func (c *Client) Break(ctx context.Context, name string) (ended int, err error) {
-	a, err := c.once(ctx, "LOCK.BREAK", name)
+	a, err := c.once(ctx, command("LOCK.BREAK", name))
 	if err != nil {
 		return 0, err
 	}
@@ -96,7 +96,7 @@ func (c *Client) Break(ctx context.Context, name string) (ended int, err error) 
 
 // BreakToken is Break for one grant only, and is safe to repeat.
 func (c *Client) BreakToken(ctx context.Context, name string, token int64) (ended bool, err error) {
-	a, err := c.once(ctx, "LOCK.BREAK", name, "TOKEN", token)
+	a, err := c.once(ctx, command("LOCK.BREAK", name, "TOKEN", token))
 	if err != nil {
 		return false, err
 	}
@@ -129,8 +129,8 @@ func (f fields) millis(name string) time.Duration {
 	return time.Duration(f.number(name)) * time.Millisecond
 }
 
-func (f fields) list(name string) (maps []fields) {
-	items, _ := f[name].([]any)
+func listOf(reply any) (maps []fields) {
+	items, _ := reply.([]any)
 	for _, item := range items {
 		maps = append(maps, fieldsOf(item))
 	}

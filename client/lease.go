@@ -9,8 +9,6 @@ import (
 	"sync"
 	"time"
 
-	"github.com/redis/go-redis/v9"
-
 	"github.com/latchkey-kv/latchkey/internal/sys/bootclock"
 	"github.com/latchkey-kv/latchkey/internal/sys/sched"
 )
@@ -95,24 +93,6 @@ func (l *Lease) deadline() bootclock.Instant {
 // Renewed returns a channel that has a value when Expiry has moved since the
 // last one was taken.
 func (l *Lease) Renewed() <-chan struct{} { return l.renewed }
-
-// Do runs one data command, or a script, only if the lease holds its lock at that
-// instant. With LockAll that is the first lock named. The error is ErrLost or
-// ErrUnavailable if the command was not run, and ErrUncertain if it may have
-// been: it is never sent twice.
-func (l *Lease) Do(ctx context.Context, args ...any) *redis.Cmd {
-	ctx, cancel := within(ctx, l.Context())
-	defer cancel()
-	a, err := l.client.once(ctx, append([]any{"LOCK.GUARD", l.request.names[0], l.token}, args...)...)
-	if err != nil {
-		return failedCmd(ctx, err)
-	}
-	if isReply(a.Err(), fmt.Sprintf("FENCED token %d ", l.token)) {
-		l.end(errEnded)
-		return failedCmd(ctx, fmt.Errorf("%w: %w", ErrLost, a.Err()))
-	}
-	return a.Cmd
-}
 
 // Unlock cancels Context and releases the lock. It gives ErrLost if the lease is
 // known to have ended before. After ErrUnavailable the lease runs out by itself.
@@ -202,7 +182,7 @@ func (l *Lease) keep(began bootclock.Instant) {
 // renew returns a time from which every lock of a request is held for its TTL.
 func (c *Client) renew(ctx context.Context, r *request, token int64) (began bootclock.Instant, err error) {
 	for i, name := range r.names {
-		a, err := c.retry(ctx, r.retryPolicy(), "LOCK.RENEW", name, r.owner, r.ttl.Milliseconds())
+		a, err := c.retry(ctx, r.retryPolicy(), command("LOCK.RENEW", name, r.owner, r.ttl.Milliseconds()))
 		if err != nil {
 			return 0, err
 		}

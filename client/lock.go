@@ -8,11 +8,13 @@ import (
 	"time"
 )
 
-// withdrawTimeout bounds the tidying up after a Lock that failed.
+// withdrawTimeout bounds each of the two steps of tidying up after a Lock that failed:
+// recall and withdraw.
 const withdrawTimeout = time.Second
 
 // Lock waits its turn for a lock, until ctx ends or the Wait option runs out.
-// The lease does not end with ctx.
+// The lease does not end with ctx. If ctx ends first, Lock takes up to 2 s more to
+// make sure that it leaves no place or grant behind.
 func (c *Client) Lock(ctx context.Context, name string, options ...LockOption) (*Lease, error) {
 	return c.LockAll(ctx, []string{name}, options...)
 }
@@ -75,6 +77,10 @@ func (c *Client) acquire(ctx context.Context, r *request, waitEnd time.Time) (*L
 func (c *Client) withdraw(ctx context.Context, r *request) {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), withdrawTimeout)
 	defer cancel()
+	c.releaseAll(ctx, r)
+}
+
+func (c *Client) releaseAll(ctx context.Context, r *request) {
 	for _, name := range r.names {
 		_, _ = c.call(ctx, "LOCK.RELEASE", name, r.owner, "HOLD", r.hold)
 	}

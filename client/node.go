@@ -77,8 +77,8 @@ func (a *attempt) isScript() bool {
 	if a.Name() != "lock.guard" || len(a.Args()) <= guarded {
 		return false
 	}
-	command := strings.ToUpper(fmt.Sprintf("%s", a.Args()[guarded]))
-	return strings.HasPrefix(command, "EVAL") || strings.HasPrefix(command, "FCALL")
+	name := commandName(a.Args()[guarded:])
+	return strings.HasPrefix(name, "EVAL") || strings.HasPrefix(name, "FCALL")
 }
 
 func (a *attempt) isNil() bool { return errors.Is(a.Err(), redis.Nil) }
@@ -92,8 +92,20 @@ func failedCmd(ctx context.Context, err error) *redis.Cmd {
 	return cmd
 }
 
+// exchange sends a command on a connection, with whatever must go before it, and
+// returns the reply. sent is false if the command surely did not leave this process.
+type exchange func(ctx context.Context, c *conn) (reply *redis.Cmd, sent bool)
+
+// command is the exchange of one command for its reply.
+func command(args ...any) exchange {
+	return func(ctx context.Context, c *conn) (*redis.Cmd, bool) {
+		reply := c.redis.Do(ctx, args...)
+		return reply, c.ready.Load()
+	}
+}
+
 // try sends a command once, and waits for the reply until ctx ends.
-func (n *node) try(ctx context.Context, args []any) *attempt {
+func (n *node) try(ctx context.Context, send exchange) *attempt {
 	for {
 		a := &attempt{node: n, began: n.client.now()}
 		c, reused, err := n.take(ctx)
@@ -102,8 +114,8 @@ func (n *node) try(ctx context.Context, args []any) *attempt {
 			return a
 		}
 		stop := context.AfterFunc(ctx, c.hangUp)
-		a.Cmd = c.redis.Do(context.WithoutCancel(ctx), args...)
-		if a.sent = c.ready.Load(); !a.sent {
+		a.Cmd, a.sent = send(context.WithoutCancel(ctx), c)
+		if !c.ready.Load() {
 			a.SetErr(n.ExplainHandshake(ctx, a.Err()))
 		}
 		if stop() && a.isAnswered() {

@@ -27,13 +27,17 @@ var errRefused = errors.New("refused")
 // whenever the client moves to another node. Each attempt takes over the place of
 // the one before, which stays open meanwhile: hanging up would give that place away.
 func (c *Client) queue(ctx context.Context, r *request, waitEnd time.Time) (*attempt, error) {
-	race := c.newRace(ctx)
+	if ctx.Err() != nil {
+		return nil, context.Cause(ctx)
+	}
+	race := c.newRace(context.WithoutCancel(ctx)) // see recall
 	defer race.end()
 	serving := sched.NewSignal()
 	race.running.Go(func() { c.probe(race.ctx, r.names[0], serving) })
 	var (
 		failures         = make(troubles, len(c.nodes))
 		started, setback int
+		unanswered       int
 		latest           bootclock.Instant // attempts that began before it have been replaced
 		moved            <-chan struct{}
 		rounds           rounds
@@ -47,8 +51,9 @@ func (c *Client) queue(ctx context.Context, r *request, waitEnd time.Time) (*att
 			var n *node
 			n, moved = c.preferred()
 			next, latest = nil, c.now()
-			race.start(round, n, r.acquire(time.Until(waitEnd)))
+			race.start(round, n, command(r.acquire(time.Until(waitEnd))...))
 			started++
+			unanswered++
 		case <-moved:
 			moved, next = nil, time.After(0)
 		case <-serving:
@@ -58,6 +63,7 @@ func (c *Client) queue(ctx context.Context, r *request, waitEnd time.Time) (*att
 				round, next, setback = rounds.begin(race.ctx), time.After(0), 0
 			}
 		case a := <-race.finished:
+			unanswered--
 			switch {
 			case a.isAnswered() && !a.isNil():
 				return a, a.Err()
@@ -79,6 +85,29 @@ func (c *Client) queue(ctx context.Context, r *request, waitEnd time.Time) (*att
 			return nil, failures.unavailable()
 		case <-race.ctx.Done():
 			return nil, context.Cause(race.ctx)
+		case <-ctx.Done():
+			c.recall(race, r, unanswered)
+			return nil, context.Cause(ctx)
+		}
+	}
+}
+
+// recall waits for the attempts of a waiter that has given up. To hang up on one is not
+// enough: it could reach its node after the withdrawal, and be granted with nobody to
+// release it. One that is in the queue is answered when its place is withdrawn.
+func (c *Client) recall(race *race, r *request, unanswered int) {
+	ctx, cancel := context.WithTimeout(race.ctx, withdrawTimeout)
+	defer cancel()
+	for next, tries := time.After(0), 0; unanswered > 0; {
+		select {
+		case <-race.finished:
+			unanswered--
+		case <-next:
+			c.releaseAll(ctx, r)
+			next = time.After(backoff(tries))
+			tries++
+		case <-ctx.Done():
+			return
 		}
 	}
 }

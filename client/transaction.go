@@ -1,0 +1,54 @@
+package client
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/redis/go-redis/v9"
+)
+
+// connectionCommands would end a transaction early, so that the rest of it ran
+// unguarded, or change a connection that later calls use.
+var connectionCommands = []string{
+	"AUTH", "CLIENT", "DISCARD", "EXEC", "HELLO", "LOCK.WATCH", "MONITOR", "MULTI",
+	"PSUBSCRIBE", "QUIT", "RESET", "SELECT", "SSUBSCRIBE", "SUBSCRIBE", "WATCH",
+}
+
+func checkTransaction(commands [][]any) error {
+	for _, args := range commands {
+		if len(args) == 0 {
+			return errors.New("a command of the transaction is empty")
+		}
+		if name := commandName(args); slices.Contains(connectionCommands, name) {
+			return fmt.Errorf("%s acts on the connection: a transaction takes data commands", name)
+		}
+	}
+	return nil
+}
+
+func commandName(args []any) string { return strings.ToUpper(fmt.Sprintf("%s", args[0])) }
+
+// transaction is the exchange of some commands under a LOCK.WATCH. Its reply is that
+// of EXEC, or of whichever command was refused before it.
+func transaction(watch []any, commands [][]any) exchange {
+	return func(ctx context.Context, c *conn) (*redis.Cmd, bool) {
+		// If the watch failed, commands that were sent along with it would run unguarded.
+		watched, sent := command(watch...)(ctx, c)
+		if err := watched.Err(); err != nil {
+			return watched, sent && isReply(err, "") && !isReply(err, "UNCERTAIN")
+		}
+		pipeline := c.redis.Pipeline()
+		pipeline.Do(ctx, "MULTI")
+		for _, args := range commands {
+			pipeline.Do(ctx, args...)
+		}
+		exec := pipeline.Do(ctx, "EXEC")
+		if _, first := pipeline.Exec(ctx); isReply(exec.Err(), "EXECABORT") {
+			exec.SetErr(first) // which says why
+		}
+		return exec, c.ready.Load()
+	}
+}
