@@ -20,8 +20,9 @@ import (
 // releasePatience bounds how long the exit waits for the release to be confirmed.
 const releasePatience = time.Second
 
-// Exit statuses, as a shell gives them.
+// Exit statuses, as a shell and timeout(1) give them.
 const (
+	exitTimedOut  = 124
 	exitCannotRun = 126
 	exitNotFound  = 127
 	exitSignalled = 128 // plus the signal's number
@@ -39,7 +40,7 @@ func (r *runCommand) Run(g *globals) error {
 		return err
 	}
 	job, err := watchdog.Start(watchdog.Command{
-		Path: path, Args: r.Command, Deadline: lease.Expiry(), Grace: r.grace(),
+		Path: path, Args: r.Command, Deadline: lease.Expiry(), Grace: r.grace(), MaxTime: r.MaxTime,
 		Env: []string{"LATCHKEY_LOCK=" + r.Name, "LATCHKEY_TOKEN=" + strconv.FormatInt(lease.Token(), 10)},
 	})
 	if err != nil {
@@ -137,6 +138,8 @@ func (r *runCommand) conclude(outcome watchdog.Outcome, lease *client.Lease, int
 		warn("the release of lock %q is not confirmed, so it may stay held for up to %v: %v", r.Name, roughly(max(r.TTL, r.restOfHold(outcome))), err)
 	}
 	switch {
+	case outcome.TimedOut:
+		return exitError{exitTimedOut, fmt.Errorf("stopped the command under lock %q, since it ran past its --max-time of %v", r.Name, r.MaxTime)}
 	case outcome.StartError != 0:
 		return r.cannotRun(outcome.StartError)
 	case outcome.Signal != 0:

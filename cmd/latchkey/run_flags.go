@@ -29,9 +29,10 @@ type runCommand struct {
 	Wait        waitFlag       `default:"0s" help:"How long to queue for the lock, or 'forever'."`
 	SkipIfHeld  bool           `help:"If the lock is not had, say nothing and exit 0."`
 	HoldAtLeast *time.Duration `placeholder:"30s" help:"Leave the lock taken until this long after the command began, so that a machine that starts later does not run it again. latchkey still exits with the command. Default: 30s with --skip-if-held, else 0."`
+	MaxTime     time.Duration  `placeholder:"D" help:"Stop the command after this long, as when the lock is lost, and exit 124. Time in the queue does not count. Default: 0, for no limit."`
 	Shared      bool           `xor:"mode" help:"Share the lock with other --shared holders."`
 	Limit       *int           `xor:"mode" placeholder:"N" help:"Let up to N hold the lock at once. All must give the same N."`
-	Grace       *time.Duration `placeholder:"1s" help:"The time from SIGTERM to SIGKILL if the lock is lost: up to a third of --ttl. Default: a tenth of it, and 1s at most."`
+	Grace       *time.Duration `placeholder:"1s" help:"The time from SIGTERM to SIGKILL if the lock is lost or --max-time is up: at most a third of --ttl. Default: a tenth of it, and 1s at most."`
 	Note        string         `placeholder:"TEXT" help:"What others are told of this holder. Default: the host, the pid and the command's name."`
 }
 
@@ -41,7 +42,7 @@ cannot be renewed, the command and its children get SIGTERM and then SIGKILL, an
 can end, even if latchkey itself is killed or stopped. The same happens as soon as the lock is broken.
 
     latchkey run backup --skip-if-held -- ./backup.sh
-    latchkey run migrate --wait 5m -- make migrate
+    latchkey run migrate --wait 5m --max-time 1h -- make migrate
     latchkey run builds --limit 3 --wait forever -- make
 
 The exit status is the command's, or 128 plus the signal that killed it, or:
@@ -50,6 +51,7 @@ The exit status is the command's, or 128 plus the signal that killed it, or:
     69   no node is available
     70   the lock was lost
     75   the lock was not had
+    124  the command was stopped at --max-time
     126  the command cannot be run
     127  the command was not found`
 }
@@ -87,6 +89,8 @@ func (r *runCommand) AfterApply(call *kong.Context) error {
 		return fmt.Errorf("--ttl is %v: it must be from %v to 10 years", r.TTL, client.MinTTL)
 	case r.holdAtLeast() < 0 || r.holdAtLeast().Milliseconds() > limits.LeaseMillis:
 		return fmt.Errorf("--hold-at-least is %v: it must be from 0 to 10 years", r.holdAtLeast())
+	case r.MaxTime < 0 || r.MaxTime.Milliseconds() > limits.LeaseMillis:
+		return fmt.Errorf("--max-time is %v: it must be from 0, for no limit, to 10 years", r.MaxTime)
 	case r.Limit != nil && *r.Limit < 1:
 		return fmt.Errorf("--limit is %d: it must be at least 1", *r.Limit)
 	case r.grace() < 0 || r.grace() > r.TTL/3:

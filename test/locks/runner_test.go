@@ -137,3 +137,14 @@ func (r *runner) ends(status int, texts ...string) {
 }
 
 func exists(pid int) bool { return syscall.Kill(pid, 0) == nil }
+
+// awaitOwnGroup waits until a watchdog has left the process group of latchkey.
+func awaitOwnGroup(t *testing.T, watchdog int) {
+	t.Helper()
+	harness.Eventually(t, "the watchdog to leave", func() error {
+		if group, _ := syscall.Getpgid(watchdog); group != watchdog {
+			return errors.New("it is in the group of latchkey")
+		}
+		return nil
+	})
+}

@@ -11,6 +11,6 @@
 // includes those whose parents have died, since the watchdog adopts them.
 //
 // The watchdog is out of reach of whatever stops or kills that group. It ends
-// the command when the deadline nears, and as soon as latchkey is gone. If the
-// watchdog itself is killed or stopped, latchkey does its work.
+// the command when the deadline nears, when its time is up, and as soon as latchkey
+// is gone. If the watchdog itself is killed or stopped, latchkey does its work.
 package watchdog

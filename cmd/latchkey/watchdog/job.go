@@ -15,6 +15,10 @@ import (
 	"github.com/latchkey-kv/latchkey/internal/sys/bootclock"
 )
 
+// startPatience is how long a watchdog may take to report the command's start. It can
+// be stopped just before it does, with the command already running.
+const startPatience = 5 * time.Second
+
 // Command says what to run, and until when.
 type Command struct {
 	Path string
@@ -23,6 +27,9 @@ type Command struct {
 	// The command gets SIGKILL at Deadline, and SIGTERM Grace before it.
 	Deadline time.Time
 	Grace    time.Duration
+	// MaxTime, if above 0, is how long after its start the command gets SIGTERM, wherever
+	// the deadline has moved. SIGKILL follows after Grace.
+	MaxTime time.Duration
 }
 
 // Job is a command under a watchdog. Its methods are for one goroutine, in a
@@ -30,6 +37,7 @@ type Command struct {
 type Job struct {
 	deadline bootclock.Instant
 	grace    time.Duration
+	maxTime  time.Duration
 	watchdog *exec.Cmd
 	orders   *json.Encoder
 	witness  *witness
@@ -52,7 +60,10 @@ func Start(c Command) (*Job, error) {
 	if err := adoptOrphans(); err != nil {
 		return nil, err
 	}
-	j := &Job{deadline: deadline, grace: c.Grace, witness: summon(), witnessed: map[syscall.Signal]bool{}, done: make(chan Outcome, 1)}
+	j := &Job{
+		deadline: deadline, grace: c.Grace, maxTime: c.MaxTime,
+		witness: summon(), witnessed: map[syscall.Signal]bool{}, done: make(chan Outcome, 1),
+	}
 	// The far end is inherited under its own number. ExtraFiles would put it in
 	// the place of a descriptor that the command is meant to get, as with 3<file.
 	ends, err := unix.Socketpair(unix.AF_UNIX, unix.SOCK_STREAM, 0)
@@ -74,7 +85,7 @@ func Start(c Command) (*Job, error) {
 	// The command starts at the first order. It has had none of the signals that were
 	// witnessed until now, so those must be relayed.
 	j.replaceWitness()
-	j.order(order{Deadline: deadline, Grace: c.Grace})
+	j.order(order{Deadline: deadline, Grace: c.Grace, MaxTime: c.MaxTime})
 	go func() { j.done <- j.await(json.NewDecoder(link)) }()
 	return j, nil
 }
@@ -83,9 +94,12 @@ func (j *Job) await(reports *json.Decoder) Outcome {
 	var r report
 	var pid int
 	var began time.Time
+	ordered, cancel := time.Now(), j.enforceMaxTime(startPatience)
 	for r.Outcome == nil && reports.Decode(&r) == nil {
 		if r.Pid != 0 {
 			pid, began = r.Pid, time.Now()
+			cancel()
+			j.enforceMaxTime(0)
 		}
 	}
 	_ = j.watchdog.Wait() // its report says more than its status
@@ -99,7 +113,25 @@ func (j *Job) await(reports *json.Decoder) Outcome {
 			return Outcome{Signal: s}
 		}
 	}
+	if j.maxTime > 0 && time.Since(ordered) >= j.maxTime {
+		return Outcome{Began: began, TimedOut: true, Survivors: newFamily(pid).end(0)}
+	}
 	return Outcome{Began: began, Stopped: true, Unwatched: true, Survivors: newFamily(pid).end(0)}
+}
+
+// enforceMaxTime backs the watchdog up, for a command that starts within some time from now.
+func (j *Job) enforceMaxTime(startsIn time.Duration) (cancel func()) {
+	if j.maxTime == 0 {
+		return func() {}
+	}
+	timer := j.takeOverAfter(startsIn + j.maxTime + j.grace)
+	return func() { timer.Stop() }
+}
+
+// takeOverAfter kills a watchdog that has not ended the command in the time that this
+// should take, since it may be stopped itself. Once it is dead, await does its work.
+func (j *Job) takeOverAfter(d time.Duration) *time.Timer {
+	return time.AfterFunc(d+j.grace/4, func() { _ = j.watchdog.Process.Kill() })
 }
 
 // order cannot fail unless the watchdog is gone, which await finds out.
@@ -116,9 +148,7 @@ func (j *Job) Extend(deadline time.Time) {
 
 // Stop ends the command and its children now, with SIGTERM and then SIGKILL.
 func (j *Job) Stop() {
-	// A watchdog that is late may be stopped itself. Once it is dead, await acts.
-	late := max(min(j.grace, j.deadline.Until()), 0) + j.grace/4
-	time.AfterFunc(late, func() { _ = j.watchdog.Process.Kill() })
+	j.takeOverAfter(max(min(j.grace, j.deadline.Until()), 0))
 	j.order(order{Stop: true})
 }
 

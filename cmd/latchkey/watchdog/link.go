@@ -9,11 +9,12 @@ import (
 	"github.com/latchkey-kv/latchkey/internal/sys/bootclock"
 )
 
-// order goes to the watchdog. The first one has the Deadline and the Grace. An order
-// can be held up for any time on its way, so its deadline cannot be a duration.
+// order goes to the watchdog. The first one has the Deadline, the Grace and the MaxTime.
+// An order can be held up for any time on its way, so its deadline cannot be a duration.
 type order struct {
 	Deadline bootclock.Instant
 	Grace    time.Duration
+	MaxTime  time.Duration
 	Signal   syscall.Signal
 	Stop     bool
 }
@@ -37,6 +38,8 @@ type Outcome struct {
 	Stopped bool
 	// Unwatched means that it was stopped because the watchdog died.
 	Unwatched bool
+	// TimedOut means that the command was ended for its MaxTime. It is then not Stopped.
+	TimedOut bool
 	// Survivors are the processes that SIGKILL did not end.
 	Survivors []int
 }

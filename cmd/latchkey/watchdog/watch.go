@@ -3,6 +3,7 @@ package watchdog
 import (
 	"encoding/json"
 	"errors"
+	"math"
 	"os"
 	"os/signal"
 	"runtime"
@@ -56,6 +57,8 @@ type watcher struct {
 
 	deadline bootclock.Instant
 	grace    time.Duration
+	// timeUp is when the command has had its MaxTime. Unlike the deadline, it never moves.
+	timeUp bootclock.Instant
 }
 
 func (w *watcher) run(path string, args []string) Outcome {
@@ -84,6 +87,10 @@ func (w *watcher) run(path string, args []string) Outcome {
 	// command that has only just begun, does less harm than to lose it.
 	if s, ok := pending(early); ok {
 		_ = syscall.Kill(pid, s)
+	}
+	w.timeUp = math.MaxInt64
+	if first.MaxTime > 0 {
+		w.timeUp = bootclock.Now().Add(first.MaxTime)
 	}
 	_, _ = syscall.Setsid() // fails only in the leader of a group, which this is not
 	_ = w.reports.Encode(report{Pid: pid})
@@ -120,12 +127,14 @@ func (w *watcher) watch(f *family) Outcome {
 				_ = syscall.Kill(f.head, o.Signal) // it has not been reaped, so the pid is still its own
 			}
 		case <-w.exits:
-		case <-time.After(min(w.deadline.Until()-w.grace, bootclock.PollEvery)):
+		case <-time.After(min(w.deadline.Until()-w.grace, w.timeUp.Until(), bootclock.PollEvery)):
 		}
 		f.reap()
 		switch left := w.deadline.Until(); {
 		case f.status != nil && left > 0:
 			return w.afterExit(f)
+		case w.timeUp.Until() <= 0 && left > 0:
+			return Outcome{TimedOut: true, Survivors: f.end(min(w.grace, left))}
 		case stop || left <= w.grace:
 			return Outcome{Stopped: true, Survivors: f.end(min(w.grace, left))}
 		}
