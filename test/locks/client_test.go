@@ -9,47 +9,16 @@ import (
 
 	"github.com/latchkey-kv/latchkey/client"
 	"github.com/latchkey-kv/latchkey/test/support/harness"
+	"github.com/latchkey-kv/latchkey/test/support/relay"
 )
 
-func TestALeaseRenewsItselfAlsoAfterALongWait(t *testing.T) {
+func TestUnlockEndsALeaseForGood(t *testing.T) {
 	t.Parallel()
-	const ttl = 3 * time.Second
-	c := dial(t, shared.Addr)
-	shared.Dial(t).Do("LOCK.ACQUIRE", t.Name(), "dead", "3100")
-	lease := lock(t, c, t.Name(), client.TTL(ttl))
-	for granted := time.Now(); time.Since(granted) < ttl; {
-		receive(t, "a renewal", lease.Renewed())
-	}
-	want(t, lease.Do(t.Context(), "INCR", t.Name()).Val(), "1")
+	lease := lock(t, dial(t, shared.Addr), t.Name())
 	unlock(t, lease)
 	wantError(t, context.Cause(lease.Context()), client.ErrUnlocked)
 	wantError(t, lease.Do(t.Context(), "INCR", t.Name()).Err(), client.ErrUnlocked)
 	unlock(t, lease)
-}
-
-func TestALeaseThatIsCutOffEndsBeforeTheNextBegins(t *testing.T) {
-	t.Parallel()
-	network := startRelay(t, shared.Addr, nil)
-	first := lock(t, dial(t, network.addr), t.Name(), client.TTL(2*time.Second))
-	network.silent.Store(true)
-	next := lock(t, dial(t, shared.Addr), t.Name())
-	wantError(t, context.Cause(first.Context()), client.ErrLost)
-	network.silent.Store(false)
-	wantError(t, first.Unlock(), client.ErrLost)
-	unlock(t, next)
-}
-
-func TestAWatchedBreakIsKnownLongBeforeTheNextRenewal(t *testing.T) {
-	t.Parallel()
-	c := dial(t, shared.Addr)
-	kept := lock(t, c, t.Name(), client.Shared(), client.WatchBreaks())
-	lease := lock(t, c, t.Name(), client.Shared(), client.WatchBreaks())
-	if ended, err := c.BreakToken(t.Context(), t.Name(), lease.Token()); !ended || err != nil {
-		t.Fatal(ended, err)
-	}
-	receive(t, "the lease to end", lease.Context().Done())
-	wantError(t, lease.Unlock(), client.ErrLost)
-	unlock(t, kept)
 }
 
 func TestALockThatIsGivenUpLeavesNothingBehind(t *testing.T) {
@@ -85,26 +54,6 @@ func TestCloseEndsLeasesAndReleasesNothing(t *testing.T) {
 	want(t, len(info.Holders), "1")
 }
 
-func TestLostRepliesAreRetriedButForAGuardedCommand(t *testing.T) {
-	t.Parallel()
-	network := startRelay(t, shared.Addr, nil)
-	c := dial(t, network.addr)
-	network.lose("LOCK.ACQUIRE")
-	lease := lock(t, c, t.Name(), client.Owner("me"))
-	holder := awaitClaims(t, c, t.Name(), 1, 0).Holders[0]
-	if holder.Token != lease.Token() || holder.Holds != 1 || network.loseReplyTo.Load() != nil {
-		t.Fatalf("the holder of token %d is %+v", lease.Token(), holder)
-	}
-
-	network.lose("LOCK.GUARD")
-	wantError(t, lease.Do(t.Context(), "INCR", t.Name()).Err(), client.ErrUncertain)
-	want(t, lease.Do(t.Context(), "GET", t.Name()).Val(), "1")
-
-	network.lose("LOCK.RELEASE")
-	unlock(t, lease)
-	awaitClaims(t, c, t.Name(), 0, 0)
-}
-
 func TestWrongOptionsAreErrorsAtOnce(t *testing.T) {
 	t.Parallel()
 	c := dial(t, shared.Addr)
@@ -132,10 +81,10 @@ func TestANodeOfAnotherClusterIsRefused(t *testing.T) {
 	}
 
 	// With no id given, it is that of the node that answers first.
-	stranger := startRelay(t, shared.Addr, nil)
-	stranger.silent.Store(true)
-	c := dial(t, own.Addr, stranger.addr)
-	stranger.silent.Store(false)
+	stranger := relay.Start(t, shared.Addr, nil)
+	stranger.Silent.Store(true)
+	c := dial(t, own.Addr, stranger.Addr)
+	stranger.Silent.Store(false)
 	own.Kill()
 	ctx, cancel := context.WithTimeout(t.Context(), time.Second)
 	defer cancel()

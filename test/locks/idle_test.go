@@ -6,14 +6,15 @@ import (
 
 	"github.com/latchkey-kv/latchkey/client"
 	"github.com/latchkey-kv/latchkey/test/support/harness"
+	"github.com/latchkey-kv/latchkey/test/support/relay"
 )
 
 const proxyIdleLimit = 10 * time.Second
 
 // startProxy is a relay that drops idle connections, with a close or without a word.
-func startProxy(t *testing.T, silently bool) *relay {
-	r := startRelay(t, shared.Addr, nil)
-	r.idle.Store(&idleRule{proxyIdleLimit, silently})
+func startProxy(t *testing.T, silently bool) *relay.Relay {
+	r := relay.Start(t, shared.Addr, nil)
+	r.DropIdle(proxyIdleLimit, silently)
 	return r
 }
 
@@ -25,7 +26,7 @@ func TestLongAProxyThatDropsIdleConnectionsDoesNoHarm(t *testing.T) {
 			t.Parallel()
 			c := dial(t, shared.Addr)
 			holder := lock(t, c, t.Name())
-			first := launch(t, shell(t, `latchkey run "$LOCK" --wait forever --note first -- echo ran`, startProxy(t, silently).addr))
+			first := launch(t, shell(t, `latchkey run "$LOCK" --wait forever --note first -- echo ran`, startProxy(t, silently).Addr))
 			awaitClaims(t, c, t.Name(), 1, 1)
 			second := queue(t, c, t.Name(), client.Note("second"))
 			awaitClaims(t, c, t.Name(), 1, 2)
@@ -37,7 +38,7 @@ func TestLongAProxyThatDropsIdleConnectionsDoesNoHarm(t *testing.T) {
 		})
 		t.Run(name+" to a holder", func(t *testing.T) {
 			t.Parallel()
-			lease := lock(t, dial(t, startProxy(t, silently).addr), t.Name(), client.WatchBreaks())
+			lease := lock(t, dial(t, startProxy(t, silently).Addr), t.Name(), client.WatchBreaks())
 			time.Sleep(proxyIdleLimit + 2*time.Second)
 			want(t, lease.Do(t.Context(), "SET", t.Name(), "v").Val(), "OK")
 			start(t, `latchkey break "$LOCK"`).ends(0, "Ended 1 grant")

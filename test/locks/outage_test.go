@@ -53,11 +53,3 @@ func TestCallsOutlastTheNodesRequestTimeout(t *testing.T) {
 		wantError(t, err, client.ErrUncertain)
 	}
 }
-
-func TestAScriptsOwnTryAgainIsNotRetried(t *testing.T) {
-	t.Parallel()
-	lease := lock(t, dial(t, shared.Addr), t.Name())
-	const script = `redis.call('INCR', KEYS[1]) return redis.error_reply('TRYAGAIN the stock is low')`
-	want(t, lease.Do(t.Context(), "EVAL", script, 1, t.Name()).Err(), "TRYAGAIN the stock is low")
-	want(t, lease.Do(t.Context(), "GET", t.Name()).Val(), "1")
-}

@@ -1,14 +1,16 @@
 package locks
 
 import (
-	"errors"
+	"fmt"
 	"runtime"
 	"strings"
 	"syscall"
 	"testing"
+	"time"
 
 	"github.com/latchkey-kv/latchkey/client"
 	"github.com/latchkey-kv/latchkey/test/support/harness"
+	"github.com/latchkey-kv/latchkey/test/support/relay"
 )
 
 // run starts a command line that takes the test's lock.
@@ -54,6 +56,8 @@ func TestRunRefusesWrongFlags(t *testing.T) {
 		`x --limit 0 -- true`:            "at least 1",
 		`x --limit 2 --shared -- true`:   "together",
 		`x --hold-at-least=-1s -- true`:  "from 0 to 10 years",
+		`x --max-time=-1s -- true`:       "from 0, for no limit",
+		`x --max-time 5 -- true`:         "missing unit",
 		`x --grace 5s -- true`:           "a third of --ttl",
 		`x --addr nowhere:redis -- true`: "expected HOST:PORT",
 	} {
@@ -80,6 +84,28 @@ func TestRunSaysWhoHoldsTheLock(t *testing.T) {
 	holder.signal(syscall.SIGTERM)
 	holder.ends(143)
 	patient.ends(0, "ran")
+}
+
+func TestAnInterruptDuringTheAcquireLeavesNothingHeld(t *testing.T) {
+	t.Parallel()
+	// latchkey gives its tidying up a second, which a loaded machine may overrun.
+	harness.Eventually(t, "a run that leaves the lock free", func() error {
+		network := relay.Start(t, shared.Addr, nil)
+		acquire := network.Delay("LOCK.ACQUIRE")
+		r := launch(t, shell(t, `exec `+run+`-- echo ran`, network.Addr))
+		acquire.Await(t)
+
+		// The acquire reaches the node only after the release that is meant to undo it.
+		r.signalGroup(syscall.SIGINT)
+		time.Sleep(300 * time.Millisecond)
+		acquire.End()
+		r.ends(-1)
+		time.Sleep(300 * time.Millisecond)
+		if left := shared.Do("LOCK.BREAK", t.Name()).Text; left != "0" {
+			return fmt.Errorf("%s grant was left", left)
+		}
+		return nil
+	})
 }
 
 func TestRunSharesALock(t *testing.T) {
@@ -158,31 +184,26 @@ func TestTheCommandIsDeadBeforeTheNextHolderStarts(t *testing.T) {
 		script += `(setsid sleep 600 & echo pid $!); `
 	}
 	for name, c := range map[string]struct {
-		fail   func(r *runner, network *relay, watchdog int)
+		fail   func(r *runner, network *relay.Relay, watchdog int)
 		status int
 	}{
-		"cut off":           {func(_ *runner, n *relay, _ int) { n.silent.Store(true) }, 70},
-		"stopped":           {func(r *runner, _ *relay, _ int) { r.signal(syscall.SIGSTOP) }, 70},
-		"its group stopped": {func(r *runner, _ *relay, _ int) { r.signalGroup(syscall.SIGSTOP) }, 70},
-		"killed":            {func(r *runner, _ *relay, _ int) { r.signal(syscall.SIGKILL) }, -1},
-		"watchdog killed":   {func(_ *runner, _ *relay, w int) { _ = syscall.Kill(w, syscall.SIGKILL) }, 70},
-		"watchdog stopped":  {func(_ *runner, n *relay, w int) { _ = syscall.Kill(w, syscall.SIGSTOP); n.silent.Store(true) }, 70},
+		"cut off":           {func(_ *runner, n *relay.Relay, _ int) { n.Silent.Store(true) }, 70},
+		"stopped":           {func(r *runner, _ *relay.Relay, _ int) { r.signal(syscall.SIGSTOP) }, 70},
+		"its group stopped": {func(r *runner, _ *relay.Relay, _ int) { r.signalGroup(syscall.SIGSTOP) }, 70},
+		"killed":            {func(r *runner, _ *relay.Relay, _ int) { r.signal(syscall.SIGKILL) }, -1},
+		"watchdog killed":   {func(_ *runner, _ *relay.Relay, w int) { _ = syscall.Kill(w, syscall.SIGKILL) }, 70},
+		"watchdog stopped":  {func(_ *runner, n *relay.Relay, w int) { _ = syscall.Kill(w, syscall.SIGSTOP); n.Silent.Store(true) }, 70},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			network := startRelay(t, shared.Addr, nil)
-			r := launch(t, shell(t, `exec latchkey run "$LOCK" --ttl 4s -- sh -c '`+script+`wait'`, network.addr))
+			network := relay.Start(t, shared.Addr, nil)
+			r := launch(t, shell(t, `exec latchkey run "$LOCK" --ttl 4s -- sh -c '`+script+`wait'`, network.Addr))
 			watchdog := r.pid("watchdog")
 			var family []int
 			for range strings.Count(script, "echo pid") {
 				family = append(family, r.pid("pid"))
 			}
-			harness.Eventually(t, "the watchdog to leave", func() error {
-				if group, _ := syscall.Getpgid(watchdog); group != watchdog {
-					return errors.New("it is in the group of latchkey")
-				}
-				return nil
-			})
+			awaitOwnGroup(t, watchdog)
 			next := queue(t, dial(t, shared.Addr), t.Name())
 			c.fail(r, network, watchdog)
 			receive(t, "the next grant", next)

@@ -13,6 +13,7 @@ import (
 
 	"github.com/latchkey-kv/latchkey/client"
 	"github.com/latchkey-kv/latchkey/test/support/harness"
+	"github.com/latchkey-kv/latchkey/test/support/relay"
 )
 
 func (r *runner) printsJSON(status int, into any) {
@@ -131,7 +132,7 @@ func TestPasswordsAndTLS(t *testing.T) {
 	if err := os.WriteFile(authority, pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: site.Certificate().Raw}), 0o600); err != nil {
 		t.Fatal(err)
 	}
-	url := "rediss://default:s3%2Fcret@" + startRelay(t, addr, &tls.Config{Certificates: site.TLS.Certificates}).addr
+	url := "rediss://default:s3%2Fcret@" + relay.Start(t, addr, &tls.Config{Certificates: site.TLS.Certificates}).Addr
 	launch(t, shell(t, run+`-- true`, url)).ends(69, "certificate")
 	launch(t, shell(t, "export LATCHKEY_TLS_CA="+authority+"; "+run+`-- latchkey status`, url)).ends(0, "leader")
 

@@ -1,4 +1,5 @@
-package locks
+// Package relay stands between a client and one node, as a network that fails on demand.
+package relay
 
 import (
 	"bytes"
@@ -12,16 +13,17 @@ import (
 	"github.com/latchkey-kv/latchkey/test/support/harness"
 )
 
-// relay is the network between a client and one node.
-type relay struct {
-	addr string
-	// silent drops everything, and closes nothing.
-	silent atomic.Bool
-	// loseReplyTo is a word. The next request that has it reaches the node, and
-	// the client's connection breaks in place of the reply. The node's stays open.
+// Relay is the network between a client and one node.
+type Relay struct {
+	// Addr is what the client dials in place of the node.
+	Addr string
+	// Silent drops everything, and closes nothing.
+	Silent atomic.Bool
+
+	t           *testing.T
+	delay       atomic.Pointer[Delay]
 	loseReplyTo atomic.Pointer[string]
-	// idle, if set, applies to the connections that are made afterwards.
-	idle atomic.Pointer[idleRule]
+	idle        atomic.Pointer[idleRule]
 }
 
 // idleRule drops a connection that has carried nothing, either way, for a time.
@@ -36,7 +38,8 @@ func (rule *idleRule) enforce(dropped *atomic.Bool, ends ...net.Conn) (active fu
 		return func() {}
 	}
 	timer := time.AfterFunc(rule.limit, func() {
-		if dropped.Store(true); !rule.silently {
+		dropped.Store(true)
+		if !rule.silently {
 			for _, end := range ends {
 				end.Close()
 			}
@@ -45,10 +48,11 @@ func (rule *idleRule) enforce(dropped *atomic.Bool, ends ...net.Conn) (active fu
 	return func() { timer.Reset(rule.limit) }
 }
 
-func startRelay(t *testing.T, to string, secure *tls.Config) *relay {
+// Start relays to an address until the test ends. If secure is set, clients must use TLS.
+func Start(t *testing.T, to string, secure *tls.Config) *Relay {
 	t.Helper()
-	r := &relay{addr: harness.Address(harness.FreePort(t))}
-	listener, err := net.Listen("tcp", r.addr)
+	r := &Relay{Addr: harness.Address(harness.FreePort(t)), t: t}
+	listener, err := net.Listen("tcp", r.Addr)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -76,12 +80,23 @@ func startRelay(t *testing.T, to string, secure *tls.Config) *relay {
 	return r
 }
 
-func (r *relay) lose(replyTo string) { r.loseReplyTo.Store(&replyTo) }
+// LoseReplyTo lets the next request that has a word in it reach the node, and breaks the
+// client's connection in place of the reply. The node's stays open. The result reports
+// whether such a request has come.
+func (r *Relay) LoseReplyTo(word string) (came func() bool) {
+	r.loseReplyTo.Store(&word)
+	return func() bool { return r.loseReplyTo.Load() != &word }
+}
 
-func (r *relay) join(near, far net.Conn, running *sync.WaitGroup) {
+// DropIdle drops each later connection once it has been idle for a time, with a close or silently.
+func (r *Relay) DropIdle(limit time.Duration, silently bool) {
+	r.idle.Store(&idleRule{limit, silently})
+}
+
+func (r *Relay) join(near, far net.Conn, running *sync.WaitGroup) {
 	var doomed, dropped atomic.Bool
 	active := r.idle.Load().enforce(&dropped, near, far)
-	isSilent := func() bool { return r.silent.Load() || dropped.Load() }
+	isSilent := func() bool { return r.Silent.Load() || dropped.Load() }
 	pump := func(from, to net.Conn, passes func([]byte) bool) {
 		for buffer := make([]byte, 4096); ; {
 			n, err := from.Read(buffer)
@@ -99,6 +114,7 @@ func (r *relay) join(near, far net.Conn, running *sync.WaitGroup) {
 	}
 	running.Go(func() {
 		pump(near, far, func(request []byte) bool {
+			r.holdUp(request)
 			if word := r.loseReplyTo.Load(); word != nil && bytes.Contains(request, []byte(*word)) && r.loseReplyTo.CompareAndSwap(word, nil) {
 				doomed.Store(true)
 			}
