@@ -13,6 +13,10 @@ import (
 	"github.com/latchkey-kv/latchkey/test/support/harness"
 )
 
+// contestTimeout is how long a guarded command that meets a silent node holds up the
+// contest, since it is never sent to another.
+const contestTimeout = 6_000
+
 // turn is one grant of the lock. Its times are all read in this process, and lie within
 // the time for which the holder took itself to hold the lock.
 type turn struct {
@@ -74,7 +78,8 @@ func (c *contest) enter(s scene, ready func()) {
 		contending.Go(func() {
 			defer joined()
 			s.Run(fmt.Sprint("client ", i+1), func(t *testing.T) {
-				d := scene{t, s.command}.connect(slices.Concat(c.addrs[i:], c.addrs[:i])...)
+				d := scene{t, s.command}.start()
+				d.send("connect", fields{"addrs": slices.Concat(c.addrs[i:], c.addrs[:i]), "timeout": contestTimeout}).value()
 				defer c.join(t.Name())()
 				joined()
 				for n := 0; !c.over.Load(); n++ {
@@ -100,7 +105,10 @@ func (c *contest) join(name string) (leave func()) {
 }
 
 func (c *contest) takeTurn(d *driver, isPaused bool) {
-	holder := d.lock(fields{"names": []string{"contested"}, "ttl": short})
+	holder := d.ask(fields{"names": []string{"contested"}, "ttl": short})
+	if holder.outcome().Error == "Unavailable" {
+		return
+	}
 	t := turn{holder: d.Name(), token: holder.token(), from: time.Now()}
 	if isPaused {
 		d.pause()
@@ -118,10 +126,10 @@ func (c *contest) takeTurn(d *driver, isPaused bool) {
 	if raised := holder.do("INCR", "count"); raised.outcome().Error == "" {
 		t.count = raised.number()
 	} else {
-		raised.fails("LockLost", "Fenced", "Uncertain")
+		raised.fails("LockLost", "Fenced", "Uncertain", "Unavailable")
 	}
 	if released := holder.send("unlock"); released.outcome().Error != "" {
-		released.fails("LockLost")
+		released.fails("LockLost", "Unavailable")
 	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
