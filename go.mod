@@ -2,6 +2,9 @@ module github.com/latchkey-kv/latchkey
 
 go 1.26.0
 
+// Some npm packages have Go files in them.
+ignore node_modules
+
 require (
 	github.com/KimMachineGun/automemlimit v1.0.2
 	github.com/alecthomas/kong v1.17.0
