@@ -11,48 +11,17 @@ import (
 
 	"github.com/latchkey-kv/latchkey/server"
 	"github.com/latchkey-kv/latchkey/test/support/harness"
-	"github.com/latchkey-kv/latchkey/test/support/realredis"
 )
 
-func guide(t *testing.T) string {
-	t.Helper()
-	page, err := os.ReadFile(filepath.Join(harness.Root(t), "docs", "locks.md"))
-	if err != nil {
-		t.Fatal(err)
-	}
-	return string(page)
-}
-
-// recipes returns all the guide's code in a language.
-func recipes(t *testing.T, language string) (code string) {
-	t.Helper()
-	for _, block := range regexp.MustCompile("(?s)```"+language+"\n(.*?)```").FindAllStringSubmatch(guide(t), -1) {
-		code += block[1]
-	}
-	if code == "" {
-		t.Fatalf("the guide has no %s", language)
-	}
-	return code
-}
-
-// need returns the first of some programs that succeeds with the arguments.
-func need(t *testing.T, programs []string, args ...string) string {
-	t.Helper()
-	for _, program := range programs {
-		if exec.Command(program, args...).Run() == nil {
-			return program
-		}
-	}
-	realredis.Missing(t, fmt.Sprint(programs[0], " ", args))
-	return ""
-}
+const guidePage = "locks.md"
 
 // invoices runs a recipe on a node of its own, in place of the script's three.
 func invoices(t *testing.T, language string, command func(code string) *exec.Cmd) {
 	t.Helper()
-	node := harness.Start(t, 1).Nodes[0]
+	cluster := harness.Start(t, 1)
+	node := cluster.Nodes[0]
 	node.Do("SET", "invoices:last", "41")
-	code := regexp.MustCompile(`\b700[123]\b`).ReplaceAllString(recipes(t, language), fmt.Sprint(node.Port))
+	code := onCluster(recipes(t, guidePage, language), cluster)
 	output, err := command(code).CombinedOutput() // not bounded by Patience, since it may compile
 	if err != nil || string(output) != "invoice 42\n" {
 		t.Fatalf("%v: %s", err, output)
@@ -62,17 +31,19 @@ func invoices(t *testing.T, language string, command func(code string) *exec.Cmd
 
 func TestThePythonRecipe(t *testing.T) {
 	t.Parallel()
-	python := need(t, []string{"python3", "/usr/bin/python3"}, "-c", "import redis")
-	invoices(t, "python", func(code string) *exec.Cmd { return exec.Command(python, "-c", code) })
+	invoices(t, "python", func(code string) *exec.Cmd { return withPackage(t, code) })
 }
 
 func TestTheNodeRecipe(t *testing.T) {
 	t.Parallel()
-	project := filepath.Join(harness.Root(t), "test", "clients", "testdata")
-	node := need(t, []string{"node"}, "-e", "require.resolve('ioredis', {paths: [process.argv[1]]})", project)
+	source := filepath.Join(harness.Root(t), "sdk", "node")
+	need(t, []string{"node"}, "-e", "require.resolve('typescript', {paths: [process.argv[1]]})", source)
+	// A package can import itself by its name. It is built apart, since other tests use the checkout's build.
+	const script = `cp "$1/package.json" . && ln -s "$1/node_modules" . &&
+		node_modules/.bin/tsc --project "$1" --noCheck --outDir dist && node --input-type=module -e "$2"`
 	invoices(t, "js", func(code string) *exec.Cmd {
-		cmd := exec.Command(node, "--input-type=module", "-e", code)
-		cmd.Dir = project
+		cmd := exec.Command("sh", "-c", script, "sh", source, code)
+		cmd.Dir = t.TempDir()
 		return cmd
 	})
 }
@@ -93,7 +64,7 @@ func TestTheGoRecipe(t *testing.T) {
 func TestTheRedisCLIRecipe(t *testing.T) {
 	t.Parallel()
 	cli := need(t, []string{"redis-cli"}, "--version")
-	session := recipes(t, "console")
+	session := recipes(t, guidePage, "console")
 	shown := regexp.MustCompile(`\d{16}`).FindString(session)
 	token := shown
 	for i, exchange := range strings.Split(session, "> ")[1:] {
@@ -111,7 +82,7 @@ func TestTheRedisCLIRecipe(t *testing.T) {
 
 func TestTheShellRecipes(t *testing.T) {
 	t.Parallel()
-	script := regexp.MustCompile(`--addr \S+`).ReplaceAllString(recipes(t, "sh"), "--addr "+shared.Addr)
+	script := regexp.MustCompile(`--addr \S+`).ReplaceAllString(recipes(t, guidePage, "sh"), "--addr "+shared.Addr)
 	setUp, printed := "set -e; hostname() { echo here; }; echo stale >report.99\n", ""
 	for _, job := range regexp.MustCompile(`\./(\w+)\.sh`).FindAllStringSubmatch(script, -1) {
 		setUp += fmt.Sprintf("echo 'echo %s' >%s; chmod +x %[2]s\n", job[1], job[0])
@@ -131,19 +102,19 @@ db = sqlite3.connect(":memory:")
 db.executescript("CREATE TABLE accounts (id, balance); INSERT INTO accounts VALUES (1, 0);" + column)
 for statement, token in (claim, 33), (claim, 34), (write, 33), (write, 34), (write, 33), (claim, 33):
     print(db.execute(statement, {"token": token, "balance": token}).rowcount, end=" ")
-print(db.execute(read).fetchone()[0])`, recipes(t, "sql")))
+print(db.execute(read).fetchone()[0])`, recipes(t, guidePage, "sql")))
 	want(t, output, "1 1 0 1 0 0 34\n")
 }
 
 func TestTheGuideHasEveryLockCommandAndOption(t *testing.T) {
 	t.Parallel()
-	page, found := guide(t), 0
+	guide, found := page(t, guidePage), 0
 	for _, spec := range server.Table().Rows() {
 		if spec.Group != "lock" {
 			continue
 		}
 		found++
-		row := regexp.MustCompile("(?m)^\\| `" + strings.ToUpper(spec.Name) + " .*").FindString(page)
+		row := regexp.MustCompile("(?m)^\\| `" + strings.ToUpper(spec.Name) + " .*").FindString(guide)
 		if row == "" {
 			t.Errorf("%s has no row", spec.Name)
 		}
@@ -153,5 +124,5 @@ func TestTheGuideHasEveryLockCommandAndOption(t *testing.T) {
 			}
 		}
 	}
-	want(t, strings.Count(page, "\n| `LOCK."), fmt.Sprint(found))
+	want(t, strings.Count(guide, "\n| `LOCK."), fmt.Sprint(found))
 }
