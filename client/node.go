@@ -45,6 +45,8 @@ type conn struct {
 	// ready is false until the handshake is done, and again if go-redis finds the
 	// idle socket closed. No command of ours is written meanwhile.
 	ready atomic.Bool
+	// spoiled means that a call has left state on it, so no other may use it.
+	spoiled bool
 	// idleSince is when it was last put back.
 	idleSince bootclock.Instant
 }
@@ -118,7 +120,7 @@ func (n *node) try(ctx context.Context, send exchange) *attempt {
 		if !c.ready.Load() {
 			a.SetErr(n.ExplainHandshake(ctx, a.Err()))
 		}
-		if stop() && a.isAnswered() {
+		if stop() && a.isAnswered() && !c.spoiled {
 			n.put(c)
 		} else {
 			c.close()

@@ -38,6 +38,7 @@ func transaction(watch []any, commands [][]any) exchange {
 		// If the watch failed, commands that were sent along with it would run unguarded.
 		watched, sent := command(watch...)(ctx, c)
 		if err := watched.Err(); err != nil {
+			c.spoiled = true // a watch that is refused fences the next EXEC too
 			return watched, sent && isReply(err, "") && !isReply(err, "UNCERTAIN")
 		}
 		pipeline := c.redis.Pipeline()
