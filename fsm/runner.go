@@ -16,8 +16,8 @@ import (
 const (
 	// ReadTurn is how long one Read goes on to further steps.
 	ReadTurn = 2 * time.Millisecond
-	// heavyWork is the least for which a command is shown to RanHeavy.
-	heavyWork = command.BatchWork / 8
+	// reportedWork is the least for which a command is shown to RanHeavy.
+	reportedWork = command.BatchWork / 8
 )
 
 // Reader is a Machine between two entries, for reads. They may run side by side.
@@ -64,7 +64,7 @@ func (b *Batch) apply(m *Machine, _ Index, stamp Stamp, own iter.Seq[*Request]) 
 	}
 	var unanswered Request
 	for runner.next < len(b.Commands) && !runner.isSpent() {
-		if work := runner.runLogged(&unanswered); work >= heavyWork {
+		if work := runner.runLogged(&unanswered); work >= reportedWork {
 			m.observer.RanHeavy(from, runner.call.Spec, runner.call.Args)
 		}
 	}

@@ -131,18 +131,6 @@ func (a *applier) isSuperseded() bool {
 	return a.install != nil
 }
 
-// awaitApplied waits until an entry that Raft has handed over is applied.
-func (r *Raft) awaitApplied(index uint64, giveUp <-chan struct{}) error {
-	applied := make(chan struct{})
-	r.applier.after(index, func() { close(applied) })
-	select {
-	case <-applied:
-		return nil
-	case <-giveUp:
-		return raft.ErrLeadershipLost
-	}
-}
-
 // applyCommitted runs until the node stops.
 func (r *Raft) applyCommitted() {
 	a := r.applier

@@ -57,7 +57,7 @@ func (r *Raft) suspect(term fsm.Term) {
 	c.mu.Unlock()
 	c.agreement.Suspect(peer.Suspicion{
 		Term: term, LastTerm: fsm.Term(last.Term), LastIndex: fsm.Index(last.Index),
-		IsBusy: fsm.Index(last.Index) > r.config.Machine.Applied()+replayEntries, // after a start, what is committed is not known
+		IsBusy: r.isFarFrom(fsm.Index(last.Index)), // after a start, what is committed is not known
 	})
 }
 

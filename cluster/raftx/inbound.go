@@ -15,8 +15,8 @@ import (
 const turnTimeout = 2 * time.Second
 
 var (
-	errBusy = errors.New("the node is still busy with an earlier append or a snapshot")
-	// A leader that has stepped down can send once more, from a log that by then has its successor's entries.
+	errNoTurn = errors.New("the node is still busy with an earlier append or a snapshot")
+	// A leader of d957bc7 that has stepped down can send once more, from a log that by then has its successor's entries.
 	// Raft would store those without raising its term, and the directory would pass for damaged at the next start.
 	errDeposed   = errors.New("the sender has entries of a later term than its own")
 	errNotLeader = errors.New("the node does not follow the one that hands over")
@@ -56,7 +56,7 @@ func (r *Raft) serveAppend(call *raft.AppendEntriesRequest) (any, error) {
 	case r.turn <- struct{}{}:
 		defer func() { <-r.turn }()
 	case <-time.After(turnTimeout):
-		return nil, errBusy
+		return nil, errNoTurn
 	}
 	r.guardCommitted(call.RPCHeader, call.Term, call.Entries)
 	if snapshot := r.compactor.index.Load(); call.PrevLogEntry <= snapshot {

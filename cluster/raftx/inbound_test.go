@@ -151,7 +151,7 @@ func TestAppendsDoNotPileUpBehindABusyRaft(t *testing.T) {
 	n := newLedNode(t)
 	n.turn <- struct{}{}
 	request := &raft.AppendEntriesRequest{RPCHeader: headerOf("leader"), Term: 2, PrevLogEntry: 1, PrevLogTerm: 1}
-	if _, err := n.serveAppend(request); !errors.Is(err, errBusy) {
+	if _, err := n.serveAppend(request); !errors.Is(err, errNoTurn) {
 		t.Errorf("the answer is %v", err)
 	}
 }

@@ -117,7 +117,14 @@ func (l *Leader) Barrier() (fsm.Index, error) {
 // AwaitApplied waits until the entries up to an index are applied. The index is from one of
 // this Leader's methods, so Raft has handed over those of them that it ever will.
 func (l *Leader) AwaitApplied(index fsm.Index) error {
-	return l.raft.awaitApplied(min(uint64(index), l.raft.applier.queued.Load()), l.ctx.Done())
+	applier, applied := l.raft.applier, make(chan struct{})
+	applier.after(min(uint64(index), applier.queued.Load()), func() { close(applied) })
+	select {
+	case <-applied:
+		return nil
+	case <-l.ctx.Done():
+		return raft.ErrLeadershipLost
+	}
 }
 
 // Ready is called once an entry of this term is committed, at index first. isLive reports

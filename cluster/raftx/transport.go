@@ -136,6 +136,9 @@ func (t transport) send(id string, request *raft.AppendEntriesRequest, result *r
 	if t.IsStalled() {
 		return errStalled
 	}
+	if !t.leadsIn(fsm.Term(request.Term)) { // the request may have been read from a successor's entries
+		return raft.ErrLeadershipLost
+	}
 	return t.config.Network.Call(id, request, result, nil)
 }
 

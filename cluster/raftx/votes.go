@@ -41,8 +41,12 @@ func (t transport) RequestPreVote(id raft.ServerID, _ raft.ServerAddress, reques
 }
 
 func (t transport) yields() bool {
-	isReplaying := t.CommitIndex() > t.config.Machine.Applied()+replayEntries
-	return isReplaying && time.Since(t.raft.LastContact()) < yieldTimeouts*t.config.ElectionTimeout
+	return t.isFarFrom(t.CommitIndex()) && time.Since(t.raft.LastContact()) < yieldTimeouts*t.config.ElectionTimeout
+}
+
+// isFarFrom reports whether this node has much to apply before it reaches an index.
+func (r *Raft) isFarFrom(index fsm.Index) bool {
+	return index > r.config.Machine.Applied()+replayEntries
 }
 
 // serveCandidate hands Raft a request for a vote or a pre-vote.

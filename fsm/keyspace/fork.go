@@ -39,7 +39,7 @@ func (s *Keyspace) countDue(db *database, at *logical.Instant) (due int) {
 		return due
 	}
 	for e := range db.keys.All() {
-		if at.Passed(valueOf(e).Deadline) {
+		if at.Passed(deadlineOf(e)) {
 			due++
 		}
 	}

@@ -15,9 +15,7 @@ func popMembers(c *command.Call, key string, highest bool, count int64, reply fu
 	}
 	set := command.Edit(c, keyspace.SortedSet, key, event)
 	span := rankSpan{0, set.Len()}.page(0, count, highest)
-	if c.Reply != nil {
-		reply(set, span)
-	}
+	c.IfAnswering(func() { reply(set, span) })
 	set.DeleteRanks(span.from, span.to)
 }
 

@@ -116,6 +116,14 @@ func (c *Cluster) Block(from, to *harness.Node) { c.path(from, to).Blocked.Store
 // the other dials work both ways.
 func (c *Cluster) Firewall(from, to *harness.Node) { c.path(from, to).Firewalled.Store(true) }
 
+// Reject breaks the connections between two nodes and refuses new ones, so that
+// each looks to the other as if its process had ended.
+func (c *Cluster) Reject(a, b *harness.Node) {
+	c.path(a, b).Rejected.Store(true)
+	c.path(b, a).Rejected.Store(true)
+	c.Cut(a, b)
+}
+
 // Isolate blocks both ways between some nodes and all the rest.
 func (c *Cluster) Isolate(side ...*harness.Node) {
 	for _, inside := range side {
@@ -147,6 +155,7 @@ func (c *Cluster) Heal() {
 			path := c.path(from, to)
 			path.Blocked.Store(false)
 			path.Firewalled.Store(false)
+			path.Rejected.Store(false)
 			path.Delay.Store(0)
 		}
 	}

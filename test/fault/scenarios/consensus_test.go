@@ -117,6 +117,7 @@ func TestLongAFollowerThatIsCutOffOrFlapsCausesNoElection(t *testing.T) {
 		func() { c.Block(leader, flaky) },
 		func() { c.Block(flaky, leader) },
 		func() { c.Isolate(flaky) },
+		func() { c.Reject(flaky, leader) },
 	} {
 		fault()
 		for start := time.Now(); time.Since(start) < 3*time.Second; time.Sleep(20 * time.Millisecond) {

@@ -5,6 +5,7 @@ import (
 	"net"
 	"net/netip"
 	"slices"
+	"syscall"
 	"time"
 )
 
@@ -32,6 +33,9 @@ func (w *World) Dial(ctx context.Context, from int, address string) (net.Conn, e
 			return nil, err
 		}
 		time.Sleep(poll)
+	}
+	if out.Rejected.Load() {
+		return nil, &net.OpError{Op: "dial", Net: "tcp", Err: syscall.ECONNREFUSED}
 	}
 	socket, err := new(net.Dialer).DialContext(ctx, "tcp", address)
 	if err != nil {

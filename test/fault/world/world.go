@@ -49,6 +49,8 @@ type Path struct {
 	Blocked atomic.Bool
 	// Firewalled holds up both directions of the connections dialled this way.
 	Firewalled atomic.Bool
+	// Rejected refuses new connections this way, as a closed port does.
+	Rejected atomic.Bool
 	// Delay is added to each byte's journey, as a time.Duration.
 	Delay atomic.Int64
 	// Cuts rises to break the connections that have been dialled this way.
