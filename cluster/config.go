@@ -12,6 +12,7 @@ import (
 	"github.com/latchkey-kv/latchkey/cluster/replica"
 	"github.com/latchkey-kv/latchkey/cluster/storage"
 	"github.com/latchkey-kv/latchkey/fsm"
+	"github.com/latchkey-kv/latchkey/fsm/lock"
 	"github.com/latchkey-kv/latchkey/internal/limits"
 )
 
@@ -109,10 +110,13 @@ type Meter interface {
 	Committed(commands, bytes int, took time.Duration)
 	// Confirmed is told of each read index that this node has waited for.
 	Confirmed(took time.Duration)
+	// LockChanged is told of each grant that begins or ends, whichever node was asked.
+	LockChanged(lock.Event)
 }
 
 type noMeter struct{}
 
 func (noMeter) Synced(time.Duration)              {}
 func (noMeter) Committed(int, int, time.Duration) {}
+func (noMeter) LockChanged(lock.Event)            {}
 func (noMeter) Confirmed(time.Duration)           {}

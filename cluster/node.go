@@ -119,7 +119,7 @@ func (n *Node) wire(c Config) {
 	n.replica = replica.New(replica.Config{
 		Observer: c.Observer, Proposer: n.proposer, Reclaimer: n.reclaimer, Clock: n.clock, Random: c.Random, Logger: c.Logger,
 		RecordLevel: n.self.RecordLevel, NoteMaster: n.master.Note, Advanced: n.reader.Applied, ExpectDeadline: n.expectDeadline,
-		AwaitFence: n.awaitFence,
+		AwaitFence: n.awaitFence, MeterLock: c.Meter.LockChanged,
 	})
 	n.lookout = &replica.Lookout{
 		Replica: n.replica, Committed: n.committed, Wake: lookAhead, IsNeeded: func() bool { return n.proposer.IsRenewing() || n.reader.HasLogins() },

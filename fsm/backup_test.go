@@ -225,3 +225,20 @@ func FuzzStage(f *testing.F) {
 		}
 	})
 }
+
+func TestARestoreBringsNoAttachedKeyAndIsAnEventOfEachFeed(t *testing.T) {
+	r := newRestoring(t)
+	r.expect("OK", "FEED.CREATE feed")
+	r.expect("OK", "MSET kept 1 attached 2")
+	token := r.Value("LOCK.ACQUIRE", "job", "me", "1000").Text
+	r.expect("(integer) 1", "LOCK.ATTACH job", token, "attached")
+	chunks := r.backup()
+	r.expect("OK", "XGROUP CREATE feed g $")
+	r.expect("(integer) 1", "LOCK.ATTACH job", token, "kept")
+	r.begin("REPLACE")
+	r.stage(chunks...)
+	r.commit("OK")
+	r.expect("(integer) 1", "LOCK.RELEASE job me")
+	r.expect(`["1", (nil)]`, "MGET kept attached")
+	r.expect(`[["feed", [["1800000000000-2", ["seq", "3", "event", "restore", "key", ""]]]]]`, "XREADGROUP GROUP g me STREAMS feed >")
+}

@@ -7,6 +7,7 @@ import (
 	"github.com/latchkey-kv/latchkey/fsm/command/admin"
 	"github.com/latchkey-kv/latchkey/fsm/command/backups"
 	"github.com/latchkey-kv/latchkey/fsm/command/connection"
+	"github.com/latchkey-kv/latchkey/fsm/command/feeds"
 	"github.com/latchkey-kv/latchkey/fsm/command/hashes"
 	"github.com/latchkey-kv/latchkey/fsm/command/keys"
 	"github.com/latchkey-kv/latchkey/fsm/command/lists"
@@ -24,7 +25,7 @@ import (
 func rows() []command.Spec {
 	return slices.Concat(
 		strings.Rows(), hashes.Rows(), lists.Rows(), sets.Rows(), sortedsets.Rows(), streams.Rows(),
-		keys.Rows(), backups.Rows(), locks.Rows(), scripting.Rows(), connection.Rows(), admin.Rows(),
+		keys.Rows(), backups.Rows(), locks.Rows(), feeds.Rows(), scripting.Rows(), connection.Rows(), admin.Rows(),
 	)
 }
 

@@ -30,6 +30,7 @@ import (
 //	retire    epoch, stage
 //	renewals  as a batch
 //	fence     index, ordinal, count, and for each grant: name, owner
+//	addressed as a batch, and then for each command: address
 type kind int
 
 const (
@@ -46,6 +47,7 @@ const (
 	kindRetirement
 	kindRenewals
 	kindFence
+	kindAddressed
 )
 
 func (Tick) kind() kind         { return kindTick }
@@ -61,8 +63,11 @@ func (Retirement) kind() kind   { return kindRetirement }
 func (Fence) kind() kind        { return kindFence }
 
 func (b *Batch) kind() kind {
-	if b.ID.OfRenewals {
+	switch {
+	case b.ID.OfRenewals:
 		return kindRenewals
+	case slices.ContainsFunc(b.Commands, func(c Command) bool { return c.Address != "" }):
+		return kindAddressed
 	}
 	return kindBatch
 }
@@ -70,7 +75,7 @@ func (b *Batch) kind() kind {
 // lastKinds has the last kind of entry that each level knows. An entry's version is
 // the level that brought its kind, and a kind's encoding never changes. So an entry
 // needs no newer release than it must, and new content needs a new kind.
-var lastKinds = [level.Latest + 1]kind{1: kindRecovered, 2: kindFence}
+var lastKinds = [level.Latest + 1]kind{1: kindRecovered, 2: kindAddressed}
 
 // Index is a position in the log.
 type Index uint64
@@ -127,15 +132,17 @@ type Command struct {
 	Args []string
 	DB   int
 	// User is who sent it. The state machine judges it by that user's rights.
-	User   acl.ID
-	Ticket ticket.Serial
+	User acl.ID
+	// Address is the client's, from level 2 and for a command that may change a lock.
+	Address string
+	Ticket  ticket.Serial
 	// Cancel asks for the command's Cancel handler in place of its Run.
 	Cancel bool
 }
 
 // Bytes is about the size of the command in an entry.
 func (c *Command) Bytes() int {
-	size := 8 + len(c.User)
+	size := 8 + len(c.User) + len(c.Address)
 	for _, arg := range c.Args {
 		size += 2 + len(arg)
 	}
@@ -201,6 +208,11 @@ func (b *Batch) encode(e *wire.Encoder) {
 			e.Text(arg)
 		}
 	}
+	if b.kind() == kindAddressed {
+		for i := range b.Commands {
+			e.Text(b.Commands[i].Address)
+		}
+	}
 }
 
 // DecodeEntry decodes a log entry. The result shares data, which must not change.
@@ -231,6 +243,8 @@ func DecodeEntry(data []byte) (Entry, error) {
 		entry.Body = decodeBatch(d, false)
 	case kindRenewals:
 		entry.Body = decodeBatch(d, true)
+	case kindAddressed:
+		entry.Body = decodeAddressed(d)
 	case kindFence:
 		entry.Body = decodeFence(d)
 	default:
@@ -258,6 +272,14 @@ func decodeBatch(d *wire.Decoder, ofRenewals bool) *Batch {
 		for j := range c.Args {
 			c.Args[j] = d.Text()
 		}
+	}
+	return b
+}
+
+func decodeAddressed(d *wire.Decoder) *Batch {
+	b := decodeBatch(d, false)
+	for i := range b.Commands {
+		b.Commands[i].Address = d.Text()
 	}
 	return b
 }

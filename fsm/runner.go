@@ -124,15 +124,16 @@ func (r *runner) start(request *Request) {
 
 func (r *runner) prepare(request *Request, spec *command.Spec, c *Command, position uint64) {
 	r.call = command.Call{
-		Spec:   spec,
-		Args:   c.Args,
-		Reply:  request.Reply,
-		Keys:   r.state.Keys.View(c.DB, r.at),
-		State:  r.state,
-		Table:  TableAt(r.state.Level),
-		At:     r.at,
-		User:   c.User,
-		Ticket: ticket.ID{Incarnation: r.incarnation, Serial: c.Ticket},
+		Spec:    spec,
+		Args:    c.Args,
+		Reply:   request.Reply,
+		Keys:    r.state.Keys.View(c.DB, r.at),
+		State:   r.state,
+		Table:   TableAt(r.state.Level),
+		At:      r.at,
+		User:    c.User,
+		Address: c.Address,
+		Ticket:  ticket.ID{Incarnation: r.incarnation, Serial: c.Ticket},
 
 		AfterPart: request.onPart,
 	}

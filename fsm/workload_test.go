@@ -67,6 +67,11 @@ func (w *workload) opening() []proposal {
 	for _, args := range generate.Fixture(w.random) {
 		fixture = append(fixture, fsm.Command{Args: args})
 	}
+	if w.random.IntN(2) == 0 {
+		for _, args := range []string{"FEED.CREATE feed VALUES MAXLEN 150", fmt.Sprintf("LOCK.ATTACH a %d string:0 list:0 hash:1", fsmtest.Epoch*1000+1)} {
+			fixture = append(fixture, fsm.Command{Args: strings.Fields(args)})
+		}
+	}
 	return []proposal{
 		w.propose(fsm.Clock{Offset: logical.Offset(fsmtest.Epoch - 1), Verified: true}),
 		w.propose(fsm.Hello{Node: "n1", Release: latest}),
@@ -129,6 +134,9 @@ func (w *workload) command() fsm.Command {
 		c.Args = connection.WatchArgs(args[1:]...)
 	case roll <= 5:
 		var transaction connection.Transaction
+		if args, _ := w.generator.WellFormed(w.random, table.Named("lock.watch")); w.random.IntN(8) == 0 {
+			transaction.Require([]connection.Guard{{Lock: args[1], Token: args[2]}})
+		}
 		for range w.random.IntN(6) {
 			args := w.generator.Next(w.random)
 			if spec, err := table.Lookup(args); err == "" {

@@ -48,6 +48,9 @@ func (c *conn) dispatch(args []string) command.Error {
 	if err == "" {
 		args, err = c.admit(cmd, args)
 	}
+	if err == "" && cmd.Has(command.GuardsTransaction) {
+		err = c.transaction.Guard(args)
+	}
 	switch {
 	case err != "":
 		return err
@@ -108,6 +111,9 @@ func (c *conn) fail(err command.Error) {
 func (c *conn) reject(cmd local.Command, err command.Error) {
 	if cmd.Spec != nil {
 		c.recorder.Rejected(cmd.Name)
+		if cmd.Has(command.GuardsTransaction) {
+			c.transaction.FailGuard()
+		}
 	}
 	c.transaction.Doom()
 	if cmd.Is(local.EndsTransaction) && c.IsLoggedIn() {

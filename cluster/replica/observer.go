@@ -89,6 +89,18 @@ func (e events) RanHeavy(from *fsm.Member, spec *command.Spec, args []string) {
 	e.entry.since = now
 }
 
+// LockChanged leaves out what a node replays.
+func (e events) LockChanged(event lock.Event) {
+	if e.config.Proposer.Incarnation() == 0 {
+		return
+	}
+	e.config.MeterLock(event)
+	if grant := event.Grant; event.Kind == lock.Broken {
+		e.config.Logger.Warn("a lock was broken", "lock", strconv.Quote(grant.Name), "token", grant.Token, "owner", strconv.Quote(grant.Owner),
+			"user", strconv.Quote(event.Origin.User), "address", event.Origin.Address)
+	}
+}
+
 func (e events) ScriptLogged(level int, message string) {
 	levels := [...]hclog.Level{hclog.Trace, hclog.Debug, hclog.Info, hclog.Warn}
 	e.config.Logger.Log(levels[level], "a script says", "message", strconv.Quote(message))

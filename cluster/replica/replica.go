@@ -16,6 +16,7 @@ import (
 	"github.com/latchkey-kv/latchkey/cluster/peer"
 	"github.com/latchkey-kv/latchkey/fsm"
 	"github.com/latchkey-kv/latchkey/fsm/level"
+	"github.com/latchkey-kv/latchkey/fsm/lock"
 	"github.com/latchkey-kv/latchkey/internal/logical"
 	"github.com/latchkey-kv/latchkey/internal/sys/sched"
 	"github.com/latchkey-kv/latchkey/internal/ticket"
@@ -38,7 +39,7 @@ type Reclaimer interface {
 }
 
 // Config is what a Replica needs of its node. Its functions are called by the goroutine
-// that applies entries, with the replica unlocked but for AwaitFence.
+// that applies entries, with the replica unlocked but for the last two.
 type Config struct {
 	Observer  Observer
 	Proposer  Proposer
@@ -57,6 +58,8 @@ type Config struct {
 	ExpectDeadline func(logical.Time)
 	// AwaitFence returns once a fence is committed.
 	AwaitFence func(fsm.Fence)
+	// MeterLock is told of each grant that begins or ends.
+	MeterLock func(lock.Event)
 }
 
 // Replica is a node's state machine.

@@ -1,6 +1,7 @@
 package command
 
 import (
+	"iter"
 	"math"
 	"slices"
 	"strconv"
@@ -111,6 +112,34 @@ func (o *Options) Take(names ...string) bool {
 func (o *Options) End() {
 	if o.More() {
 		o.c.Fail(ErrSyntax)
+	}
+}
+
+// NamedOptions yields the options from a position on, with their values. Each must be one of the
+// known ones, and may come once. All but the one that is named bare take a value. Its errors say what is
+// expected, so it is for the commands that Redis does not have.
+func (c *Call) NamedOptions(from int, bare string, known ...string) iter.Seq2[string, string] {
+	return func(yield func(option, value string) bool) {
+		var seen []string
+		for opts := c.Options(from); opts.More(); {
+			arg, value := opts.Next(), ""
+			option := resp.Keyword(arg)
+			switch {
+			case !slices.Contains(known, option):
+				c.Failf("ERR syntax error at '%s': expected one of %s", Clip(arg), strings.Join(known, ", "))
+			case slices.Contains(seen, option):
+				c.Failf("ERR syntax error: %s may be given only once", option)
+			case option == bare:
+			case !opts.More():
+				c.Failf("ERR syntax error: %s needs a value", option)
+			default:
+				value = opts.Next()
+			}
+			seen = append(seen, option)
+			if !yield(option, value) {
+				return
+			}
+		}
 	}
 }
 

@@ -30,6 +30,8 @@ type Call struct {
 	Table *Table
 	At    *logical.Instant
 	User  acl.ID
+	// Address is the client's, if Spec.MayChangeLocks.
+	Address string
 	// Ticket is what the command may leave waiting in the state machine.
 	Ticket ticket.ID
 
@@ -174,7 +176,7 @@ func (c *Call) Child(spec *Spec, args []string, reply *resp.Writer) *Call {
 	c.children++
 	child := &Call{
 		Spec: spec, Args: args, Reply: reply, Parent: c,
-		Keys: c.Keys, State: c.State, Table: c.Table, At: c.At, User: c.User, AfterPart: c.AfterPart, replyLimit: c.replyLimit,
+		Keys: c.Keys, State: c.State, Table: c.Table, At: c.At, User: c.User, Address: c.Address, AfterPart: c.AfterPart, replyLimit: c.replyLimit,
 	}
 	child.Seed(c.random.Uint64(), c.children)
 	return child
@@ -201,6 +203,9 @@ func (c *Call) recovering(handler func(*Call)) {
 			failure = errInternal
 		}
 		c.Keys.Settle()
+		if !c.State.IsSettled() {
+			c.settle()
+		}
 		if failure != "" {
 			c.Blocked = nil
 			c.Reply.Truncate(start)

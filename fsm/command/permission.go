@@ -1,6 +1,9 @@
 package command
 
-import "github.com/latchkey-kv/latchkey/fsm/acl"
+import (
+	"github.com/latchkey-kv/latchkey/fsm/acl"
+	"github.com/latchkey-kv/latchkey/fsm/lock"
+)
 
 // ErrNoAuth answers a client that has not logged in.
 const ErrNoAuth Error = "NOAUTH Authentication required."
@@ -38,6 +41,27 @@ func runIfPermitted(c *Call) {
 
 // Caller returns the user who sent the command, or nil if that user has been deleted.
 func (c *Call) Caller() *acl.User { return c.State.Users.Caller(c.User) }
+
+// MayRead reports whether the name of a key or a lock matches one of the patterns with which
+// the caller may run this command.
+func (c *Call) MayRead(name string) bool {
+	user := c.Caller()
+	if user.IsUnrestricted() {
+		return true
+	}
+	request := c.Spec.Request(c.Args)
+	request.Keys = []acl.Key{{Name: name, Access: acl.Read}}
+	return user.Judge(&request) == nil
+}
+
+// Origin returns who sent the command, and from where.
+func (c *Call) Origin() lock.Origin {
+	origin := lock.Origin{Address: c.Address}
+	if user := c.Caller(); user != nil {
+		origin.User = user.Name
+	}
+	return origin
+}
 
 func (c *Call) denialError() Error {
 	switch {
@@ -109,14 +133,14 @@ func (s *Spec) Request(args []string) acl.Request {
 }
 
 func (s *Spec) accessedKeys(args []string) (keys []acl.Key) {
-	if s.Keys.NamesLocks() { // a command that it guards is judged on its own
-		access := acl.Read
-		if s.Has(Write) {
-			access = acl.Write
-		}
-		for _, name := range s.Keys.Locks(args) {
-			keys = append(keys, acl.Key{Name: name, Access: access})
-		}
+	lockAccess := acl.Read
+	if s.Has(Write) {
+		lockAccess = acl.Write
+	}
+	for _, name := range s.Keys.Locks(args) {
+		keys = append(keys, acl.Key{Name: name, Access: lockAccess})
+	}
+	if s.GuardedAt > 0 { // the command that it guards is judged on its own
 		return keys
 	}
 	access, others := s.access()(args)

@@ -85,7 +85,7 @@ const (
 	Dangerous
 	// NoScript cannot be called from a script.
 	NoScript
-	// NoData is a Write that changes no key, such as PUBLISH.
+	// NoData is a Write that changes no key by itself, such as PUBLISH. The end of a grant may delete some.
 	NoData
 	// Internal is sent by a node on a client's behalf. Clients cannot name it.
 	Internal
@@ -110,6 +110,9 @@ const (
 	Releases
 	// Breaks can end any grant of the lock that its first argument names.
 	Breaks
+	// GuardsTransaction makes the connection's next transaction depend on the grant that its
+	// two arguments name, by lock and token.
+	GuardsTransaction
 )
 
 // Has reports whether the command has any of the flags.
@@ -117,6 +120,11 @@ func (s *Spec) Has(flags Flags) bool { return s.Flags&flags != 0 }
 
 // ChangesKeys reports whether the command may change a key.
 func (s *Spec) ChangesKeys() bool { return s.Has(Write) && !s.Has(NoData) }
+
+// MayChangeLocks reports whether the command may begin or end a grant.
+func (s *Spec) MayChangeLocks() bool {
+	return s.Has(Write) && !s.Has(Renews) && (s.Keys.NamesLocks() || s.Has(RunsScript|RunsTransaction))
+}
 
 // Accepts reports whether a request of argc arguments, with the name, has the
 // right arity.

@@ -42,6 +42,14 @@ func runHandler(c *Call) {
 	c.AddWork(c.steps - c.answeringSteps)
 }
 
+// settle follows a write that has changed a lock, or a key that a feed covers.
+func (c *Call) settle() {
+	entries, bytes := c.State.Settle(c.At, c.Origin())
+	steps := entries*InsertSteps + bytes/BytesAStep
+	c.Spend(steps)
+	c.AddWork(steps)
+}
+
 // IfAnswering does what only the reply needs, on the replica that gives one. A write
 // must put there whatever it would Spend on nothing else.
 func (c *Call) IfAnswering(answer func()) {

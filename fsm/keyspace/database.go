@@ -14,6 +14,8 @@ type database struct {
 	keys  *datastructs.Dict[*details]
 	ttls  datastructs.TTLHeap
 	bytes int64
+
+	attached *attachments
 }
 
 func newDatabase(seed datastructs.Seed) *database {

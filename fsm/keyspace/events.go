@@ -18,6 +18,18 @@ const (
 	Silent Event = ""
 )
 
+// KeyEvents is every event that a feed can get of a key.
+var KeyEvents = []Event{
+	Deleted, Expired, "expire", "persist", "rename_from", "rename_to", "move_from", "move_to", "copy_to", "restore", "sortstore",
+	"set", "setrange", "append", "incrby", "incrbyfloat", "setbit", "pfadd",
+	"hset", "hdel", "hincrby", "hincrbyfloat",
+	"lpush", "rpush", "lpop", "rpop", "linsert", "lset", "lrem", "ltrim",
+	"sadd", "srem", "spop", "sinterstore", "sunionstore", "sdiffstore",
+	"zadd", "zincr", "zrem", "zpopmin", "zpopmax", "zremrangebyrank", "zremrangebyscore", "zremrangebylex",
+	"zrangestore", "zinterstore", "zunionstore", "zdiffstore", "geosearchstore", "georadiusstore",
+	"xadd", "xdel", "xtrim", "xsetid", "xgroup-create", "xgroup-destroy", "xgroup-setid", "xgroup-createconsumer", "xgroup-delconsumer",
+}
+
 // isUnwatched reports whether WATCH ignores the event. As in Redis, it ignores changes to a stream's
 // groups and counters.
 func (e Event) isUnwatched() bool {
@@ -53,6 +65,7 @@ func (s *Keyspace) changed(db int, key string, class Class, event Event) {
 	if !event.isUnwatched() {
 		s.touch(db, key)
 	}
+	s.feed(db, key, event)
 	s.observer.KeyChanged(db, key, event)
 	s.publish(db, key, class, event)
 }

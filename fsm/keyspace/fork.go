@@ -1,6 +1,7 @@
 package keyspace
 
 import (
+	"slices"
 	"sync"
 
 	"github.com/latchkey-kv/latchkey/internal/logical"
@@ -19,9 +20,9 @@ func (s *Keyspace) Fork() *Keyspace {
 	s.succession.Lock()
 	defer s.succession.Unlock()
 	s.succession.isOutdated = true
-	next := &Keyspace{Notify: s.Notify, watches: s.watches.clone(), seed: s.seed, epoch: s.epoch + 1, observer: s.observer}
+	next := &Keyspace{Notify: s.Notify, watches: s.watches.clone(), feeds: slices.Clone(s.feeds), seed: s.seed, epoch: s.epoch + 1, observer: s.observer}
 	for i, db := range s.dbs {
-		next.dbs[i] = &database{keys: db.keys.Clone(), ttls: db.ttls, bytes: db.bytes}
+		next.dbs[i] = &database{keys: db.keys.Clone(), ttls: db.ttls, bytes: db.bytes, attached: db.attached.clone()}
 	}
 	return next
 }

@@ -1,6 +1,8 @@
 package keyspace
 
 import (
+	"slices"
+
 	"github.com/latchkey-kv/latchkey/datastructs"
 	"github.com/latchkey-kv/latchkey/internal/limits"
 )
@@ -25,17 +27,17 @@ const (
 type journal struct {
 	keys      datastructs.Log[savedKey]
 	keysBytes int64
-	// others undoes all else: edits in place, flushes, swaps and changes to WATCH.
+	// others undoes all else: edits in place, flushes, swaps, attachments, and changes to WATCH and feeds.
 	others datastructs.Journal
 
 	// These are nil while the journal is small.
 	saved   map[place]struct{}
 	objects map[Object]int64 // the bytes of each one's undo log, or draft
 
-	savedDatabases bool
-	savedWatches   [limits.Databases]bool
-	timersStarted  int
-	observer       Observer
+	savedDatabases, savedFeeds bool
+	savedWatches               [limits.Databases]bool
+	timersStarted              int
+	observer                   Observer
 }
 
 type place struct {
@@ -70,7 +72,7 @@ func (s *Keyspace) Commit() {
 	j.keys.Clear()
 	j.keysBytes = 0
 	j.others.Clear()
-	j.savedDatabases, j.savedWatches = false, [limits.Databases]bool{}
+	j.savedDatabases, j.savedFeeds, j.savedWatches = false, false, [limits.Databases]bool{}
 }
 
 // Rollback takes back the changes since Begin, and tells no observer.
@@ -173,6 +175,15 @@ func (s *Keyspace) saveDatabases() {
 		dbs := s.dbs
 		j.savedDatabases = true
 		j.others.Add(0, func() { s.dbs = dbs })
+	}
+}
+
+// saveFeeds comes before the feeds count more entries.
+func (s *Keyspace) saveFeeds() {
+	if j := s.journal; j != nil && !j.savedFeeds {
+		feeds := slices.Clone(s.feeds)
+		j.savedFeeds = true
+		j.others.Add(0, func() { s.feeds = feeds })
 	}
 }
 

@@ -27,10 +27,12 @@ type Keyspace struct {
 
 	dbs      [limits.Databases]*database
 	watches  watches
+	feeds    feeds
 	seed     datastructs.Seed
 	epoch    epoch
 	observer Observer
 
+	feedEntries   datastructs.Log[feedEntry] // see WriteFeeds
 	timersStarted int
 	succession    succession
 
@@ -51,6 +53,9 @@ func New(seed datastructs.Seed, observer Observer) *Keyspace {
 func (s *Keyspace) Bytes() (total int64) {
 	for _, db := range s.dbs {
 		total += db.bytes
+		if db.attached != nil {
+			total += db.attached.bytes
+		}
 	}
 	return total
 }
@@ -97,25 +102,31 @@ func (s *Keyspace) Sweep(at *logical.Instant, limit int) {
 	}
 }
 
-// Flush empties a database in constant time.
-func (s *Keyspace) Flush(index int) {
+// Flush empties a database in constant time, but for the streams of its feeds.
+func (s *Keyspace) Flush(index int) { s.replaceDatabase(index, newDatabase(s.seed), flushed) }
+
+func (s *Keyspace) replaceDatabase(index int, next *database, event Event) {
 	s.saveDatabases()
-	old := s.dbs[index]
+	old, streams := s.dbs[index], s.takeStreams(index)
 	s.touchPresent(index, old)
-	s.dbs[index] = newDatabase(s.seed)
+	s.dbs[index] = next
+	s.returnStreams(index, streams, event)
 	s.observer.DatabaseReplaced(index)
 	if old.keys.Len() > largeLen || old.bytes > largeBytes {
 		s.observer.Discarded(old.keys.Len(), old.bytes)
 	}
 }
 
-// Swap exchanges the contents of two databases.
+// Swap exchanges the contents of two databases, but for the streams of their feeds.
 func (s *Keyspace) Swap(a, b int) {
 	if a == b {
 		return
 	}
 	s.saveDatabases()
+	streamsOfA, streamsOfB := s.takeStreams(a), s.takeStreams(b)
 	s.dbs[a], s.dbs[b] = s.dbs[b], s.dbs[a]
+	s.returnStreams(a, streamsOfA, swapped)
+	s.returnStreams(b, streamsOfB, swapped)
 	for _, index := range [...]int{a, b} {
 		s.touchPresent(index, s.dbs[a])
 		s.touchPresent(index, s.dbs[b])
@@ -133,7 +144,7 @@ func (s *Keyspace) firstDue() (index int, key string, deadline logical.Time) {
 }
 
 func (s *Keyspace) expire(db int, key string) {
-	s.discard(s.dbs[db].remove(key, s.journal))
+	s.discard(s.remove(db, key))
 	s.changed(db, key, ClassExpired, Expired)
 }
 

@@ -2,6 +2,7 @@ package keyspace
 
 import (
 	"iter"
+	"slices"
 
 	"github.com/latchkey-kv/latchkey/datastructs"
 	"github.com/latchkey-kv/latchkey/internal/limits"
@@ -15,14 +16,17 @@ type Snapshot struct {
 	dbs     [limits.Databases]*datastructs.Dict[*details]
 	bytes   int64
 	watches watches
+
+	attached [limits.Databases]*attachments
+	feeds    feeds
 }
 
 // Snapshot freezes the keyspace in constant time. It counts as a write.
 func (s *Keyspace) Snapshot() *Snapshot {
 	s.epoch++
-	frozen := &Snapshot{notify: s.Notify, bytes: s.Bytes(), watches: s.watches.clone()}
+	frozen := &Snapshot{notify: s.Notify, bytes: s.Bytes(), watches: s.watches.clone(), feeds: slices.Clone(s.feeds)}
 	for i, db := range s.dbs {
-		frozen.dbs[i] = db.keys.Clone()
+		frozen.dbs[i], frozen.attached[i] = db.keys.Clone(), db.attached.clone()
 	}
 	return frozen
 }
@@ -96,10 +100,11 @@ type Item struct {
 	Value Value
 }
 
-// Len returns the number of keys, with those that are due but not yet swept.
+// Len returns the number of keys, with those that are due but not yet swept. It leaves out
+// attached keys, which nothing would delete in a copy that lacks their grants.
 func (s *Snapshot) Len() (keys int) {
-	for _, db := range s.dbs {
-		keys += db.Len()
+	for db := range s.dbs {
+		keys += s.dbs[db].Len() - s.attached[db].len()
 	}
 	return keys
 }
@@ -109,7 +114,7 @@ func (s *Snapshot) All() iter.Seq[Item] {
 	return func(yield func(Item) bool) {
 		for db, keys := range s.dbs {
 			for e := range keys.All() {
-				if !yield(Item{db, e.Key(), valueOf(e)}) {
+				if s.attached[db].grantOf(e.Key()) == (Grant{}) && !yield(Item{db, e.Key(), valueOf(e)}) {
 					return
 				}
 			}
@@ -123,7 +128,6 @@ func (s *Keyspace) Replace(other *Keyspace) {
 	s.epoch = max(s.epoch, other.epoch) + 1 // a snapshot of other may share its objects
 	for index, db := range other.dbs {
 		s.touchPresent(index, db)
-		s.Flush(index)
-		s.dbs[index] = db
+		s.replaceDatabase(index, db, restored)
 	}
 }

@@ -25,7 +25,7 @@ func (v *View) Restore(key string, value Value) {
 
 func (v *View) transfer(key string, db int, newKey string, left, arrived Event) {
 	v.recreate(db, newKey, v.getForWrite(key))
-	v.db().remove(key, v.space.journal)
+	v.space.remove(v.DB, key)
 	v.space.changed(v.DB, key, ClassGeneric, left)
 	v.space.changed(db, newKey, ClassGeneric, arrived)
 }

@@ -42,7 +42,7 @@ func (v *View) Delete(key string) bool {
 	if !v.getForWrite(key).Exists() {
 		return false
 	}
-	old := v.db().remove(key, v.space.journal)
+	old := v.space.remove(v.DB, key)
 	v.space.changed(v.DB, key, ClassGeneric, Deleted)
 	v.space.discard(old)
 	return true
@@ -154,7 +154,8 @@ func (v *View) Settle() {
 	}
 	v.space.changed(e.db, e.key, e.value.Kind.class, e.event)
 	if emptied {
-		db.remove(e.key, v.space.journal)
+		v.space.remove(e.db, e.key)
+		v.space.feed(e.db, e.key, Deleted)
 		v.space.publish(e.db, e.key, ClassGeneric, Deleted)
 	}
 }

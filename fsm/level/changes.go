@@ -45,4 +45,10 @@ const (
 	// EarlyRenewals sends renewals in batches of their own, and answers them while the entries
 	// ahead of them are still being applied. A script that ends a grant then waits for a fence.
 	EarlyRenewals Change = 2
+	// Origins logs a client's address with each command that may change a lock, and keeps it
+	// with a waiter, for the history.
+	Origins Change = 2
+	// GuardedTransactions lets a transaction name grants that must hold. At level 1 such a
+	// transaction is refused whole.
+	GuardedTransactions Change = 2
 )

@@ -23,6 +23,7 @@ type Request struct {
 	// WaitMillis is 0 to try once.
 	WaitMillis int64
 	Caller     ticket.ID
+	Origin     Origin
 }
 
 // Acquire returns the token of a new grant, or of the one that the owner has
@@ -46,7 +47,7 @@ func (t *Table) Acquire(r Request, at *logical.Instant) (Token, error) {
 	if earlier != nil {
 		ch.endWait(earlier)
 	} else if t.isOpen(r) {
-		return ch.grant(c, r.Names, r.Hold, r.TTLMillis), nil
+		return ch.grant(c, r.Names, r.Hold, r.TTLMillis, r.Origin), nil
 	}
 	if r.WaitMillis > 0 {
 		ch.queue(c, r, earlier)
@@ -100,7 +101,7 @@ func (t *Table) isOpen(r Request) bool {
 // queue makes a claim wait: at the back, or in the place of an earlier one.
 func (ch *change) queue(c Claim, r Request, earlier *Claim) {
 	c.Deadline = ch.at.Now.Add(r.WaitMillis)
-	c.wait = &wait{hold: r.Hold, ttlMillis: r.TTLMillis}
+	c.wait = &wait{hold: r.Hold, ttlMillis: r.TTLMillis, origin: Origin{r.Origin.User, strings.Clone(r.Origin.Address)}}
 	if earlier != nil {
 		c.wait.arrival, c.wait.names = earlier.wait.arrival, earlier.wait.names
 		c.Since, c.Note = earlier.Since, cmp.Or(c.Note, earlier.Note)
@@ -160,4 +161,20 @@ func (t *Table) Use(name string, token Token, at *logical.Instant) bool {
 		t.replace(grant, grant.confirmed())
 	}
 	return grant != nil
+}
+
+// UseForKeys is Use for a write that attaches keys to the grant. It returns the grant, or nil.
+func (t *Table) UseForKeys(name string, token Token, at *logical.Instant) *Claim {
+	t.begin(at, name)
+	grant := t.grantOf(name, token)
+	if grant != nil && !grant.HasKeys {
+		t.markKeyed(grant)
+	}
+	return grant
+}
+
+func (t *Table) markKeyed(grant *Claim) {
+	next := grant.confirmed()
+	next.HasKeys = true
+	t.replace(grant, next)
 }

@@ -12,7 +12,9 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/latchkey-kv/latchkey/fsm"
+	"github.com/latchkey-kv/latchkey/fsm/command/connection"
 	"github.com/latchkey-kv/latchkey/fsm/fsmtest"
+	"github.com/latchkey-kv/latchkey/fsm/level"
 	"github.com/latchkey-kv/latchkey/internal/ticket"
 	"github.com/latchkey-kv/latchkey/resp"
 )
@@ -20,6 +22,7 @@ import (
 var (
 	names  = []string{"a", "b", "c"}
 	owners = []string{"ada", "bo", "cy", "di", "eve"}
+	keys   = []string{"k", "l", "m"}
 	holds  = []string{"", "", "", "h"}
 	// Each sequence keeps to some modes, or most of its calls would clash.
 	modeMixes = [][]string{{""}, {"", "SHARED", "SHARED"}, {"LIMIT 2"}, {"", "SHARED", "LIMIT 1", "LIMIT 2", "LIMIT 2"}}
@@ -69,15 +72,16 @@ func TestTheLocksAgreeWithTheModel(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		d := &duel{T: t, modes: pick(t, modeMixes), lent: map[int64]bool{}, last: int64(fsmtest.Epoch) * 1000}
 		d.cluster = fsmtest.New(t, &d.recorder)
-		d.model.tokenFor = d.lend
+		d.model.tokenFor, d.model.keys = d.lend, map[string]*modelGrant{}
 		for node := range d.nodes {
 			d.start(node)
 		}
 		steps := []func(){
 			d.acquire, d.acquire, d.acquire, d.acquire, d.acquire, d.release, d.release, d.releaseAfter,
 			d.renew, d.breakLock, d.guard, d.check, d.cancel, d.cancel, d.sleep, d.loseNode,
+			d.set, d.set, d.del, d.attach, d.attach, d.transact,
 		}
-		for range 150 {
+		for range 200 {
 			pick(t, steps)()
 			d.compare()
 		}
@@ -111,7 +115,7 @@ func (d *duel) start(node int) {
 // write logs a command from a node, and then asks the model.
 func (d *duel) write(node int, cmd fsm.Command, model func() string) {
 	d.Logf("at %d, node %d: %+v", d.model.now, node, cmd)
-	spec, _ := fsm.TableAt(d.cluster.Machine().Level()).Lookup(cmd.Args)
+	spec, _ := fsm.TableAt(d.cluster.Machine().Level()).LookupLogged(cmd.Args)
 	request := &fsm.Request{Steps: []fsm.Step{{Command: cmd, Spec: spec}}, Reply: resp.NewWriter(resp.RESP2)}
 	d.nodes[node].Sequence++
 	d.cluster.Append(&fsm.Batch{ID: d.nodes[node], Commands: []fsm.Command{cmd}}, request)
@@ -206,13 +210,53 @@ func (d *duel) guard() {
 	name := pick(d.T, names)
 	token := d.token(name)
 	d.write(0, words("LOCK.GUARD", name, token, "INCR", "n"), func() string {
-		g := d.model.withToken(name, token)
-		if g == nil {
-			return "(error) FENCED"
+		if d.model.use(name, token) == nil {
+			return replyFenced
 		}
-		g.creator = 0
 		d.guarded++
 		return integer(d.guarded)
+	})
+}
+
+func (d *duel) set() {
+	key := pick(d.T, keys)
+	d.write(0, words("SET", key, "v"), func() string { d.model.set(key); return "OK" })
+}
+
+func (d *duel) del() {
+	key := pick(d.T, keys)
+	d.write(0, words("DEL", key), func() string {
+		before := len(d.model.keys)
+		delete(d.model.keys, key)
+		return integer(before - len(d.model.keys))
+	})
+}
+
+func (d *duel) attach() {
+	name, one, other := pick(d.T, names), pick(d.T, keys), pick(d.T, keys)
+	token := d.token(name)
+	d.write(0, words("LOCK.ATTACH", name, token, one, other), func() string { return d.model.attach(name, token, one, other) })
+}
+
+// transact writes and attaches a key, under the guards of one or two grants.
+func (d *duel) transact() {
+	guarded, key := pick(d.T, [][]string{{"a"}, {"a"}, {"b"}, {"a", "c"}}), pick(d.T, keys)
+	var transaction connection.Transaction
+	tokens := map[string]int64{}
+	for _, name := range guarded {
+		tokens[name] = d.token(name)
+		transaction.Require([]connection.Guard{{Lock: name, Token: fmt.Sprint(tokens[name])}})
+	}
+	name := guarded[0]
+	for _, cmd := range []fsm.Command{words("SET", key, "v"), words("LOCK.ATTACH", name, tokens[name], key)} {
+		transaction.Add(fsm.TableAt(level.Latest).Named(cmd.Args[0]), cmd.Args)
+	}
+	d.write(0, fsm.Command{Args: transaction.Args(0)}, func() string {
+		if slices.ContainsFunc(guarded, func(name string) bool { return d.model.use(name, tokens[name]) == nil }) {
+			return replyNil
+		}
+		d.model.set(key)
+		return "[OK, " + d.model.attach(name, tokens[name], key) + "]"
 	})
 }
 
@@ -231,7 +275,7 @@ func (d *duel) sleep() {
 	d.cluster.Sleep(millis)
 	d.model.now += millis
 	if rapid.Bool().Draw(d.T, "then a write") {
-		pick(d.T, []func(){d.acquire, d.release, d.renew, d.guard})()
+		pick(d.T, []func(){d.acquire, d.release, d.renew, d.guard, d.set, d.attach, d.transact})()
 	}
 }
 
@@ -276,6 +320,7 @@ func (d *duel) compare() {
 		}
 		held += min(len(holders), 1)
 	}
+	d.compareKeysAndHistory()
 	if locks := d.cluster.Machine().State().Locks; locks.Held() != held || locks.Waiters() != len(d.model.queue) {
 		d.Fatalf("%d locks are held and %d calls wait, want %d and %d", locks.Held(), locks.Waiters(), held, len(d.model.queue))
 	}
@@ -292,5 +337,27 @@ func (d *duel) compare() {
 	d.recorder.effects, d.model.effects, d.lent = nil, nil, map[int64]bool{}
 	if rapid.IntRange(0, 15).Draw(d.T, "snapshot") == 15 {
 		d.cluster.Check()
+	}
+}
+
+func (d *duel) compareKeysAndHistory() {
+	for _, key := range keys {
+		if _, exists := d.model.keys[key]; exists != (d.cluster.Show("EXISTS", key) == integer(1)) {
+			d.Fatalf("that key %s exists should be %v", key, exists)
+		}
+	}
+	var history []string
+	for r := range d.cluster.Machine().State().LockHistory() {
+		history = append(history, fmt.Sprintf("%d %s %s %d %s %s", r.Time-1, r.Kind, r.Name, r.Token, r.Owner, r.Note))
+	}
+	slices.Sort(history)
+	slices.Sort(d.model.history)
+	if !slices.Equal(history, d.model.history) {
+		d.Fatalf("the history has gained %q, want %q", history, d.model.history)
+	}
+	d.model.history = nil
+	if len(history) > 0 {
+		d.cluster.Do("CONFIG", "SET", "lock-history-length", "0")
+		d.cluster.Do("CONFIG", "SET", "lock-history-length", "1000")
 	}
 }

@@ -3,22 +3,9 @@ package lock
 import (
 	"math"
 	"slices"
-	"strconv"
 
+	"github.com/latchkey-kv/latchkey/datastructs"
 	"github.com/latchkey-kv/latchkey/internal/logical"
-)
-
-// channelPrefix, with a lock's name, is the channel of its events.
-const channelPrefix = "__lock__:"
-
-// event is what happened to a grant.
-type event string
-
-const (
-	granted  event = "granted"
-	released event = "released"
-	expired  event = "expired"
-	broken   event = "broken"
 )
 
 // change is one write to a Table. Removing a claim grants nothing by itself: it
@@ -50,12 +37,21 @@ func (t *Table) NextDeadline() logical.Time {
 	return logical.Never
 }
 
-// Sweep removes about limit claims that are over, and serves their queues.
+// Sweep removes about limit claims that are over, and serves their queues. It also removes
+// all the grants with keys that are over, since no command may find their keys any more.
 func (t *Table) Sweep(at *logical.Instant, limit int) {
+	t.sweep(t.keyedDeadlines, at, math.MaxInt)
+	t.sweep(t.deadlines, at, limit)
+}
+
+func (t *Table) sweep(deadlines *datastructs.Tree[*Claim], at *logical.Instant, limit int) {
 	ch := change{Table: t, at: at, budget: limit}
-	for ch.budget > 0 && at.Passed(t.NextDeadline()) {
-		due, _ := t.deadlines.First()
-		ch.removeExpired(due.Name)
+	for ch.budget > 0 {
+		first, found := deadlines.First()
+		if !found || !at.Passed(first.Deadline) {
+			return
+		}
+		ch.removeExpired(first.Name)
 		ch.serve()
 	}
 }
@@ -72,7 +68,7 @@ func (ch *change) removeExpired(name string) {
 			ch.endWait(c)
 		default:
 			ch.budget -= c.Holds
-			ch.end(c, expired)
+			ch.end(c, Expired)
 		}
 	}
 }
@@ -86,7 +82,7 @@ func (ch *change) serve() {
 		if waiter := ch.head(name); waiter != nil && ch.isNext(waiter) {
 			ch.dequeue(waiter)
 			w := waiter.wait
-			token := ch.grant(*waiter, w.names, w.hold, w.ttlMillis)
+			token := ch.grant(*waiter, w.names, w.hold, w.ttlMillis, w.origin)
 			ch.observer.Woken(waiter.caller, int64(token))
 		}
 	}
@@ -117,7 +113,8 @@ func (t *Table) hasRoom(name string, mode Mode) bool {
 }
 
 // grant gives the names to the owner of a claim, under a new token.
-func (ch *change) grant(like Claim, names []string, holdID string, ttlMillis int64) Token {
+func (ch *change) grant(like Claim, names []string, holdID string, ttlMillis int64, origin Origin) Token {
+	waited := int64(ch.at.Now - like.Since)
 	ch.lastToken++
 	like.Token, like.Holds, like.wait = ch.lastToken, 1, nil
 	like.Since, like.Deadline = ch.at.Now, ch.at.Now.Add(ttlMillis)
@@ -126,19 +123,19 @@ func (ch *change) grant(like Claim, names []string, holdID string, ttlMillis int
 		c.Name = name
 		ch.add(&c)
 		ch.addHold(hold{c.Token, c.Name, holdID})
-		ch.publish(granted, &c)
+		ch.announce(Event{Kind: Granted, Grant: &c, Millis: waited, Origin: origin})
 	}
 	return like.Token
 }
 
 // end removes a grant, with all its holds.
-func (ch *change) end(grant *Claim, why event) {
+func (ch *change) end(grant *Claim, why EventKind) {
 	for _, h := range slices.Collect(holdsOf(ch.holds, grant)) {
 		ch.removeHold(h)
 	}
 	ch.remove(grant)
 	ch.marked = append(ch.marked, grant.Name)
-	ch.publish(why, grant)
+	ch.announce(Event{Kind: why, Grant: grant, Millis: int64(min(ch.at.Now, grant.Deadline) - grant.Since)})
 }
 
 // enqueue puts a waiter in the queue of each of its names.
@@ -162,8 +159,4 @@ func (ch *change) dequeue(waiter *Claim) {
 func (ch *change) endWait(waiter *Claim) {
 	ch.dequeue(waiter)
 	ch.observer.Woken(waiter.caller, int64(NoToken))
-}
-
-func (t *Table) publish(what event, grant *Claim) {
-	t.observer.Publish(channelPrefix+grant.Name, string(what)+" "+strconv.FormatInt(int64(grant.Token), 10)+" "+grant.Owner)
 }

@@ -50,6 +50,8 @@ type Claim struct {
 	Holds int
 	// Since and Deadline are the start and the end of the grant, or of the wait.
 	Since, Deadline logical.Time
+	// HasKeys means that keys have been attached to the grant, though they may have been deleted since.
+	HasKeys bool
 
 	// caller is the call that waits, or the one that created the grant. It is
 	// cleared once the owner shows that it knows of the grant.
@@ -63,6 +65,7 @@ type wait struct {
 	names     []string
 	hold      string
 	ttlMillis int64
+	origin    Origin
 }
 
 // GrantID names an owner's grant of a lock. With an empty Owner it names all the lock's grants.

@@ -6,7 +6,7 @@ import "github.com/latchkey-kv/latchkey/datastructs"
 func (t *Table) Fork() *Table {
 	return &Table{
 		lastToken: t.lastToken, lastArrival: t.lastArrival, held: t.held, bytes: t.bytes, observer: t.observer,
-		usage: t.usage.Clone(), holds: t.holds.Clone(), calls: t.calls.Clone(),
+		usage: t.usage.Clone(), holds: t.holds.Clone(), calls: t.calls.Clone(), keyedDeadlines: t.keyedDeadlines.Clone(),
 		owners: t.owners.Clone(), turns: t.turns.Clone(), deadlines: t.deadlines.Clone(), lockDeadlines: t.lockDeadlines.Clone(),
 	}
 }

@@ -5,6 +5,7 @@ package lock_test
 
 import (
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 )
@@ -38,11 +39,16 @@ type model struct {
 	// comes first is not specified, so the test lends the model its tokens.
 	tokenFor func(owner, name string) int64
 	effects  []string
+	// keys has each key that exists, with the grant that it is attached to or nil.
+	keys map[string]*modelGrant
+	// history has the events since it was last compared.
+	history []string
 }
 
 const (
 	replyNil     = "(nil)"
 	replyError   = "(error) ERR"
+	replyFenced  = "(error) FENCED"
 	replyBlocked = "(blocked)"
 )
 
@@ -127,10 +133,12 @@ func (m *model) grant(a ask) int64 {
 
 func (m *model) publish(event string, g *modelGrant) {
 	m.effects = append(m.effects, fmt.Sprintf("__lock__:%s %s %d %s", g.name, event, g.token, g.owner))
+	m.history = append(m.history, fmt.Sprintf("%d %s %s %d %s %s", m.now, event, g.name, g.token, g.owner, g.note))
 }
 
 func (m *model) end(g *modelGrant, event string) {
 	m.grants = slices.DeleteFunc(m.grants, func(other *modelGrant) bool { return other == g })
+	maps.DeleteFunc(m.keys, func(_ string, owner *modelGrant) bool { return owner == g })
 	m.publish(event, g)
 }
 
@@ -277,6 +285,36 @@ func (m *model) withToken(name string, token int64) *modelGrant {
 		}
 	}
 	return nil
+}
+
+// use is for a write that gives a token. It returns the grant, or nil.
+func (m *model) use(name string, token int64) *modelGrant {
+	g := m.withToken(name, token)
+	if g != nil {
+		g.creator = 0
+	}
+	return g
+}
+
+func (m *model) attach(name string, token int64, keys ...string) string {
+	g, attached := m.use(name, token), 0
+	if g == nil {
+		return replyFenced
+	}
+	for _, key := range keys {
+		if _, exists := m.keys[key]; exists {
+			m.keys[key] = g
+			attached++
+		}
+	}
+	return integer(attached)
+}
+
+// set leaves a key attached, if it is.
+func (m *model) set(key string) {
+	if _, exists := m.keys[key]; !exists {
+		m.keys[key] = nil
+	}
 }
 
 func (m *model) cancel(a ask) {

@@ -32,7 +32,7 @@ func (t *Table) Release(name, owner, holdID string, token Token, at *logical.Ins
 		return false
 	}
 	if c.Holds == 1 {
-		ch.end(c, released)
+		ch.end(c, Released)
 	} else {
 		rest := c.confirmed()
 		rest.Holds--
@@ -48,11 +48,11 @@ func (t *Table) Break(name string, token Token, at *logical.Instant) (ended int)
 	defer ch.serve()
 	if token == AnyToken {
 		for c := t.first(name); c != nil && !c.IsWaiting(); c = t.first(name) {
-			ch.end(c, broken)
+			ch.end(c, Broken)
 			ended++
 		}
 	} else if c := t.grantOf(name, token); c != nil {
-		ch.end(c, broken)
+		ch.end(c, Broken)
 		ended++
 	}
 	return ended
@@ -80,7 +80,7 @@ func (t *Table) Cancel(r Request, at *logical.Instant) {
 		return
 	}
 	for _, c := range claims {
-		ch.end(c, released)
+		ch.end(c, Released)
 	}
 }
 

@@ -22,7 +22,7 @@ func (t *Table) IsRepeat(r Request) bool {
 func (c *Claim) bytes() int64 {
 	size := claimBytes + len(c.Name) + len(c.Owner) + len(c.Note)
 	if c.IsWaiting() {
-		size += len(c.Name) + len(c.wait.hold)
+		size += len(c.Name) + len(c.wait.hold) + c.wait.origin.bytes()
 	}
 	return int64(size)
 }

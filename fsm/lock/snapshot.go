@@ -11,15 +11,15 @@ import (
 
 // Snapshot is a Table frozen in time. It may be encoded while writes go on.
 type Snapshot struct {
-	lastToken    Token
-	lastArrival  uint64
-	turns, calls *datastructs.Tree[*Claim]
-	holds        *datastructs.Tree[hold]
+	lastToken           Token
+	lastArrival         uint64
+	turns, calls, keyed *datastructs.Tree[*Claim]
+	holds               *datastructs.Tree[hold]
 }
 
 // Snapshot freezes the table in constant time. It counts as a write.
 func (t *Table) Snapshot() *Snapshot {
-	return &Snapshot{t.lastToken, t.lastArrival, t.turns.Clone(), t.calls.Clone(), t.holds.Clone()}
+	return &Snapshot{t.lastToken, t.lastArrival, t.turns.Clone(), t.calls.Clone(), t.keyedDeadlines.Clone(), t.holds.Clone()}
 }
 
 // LastToken returns the highest token that may have been granted.
@@ -85,6 +85,37 @@ func Decode(d *wire.Decoder, seed datastructs.Seed, observer Observer) *Table {
 		t.enqueue(c)
 	}
 	return t
+}
+
+// EncodeDetails writes what level 2 has added to the claims:
+//
+//	a count, and for each grant with keys: name, token
+//	for each waiting call, in the order of Encode: user, address
+func (s *Snapshot) EncodeDetails(e *wire.Encoder) {
+	e.Count(s.keyed.Len())
+	for c := range s.keyed.All() {
+		e.Text(c.Name)
+		e.Int(int64(c.Token))
+	}
+	for c := range s.calls.All() {
+		e.Text(c.wait.origin.User)
+		e.Text(c.wait.origin.Address)
+	}
+}
+
+// DecodeDetails reads what EncodeDetails wrote, into the Table that Decode has built.
+func (t *Table) DecodeDetails(d *wire.Decoder) {
+	for range d.Items() {
+		if grant := t.grantOf(d.Text(), Token(d.Int())); grant != nil {
+			t.markKeyed(grant)
+		} else {
+			d.Failf("keys are attached to a grant that is not there")
+		}
+	}
+	for c := range t.calls.All() {
+		c.wait.origin = Origin{User: strings.Clone(d.Text()), Address: strings.Clone(d.Text())}
+		t.bytes += int64(len(c.wait.names) * c.wait.origin.bytes())
+	}
 }
 
 func (c *Claim) encodeTerms(e *wire.Encoder) {

@@ -34,8 +34,11 @@ type Table struct {
 	owners, turns, deadlines, lockDeadlines *datastructs.Tree[*Claim]
 	// calls has one claim of each waiting call: that on its first name.
 	calls *datastructs.Tree[*Claim]
+	// keyedDeadlines has the grants with HasKeys.
+	keyedDeadlines *datastructs.Tree[*Claim]
 
 	observer Observer
+	events   datastructs.Log[Event] // see TakeEvents
 
 	journal journal
 }
@@ -46,14 +49,15 @@ type usage struct{ holders, waiters int32 }
 // New returns a Table in which every lock is free.
 func New(seed datastructs.Seed, observer Observer) *Table {
 	return &Table{
-		usage:         datastructs.NewDict[usage](seed),
-		holds:         datastructs.NewTree(byGrant),
-		owners:        datastructs.NewTree(byOwner),
-		turns:         datastructs.NewTree(byTurn),
-		deadlines:     datastructs.NewTree(byDeadline),
-		lockDeadlines: datastructs.NewTree(byNameAndDeadline),
-		calls:         datastructs.NewTree(byIncarnation),
-		observer:      observer,
+		usage:          datastructs.NewDict[usage](seed),
+		holds:          datastructs.NewTree(byGrant),
+		owners:         datastructs.NewTree(byOwner),
+		turns:          datastructs.NewTree(byTurn),
+		deadlines:      datastructs.NewTree(byDeadline),
+		lockDeadlines:  datastructs.NewTree(byNameAndDeadline),
+		calls:          datastructs.NewTree(byIncarnation),
+		keyedDeadlines: datastructs.NewTree(byDeadline),
+		observer:       observer,
 	}
 }
 
@@ -88,6 +92,7 @@ func (t *Table) replace(old, c *Claim) {
 	if c.Deadline != old.Deadline {
 		t.deadlines.Delete(old)
 		t.lockDeadlines.Delete(old)
+		t.keyedDeadlines.Delete(old)
 	}
 	t.index(c)
 }
@@ -99,6 +104,9 @@ func (t *Table) index(c *Claim) {
 	t.lockDeadlines.Put(c)
 	if c.isFirstOfCall() {
 		t.calls.Put(c)
+	}
+	if c.HasKeys {
+		t.keyedDeadlines.Put(c)
 	}
 }
 
@@ -112,6 +120,9 @@ func (t *Table) remove(c *Claim) {
 	t.lockDeadlines.Delete(c)
 	if c.isFirstOfCall() {
 		t.calls.Delete(c)
+	}
+	if c.HasKeys {
+		t.keyedDeadlines.Delete(c)
 	}
 }
 

@@ -19,6 +19,8 @@ type Observer interface {
 	// Woken ends the wait of a queued call, of any node, with the token that it
 	// was granted, or with 0 if it gets none.
 	Woken(id ticket.ID, token int64)
+	// LockChanged reports the start or the end of a grant.
+	LockChanged(lock.Event)
 	// ScriptLogged passes on a message of redis.log, from a script that this node
 	// answers. Its level is from 0 to 3. Reads may call it side by side.
 	ScriptLogged(level int, message string)
@@ -55,6 +57,9 @@ func (NoObserver) Discarded(int, int64) {}
 
 // Woken does nothing.
 func (NoObserver) Woken(ticket.ID, int64) {}
+
+// LockChanged does nothing.
+func (NoObserver) LockChanged(lock.Event) {}
 
 // ScriptLogged does nothing.
 func (NoObserver) ScriptLogged(int, string) {}

@@ -33,6 +33,8 @@ type Settings struct {
 	MaxSparseBytes int64
 	// ScriptBudget is what a script may spend, in limits.ScriptBudgetUnit.
 	ScriptBudget int64
+	// LockHistoryLen is how many grants and endings are remembered. It is 0 at level 1.
+	LockHistoryLen int64
 
 	streamNodeEntries int64 // see StreamBlockLen
 
@@ -104,6 +106,7 @@ func (s *Settings) With(place int, text string) (next Settings, problem string) 
 func (s *State) Configure(next Settings) {
 	s.Settings = next
 	s.Keys.Notify = notifyClassesOf(next.texts[next.Find(notifySetting)])
+	s.history.Trim(s.historyBound())
 }
 
 // ExplainMissing is for a name that Find does not know. It returns the reason for which the

@@ -83,6 +83,8 @@ var settingTable = slices.Concat(
 			"How many entries go in a block of a stream, which is what trimming with `~` removes. 0, or more than the default, acts as the default."),
 		numeric("script-budget", limits.ScriptBudget, integerIn(1, limits.MaxScriptBudget), func(s *Settings) *int64 { return &s.ScriptBudget },
 			"The millions of instructions after which a [script](scripts.md#limits) is stopped and undone. Other clients wait while it runs.").from(2),
+		numeric("lock-history-length", 100_000, anyCount, func(s *Settings) *int64 { return &s.LockHistoryLen },
+			"How many grants and endings the [history of locks](locks.md#history) keeps, within [its share of memory](limits.md#shares-of-the-memory-limit).").from(2),
 		masterNamesSetting.from(2),
 		{names: []string{notifySetting}, form: notifyForm,
 			about: "The keyspace events to publish, in Redis's letters. `m` is refused: a read publishes nothing."},

@@ -29,6 +29,7 @@ type Snapshot struct {
 	restores  frozenRestores
 
 	subscribers *pubsub.Table
+	history     lock.History
 }
 
 // Snapshot freezes the state in constant time. It counts as a write.
@@ -45,6 +46,7 @@ func (s *State) Snapshot() *Snapshot {
 		restores:  s.Restores.freeze(),
 
 		subscribers: s.Subscribers.Clone(),
+		history:     s.history,
 	}
 }
 
@@ -92,6 +94,18 @@ var Sections = []Section{
 	{Name: "subscribers", Since: 2,
 		Encode: func(s *Snapshot, e *wire.Encoder) { s.subscribers.Encode(e) },
 		Decode: func(s *State, d *wire.Decoder) { s.Subscribers = pubsub.Decode(d) }},
+	{Name: "claims", Since: 2,
+		Encode: func(s *Snapshot, e *wire.Encoder) { s.locks.EncodeDetails(e) },
+		Decode: func(s *State, d *wire.Decoder) { s.Locks.DecodeDetails(d) }},
+	{Name: "history", Since: 2,
+		Encode: func(s *Snapshot, e *wire.Encoder) { s.history.Encode(e) },
+		Decode: func(s *State, d *wire.Decoder) { s.history.Decode(d) }},
+	{Name: "attachments", Since: 2,
+		Encode: func(s *Snapshot, e *wire.Encoder) { s.keys.EncodeAttachments(e) },
+		Decode: func(s *State, d *wire.Decoder) { s.Keys.DecodeAttachments(d) }},
+	{Name: "feeds", Since: 2,
+		Encode: func(s *Snapshot, e *wire.Encoder) { s.keys.EncodeFeeds(e) },
+		Decode: func(s *State, d *wire.Decoder) { s.Keys.DecodeFeeds(d) }},
 }
 
 // DecodeLevel reads a snapshot's level, and takes it on. It stops at one that is too

@@ -53,6 +53,9 @@ type State struct {
 	// LocalAudience is set only outside the state machine. PUBSUB then reports on it.
 	LocalAudience Audience
 
+	// history is empty at level 1. historyAtBegin is what Rollback puts back.
+	history, historyAtBegin lock.History
+
 	held heldEvents // of the script that is running
 }
 
@@ -105,9 +108,11 @@ func (s *State) Advance(at *logical.Instant, work func()) {
 		s.Keys.Sweep(at, sweepKeysWhenFull)
 	}
 	s.dropAbandonedRestores(at)
+	s.Settle(at, lock.Origin{})
 	started := s.Keys.TimersStarted()
 	work()
 	s.Keys.Sweep(at, s.Keys.TimersStarted()-started)
+	s.Settle(at, lock.Origin{})
 }
 
 // Tick is the work of an entry that is there only to sweep.

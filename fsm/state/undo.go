@@ -5,6 +5,7 @@ import (
 
 	"github.com/latchkey-kv/latchkey/datastructs"
 	"github.com/latchkey-kv/latchkey/fsm/keyspace"
+	"github.com/latchkey-kv/latchkey/fsm/lock"
 	"github.com/latchkey-kv/latchkey/internal/limits"
 	"github.com/latchkey-kv/latchkey/internal/ticket"
 )
@@ -25,13 +26,14 @@ func (s *State) Begin() {
 	s.held.Observer, s.Observer = s.Observer, &s.held
 	s.Keys.Begin(&s.held)
 	s.Locks.Begin(&s.held)
+	s.historyAtBegin = s.history
 }
 
 // Commit lets the changes since Begin stand, and tells the observer of them.
 func (s *State) Commit() {
 	s.Keys.Commit()
 	s.Locks.Commit()
-	s.Observer = s.held.Observer
+	s.historyAtBegin, s.Observer = lock.History{}, s.held.Observer
 	s.held.deliver()
 	s.held.drop()
 }
@@ -40,7 +42,7 @@ func (s *State) Commit() {
 func (s *State) Rollback() {
 	s.Keys.Rollback()
 	s.Locks.Rollback()
-	s.Observer = s.held.Observer
+	s.history, s.historyAtBegin, s.Observer = s.historyAtBegin, lock.History{}, s.held.Observer
 	s.held.drop()
 }
 
@@ -128,6 +130,11 @@ func (h *heldEvents) Discarded(values int, bytes int64) {
 func (h *heldEvents) Woken(id ticket.ID, token int64) {
 	e := h.hold(woken, "", "")
 	e.ticket, e.number = id, token
+}
+
+// LockChanged comes with a message, which the script pays for.
+func (h *heldEvents) LockChanged(e lock.Event) {
+	*h.events.Add() = heldEvent{kind: callBack, callBack: func(string) { h.Observer.LockChanged(e) }}
 }
 
 func (h *heldEvents) deliver() {

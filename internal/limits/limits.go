@@ -153,6 +153,21 @@ const (
 	// LockNames bounds the names of one LOCK.ACQUIREALL. While it waits, all of
 	// them are looked at each time that any one comes free.
 	LockNames = 128
+
+	// LockHistoryBytes bounds the history of locks, which every snapshot holds.
+	LockHistoryBytes = 64 * MiB
+)
+
+// Feeds.
+const (
+	// Feeds bounds the feeds of a cluster, since a change that is fed is compared with each one's stream.
+	Feeds = 256
+	// FeedsOfAKey bounds the feeds whose prefixes one key has, and so the entries for one change.
+	FeedsOfAKey = 8
+	// FeedTextBytes bounds a feed's prefix, and the name of its stream.
+	FeedTextBytes = 1 * KiB
+	// FeedValueBytes bounds the value in an entry, since a write of one byte copies all of it.
+	FeedValueBytes = 1 * MiB
 )
 
 // Scripts. Every replica runs every script and applies nothing else meanwhile,

@@ -19,6 +19,9 @@ func (m Memory) Overshoot() int64 { return int64(m / 6) }
 // full keyspace stops no lock.
 func (m Memory) Locks() int64 { return int64(m / 8) }
 
+// LockHistory bounds the history of locks.
+func (m Memory) LockHistory() int64 { return min(int64(m/32), LockHistoryBytes) }
+
 // Watches bounds the keys that clients WATCH.
 func (m Memory) Watches() int64 { return int64(m / 16) }
 

@@ -24,6 +24,9 @@ func NewEncoder(sizeHint int) *Encoder {
 	return &Encoder{buf: make([]byte, 0, sizeHint)}
 }
 
+// Appender returns an Encoder that appends to buf.
+func Appender(buf []byte) Encoder { return Encoder{buf: buf} }
+
 // NewStreamEncoder returns an Encoder that writes to w, frame by frame, in
 // constant memory. The caller ends the stream with Close.
 func NewStreamEncoder(w io.Writer) *Encoder {

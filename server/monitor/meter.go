@@ -9,6 +9,7 @@ import (
 // Meter is the cluster.Meter that feeds the histograms.
 type Meter struct {
 	sync, commit, readIndex, batchCommands, batchBytes prometheus.Histogram
+	lockMeter
 }
 
 // NewMeter returns a Meter, for a node and for its monitor.
@@ -18,6 +19,7 @@ func NewMeter() *Meter {
 	}
 	seconds := prometheus.ExponentialBuckets(50e-6, 2, 18) // up to 6.5 s
 	return &Meter{
+		lockMeter:     newLockMeter(),
 		sync:          histogram("log_sync_seconds", "Time to append to this node's log and sync it.", seconds),
 		commit:        histogram("commit_seconds", "Time from sending a batch of this node's to applying it.", seconds),
 		readIndex:     histogram("read_point_seconds", "Time for which reads wait for the leader's confirmation.", seconds),

@@ -18,6 +18,7 @@ func (m *monitor) registry() *prometheus.Registry {
 	registry := prometheus.NewRegistry()
 	registry.MustRegister(
 		m, m.Meter.sync, m.Meter.commit, m.Meter.readIndex, m.Meter.batchCommands, m.Meter.batchBytes,
+		m.Meter.waited, m.Meter.held, m.Meter.expired,
 		collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}),
 	)
 	return registry

@@ -14,6 +14,7 @@ import (
 	"github.com/latchkey-kv/latchkey/fsm"
 	"github.com/latchkey-kv/latchkey/fsm/acl"
 	"github.com/latchkey-kv/latchkey/fsm/command"
+	"github.com/latchkey-kv/latchkey/fsm/level"
 	"github.com/latchkey-kv/latchkey/internal/limits"
 	"github.com/latchkey-kv/latchkey/internal/ticket"
 	"github.com/latchkey-kv/latchkey/resp"
@@ -160,6 +161,9 @@ func (p *Pipeline) add(spec *command.Spec, cmd fsm.Command) {
 		p.Execute()
 	}
 	cmd.DB, cmd.User = p.DB, p.session.Caller()
+	if spec.MayChangeLocks() && p.shared.Settings.Level().Has(level.Origins) {
+		cmd.Address = p.conn.RemoteAddress()
+	}
 	// In one entry with a push, a blocking pop would pass the clients that already wait.
 	if p.writes && spec.Has(command.Blocking) && p.shared.Waits.AnyOn(spec, cmd) {
 		p.Execute()

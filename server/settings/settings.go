@@ -6,6 +6,7 @@ import (
 	"cmp"
 	"sync/atomic"
 
+	"github.com/latchkey-kv/latchkey/fsm/level"
 	"github.com/latchkey-kv/latchkey/fsm/state"
 	"github.com/latchkey-kv/latchkey/internal/limits"
 	"github.com/latchkey-kv/latchkey/internal/sys/process"
@@ -21,6 +22,7 @@ type Live struct {
 	settings       atomic.Pointer[state.Settings]
 	isFull         atomic.Bool
 	smallestMemory atomic.Int64
+	level          atomic.Uint64
 }
 
 // New returns the settings of a node whose replica is in an initial state.
@@ -38,12 +40,16 @@ func (l *Live) Follow(replica *state.State) {
 		l.settings.Store(new(replica.Settings))
 		l.Pool.SetLimit(replica.Settings.MaxClientBytes(l.Memory))
 	}
+	l.level.Store(uint64(replica.Level))
 	l.isFull.Store(replica.IsOutOfMemory())
 	l.smallestMemory.Store(int64(min(cmp.Or(replica.Memory, l.Memory), l.Memory)))
 }
 
 // Get returns the settings, which must not be changed.
 func (l *Live) Get() *state.Settings { return l.settings.Load() }
+
+// Level returns the cluster's level.
+func (l *Live) Level() level.Level { return level.Level(l.level.Load()) }
 
 // IsFull reports whether the keys are past maxmemory.
 func (l *Live) IsFull() bool { return l.isFull.Load() }

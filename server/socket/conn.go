@@ -72,6 +72,7 @@ type Conn struct {
 	node    *Shared
 	session Session
 	socket  net.Conn
+	address string
 
 	in       *rawio.Socket
 	deadline time.Time // of reads, as this goroutine last set it
@@ -97,6 +98,7 @@ type Conn struct {
 // New returns the Conn of a client that has just connected.
 func New(node *Shared, socket net.Conn, session Session) *Conn {
 	c := &Conn{node: node, session: session, socket: socket, in: rawio.New(socket), out: outbox.New(socket), alarm: sched.NewSignal()}
+	c.address = socket.RemoteAddr().String()
 	c.receivedAt.Store(int64(c.now()))
 	c.Reply.Protocol = resp.RESP2
 	c.Mailbox = push.NewMailbox(c)
@@ -108,7 +110,7 @@ func New(node *Shared, socket net.Conn, session Session) *Conn {
 func (c *Conn) now() time.Duration { return c.node.Stats.Uptime() }
 
 // RemoteAddress returns the client's address.
-func (c *Conn) RemoteAddress() string { return c.socket.RemoteAddr().String() }
+func (c *Conn) RemoteAddress() string { return c.address }
 
 // LocalAddress returns the address that the client has connected to.
 func (c *Conn) LocalAddress() string { return c.socket.LocalAddr().String() }

@@ -51,6 +51,8 @@ type State struct {
 	// watchCalls counts the calls of WATCH that have been sent under watchTicket.
 	watchTicket ticket.Serial
 	watchCalls  int
+	// guards is what LOCK.WATCH has been given.
+	guards []connection.Guard
 }
 
 // New returns the State of a new connection. runLocal answers a queued command that the state machine does not.
@@ -124,6 +126,26 @@ func (s *State) Enqueue(cmd local.Command, args []string) command.Error {
 	return ""
 }
 
+// Guard makes the next transaction depend on a grant, or returns why it cannot.
+func (s *State) Guard(args []string) command.Error {
+	guard := connection.Guard{Lock: args[1], Token: args[2]}
+	switch {
+	case s.queue != nil:
+		return "ERR LOCK.WATCH inside MULTI is not allowed"
+	case slices.Contains(s.guards, guard):
+	case len(s.guards) == limits.LockNames:
+		return command.Errorf("ERR a transaction may depend on at most %d grants", limits.LockNames)
+	case max(len(guard.Lock), len(guard.Token)) > limits.LockTextBytes: // the state machine says what is wrong
+		s.FailGuard()
+	default:
+		s.guards = append(s.guards, connection.Guard{Lock: strings.Clone(guard.Lock), Token: strings.Clone(guard.Token)})
+	}
+	return ""
+}
+
+// FailGuard follows a LOCK.WATCH that was rejected. A transaction that is pipelined behind that must not run unguarded.
+func (s *State) FailGuard() { s.guards = []connection.Guard{{}} }
+
 // Doom makes EXEC fail, if a transaction is open.
 func (s *State) Doom() {
 	if s.queue != nil {
@@ -142,7 +164,7 @@ func (s *State) endWatch() {
 	if s.watchTicket != 0 {
 		s.pipeline.Unwatch(s.watchTicket)
 	}
-	s.watchTicket, s.watchCalls = 0, 0
+	s.watchTicket, s.watchCalls, s.guards = 0, 0, nil
 }
 
 func multi(s *State, _ []string) command.Error {
@@ -150,6 +172,7 @@ func multi(s *State, _ []string) command.Error {
 		return "ERR MULTI calls can not be nested"
 	}
 	s.queue = &queue{}
+	s.queue.Require(s.guards)
 	s.pipeline.Answer((*resp.Writer).OK)
 	return ""
 }
@@ -165,7 +188,7 @@ func exec(s *State, _ []string) command.Error {
 		return "EXECABORT Transaction discarded because of previous errors."
 	}
 	args, serial := q.Args(s.watchCalls), s.watchTicket
-	s.watchTicket, s.watchCalls = 0, 0
+	s.watchTicket, s.watchCalls, s.guards = 0, 0, nil
 	if len(q.deferred) == 0 {
 		s.queue = nil
 		s.pipeline.AddInternal(args, serial)

@@ -112,6 +112,16 @@ func (c *conn) exchange(args []string) (resp.Value, outcome) {
 	return reply, answered
 }
 
+// transact sends MULTI, some commands and EXEC. Its result is that of EXEC, or a refusal if it got no further.
+func (c *conn) transact(commands ...[]string) result {
+	for _, command := range append([][]string{{"MULTI"}}, commands...) {
+		if c.do(command...).outcome != answered {
+			return result{outcome: refused}
+		}
+	}
+	return c.do("EXEC")
+}
+
 // retry repeats a command that is safe to repeat, for while there are no faults.
 func (c *conn) retry(args ...string) (res result) {
 	for start := time.Now(); ; time.Sleep(10 * time.Millisecond) {

@@ -71,6 +71,21 @@ var Plants = []Plant{
 		Faults: []string{"restart-all"}, Workloads: []string{"deadlines"}, Checkers: []string{"revived"},
 	},
 	{
+		Name:    "keys-outlive-lease",
+		Patches: []rig.Patch{{File: "fsm/state/settle.go", Old: "if e.Grant.HasKeys {", New: "if e.Grant.HasKeys && e.Kind != lock.Expired {"}},
+		Faults:  []string{"cut"}, Workloads: []string{"attached"}, Checkers: []string{"attached"},
+	},
+	{
+		Name:    "blind-lock-watch",
+		Patches: []rig.Patch{{File: "fsm/command/connection/transaction.go", Old: "!holds || !areHeld(c, guards)", New: "!holds || !areHeld(c, guards[:0])"}},
+		Faults:  []string{"cut"}, Workloads: []string{"attached"}, Checkers: []string{"attached"},
+	},
+	{
+		Name:    "feeds-miss-expiry",
+		Patches: []rig.Patch{{File: "fsm/keyspace/feed_entries.go", Old: "if len(s.feeds) == 0 {", New: "if len(s.feeds) == 0 || event == Expired {"}},
+		Faults:  []string{"cut"}, Workloads: []string{"feeds"}, Checkers: []string{"feeds"},
+	},
+	{
 		Name:    "no-fencing",
 		Patches: []rig.Patch{{File: "fsm/command/locks/guard.go", Old: "!c.State.Locks.Use(", New: "false && !c.State.Locks.Use("}},
 		Faults:  []string{"cut"}, Workloads: []string{"leases"}, Checkers: []string{"fencing"},

@@ -60,6 +60,8 @@ var workloads = []struct {
 	{"deadlines", newDeadlines},
 	{"transfers", newTransfers},
 	{"queue", newQueue},
+	{"attached", newAttached},
+	{"feeds", newFeeds},
 	{"stock-plain", newStockPlain},
 	{"stock-sentinel", newStockSentinel},
 	{"digests", newDigests},

@@ -46,17 +46,12 @@ func (t *transfers) transfer(c *conn, random *rand.Rand) {
 	}
 	t.think(random, 1) // leaves time for a rival, or a fault
 	changed := func(balance resp.Value, by int) string { return strconv.Itoa(number(balance.Text) + by) }
-	for _, command := range [][]string{
-		{"MULTI"},
-		{"SET", from, changed(balances.Items[0], -amount)},
-		{"INCR", "transfers"},
-		{"SET", to, changed(balances.Items[1], amount)},
-	} {
-		if c.do(command...).outcome != answered {
-			return
-		}
-	}
-	if exec := c.do("EXEC"); exec.outcome == unknown {
+	exec := c.transact(
+		[]string{"SET", from, changed(balances.Items[0], -amount)},
+		[]string{"INCR", "transfers"},
+		[]string{"SET", to, changed(balances.Items[1], amount)},
+	)
+	if exec.outcome == unknown {
 		t.inDoubt.Add(1)
 	} else if exec.outcome == answered && !exec.Null {
 		t.committed.Add(1)

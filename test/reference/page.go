@@ -30,7 +30,7 @@ const unsupported = "unsupported"
 
 // sections come in this order. Any other group follows, under its own name.
 var sections = []section{
-	{"lock", "Locks"}, {"generic", "Keys"}, {"string", "Strings"}, {"hash", "Hashes"}, {"list", "Lists"}, {"set", "Sets"},
+	{"lock", "Locks"}, {"feed", "Feeds"}, {"generic", "Keys"}, {"string", "Strings"}, {"hash", "Hashes"}, {"list", "Lists"}, {"set", "Sets"},
 	{"sorted-set", "Sorted sets"}, {"stream", "Streams"}, {"bitmap", "Bitmaps"}, {"hyperloglog", "HyperLogLog"}, {"geo", "Geo"},
 	{"transactions", "Transactions"}, {"scripting", "Scripts and functions"}, {"pubsub", "Messages"},
 	{"connection", "Connections"}, {"server", "Server"}, {"raft", "Cluster"}, {"sentinel", "Sentinel"},

@@ -6,6 +6,8 @@ import (
 
 	"github.com/latchkey-kv/latchkey/fsm/command"
 	"github.com/latchkey-kv/latchkey/fsm/keyspace"
+	"github.com/latchkey-kv/latchkey/fsm/level"
+	"github.com/latchkey-kv/latchkey/fsm/lock"
 	"github.com/latchkey-kv/latchkey/internal/limits"
 	"github.com/latchkey-kv/latchkey/resp"
 )
@@ -16,6 +18,8 @@ const (
 	watchName    = "!watch"
 	execName     = "!exec"
 	execReadName = "!exec_ro"
+	// guardName is no row. It begins a part that names a lock and a token, ahead of the commands.
+	guardName = "!guard"
 )
 
 // WatchArgs returns the command that watches keys under its ticket. Cancelling
@@ -32,6 +36,16 @@ type Transaction struct {
 func (t *Transaction) Add(spec *command.Spec, args []string) {
 	t.parts = append(append(t.parts, strconv.Itoa(len(args))), args...)
 	t.writes = t.writes || spec.Has(command.Write)
+}
+
+// Guard is a lock and a token, as a client gave them to LOCK.WATCH. The zero Guard never holds.
+type Guard struct{ Lock, Token string }
+
+// Require makes an empty transaction depend on some guards.
+func (t *Transaction) Require(guards []Guard) {
+	for _, g := range guards {
+		t.parts = append(t.parts, "3", guardName, g.Lock, g.Token)
+	}
 }
 
 // Args returns the command that runs the transaction. That command does nothing if a key watched
@@ -65,8 +79,8 @@ func exec(c *command.Call) {
 		holds = c.Keys.WatchHolds(c.Ticket, int(watchCalls))
 		unwatch(c)
 	}
-	commands := queuedCommands(c)
-	if !holds {
+	guards, commands := unpack(c)
+	if !holds || !areHeld(c, guards) {
 		c.Reply.NullArray()
 		return
 	}
@@ -96,11 +110,28 @@ func exec(c *command.Call) {
 	}
 }
 
-// queuedCommands unpacks a transaction, and refuses the whole of it if any
-// command could not start.
-func queuedCommands(c *command.Call) (commands []queued) {
+func areHeld(c *command.Call, guards []Guard) bool {
+	holds := c.State.Locks.Check
+	if c.Spec.Has(command.Write) {
+		holds = c.State.Locks.Use
+	}
+	for _, g := range guards {
+		if token, ok := resp.ParseInt(g.Token); !ok || token <= 0 || !holds(g.Lock, lock.Token(token), c.At) {
+			return false
+		}
+	}
+	return true
+}
+
+// unpack refuses the whole of a transaction if any command could not start.
+func unpack(c *command.Call) (guards []Guard, commands []queued) {
 	unread := len(c.Args) - 2
 	for args := range Parts(c.Args) {
+		unread -= 1 + len(args)
+		if len(args) == 3 && args[0] == guardName && c.State.Level.Has(level.GuardedTransactions) {
+			guards = append(guards, Guard{Lock: args[1], Token: args[2]})
+			continue
+		}
 		spec, err := c.Table.Lookup(args)
 		if err != "" {
 			c.Failf(execAborted, err)
@@ -108,12 +139,12 @@ func queuedCommands(c *command.Call) (commands []queued) {
 		if spec.Has(command.Grows) && c.State.IsOutOfMemory() {
 			c.Failf(execAborted, command.ErrOOM)
 		}
-		commands, unread = append(commands, queued{spec, args}), unread-1-len(args)
+		commands = append(commands, queued{spec, args})
 	}
 	if unread > 0 {
 		c.Failf(execAborted, command.ErrSyntax)
 	}
-	return commands
+	return guards, commands
 }
 
 // Parts yields the commands in the Args of a Transaction, as far as they are well formed.

@@ -143,6 +143,10 @@ func swapdb(c *command.Call) {
 			c.Fail(err)
 		}
 	}
-	c.State.Keys.Swap(c.Database(c.Args[1]), c.Database(c.Args[2]))
+	a, b := c.Database(c.Args[1]), c.Database(c.Args[2])
+	if key, found := c.State.Keys.SwapClash(a, b); found {
+		c.Failf("ERR the stream of a feed stays in its database, and the other has a key of that name: rename or delete '%s' there", command.Clip(key))
+	}
+	c.State.Keys.Swap(a, b)
 	c.Reply.OK()
 }

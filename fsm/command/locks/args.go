@@ -1,11 +1,10 @@
 package locks
 
 import (
-	"iter"
 	"slices"
-	"strings"
 
 	"github.com/latchkey-kv/latchkey/fsm/command"
+	"github.com/latchkey-kv/latchkey/fsm/level"
 	"github.com/latchkey-kv/latchkey/fsm/lock"
 	"github.com/latchkey-kv/latchkey/internal/limits"
 	"github.com/latchkey-kv/latchkey/resp"
@@ -27,7 +26,7 @@ func parseRequest(c *command.Call) lock.Request {
 	for _, name := range r.Names {
 		lockText(c, "name", name)
 	}
-	for option, value := range lockOptions(c, end+2, "WAIT", "SHARED", "LIMIT", "HOLD", "NOTE") {
+	for option, value := range c.NamedOptions(end+2, "SHARED", "WAIT", "SHARED", "LIMIT", "HOLD", "NOTE") {
 		switch {
 		case option == "WAIT":
 			r.WaitMillis = lockMillis(c, "WAIT", 0, value)
@@ -42,6 +41,9 @@ func parseRequest(c *command.Call) lock.Request {
 		default:
 			r.Mode = lock.Mode(c.AtLeast(1, value, "ERR LIMIT must be a whole number of holders, at least 1"))
 		}
+	}
+	if c.State.Level.Has(level.Origins) {
+		r.Origin = c.Origin()
 	}
 	if !c.CanBlock() {
 		r.WaitMillis = 0
@@ -59,33 +61,6 @@ func lockCount(c *command.Call) int {
 		c.Failf("ERR expected %d names, an owner and a ttl after the count", count)
 	}
 	return int(count)
-}
-
-// lockOptions yields the options from a position on, with their values. Each
-// must be one of the known ones, and may come once.
-func lockOptions(c *command.Call, from int, known ...string) iter.Seq2[string, string] {
-	return func(yield func(option, value string) bool) {
-		var seen []string
-		for opts := c.Options(from); opts.More(); {
-			arg, value := opts.Next(), ""
-			option := resp.Keyword(arg)
-			switch {
-			case !slices.Contains(known, option):
-				c.Failf("ERR syntax error at '%s': expected one of %s", command.Clip(arg), strings.Join(known, ", "))
-			case slices.Contains(seen, option):
-				c.Failf("ERR syntax error: %s may be given only once", option)
-			case option == "SHARED":
-			case !opts.More():
-				c.Failf("ERR syntax error: %s needs a value", option)
-			default:
-				value = opts.Next()
-			}
-			seen = append(seen, option)
-			if !yield(option, value) {
-				return
-			}
-		}
-	}
 }
 
 func lockName(c *command.Call) string { return lockText(c, "name", c.Args[1]) }

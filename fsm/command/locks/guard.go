@@ -1,6 +1,10 @@
 package locks
 
-import "github.com/latchkey-kv/latchkey/fsm/command"
+import (
+	"github.com/latchkey-kv/latchkey/fsm/command"
+	"github.com/latchkey-kv/latchkey/fsm/keyspace"
+	"github.com/latchkey-kv/latchkey/fsm/lock"
+)
 
 func lockGuard(c *command.Call) {
 	name, token, args := lockName(c), lockToken(c, c.Args[2]), c.Args[c.Spec.GuardedAt:]
@@ -11,7 +15,7 @@ func lockGuard(c *command.Call) {
 	case err != "":
 		c.Fail(err)
 	case !c.State.Locks.Use(name, token, c.At):
-		c.Failf("FENCED token %d does not hold lock '%s'", token, command.Clip(name))
+		failFenced(c, name, token)
 	case spec.Has(command.Grows) && c.State.IsOutOfMemory():
 		c.Exceed(command.ErrOOM)
 	}
@@ -31,4 +35,26 @@ func canGuard(c *command.Call, spec *command.Spec) bool {
 		}
 	}
 	return true
+}
+
+func lockAttach(c *command.Call) {
+	name, token := lockName(c), lockToken(c, c.Args[2])
+	claim := c.State.Locks.UseForKeys(name, token, c.At)
+	if claim == nil {
+		failFenced(c, name, token)
+	}
+	grant := keyspace.Grant{Token: int64(token), Lock: claim.Name}
+	c.Reply.Count(command.CountTrue(c.Args[3:], func(key string) bool { return c.Keys.Attach(key, grant) }))
+}
+
+// lockWatch only replies. The connection remembers the grant, and sends it with its next transaction.
+func lockWatch(c *command.Call) {
+	if name, token := lockName(c), lockToken(c, c.Args[2]); !c.State.Locks.Check(name, token, c.At) {
+		failFenced(c, name, token)
+	}
+	c.Reply.OK()
+}
+
+func failFenced(c *command.Call, name string, token lock.Token) {
+	c.Failf("FENCED token %d does not hold lock '%s'", token, command.Clip(name))
 }

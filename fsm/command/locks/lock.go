@@ -4,7 +4,6 @@ package locks
 import (
 	"slices"
 
-	"github.com/latchkey-kv/latchkey/fsm/acl"
 	"github.com/latchkey-kv/latchkey/fsm/command"
 	"github.com/latchkey-kv/latchkey/fsm/level"
 	"github.com/latchkey-kv/latchkey/fsm/lock"
@@ -27,12 +26,19 @@ func Rows() []command.Spec {
 			Syntax: "name [TOKEN token]", Summary: "Ends a lock's grants, whoever holds them, and serves its queue."},
 		{Name: "lock.guard", Arity: -4, Flags: command.Write, Keys: oneLock, GuardedAt: 3, Run: lockGuard,
 			Syntax: "name token command [arg ...]", Summary: "Runs a command only if the token holds the lock."},
+		{Name: "lock.attach", Since: 2, Arity: -4, Flags: changes, Keys: command.KeySpec{LockAt: 1, First: 3, Last: -1, Step: 1}, Access: command.WriteOnly,
+			Category: command.CategoryKeyspace, Cost: changeCost, Run: lockAttach, // like EXPIRE it deletes keys, which @lock alone may not
+			Syntax: "name token key [key ...]", Summary: "Has keys deleted when a grant ends."},
+		{Name: "lock.watch", Since: 2, Arity: 3, Flags: command.GuardsTransaction | command.NoScript | command.Fast, Keys: oneLock, Run: lockWatch,
+			Syntax: "name token", Summary: "Lets the next transaction run only if the token then holds the lock."},
 		{Name: "lock.check", Arity: 3, Flags: command.Fast, Keys: oneLock, Run: lockCheck,
 			Syntax: "name token", Summary: "Tells whether a token holds a lock."},
 		{Name: "lock.info", Arity: 2, Keys: oneLock, Run: lockInfo,
 			Syntax: "name", Summary: "Describes a lock's holders and waiters."},
 		{Name: "lock.scan", Arity: -2, Run: lockScan,
 			Syntax: "cursor [MATCH pattern] [COUNT count]", Summary: "Walks the locks in use, a page at a time."},
+		{Name: "lock.history", Since: 2, Arity: -1, Run: lockHistory,
+			Syntax: "[MATCH pattern] [SINCE unix-time-milliseconds] [COUNT count]", Summary: "Lists the latest grants and endings, newest first."},
 	})
 }
 
@@ -67,7 +73,7 @@ func lockRelease(c *command.Call) {
 	if c.State.Level.Has(level.DelayedRelease) {
 		known = []string{"HOLD", "TOKEN", "AFTER"}
 	}
-	for option, value := range lockOptions(c, 3, known...) {
+	for option, value := range c.NamedOptions(3, "", known...) {
 		switch option {
 		case "HOLD":
 			hold = lockText(c, "hold", value)
@@ -91,7 +97,7 @@ func lockRelease(c *command.Call) {
 
 func lockBreak(c *command.Call) {
 	name, token := lockName(c), lock.AnyToken
-	for _, value := range lockOptions(c, 2, "TOKEN") {
+	for _, value := range c.NamedOptions(2, "", "TOKEN") {
 		token = lockToken(c, value)
 	}
 	ended := c.State.Locks.Break(name, token, c.At)
@@ -108,7 +114,7 @@ func lockCheck(c *command.Call) {
 func lockScan(c *command.Call) {
 	s := command.ParseScan(c, 1, false)
 	s.Reply(c.State.Locks.Scan(s.Cursor, s.Count, c.At, func(name string) {
-		if maySeeLock(c, name) {
+		if c.MayRead(name) {
 			s.Offer(name)
 		}
 	}))
@@ -146,18 +152,6 @@ func lockInfo(c *command.Call) {
 
 func replyToken(c *command.Call, token lock.Token) {
 	c.Reply.IntOrNull(int64(token), token != lock.NoToken)
-}
-
-// maySeeLock reports whether a lock's name matches one of the key patterns with which the
-// caller may run this command.
-func maySeeLock(c *command.Call, name string) bool {
-	user := c.Caller()
-	if user.IsUnrestricted() {
-		return true
-	}
-	request := c.Spec.Request(c.Args)
-	request.Keys = []acl.Key{{Name: name, Access: acl.Read}}
-	return user.Judge(&request) == nil
 }
 
 // checkLockRoom refuses a request that would add to a lock table that is full. Those who

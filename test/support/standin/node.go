@@ -172,4 +172,5 @@ func (events) Marked(string)                                 {}
 func (events) AwaitFence([]lock.GrantID)                     {}
 func (events) RanHeavy(*fsm.Member, *command.Spec, []string) {}
 func (events) Granted()                                      {}
+func (events) LockChanged(lock.Event)                        {}
 func (events) Panicked(string, string)                       {}
