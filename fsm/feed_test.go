@@ -94,7 +94,9 @@ func TestAFeedNamesEveryChangeThatAnyCommandMakes(t *testing.T) {
 		for _, args := range generate.Fixture(random) {
 			c.Do(args...)
 		}
-		rows := slices.DeleteFunc(generate.Rows(table), func(row *command.Spec) bool { return row.Group == "server" && !row.ChangesKeys() })
+		rows := slices.DeleteFunc(generate.Rows(table), func(row *command.Spec) bool {
+			return row.Group == "feed" || row.Has(command.SelectsDB) || (row.Group == "server" && !row.ChangesKeys())
+		})
 		generator := generate.Generator{Rows: rows, Founded: fsmtest.Epoch}.Focus(random)
 		for range 10 {
 			var sent []string

@@ -10,6 +10,7 @@ import (
 
 	"github.com/latchkey-kv/latchkey/fsm"
 	"github.com/latchkey-kv/latchkey/fsm/level"
+	"github.com/latchkey-kv/latchkey/fsm/lock"
 	"github.com/latchkey-kv/latchkey/internal/logical"
 	"github.com/latchkey-kv/latchkey/internal/ticket"
 )
@@ -45,6 +46,7 @@ func newReplica() (*Replica, *node) {
 		Observer: n, Proposer: proposer{node: n}, Reclaimer: n, Random: rand.Uint64, NoteMaster: func(fsm.Master) {},
 		RecordLevel:    func(reached level.Level) { n.note("level ", reached) },
 		ExpectDeadline: func(logical.Time) {},
+		MeterLock:      func(lock.Event) {},
 		Advanced:       func(index fsm.Index) { n.note("reads at ", index) },
 	}), n
 }

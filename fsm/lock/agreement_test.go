@@ -253,7 +253,7 @@ func (d *duel) transact() {
 	}
 	d.write(0, fsm.Command{Args: transaction.Args(0)}, func() string {
 		if slices.ContainsFunc(guarded, func(name string) bool { return d.model.use(name, tokens[name]) == nil }) {
-			return replyNil
+			return "(nil array)"
 		}
 		d.model.set(key)
 		return "[OK, " + d.model.attach(name, tokens[name], key) + "]"

@@ -123,6 +123,7 @@ func TestFreeLocksTakeNoMemory(t *testing.T) {
 		table.Release(strconv.Itoa(i), "o1", "", lock.AnyToken, at(1))
 	}
 	table.Sweep(at(20), locks)
+	table.TakeEvents(lock.Origin{}, func(lock.Event) {})
 	t.Logf("a held lock takes %d bytes", (full-empty)/locks)
 	if left := heap() - empty; left > (full-empty)/100 || table.Held() != 0 {
 		t.Fatalf("%d of %d bytes are left, and %d locks", left, full-empty, table.Held())

@@ -18,9 +18,9 @@ func Rows() []command.Spec {
 	const changes = command.Write | command.Admin | command.NoScript
 	return command.Family("feed", []command.Spec{
 		{Name: "feed.create", Since: 2, Arity: -2, Flags: changes | command.Grows, Keys: command.OneKey, Access: command.WriteOnly, Run: create,
-			Syntax: "stream [PREFIX prefix] [EVENTS names] [MAXLEN length] [VALUES]", Summary: "Has each change to some keys appended to a stream."},
+			Syntax: "key [PREFIX prefix] [EVENTS names] [MAXLEN length] [VALUES]", Summary: "Has each change to some keys appended to the stream at a key."},
 		{Name: "feed.drop", Since: 2, Arity: 2, Flags: changes, Keys: command.OneKey, Access: command.WriteOnly, Run: drop,
-			Syntax: "stream", Summary: "Ends a feed, and leaves its stream."},
+			Syntax: "key", Summary: "Ends the feed of a stream, and leaves the stream."},
 		{Name: "feed.list", Since: 2, Arity: 1, Category: command.CategoryStream, Run: list,
 			Summary: "Describes the feeds of all databases."},
 	})

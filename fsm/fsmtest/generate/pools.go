@@ -153,7 +153,6 @@ var pools = map[string]pool{
 	"lock holders": newPool(`2 2 3`, integerEdges),
 	"lock id":      newPool(`x y ""`, ""),
 
-	"feed stream": newPool(`stream:0 stream:2 feed feed`, `string:0 ""`),
 	"feed names":  newPool(`del,expired set,hset,lpop`, `"" x`),
 	"feed length": newPool(`1 3 150`, integerEdges),
 }
