@@ -31,6 +31,8 @@ type conn struct {
 	reply  local.Reply
 	// last is the latest command.
 	last local.Command
+	// requests counts those that have been received, and pipelines the groups in which they came.
+	requests, pipelines int64
 
 	socket        *socket.Conn
 	client        *clients.Client
@@ -92,12 +94,16 @@ func (c *conn) receive() {
 
 // serveBuffered serves every request that has arrived in full.
 func (c *conn) serveBuffered() {
-	for c.socket.IsOpen() {
+	for before := c.requests; c.socket.IsOpen(); {
 		args, err := c.pipeline.Next(c.IsLoggedIn())
 		switch {
 		case err != nil:
 			c.refuseRequest(err)
 		case len(args) > 0:
+			if c.requests == before {
+				c.pipelines++
+			}
+			c.requests++
 			c.handle(args)
 		case !c.pipeline.IsEmpty() || c.subscriptions.HasGathered():
 			c.execute() // this may receive more

@@ -86,6 +86,7 @@ func (c *conn) Profile() clients.Profile {
 	p := clients.Profile{
 		User: c.login.UserName(), IsConfirmed: c.login.IsConfirmed(), DB: c.pipeline.DB, StaleReads: c.pipeline.StaleReads,
 		Subscriptions: c.subscriptions.Counts(), Redirection: c.tracking.Redirection(), IsBroadcast: c.tracking.IsBroadcast(),
+		WatchedKeys: c.transaction.WatchedKeys(), Calls: c.recorder.OwnCalls, Requests: c.requests, Pipelines: c.pipelines,
 	}
 	p.Queued, p.QueuedBytes = c.transaction.Size()
 	if c.last.Spec != nil {

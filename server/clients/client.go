@@ -50,7 +50,10 @@ type Profile struct {
 	DB                int
 	// Queued counts the commands of a transaction, and is -1 outside of one.
 	Queued, QueuedBytes int
+	WatchedKeys         int
 	Subscriptions       [pubsub.Kinds]int
+	// Calls counts the commands that have run, Requests those received, and Pipelines the groups in which they came.
+	Calls, Requests, Pipelines int64
 	// Redirection is -1 unless tracking is on.
 	Redirection                          int64
 	IsConfirmed, IsBroadcast, StaleReads bool
@@ -112,14 +115,20 @@ func (c *Client) Describe() string {
 // line returns the client's line of CLIENT LIST. Libraries expect each of
 // Redis's fields, also those about buffers that a node does not have.
 func (c *Client) line() string {
-	p, unsent := c.Profile(), c.Socket.Unsent()
-	flags := local.Flags{}.Add(c.Socket.Mailbox.IsSubscribed(), "P").Add(p.Queued >= 0, "x").Add(c.Waiter.IsWaiting(), "b").
-		Add(p.Redirection >= 0, "t").Add(p.IsBroadcast, "B").Add(p.StaleReads, "r").Add(c.Socket.NoEvict.Load(), "e").Add(c.noTouch.Load(), "T")
-	return fmt.Sprintf("id=%d addr=%s laddr=%s fd=-1 name=%s age=%d idle=%d flags=%s db=%d sub=%d psub=%d ssub=%d multi=%d "+
-		"qbuf=%d qbuf-free=0 argv-mem=0 multi-mem=%d rbs=0 rbp=0 obl=0 oll=0 omem=%d tot-mem=%d events=r "+
-		"cmd=%s user=%s redir=%d resp=%d lib-name=%s lib-ver=%s\n",
-		c.ID, c.Address(), c.Socket.LocalAddress(), p.name, time.Since(c.born)/time.Second, c.Socket.Idle()/time.Second,
-		cmp.Or(strings.Join(flags, ""), "N"), p.DB, p.Subscriptions[pubsub.Channel], p.Subscriptions[pubsub.Pattern], p.Subscriptions[pubsub.Shard],
-		p.Queued, p.buffered, p.QueuedBytes, unsent, p.buffered+p.QueuedBytes+unsent,
-		cmp.Or(p.LastCommand, "NULL"), p.User, p.Redirection, p.protocol, p.library, p.libraryVersion)
+	p, conn, unsent := c.Profile(), c.Socket, c.Socket.Unsent()
+	flags := local.Flags{}.Add(conn.Mailbox.IsSubscribed(), "P").Add(p.Queued >= 0, "x").Add(c.Waiter.IsWaiting(), "b").
+		Add(p.Redirection >= 0, "t").Add(p.IsBroadcast, "B").Add(p.StaleReads, "r").Add(conn.NoEvict.Load(), "e").Add(c.noTouch.Load(), "T")
+	events := local.Flags{"r"}.Add(unsent > 0, "w")
+
+	var line strings.Builder
+	fmt.Fprintf(&line, "id=%d addr=%s laddr=%s fd=%d name=%s ", c.ID, c.Address(), conn.LocalAddress(), conn.Descriptor(), p.name)
+	fmt.Fprintf(&line, "age=%d idle=%d flags=%s db=%d ", time.Since(c.born)/time.Second, conn.Idle()/time.Second, cmp.Or(strings.Join(flags, ""), "N"), p.DB)
+	fmt.Fprintf(&line, "sub=%d psub=%d ssub=%d ", p.Subscriptions[pubsub.Channel], p.Subscriptions[pubsub.Pattern], p.Subscriptions[pubsub.Shard])
+	fmt.Fprintf(&line, "multi=%d watch=%d qbuf=%d qbuf-free=0 argv-mem=0 multi-mem=%d ", p.Queued, p.WatchedKeys, p.buffered, p.QueuedBytes)
+	fmt.Fprintf(&line, "rbs=0 rbp=0 obl=0 oll=0 omem=%d tot-mem=%d events=%s ", unsent, p.buffered+p.QueuedBytes+unsent, strings.Join(events, ""))
+	fmt.Fprintf(&line, "cmd=%s user=%s redir=%d resp=%d ", cmp.Or(p.LastCommand, "NULL"), p.User, p.Redirection, p.protocol)
+	fmt.Fprintf(&line, "lib-name=%s lib-ver=%s io-thread=0 ", p.library, p.libraryVersion)
+	fmt.Fprintf(&line, "tot-net-in=%d tot-net-out=%d tot-cmds=%d ", conn.InputBytes.Load(), conn.OutputBytes.Load(), p.Calls)
+	fmt.Fprintf(&line, "read-events=%d avg-pipeline-len-sum=%d avg-pipeline-len-cnt=%d\n", conn.Reads.Load(), p.Requests, p.Pipelines)
+	return line.String()
 }

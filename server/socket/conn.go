@@ -9,6 +9,7 @@ package socket
 import (
 	"net"
 	"sync/atomic"
+	"syscall"
 	"time"
 
 	"github.com/hashicorp/go-hclog"
@@ -68,6 +69,8 @@ type Conn struct {
 	// NeedsLeader is set once the client has used the cluster, other than for stale reads.
 	// NoEvict is set by CLIENT NO-EVICT.
 	NeedsLeader, NoEvict atomic.Bool
+	// InputBytes and OutputBytes count all that has been received and sent, and Reads the reads that brought any.
+	InputBytes, OutputBytes, Reads atomic.Int64
 
 	node    *Shared
 	session Session
@@ -114,6 +117,17 @@ func (c *Conn) RemoteAddress() string { return c.address }
 
 // LocalAddress returns the address that the client has connected to.
 func (c *Conn) LocalAddress() string { return c.socket.LocalAddr().String() }
+
+// Descriptor returns the number of the socket, or -1 if it has none.
+func (c *Conn) Descriptor() int {
+	descriptor := -1
+	if system, ok := rawio.Bare(c.socket).(syscall.Conn); ok {
+		if raw, err := system.SyscallConn(); err == nil {
+			_ = raw.Control(func(fd uintptr) { descriptor = int(fd) }) // it fails once the socket is closed
+		}
+	}
+	return descriptor
+}
 
 // Idle returns how long ago the client last sent anything.
 func (c *Conn) Idle() time.Duration { return c.now() - time.Duration(c.receivedAt.Load()) }

@@ -33,6 +33,8 @@ func (c *Conn) Receive(deadline time.Time) (timedOut bool) {
 	case err == nil:
 		c.receivedAt.Store(int64(c.now()))
 		c.lastRead = c.Parser.Buffered() - before
+		c.Reads.Add(1)
+		c.InputBytes.Add(int64(c.lastRead))
 		c.node.Stats.InputBytes.Add(int64(c.lastRead))
 	case errors.Is(err, os.ErrDeadlineExceeded):
 		c.deadline = longAgo

@@ -139,6 +139,7 @@ func (c *Conn) send() {
 func (c *Conn) countSent(bytes []byte) {
 	if len(bytes) > 0 {
 		c.repliedAt = c.now()
+		c.OutputBytes.Add(int64(len(bytes)))
 		c.node.Stats.OutputBytes.Add(int64(len(bytes)))
 	}
 }

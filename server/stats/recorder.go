@@ -26,6 +26,14 @@ type Recorder struct {
 	Settings interface{ Get() *state.Settings }
 	// Waited is how long the present command has waited for the cluster.
 	Waited time.Duration
+	// OwnCalls counts the client's commands that have run, with those of its scripts.
+	OwnCalls int64
+}
+
+// Called is Stats.Called for the client's own calls.
+func (r *Recorder) Called(name string, calls int64, took time.Duration, failed bool) {
+	r.OwnCalls += calls
+	r.Stats.Called(name, calls, took, failed)
 }
 
 // Record takes in what the state machine did for the client.

@@ -51,6 +51,7 @@ type State struct {
 	// watchCalls counts the calls of WATCH that have been sent under watchTicket.
 	watchTicket ticket.Serial
 	watchCalls  int
+	watched     keySet
 	// guards is what LOCK.WATCH has been given.
 	guards []connection.Guard
 }
@@ -90,12 +91,16 @@ func (s *State) Size() (commands, bytes int) {
 	return s.queue.count, s.queue.bytes
 }
 
-// Footprint returns the memory that the queue takes, and that running it will.
+// WatchedKeys counts the keys that WATCH has been given.
+func (s *State) WatchedKeys() int { return len(s.watched) }
+
+// Footprint returns the memory that the watch and the queue take, and that running the queue will.
 func (s *State) Footprint() int {
-	if s.queue == nil || s.queue.isDropped {
-		return 0
+	bytes := len(s.watched) * keySetEntryBytes
+	if q := s.queue; q != nil && !q.isDropped {
+		bytes += q.bytes + q.args*queuedArgBytes + q.count*queuedCallBytes
 	}
-	return s.queue.bytes + s.queue.args*queuedArgBytes + s.queue.count*queuedCallBytes
+	return bytes
 }
 
 // Enqueue queues a command and answers it, or returns why it is to be rejected.
@@ -164,7 +169,12 @@ func (s *State) endWatch() {
 	if s.watchTicket != 0 {
 		s.pipeline.Unwatch(s.watchTicket)
 	}
+	s.forgetWatch()
+}
+
+func (s *State) forgetWatch() {
 	s.watchTicket, s.watchCalls, s.guards = 0, 0, nil
+	s.watched.reset()
 }
 
 func multi(s *State, _ []string) command.Error {
@@ -188,7 +198,7 @@ func exec(s *State, _ []string) command.Error {
 		return "EXECABORT Transaction discarded because of previous errors."
 	}
 	args, serial := q.Args(s.watchCalls), s.watchTicket
-	s.watchTicket, s.watchCalls, s.guards = 0, 0, nil
+	s.forgetWatch()
 	if len(q.deferred) == 0 {
 		s.queue = nil
 		s.pipeline.AddInternal(args, serial)
@@ -251,6 +261,7 @@ func watchKeys(s *State, args []string) command.Error {
 		s.watchTicket = s.pipeline.NewTicket()
 	}
 	s.watchCalls++
+	s.watched.add(s.pipeline.DB, args[1:])
 	s.pipeline.AddInternal(connection.WatchArgs(args[1:]...), s.watchTicket)
 	return ""
 }

@@ -29,10 +29,10 @@ func TestClientCommands(t *testing.T) {
 	th.both("LIST and INFO", func(s stage) {
 		c, admin := s.client(0), s.client(0)
 		id := c.ask("CLIENT ID").Text
-		c.do("CLIENT INFO", `"id=`+id+` addr=… name= age=… flags=… db=0 sub=0 psub=0 ssub=0 multi=-1 … cmd=client|info user=default redir=-1 resp=2 lib-name= lib-ver=\n"`)
+		c.do("CLIENT INFO", `"id=`+id+` addr=… name= age=… flags=… db=0 sub=0 psub=0 ssub=0 multi=-1 … cmd=client|info user=default redir=-1 resp=2 lib-name= lib-ver=…\n"`)
 		c.do("CLIENT SETNAME me; CLIENT SETINFO lib-name ours; CLIENT SETINFO LIB-VER 1.0; SELECT 2; CLIENT NO-EVICT on; MULTI; GET k",
 			"OK", "OK", "OK", "OK", "OK", "OK", "QUEUED")
-		admin.do("CLIENT LIST ID "+id, `… name=me … flags=x…e db=2 … multi=1 … cmd=get … lib-name=ours lib-ver=1.0\n"`)
+		admin.do("CLIENT LIST ID "+id, `… name=me … flags=x…e db=2 … multi=1 … cmd=get … lib-name=ours lib-ver=1.0…\n"`)
 		admin.do("CLIENT LIST TYPE pubsub; CLIENT LIST TYPE replica; CLIENT LIST TYPE odd", `""`, `""`, "(error) ERR Unknown client type 'odd'")
 		c.do("DISCARD; PSUBSCRIBE a", "OK", ack("psubscribe", "a", 1))
 		admin.do("CLIENT LIST TYPE pubsub", `"id=`+id+` … flags=P…e db=2 sub=0 psub=1 …`)
@@ -43,6 +43,19 @@ func TestClientCommands(t *testing.T) {
 		const fields = "id addr laddr fd name age idle flags db sub psub ssub multi qbuf qbuf-free argv-mem multi-mem rbs rbp " +
 			"obl oll omem tot-mem events cmd user redir resp lib-name lib-ver"
 		s.client(0).do("CLIENT INFO", `"`+strings.ReplaceAll(fields, " ", "=… ")+"=…")
+	})
+
+	th.ours("the counters of Redis 8", func(s stage) {
+		c, admin := s.client(0), s.client(0)
+		id := c.ask("CLIENT ID").Text
+		c.do(`WATCH a b a; EVAL "redis.call('GET','k')" 0; NOSUCH`, "OK", "(nil)", "(error) ERR unknown command 'NOSUCH'…")
+		c.do("CLIENT INFO", "… watch=2 … tot-net-in=77 tot-net-out=… tot-cmds=4 read-events=3 avg-pipeline-len-sum=5 avg-pipeline-len-cnt=3…")
+		c.do("MULTI; EXEC", "OK", "[]")
+		admin.do("CLIENT LIST ID "+id, "… watch=0 … tot-cmds=7 …")
+
+		fresh := s.client(0)
+		fresh.do("PING", "PONG")
+		fresh.do("CLIENT INFO", "… tot-net-in=19 tot-net-out=7 tot-cmds=1 …")
 	})
 
 	th.both("a name stays one word", func(s stage) {
