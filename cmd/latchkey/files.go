@@ -69,3 +69,13 @@ func writeAtomically(files ...newFile) error {
 	defer folder.Close()
 	return folder.Sync()
 }
+
+// scratchFile returns a private file with no name, which is gone once it is closed.
+// If dir is "" it is in the system's folder for temporary files.
+func scratchFile(dir string) (*os.File, error) {
+	file, err := os.CreateTemp(dir, ".latchkey-*.partial")
+	if err == nil {
+		err = os.Remove(file.Name())
+	}
+	return file, err
+}

@@ -6,7 +6,8 @@
 //	checksum CRC-64 of all before it: eight bytes, little-endian
 //
 // It writes what Redis 7.2 reads, and reads what any Redis since 2.6, or Valkey,
-// writes for the types that Latchkey has.
+// writes for the types that Latchkey has. An Exporter and a FileWriter make payloads
+// and whole RDB files for a chosen server.
 //
 // It uses no library for the format because the decoder runs inside the state
 // machine, on bytes from any client, on every replica and again at each replay.

@@ -108,7 +108,7 @@ func (e *streamEncoder) closeNode() {
 	if node.live == 0 {
 		return
 	}
-	var head packWriter
+	head := packWriter{unpadded: node.entries.unpadded}
 	head.integer(node.live)
 	head.integer(0)
 	head.integer(int64(len(node.usual)))

@@ -96,7 +96,7 @@ func listpackElement(r *Reader) (element string) {
 func (r *Reader) skipBackLength(size int) {
 	const allOnes = "\x7f"
 	length := backLengthBytes(size)
-	if mayBePadded := length > (bits.Len(uint(size))+6)/7; mayBePadded && !r.alwaysPadded && strings.HasPrefix(r.rest, allOnes) {
+	if isDisputed(size) && !r.alwaysPadded && strings.HasPrefix(r.rest, allOnes) {
 		length--
 	}
 	r.take(uint64(length))
@@ -111,8 +111,16 @@ func backLengthBytes(size int) int {
 	return (bits.Len(uint(size+1)) + 6) / 7
 }
 
+// isDisputed reports whether servers differ in how many bytes spell a size.
+func isDisputed(size int) bool { return backLengthBytes(size) > (bits.Len(uint(size))+6)/7 }
+
+func hasDisputedSize(text string) bool { return isDisputed(1 + 4 + len(text)) } // as packText32 has it
+
 // packWriter gathers the elements of a listpack.
-type packWriter struct{ counted }
+type packWriter struct {
+	counted
+	unpadded bool
+}
 
 func (w *packWriter) text(text string) {
 	start := len(w.data)
@@ -143,7 +151,11 @@ func (w *packWriter) integer(n int64) {
 
 func (w *packWriter) endElement(start int) {
 	size, more := len(w.data)-start, byte(0)
-	for i := backLengthBytes(size) - 1; i >= 0; i-- {
+	length := backLengthBytes(size)
+	if w.unpadded && isDisputed(size) {
+		length--
+	}
+	for i := length - 1; i >= 0; i-- {
 		w.data = append(w.data, byte(size>>(7*i))&0x7f|more)
 		more = 0x80
 	}

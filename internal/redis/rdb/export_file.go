@@ -1,0 +1,60 @@
+package rdb
+
+import (
+	"encoding/binary"
+	"fmt"
+	"io"
+	"strconv"
+
+	"github.com/latchkey-kv/latchkey/internal/logical"
+)
+
+// The bytes that begin what is not a key, in a file.
+const (
+	opAux          = 0xfa
+	opExpireMillis = 0xfc
+	opSelectDB     = 0xfe
+	opEnd          = 0xff
+)
+
+// FileWriter writes an RDB file, in small pieces.
+type FileWriter struct {
+	out    sealer
+	db     int
+	buffer []byte
+}
+
+// NewFileWriter begins a file of data that was taken at a time. The version must be
+// no older than that of anything in it.
+func NewFileWriter(w io.Writer, version Version, taken logical.Unix) *FileWriter {
+	f := &FileWriter{out: sealer{w: w}, db: -1}
+	b := fmt.Appendf(nil, "REDIS%04d", version)
+	f.out.put(AppendText(AppendText(append(b, opAux), "ctime"), strconv.FormatInt(int64(taken)/1000, 10)))
+	return f
+}
+
+// Library writes a library of functions.
+func (f *FileWriter) Library(source string) error {
+	f.out.put(AppendText([]byte{TypeLibrary}, source))
+	return f.out.err
+}
+
+// Key writes a key. Its deadline is 0 if it has none.
+func (f *FileWriter) Key(db int, name string, deadline logical.Unix, value Value) error {
+	b := f.buffer[:0]
+	if db != f.db {
+		b, f.db = appendLength(append(b, opSelectDB), uint64(db)), db
+	}
+	if deadline != 0 {
+		b = binary.LittleEndian.AppendUint64(append(b, opExpireMillis), uint64(deadline))
+	}
+	f.buffer = AppendText(append(b, value.kind), name)
+	f.out.put(f.buffer)
+	return value.writeBody(&f.out)
+}
+
+// Close ends the file.
+func (f *FileWriter) Close() error {
+	f.out.put([]byte{opEnd})
+	return f.out.seal()
+}
