@@ -75,6 +75,12 @@ def test_replies_are_shaped_as_redis_py_shapes_them(name, decode):
             assert [(type(reply), reply) for reply in (alone, queued)] == [(type(expected), expected)] * 2, command
 
 
+def test_a_rank_with_its_score(client, name):
+    with client.lock(name) as lease:
+        lease.do("ZADD", name, 2.5, "a")
+        assert [lease.do("ZRANK", name, member, "WITHSCORE") for member in "ab"] == [[0, 2.5], None]
+
+
 def test_a_reply_that_is_not_text_spoils_no_later_one(name):
     with latchkey.Client(NODE, decode_responses=True) as client, client.lock(name) as lease:
         lease.do("RPUSH", name, b"\xff", "next")

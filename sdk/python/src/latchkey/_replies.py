@@ -32,14 +32,11 @@ _KEYWORDS: dict[str, tuple[int, dict[bytes, str]]] = {
     "XAUTOCLAIM": (6, {b"JUSTID": "parse_justid"}),
     "XCLAIM": (6, {b"JUSTID": "parse_justid"}),
     "XINFO STREAM": (3, {b"FULL": "full"}),
-    "ZDIFF": (3, _SCORES),
     "ZINTER": (3, _SCORES),
     "ZRANGE": (4, _SCORES),
     "ZRANGEBYSCORE": (4, _SCORES),
-    "ZRANK": (3, {b"WITHSCORE": "withscore"}),
     "ZREVRANGE": (4, _SCORES),
     "ZREVRANGEBYSCORE": (4, _SCORES),
-    "ZREVRANK": (3, {b"WITHSCORE": "withscore"}),
     "ZUNION": (3, _SCORES),
 }
 
@@ -59,7 +56,13 @@ def shape(command: Command, value: Value, *, decode: bool) -> Reply:
 @functools.cache
 def _parsers() -> Mapping[str, Callable[..., object]]:
     """Return redis-py's parsers for RESP2. Nothing is connected."""
-    return dict(redis.Redis(connection_pool=redis.ConnectionPool(protocol=2)).response_callbacks)
+    parsers = redis.Redis(connection_pool=redis.ConnectionPool(protocol=2)).response_callbacks
+    return {**parsers, "ZRANK": _rank, "ZREVRANK": _rank}
+
+
+def _rank(reply: Reply) -> Reply:
+    """Parse as redis-py 7 does. The parser of 4.3 fails on WITHSCORE."""
+    return [reply[0], float(reply[1])] if isinstance(reply, list) else reply
 
 
 def _name(command: Command) -> str:
