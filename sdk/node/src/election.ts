@@ -1,3 +1,4 @@
+import { isDeepStrictEqual } from "node:util";
 import { Scope } from "./abort.js";
 import { acquire } from "./acquire.js";
 import { checkOptions, isName, isSignal, isString } from "./check.js";
@@ -71,7 +72,7 @@ export class Election {
           if (error instanceof Unavailable) return undefined;
           throw error;
         });
-        if (leader !== undefined && (last === undefined || leader?.token !== last?.token)) {
+        if (leader !== undefined && !isDeepStrictEqual(leader, last)) {
           last = leader;
           yield leader;
         }
