@@ -7,6 +7,8 @@ import (
 	"log"
 	"time"
 
+	"github.com/redis/go-redis/v9"
+
 	"github.com/latchkey-kv/latchkey/client"
 )
 
@@ -68,6 +70,80 @@ func ExampleLease_Do() {
 	// Output:
 	// OK <nil>
 	// lost: true
+}
+
+func ExampleLease_Transaction() {
+	ctx, c := dial()
+	defer c.Close()
+	lease := must(c.Lock(ctx, "stock"))
+	defer lease.Unlock()
+
+	// Both commands run, or neither does.
+	replies := must(lease.Transaction(ctx, []any{"DECRBY", "stock:shelf", 3}, []any{"INCRBY", "stock:van", 3}))
+	fmt.Println(replies[0].Val(), replies[1].Val())
+
+	// As in Redis, a command that fails as it runs does not undo the others.
+	replies, err := lease.Transaction(ctx, []any{"LPOP", "stock:van"}, []any{"INCR", "stock:van"})
+	fmt.Println(err, replies[1].Val())
+
+	must(c.Break(ctx, "stock"))
+	_, err = lease.Transaction(ctx, []any{"DEL", "stock:shelf"}, []any{"DEL", "stock:van"})
+	fmt.Println("fenced:", errors.Is(err, client.ErrFenced))
+	// Output:
+	// -3 3
+	// WRONGTYPE Operation against a key holding the wrong kind of value 4
+	// fenced: true
+}
+
+func ExampleLease_Put() {
+	ctx, c := dial()
+	defer c.Close()
+	lease := must(c.Lock(ctx, "web:1"))
+	if err := lease.Put(ctx, "services:web:1", "10.0.0.5:8080"); err != nil {
+		log.Fatal(err)
+	}
+	data := redis.NewClient(&redis.Options{Addr: addrs[0]})
+	defer data.Close()
+	fmt.Println(data.Get(ctx, "services:web:1").Val())
+
+	lease.Unlock() // or the process dies, or the lock is broken
+	fmt.Println("left:", data.Exists(ctx, "services:web:1").Val())
+	// Output:
+	// 10.0.0.5:8080
+	// left: 0
+}
+
+func ExampleLease_Attach() {
+	ctx, c := dial()
+	defer c.Close()
+	lease := must(c.Lock(ctx, "import"))
+	must(lease.Do(ctx, "HSET", "import:progress", "rows", 0).Result())
+	fmt.Println("attached:", must(lease.Attach(ctx, "import:progress", "import:missing")))
+	lease.Unlock()
+
+	next := must(c.Lock(ctx, "import"))
+	defer next.Unlock()
+	fmt.Println("left:", next.Do(ctx, "EXISTS", "import:progress").Val())
+	// Output:
+	// attached: 1
+	// left: 0
+}
+
+func ExampleClient_History() {
+	ctx, c := dial()
+	defer c.Close()
+	must(c.Lock(ctx, "deploy", client.Note("host a"))).Unlock()
+	must(c.Lock(ctx, "deploy", client.Note("host b")))
+	must(c.Break(ctx, "deploy"))
+
+	for _, event := range must(c.History(ctx, client.HistoryQuery{Pattern: "deploy", Since: time.Now().Add(-time.Hour)})) {
+		fmt.Println(event.Kind, event.Note)
+	}
+	// Output:
+	// broken host b
+	// granted host b
+	// released host a
+	// granted host a
 }
 
 func ExampleLimit() {

@@ -28,20 +28,27 @@ func TestAClientStartsWithANodeThatAnswers(t *testing.T) {
 
 func TestTLSWithAPassword(t *testing.T) {
 	const password = "s3/cr@t"
-	cluster := harness.New(t, 1)
-	cluster.RequirePassword(password)
-	authority := filepath.Join(cluster.RequireTLS(), "ca.crt")
+	node, authority := startSecureNode(t, password)
+	addrs := []string{node.Addr}
 	stranger := filepath.Join(harness.New(t, 1).RequireTLS(), "ca.crt")
-	cluster.Start()
 	play(t, func(s scene) {
 		d := s.start()
-		d.send("connect", fields{"addrs": cluster.Addrs(), "password": password, "ca": authority, "timeout": forever}).value()
+		d.send("connect", fields{"addrs": addrs, "password": password, "ca": authority, "timeout": forever}).value()
 		holder := d.lock(fields{"watch": true})
 		holder.do("INCR", s.Name()).gives(1)
-		cluster.Nodes[0].Do("LOCK.BREAK", s.Name())
+		node.Do("LOCK.BREAK", s.Name())
 		holder.event("lost")
 
-		s.firstCall(fields{"addrs": cluster.Addrs(), "password": "wrong", "ca": authority}).fails("Unavailable")
-		s.firstCall(fields{"addrs": cluster.Addrs(), "password": password, "ca": stranger}).fails("Unavailable")
+		s.firstCall(fields{"addrs": addrs, "password": "wrong", "ca": authority}).fails("Unavailable")
+		s.firstCall(fields{"addrs": addrs, "password": password, "ca": stranger}).fails("Unavailable")
 	})
+}
+
+// startSecureNode returns a node that needs TLS and a password, and the path of its authority's certificate.
+func startSecureNode(t *testing.T, password string) (node *harness.Node, authority string) {
+	cluster := harness.New(t, 1)
+	cluster.RequirePassword(password)
+	authority = filepath.Join(cluster.RequireTLS(), "ca.crt")
+	cluster.Start()
+	return cluster.Nodes[0], authority
 }

@@ -47,6 +47,7 @@
 //	resign       lease                           null, or nothing
 //	leader       name                            {"value": "host a", "token": 17}, or null
 //	observe      name                            no reply, but "leader" events
+//	history      name, since?, count?            a list of events, newest first
 //
 // A field with a question mark may be left out.
 //
@@ -60,6 +61,7 @@
 //	owner     Makes the lock re-entrant.
 //	watch     true to hear of a break at once. Without it the lease must not listen.
 //	lease     The id of the "lock" or "campaign" request that took it.
+//	since     A Unix time. An event has the fields of LOCK.HISTORY, and its "time" is one too.
 //	command   A list of strings, and "commands" a list of those. Scenes use only commands
 //	          whose replies are integers, nil or text, which is a JSON string. They do not
 //	          look at a status such as OK, which libraries shape differently.

@@ -10,6 +10,7 @@ import (
 	"os/exec"
 	"sync"
 	"testing"
+	"time"
 
 	"github.com/redis/go-redis/v9"
 
@@ -29,6 +30,8 @@ var _ = register("go", func(*testing.T) *exec.Cmd {
 
 type goRequest struct {
 	ID, Lease, Limit   int
+	Since              int64
+	Count              int
 	Op                 string
 	Addrs, Names, Keys []string
 	Password, CA       string
@@ -95,6 +98,9 @@ func (d *goDriver) serve(ctx context.Context, r goRequest) (any, error) {
 			d.write(message{ID: r.ID, Event: "leader", Value: goLeader(leader)})
 		}
 		return nil, errors.New("the observer has stopped")
+	case "history":
+		events, err := d.client.History(ctx, client.HistoryQuery{Pattern: r.Name, Since: time.UnixMilli(r.Since), Count: r.Count})
+		return goEvents(events), err
 	}
 	lease, _ := d.leases.Load(r.Lease)
 	return serveGoLease(ctx, lease.(*client.Lease), r)
@@ -173,6 +179,17 @@ func goLeader(leader client.Leader) any {
 		return nil
 	}
 	return fields{"value": leader.Value, "token": leader.Token}
+}
+
+func goEvents(events []client.Event) []fields {
+	described := []fields{}
+	for _, e := range events {
+		described = append(described, fields{
+			"time": e.Time.UnixMilli(), "event": e.Kind, "name": e.Name, "token": e.Token,
+			"owner": e.Owner, "note": e.Note, "user": e.User, "address": e.Address,
+		})
+	}
+	return described
 }
 
 func goErrorName(err error) string {

@@ -5,6 +5,8 @@ import json
 import ssl
 import sys
 import threading
+from dataclasses import asdict
+from datetime import UTC, datetime
 
 import latchkey
 
@@ -38,6 +40,10 @@ def described(leader):
     return leader and {"value": leader.value, "token": leader.token}
 
 
+def listed(events):
+    return [{**asdict(event), "time": round(event.time.timestamp() * 1000)} for event in events]
+
+
 class Driver:
     """Makes each request's call. With asyncio, its result is yet to be awaited."""
 
@@ -49,6 +55,11 @@ class Driver:
         if request["op"] == "campaign":
             return self.client.election(request["name"]).campaign(request["value"], ttl=request["ttl"] / 1000)
         return self.client.lock(request["names"], **lock_options(request))
+
+    def history(self, request):
+        options = {"count": request["count"]} if "count" in request else {}
+        since = datetime.fromtimestamp(request["since"] / 1000, UTC) if "since" in request else None
+        return self.client.history(request["name"], since=since, **options)
 
     def use_lease(self, request):
         lease = self.leases[request["lease"]]
@@ -88,6 +99,8 @@ class Threaded(Driver):
             case "observe":
                 for leader in self.client.election(request["name"]).observe():
                     write(request, event="leader", value=described(leader))
+            case "history":
+                return listed(self.history(request))
             case _:
                 return self.use_lease(request)
         return None
@@ -127,6 +140,8 @@ class Asynchronous(Driver):
             case "observe":
                 async for leader in self.client.election(request["name"]).observe():
                     write(request, event="leader", value=described(leader))
+            case "history":
+                return listed(await self.history(request))
             case _:
                 return await self.use_lease(request)
         return None
