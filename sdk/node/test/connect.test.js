@@ -3,7 +3,7 @@ import { execFile } from "node:child_process";
 import { readFileSync } from "node:fs";
 import { test } from "node:test";
 import { promisify } from "node:util";
-import { ADDR, connect, first, HOUR, PATIENCE, plain, relay, SECURE, unique } from "./support.js";
+import { ADDR, connect, eventually, first, HOUR, PATIENCE, plain, relay, SECURE, unique } from "./support.js";
 
 const tls = { ca: readFileSync(SECURE.ca) };
 const secureUrl = `rediss://:${encodeURIComponent(SECURE.password)}@${SECURE.addr}`;
@@ -47,6 +47,8 @@ test("a user needs only the documented rights", async (t) => {
     const client = connect(t, options);
     await client.withLock(`shop:${user}`, { watchBreaks: true }, () => assert.rejects(client.lock("bank"), /NOPERM/));
   }
+  await plain(t).acl("SETUSER", user, "+multi", "+exec", "+set", "+lock.attach");
+  await connect(t, { username: user, password }).withLock(`shop:${user}`, (lease) => lease.put(`shop:${user}`, "v"));
 });
 
 test("a URL chooses the database, and spaces round addresses mean nothing", async (t) => {
@@ -70,13 +72,34 @@ test("a node of another cluster is refused", async (t) => {
   assert.notEqual(await connect(t).info(name), null);
 });
 
-/** Runs a program, which must end by itself and print nothing. */
-async function runQuietly(program) {
+/** Runs a program, which must end by itself and print nothing. `meanwhile` is given its process. */
+async function runQuietly(program, meanwhile = () => undefined) {
   const source = `import { Client } from "latchkey"; ${program}`;
   const options = { cwd: new URL(".", import.meta.url), timeout: PATIENCE };
-  const output = await promisify(execFile)(process.execPath, ["--input-type=module", "-e", source], options);
+  const running = promisify(execFile)(process.execPath, ["--input-type=module", "-e", source], options);
+  const [output] = await Promise.all([running, meanwhile(running.child)]);
   assert.deepEqual(output, { stdout: "", stderr: "" });
 }
+
+test("Ctrl-C gives back a grant that is on its way, in a program that aborts on it", async (t) => {
+  const client = connect(t);
+  const node = await relay(t, (request) => (request.includes("LOCK.ACQUIRE") ? "drop reply" : undefined));
+  // The client gives its tidying up a second, which a loaded machine may overrun.
+  await eventually(async () => {
+    const name = unique();
+    const program = `
+      const stop = new AbortController();
+      process.once("SIGINT", () => stop.abort());
+      const client = new Client({ addrs: "${node.addr}", timeout: ${PATIENCE} });
+      await client.lock("${name}", { ttl: ${HOUR}, signal: stop.signal }).catch(() => undefined);
+    `;
+    await runQuietly(program, async (child) => {
+      await eventually(() => client.info(name));
+      child.kill("SIGINT");
+    });
+    return (await client.info(name)) === null;
+  });
+});
 
 test("after close the process ends, with no warning of long times, many listeners or bad nodes", async (t) => {
   const [dead, hung] = [await relay(t), await relay(t)];

@@ -116,6 +116,13 @@ test("a lock can be left taken after its lease is unlocked, or its holder dies",
   }
 });
 
+test("on a cluster at level 1, a lock is left taken by a renewal", async (t) => {
+  const node = await relay(t, (request) => (request.includes("AFTER") ? "-ERR syntax error" : undefined));
+  const [client, name] = [connect(t, { addrs: [node.addr] }), unique()];
+  await (await client.lock(name)).unlock({ after: HOUR });
+  assert.ok((await client.info(name)).holders[0].ttl > 0.9 * HOUR);
+});
+
 test("a signal cancels waits, and leaves no place or listener behind", async (t) => {
   const [client, name, stop, reason] = [connect(t), unique(), new AbortController(), new Error("enough")];
   const held = await client.lock(name, { signal: stop.signal });
