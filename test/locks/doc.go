@@ -1,3 +1,3 @@
 // Package locks tests the lock service on real processes: the commands, the Go
-// client, the latchkey tool, and the recipes in docs/locks.md.
+// client, the latchkey tool, and the examples in docs/locks.md and docs/etcd.md.
 package locks
