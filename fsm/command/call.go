@@ -9,6 +9,7 @@ import (
 
 	"github.com/latchkey-kv/latchkey/fsm/acl"
 	"github.com/latchkey-kv/latchkey/fsm/keyspace"
+	"github.com/latchkey-kv/latchkey/fsm/level"
 	"github.com/latchkey-kv/latchkey/fsm/lock"
 	"github.com/latchkey-kv/latchkey/fsm/state"
 	"github.com/latchkey-kv/latchkey/internal/limits"
@@ -103,6 +104,9 @@ func (c *Call) Random(n int) int {
 
 // RandomBits returns 64 random bits, the same on every replica.
 func (c *Call) RandomBits() uint64 { return c.random.Uint64() }
+
+// Has reports whether a change is in effect at the state's level.
+func (c *Call) Has(change level.Change) bool { return c.State.Level.Has(change) }
 
 // IsQueued reports whether the call is one of a transaction's own commands, as
 // opposed to one that is sent alone, or that a script makes.

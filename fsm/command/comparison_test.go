@@ -44,7 +44,7 @@ type comparison struct {
 
 // compareWithRedis runs a round for each seed, and compares its events too.
 func compareWithRedis(t *testing.T, round func(*comparison)) {
-	server := realredis.Start(t)
+	server := realredis.Start8(t)
 	for seed := range *comparisonRounds {
 		t.Run(strconv.Itoa(seed), func(t *testing.T) {
 			var ours listener

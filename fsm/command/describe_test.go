@@ -15,7 +15,7 @@ import (
 // Access rules that were written for Redis must allow the same commands here, and
 // a client that has learnt where Redis's keys are must find ours.
 func TestCommandInfoAgreesWithRedis(t *testing.T) {
-	redis, cluster := realredis.Start(t).Dial(t), fsmtest.New(t, fsm.NoObserver{})
+	redis, cluster := realredis.Start8(t).Dial(t), fsmtest.New(t, fsm.NoObserver{})
 	redis.Do("HELLO", "3")
 	cluster.Protocol = resp.RESP3
 	const flags, tips = 2, 7

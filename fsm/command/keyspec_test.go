@@ -10,7 +10,7 @@ import (
 )
 
 func TestKeysAmongOptionsAreFoundAsRedisFindsThem(t *testing.T) {
-	redis, table := realredis.Start(t).Dial(t), fsm.NewTable()
+	redis, table := realredis.Start8(t).Dial(t), fsm.NewTable()
 	for _, line := range []string{
 		"XREAD COUNT 1 BLOCK 0 STREAMS a b 0 0",
 		"XREADGROUP GROUP g c NOACK STREAMS a streams > >",

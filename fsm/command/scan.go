@@ -5,7 +5,9 @@ import (
 	"strings"
 
 	"github.com/latchkey-kv/latchkey/fsm/keyspace"
+	"github.com/latchkey-kv/latchkey/fsm/level"
 	"github.com/latchkey-kv/latchkey/internal/redis/glob"
+	"github.com/latchkey-kv/latchkey/resp"
 )
 
 const defaultScanCount = 10
@@ -23,16 +25,25 @@ type Scan struct {
 	Page []string
 }
 
-// parseCursor parses the cursor of a scan. As in Redis it may be empty or have a sign,
-// which clients that keep it in a signed integer send.
+// parseCursor parses the cursor of a scan, as C's strtoull does: after any space, and with a sign.
+// Level 1 takes an empty one and a negative integer too, but no space.
 func parseCursor(c *Call, arg string) uint64 {
+	const errCursor Error = "ERR invalid cursor"
+	if c.Has(level.Redis8) {
+		if n, isInteger := resp.ParseInt(arg); isInteger && n < 0 {
+			c.Fail(errCursor)
+		}
+		arg, _, _ = strings.Cut(strings.TrimLeft(arg, CSpaces), "\x00")
+	} else if arg == "" {
+		return 0
+	}
 	digits, negative := strings.CutPrefix(arg, "-")
 	if !negative {
 		digits = strings.TrimPrefix(arg, "+")
 	}
 	cursor, err := strconv.ParseUint(digits, 10, 64)
-	if err != nil && arg != "" {
-		c.Fail("ERR invalid cursor")
+	if err != nil {
+		c.Fail(errCursor)
 	}
 	if negative {
 		return -cursor

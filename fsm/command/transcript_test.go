@@ -3,7 +3,7 @@ package command_test
 // The files in testdata are transcripts. A line is a comment, or a command with
 // its reply on the next line:
 //
-//	> GET k        Redis 7.2 gives the same reply, and the tests check that
+//	> GET k        Redis 8.8 gives the same reply, and the tests check that
 //	! TTL k        only Latchkey gives just this reply; Redis still gets the command
 //	@ sleep 1500   moves Latchkey's clock on, in milliseconds
 //	@ resp 3       changes the protocol
@@ -107,7 +107,7 @@ func direct(t *testing.T, cluster *fsmtest.Cluster, e exchange) {
 }
 
 func TestTranscriptsAgreeWithRedis(t *testing.T) {
-	server := realredis.Start(t)
+	server := realredis.Start8(t)
 	eachTranscript(t, func(t *testing.T, path string, lines []exchange) {
 		redis := server.Dial(t)
 		redis.Do("FLUSHALL")

@@ -2,6 +2,7 @@ package fsmtest
 
 import (
 	"math"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -77,6 +78,9 @@ func edgeTexts() []string {
 	return append(texts, strconv.FormatInt(math.MinInt64, 10))
 }
 
+// unusedFields are those that Redis 7.2 lacks in XINFO STREAM, with the values that stand for none.
+var unusedFields = regexp.MustCompile(`("idmp-\w+", \(integer\) 100|"([pi]ids-\w+|nacked-count)", \(integer\) 0), `)
+
 // Show returns all that commands can tell of a key's value, in a form that is
 // equal on any two servers that hold the same.
 func Show(do func(args ...string) resp.Value, key string) string {
@@ -94,7 +98,7 @@ func Show(do func(args ...string) resp.Value, key string) string {
 	case "stream":
 		info := do("XINFO", "STREAM", key, "FULL", "COUNT", "0")
 		info.Items = slices.Delete(info.Items, 2, 6) // the sizes of the tree that holds it
-		return "stream " + info.String()
+		return "stream " + unusedFields.ReplaceAllString(info.String(), "")
 	default:
 		return kind
 	}

@@ -10,6 +10,9 @@ const (
 	// DumpsOfAnyVersion has RESTORE and FUNCTION RESTORE judge a payload by its type
 	// and not by its version, and name a type that is unknown.
 	DumpsOfAnyVersion Change = 2
+	// Redis8 has the commands that Redis 7.2 had follow Redis 8.8: its new options, its replies and
+	// its errors.
+	Redis8 Change = 2
 	// DelayedRelease gives LOCK.RELEASE the option AFTER.
 	DelayedRelease Change = 2
 	// LargerScripts takes a script's budget from the setting script-budget, and does not

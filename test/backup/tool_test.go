@@ -2,7 +2,6 @@ package backup
 
 import (
 	"os/exec"
-	"regexp"
 	"strconv"
 	"strings"
 	"sync"
@@ -63,9 +62,6 @@ func pushNumbers(t *testing.T, conn *realredis.Conn, key string, count int) {
 	expect(t, conn, "(integer) "+strconv.Itoa(count), "RPUSH "+key, args...)
 }
 
-// redis8Fields are in XINFO STREAM for features that Latchkey lacks.
-var redis8Fields = regexp.MustCompile(`"(idmp-\w+|[pi]ids-\w+|nacked-count)", \(integer\) \d+, `)
-
 // expectSame compares every key, with its deadline, in some databases.
 func expectSame(t *testing.T, got, want *realredis.Conn, dbs ...string) {
 	t.Helper()
@@ -75,7 +71,7 @@ func expectSame(t *testing.T, got, want *realredis.Conn, dbs ...string) {
 		expect(t, got, want.Do("DBSIZE").String(), "DBSIZE")
 		for _, key := range want.Do("KEYS", "*").Items {
 			expect(t, got, want.Do("PEXPIRETIME", key.Text).String(), "PEXPIRETIME", key.Text)
-			if a, b := fsmtest.Show(got.Do, key.Text), redis8Fields.ReplaceAllString(fsmtest.Show(want.Do, key.Text), ""); a != b {
+			if a, b := fsmtest.Show(got.Do, key.Text), fsmtest.Show(want.Do, key.Text); a != b {
 				t.Errorf("%s in database %s is\n%.500s\nnot\n%.500s", key, db, a, b)
 			}
 		}

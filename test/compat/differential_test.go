@@ -1,7 +1,7 @@
 package compat
 
 // The differential test sends the same generated commands to a node and to a
-// real Redis 7.2, and compares their replies, their events and their keys.
+// real Redis 8.8, and compares their replies, their events and their keys.
 //
 //	go test ./test/compat -run 'TestDifferential$' -seed 7 -commands 1000000
 
@@ -57,7 +57,7 @@ func comparableRows(redis *realredis.Conn, rows []*command.Spec) []*command.Spec
 }
 
 func compareWithRedis(t *testing.T, goal int) (rows []*command.Spec, succeeded map[string]int) {
-	redis, node := realredis.Start(t), harness.Start(t, 1).Nodes[0]
+	redis, node := realredis.Start8(t), harness.Start(t, 1).Nodes[0]
 	p := &pair{ours: newSide(t, node.Dial), theirs: newSide(t, redis.Dial), succeeded: map[string]int{}}
 	p.theirs.client.Do("CONFIG", "SET", "hz", "500") // so that a blocked command times out promptly
 	rows = comparableRows(p.theirs.client, generate.Rows(table))

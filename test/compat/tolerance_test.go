@@ -54,7 +54,7 @@ func TestAFailedBitfieldAbortsOnlyByCreatingTheKey(t *testing.T) {
 		conn.Do("MULTI")
 		return conn.Do("EXEC").Null
 	}
-	theirs, ours := realredis.Start(t).Dial(t), harness.Start(t, 1).Nodes[0].Dial(t)
+	theirs, ours := realredis.Start8(t).Dial(t), harness.Start(t, 1).Nodes[0].Dial(t)
 	if here, there := aborts(ours), aborts(theirs); !here || there {
 		t.Errorf("with a new key, Latchkey aborts: %t, and Redis: %t", here, there)
 	}

@@ -9,6 +9,7 @@ import (
 	"github.com/latchkey-kv/latchkey/datastructs"
 	"github.com/latchkey-kv/latchkey/fsm/command"
 	"github.com/latchkey-kv/latchkey/fsm/keyspace"
+	"github.com/latchkey-kv/latchkey/fsm/level"
 	"github.com/latchkey-kv/latchkey/internal/limits"
 	"github.com/latchkey-kv/latchkey/internal/radix"
 	"github.com/latchkey-kv/latchkey/resp"
@@ -192,11 +193,11 @@ func (s *sorter) orderOf(elements []string) radix.Order {
 			weight, found = s.follow(*s.by, element)
 		}
 		switch {
-		case !s.alpha:
-			numbers[i] = s.number(weight)
-		case found:
+		case found && s.alpha:
 			texts[i] = weight
-		default:
+		case found:
+			numbers[i] = s.number(weight)
+		case s.alpha:
 			numbers[i] = -1 // before any text, even an empty one
 		}
 	}
@@ -207,20 +208,30 @@ func (s *sorter) orderOf(elements []string) radix.Order {
 	}
 }
 
-// number reads a weight as C does: up to a zero byte, and after any space.
+// number reads a weight.
 func (s *sorter) number(weight string) float64 {
 	if n, isInteger := resp.ParseInt(weight); isInteger { // this takes two thirds off sorting integers
 		return float64(n)
 	}
-	if weight, _, _ = strings.Cut(weight, "\x00"); weight == "" {
-		return 0
+	parse := parseWeightAtLevel1
+	if s.c.Has(level.Redis8) {
+		parse = command.ParseFloat
 	}
-	const smallestNormal = 0x1p-1022
-	number, ok := command.ParseFloat(strings.TrimLeft(weight, command.CSpaces))
-	if !ok || (number != 0 && math.Abs(number) < smallestNormal) {
+	number, ok := parse(weight)
+	if !ok {
 		s.c.Fail("ERR One or more scores can't be converted into double")
 	}
 	return number
+}
+
+// parseWeightAtLevel1 reads a number as C does: up to a zero byte, and after any space.
+func parseWeightAtLevel1(weight string) (float64, bool) {
+	if weight, _, _ = strings.Cut(weight, "\x00"); weight == "" {
+		return 0, true
+	}
+	const smallestNormal = 0x1p-1022
+	number, ok := command.ParseFloat(strings.TrimLeft(weight, command.CSpaces))
+	return number, ok && (number == 0 || math.Abs(number) >= smallestNormal)
 }
 
 // results yields what each GET finds for each element.

@@ -7,6 +7,7 @@ import (
 	"github.com/latchkey-kv/latchkey/datastructs"
 	"github.com/latchkey-kv/latchkey/fsm/command"
 	"github.com/latchkey-kv/latchkey/fsm/keyspace"
+	"github.com/latchkey-kv/latchkey/fsm/level"
 )
 
 func llen(c *command.Call) { c.Reply.Count(command.Read(c, keyspace.List, c.Args[1]).Len()) }
@@ -87,6 +88,9 @@ func linsert(c *command.Call) {
 
 func lrem(c *command.Call) {
 	rank, count := int64(1), c.Integer(c.Args[2])
+	if count == math.MinInt64 && c.Has(level.Redis8) {
+		c.Failf("ERR value is out of range, value must between %d and %d", -math.MaxInt64, math.MaxInt64)
+	}
 	if count < 0 {
 		rank, count = -1, -max(count, -math.MaxInt64)
 	}

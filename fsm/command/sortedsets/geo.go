@@ -9,6 +9,7 @@ import (
 	"github.com/latchkey-kv/latchkey/datastructs"
 	"github.com/latchkey-kv/latchkey/fsm/command"
 	"github.com/latchkey-kv/latchkey/fsm/keyspace"
+	"github.com/latchkey-kv/latchkey/fsm/level"
 	"github.com/latchkey-kv/latchkey/internal/redis/geo"
 	"github.com/latchkey-kv/latchkey/resp"
 )
@@ -42,6 +43,10 @@ func placeOf(set *datastructs.SortedSet, member string) (geo.Point, bool) {
 func replyPoint(c *command.Call, p geo.Point) {
 	c.Reply.Array(2)
 	for _, degrees := range [...]float64{p.Longitude, p.Latitude} {
+		if c.Has(level.Redis8) {
+			c.Reply.Double(degrees)
+			continue
+		}
 		digits := strings.TrimRight(strconv.FormatFloat(degrees, 'f', 17, 64), "0")
 		c.Reply.Number(',', strings.TrimSuffix(digits, "."))
 	}

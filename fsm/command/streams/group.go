@@ -4,6 +4,7 @@ import (
 	"github.com/latchkey-kv/latchkey/datastructs"
 	"github.com/latchkey-kv/latchkey/fsm/command"
 	"github.com/latchkey-kv/latchkey/fsm/keyspace"
+	"github.com/latchkey-kv/latchkey/fsm/level"
 )
 
 func noKeyOrGroup(key, group string) command.Error {
@@ -30,6 +31,15 @@ func groupOptions(c *command.Call, canMakeStream bool) (entriesRead int64, makeS
 		}
 	}
 	return entriesRead, makeStream
+}
+
+// progressAtEnd is the progress of a group that has read the whole stream, and is said to have read so many entries.
+func progressAtEnd(c *command.Call, stream *datastructs.Stream, entriesRead int64) datastructs.GroupProgress {
+	counters := stream.Counters()
+	if c.Has(level.Redis8) {
+		entriesRead = min(entriesRead, counters.Added)
+	}
+	return datastructs.GroupProgress{LastID: counters.LastID, EntriesRead: entriesRead}
 }
 
 // managedStream opens the stream that a subcommand names, which must exist.
@@ -60,7 +70,7 @@ func xgroupCreate(c *command.Call) {
 	if len(c.Args) > 8 {
 		c.FailSubcommand()
 	}
-	progress := datastructs.GroupProgress{LastID: stream.Counters().LastID, EntriesRead: entriesRead}
+	progress := progressAtEnd(c, stream, entriesRead)
 	if c.Args[4] != "$" {
 		progress.LastID = idArg(c, c.Args[4])
 	}
@@ -76,7 +86,7 @@ func xgroupSetID(c *command.Call) {
 	if len(c.Args) > 7 {
 		c.FailSubcommand()
 	}
-	progress := datastructs.GroupProgress{LastID: stream.Counters().LastID, EntriesRead: entriesRead}
+	progress := progressAtEnd(c, stream, entriesRead)
 	if c.Args[4] != "$" {
 		progress.LastID = placeArg(c, c.Args[4], 0)
 	}

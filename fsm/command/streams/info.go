@@ -3,6 +3,7 @@ package streams
 import (
 	"github.com/latchkey-kv/latchkey/datastructs"
 	"github.com/latchkey-kv/latchkey/fsm/command"
+	"github.com/latchkey-kv/latchkey/fsm/level"
 	"github.com/latchkey-kv/latchkey/internal/logical"
 )
 
@@ -55,6 +56,9 @@ func (r streamReport) progress(p datastructs.GroupProgress) {
 
 // beginStream begins the map of a stream, to which the caller adds more fields.
 func (r streamReport) beginStream(more int) {
+	if r.Has(level.Redis8) {
+		more += 6
+	}
 	r.Reply.Map(7 + more)
 	r.Reply.Field("length").Count(r.stream.Len())
 	// Clients fail without these two fields. The index has a key for each block, and the
@@ -65,6 +69,18 @@ func (r streamReport) beginStream(more int) {
 	r.id("max-deleted-entry-id", r.history.MaxDeletedID)
 	r.Reply.Field("entries-added").Int(r.history.Added)
 	r.id("recorded-first-entry-id", r.history.firstID)
+	if r.Has(level.Redis8) {
+		r.producers()
+	}
+}
+
+// producers writes six fields, as Redis does for a stream that has had no XADD IDMP.
+func (r streamReport) producers() {
+	r.Reply.Field("idmp-duration").Int(100)
+	r.Reply.Field("idmp-maxsize").Int(100)
+	for _, field := range []string{"pids-tracked", "iids-tracked", "iids-added", "iids-duplicates"} {
+		r.Reply.Field(field).Int(0)
+	}
 }
 
 func xinfoStream(c *command.Call) {
@@ -95,10 +111,17 @@ func xinfoStream(c *command.Call) {
 }
 
 func (r streamReport) fullGroup(name string, group *datastructs.StreamGroup, count int64) {
-	r.Reply.Map(7)
+	if r.Has(level.Redis8) {
+		r.Reply.Map(8)
+	} else {
+		r.Reply.Map(7)
+	}
 	r.Reply.Field("name").Bulk(name)
 	r.progress(group.Progress())
 	r.Reply.Field("pel-count").Count(group.PendingCount())
+	if r.Has(level.Redis8) {
+		r.Reply.Field("nacked-count").Count(0)
+	}
 	r.pending(firstOf(group.PendingFrom(streamID{}), count), true)
 	r.Reply.Field("consumers").Array(group.ConsumerCount())
 	for consumer := range group.Consumers() {

@@ -7,6 +7,7 @@ import (
 	"github.com/latchkey-kv/latchkey/datastructs"
 	"github.com/latchkey-kv/latchkey/fsm/command"
 	"github.com/latchkey-kv/latchkey/fsm/keyspace"
+	"github.com/latchkey-kv/latchkey/fsm/level"
 	"github.com/latchkey-kv/latchkey/internal/limits"
 	"github.com/latchkey-kv/latchkey/resp"
 )
@@ -52,7 +53,7 @@ func parseStreamRead(c *command.Call, inGroup bool) streamRead {
 		switch {
 		case option == "COUNT":
 			r.count = command.AllUnlessPositive(c.Integer(opts.Next()))
-		case option == "BLOCK" && opts.More() && !c.CanBlock() && !c.IsQueued():
+		case option == "BLOCK" && opts.More() && !c.CanBlock() && !c.IsQueued() && !c.Has(level.Redis8):
 			c.Failf("ERR %s command is not allowed with BLOCK option from scripts", c.Args[0])
 		case option == "BLOCK":
 			r.blocks, r.timeoutMillis = true, command.TimeoutMillis(c, opts.Next())
@@ -66,13 +67,15 @@ func parseStreamRead(c *command.Call, inGroup bool) streamRead {
 			c.Fail(command.ErrSyntax)
 		}
 	}
-	newest := "$"
+	choices := "an ID or '$'"
 	if inGroup {
-		newest = ">"
+		choices = "an ID or '>'"
+	} else if c.Has(level.Redis8) {
+		choices = "an ID, '+', or '$'"
 	}
 	switch {
 	case len(r.keys) != len(r.ids):
-		c.Failf("ERR Unbalanced '%s' list of streams: for each stream key an ID or '%s' must be specified.", c.Spec.Name, newest)
+		c.Failf("ERR Unbalanced '%s' list of streams: for each stream key %s must be specified.", c.Spec.Name, choices)
 	case inGroup && !r.hasGroup:
 		c.Fail("ERR Missing GROUP option for XREADGROUP")
 	}
@@ -121,14 +124,21 @@ func xread(c *command.Call) {
 	var ready []int
 	for i, key := range r.keys {
 		stream := command.Read(c, keyspace.Stream, key)
-		switch r.ids[i] {
-		case "$":
+		switch id := r.ids[i]; {
+		case id == "$":
 			after[i] = stream.Counters().LastID
 			continue
-		case ">":
+		case id == ">":
 			c.Fail("ERR The > ID can be specified only when calling XREADGROUP using the GROUP <group> <consumer> option.")
+		case id == "+" && c.Has(level.Redis8):
+			newest, _ := stream.Last()
+			if !newest.ID.IsZero() {
+				after[i], _ = newest.ID.Previous()
+			}
+		default:
+			after[i] = idArg(c, id)
 		}
-		if after[i] = idArg(c, r.ids[i]); entriesAfter(stream, after[i], 1) != nil {
+		if entriesAfter(stream, after[i], 1) != nil {
 			ready = append(ready, i)
 		}
 	}
@@ -203,14 +213,14 @@ func (r *streamRead) checkGroups(c *command.Call) []streamID {
 		if stream.Group(r.group) == nil {
 			c.Fail(noKeyOrGroup(key, r.group) + " in XREADGROUP with GROUP option")
 		}
-		switch r.ids[i] {
-		case "$":
-			c.Fail("ERR The $ ID is meaningless in the context of XREADGROUP: you want to read the history of this " +
-				"consumer by specifying a proper ID, or use the > ID to get new messages. The $ ID would just return an empty result set.")
-		case ">":
+		switch id := r.ids[i]; {
+		case id == "$", id == "+" && c.Has(level.Redis8):
+			c.Failf("ERR The %s ID is meaningless in the context of XREADGROUP: you want to read the history of this "+
+				"consumer by specifying a proper ID, or use the > ID to get new messages. The %[1]s ID would just return an empty result set.", id)
+		case id == ">":
 			places[i] = undelivered
 		default:
-			places[i] = idArg(c, r.ids[i])
+			places[i] = idArg(c, id)
 			replays[key]++
 			if replays[key] > 2 {
 				repeatedBytes += stream.Bytes()

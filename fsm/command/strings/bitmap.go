@@ -6,6 +6,7 @@ import (
 	"github.com/latchkey-kv/latchkey/datastructs"
 	"github.com/latchkey-kv/latchkey/fsm/command"
 	"github.com/latchkey-kv/latchkey/fsm/keyspace"
+	"github.com/latchkey-kv/latchkey/fsm/level"
 )
 
 const errBitOffset command.Error = "ERR bit offset is not an integer or out of range"
@@ -70,19 +71,38 @@ func bitRange(text string, start, stop, unit int64) (from, to int64) {
 	return from * unit, to * unit
 }
 
+// bitText returns the string that BITCOUNT or BITPOS reads, and has parse read the arguments that
+// follow the key. Level 1 looks the key up first, and parses nothing if it is missing.
+func bitText(c *command.Call, parse func()) (text string, found bool) {
+	if c.Has(level.Redis8) {
+		parse()
+		return c.Text(c.Args[1])
+	}
+	if text, found = c.Text(c.Args[1]); found {
+		parse()
+	}
+	return text, found
+}
+
 func bitcount(c *command.Call) {
-	text, found := c.Text(c.Args[1])
-	from, to := int64(0), int64(len(text))*8
-	if found && len(c.Args) > 2 {
+	start, stop, unit := int64(0), int64(-1), int64(8)
+	isBackwards := func() bool { return stop < start && start < 0 }
+	text, _ := bitText(c, func() {
 		if len(c.Args) == 3 || len(c.Args) > 5 {
 			c.Fail(command.ErrSyntax)
 		}
-		if start, stop := c.Integer(c.Args[2]), c.Integer(c.Args[3]); stop < start && start < 0 && stop < 0 {
-			to = 0
-		} else {
-			from, to = bitRange(text, start, stop, unitBits(c.Options(4)))
+		if len(c.Args) == 2 {
+			return
 		}
+		start, stop = c.Integer(c.Args[2]), c.Integer(c.Args[3])
+		if c.Has(level.Redis8) || !isBackwards() {
+			unit = unitBits(c.Options(4))
+		}
+	})
+	if isBackwards() {
+		text = ""
 	}
+	from, to := bitRange(text, start, stop, unit)
 	c.Spend(int(to-from) / command.BitsAStep)
 	c.Reply.Int(countBits(text, from, to))
 }
@@ -92,20 +112,21 @@ func bitpos(c *command.Call) {
 	if bit != 0 && bit != 1 {
 		c.Fail("ERR The bit argument must be 1 or 0.")
 	}
-	text, found := c.Text(c.Args[1])
+	start, stop, unit, hasStop := int64(0), int64(-1), int64(8), len(c.Args) > 4
+	text, found := bitText(c, func() {
+		if len(c.Args) > 6 {
+			c.Fail(command.ErrSyntax)
+		}
+		if len(c.Args) > 3 {
+			start = c.Integer(c.Args[3])
+		}
+		if hasStop {
+			unit, stop = unitBits(c.Options(5)), c.Integer(c.Args[4])
+		}
+	})
 	if !found {
 		c.Reply.Int(-bit) // endless zeros: the first is at 0, and there is no 1
 		return
-	}
-	if len(c.Args) > 6 {
-		c.Fail(command.ErrSyntax)
-	}
-	start, stop, unit, hasStop := int64(0), int64(-1), int64(8), len(c.Args) > 4
-	if len(c.Args) > 3 {
-		start = c.Integer(c.Args[3])
-	}
-	if hasStop {
-		unit, stop = unitBits(c.Options(5)), c.Integer(c.Args[4])
 	}
 	from, to := bitRange(text, start, stop, unit)
 	position := findBit(text, bit, from, to)

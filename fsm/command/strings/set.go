@@ -6,6 +6,7 @@ import (
 	"github.com/latchkey-kv/latchkey/fsm/acl"
 	"github.com/latchkey-kv/latchkey/fsm/command"
 	"github.com/latchkey-kv/latchkey/fsm/keyspace"
+	"github.com/latchkey-kv/latchkey/fsm/level"
 	"github.com/latchkey-kv/latchkey/internal/logical"
 	"github.com/latchkey-kv/latchkey/resp"
 )
@@ -85,6 +86,10 @@ func setex(form command.TimeForm) func(*command.Call) {
 
 // setUntil stores a string with a deadline, which may have passed already.
 func setUntil(c *command.Call, key, text string, when logical.Unix) {
+	if when <= c.UnixNow() && c.Has(level.Redis8) {
+		c.Keys.Delete(key)
+		return
+	}
 	c.Keys.Put(key, textUntil(text, max(c.At.At(when), c.At.Now)), "set")
 	c.Keys.Announce(key, "expire")
 	if when < c.UnixNow() {

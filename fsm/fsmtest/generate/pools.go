@@ -109,7 +109,7 @@ var pools = map[string]pool{
 	"stream id":       newPool(`0 0-0 1 1-1 2 2-0 2-1 3-0 5-5 10 10-3 21`, streamIDEdges),
 	"xadd id":         newPool(`5-* 6 7-1 26-* 30 40-* 50-5`, streamIDEdges),
 	"xsetid id":       newPool(`0 2-1 5-5 6 25-9 30 99`, streamIDEdges),
-	"xread id":        newPool(`0 0 1-1 2 5-5 21 $ $`, streamIDEdges),
+	"xread id":        newPool(`0 0 1-1 2 5-5 21 $ $ +`, streamIDEdges),
 	"xreadgroup id":   newPool(`> > > > 0 0 1-1 2`, streamIDEdges),
 	"stream count":    newPool(`0 1 1 2 2 3 10 100 120 200`, integerEdges),
 	"stream group":    newPool(`g g g h`, textEdges),

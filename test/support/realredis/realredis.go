@@ -1,4 +1,4 @@
-// Package realredis starts a real Redis 7.2 for tests to compare with.
+// Package realredis starts a real Redis for tests to compare with.
 package realredis
 
 import (
@@ -36,26 +36,48 @@ type Server struct {
 // Name says what is missing if IsInstalled reports false.
 const Name = "redis-server 7.2, on the PATH or in REDIS_SERVER,"
 
-func program() string { return cmp.Or(os.Getenv("REDIS_SERVER"), "redis-server") }
+// release is a version of Redis, and the variable that may name its program.
+type release struct{ version, variable string }
 
-// IsInstalled is for a test that goes on without a Redis.
-func IsInstalled() bool {
-	version, err := exec.Command(program(), "--version").Output()
-	return err == nil && strings.Contains(string(version), "v=7.2.")
+var (
+	redis7 = release{"7.2", "REDIS_SERVER"}
+	redis8 = release{"8.8", "REDIS8_SERVER"}
+)
+
+func (r release) program() string { return cmp.Or(os.Getenv(r.variable), "redis-server") }
+
+func (r release) isInstalled() bool {
+	version, err := exec.Command(r.program(), "--version").Output()
+	return err == nil && strings.Contains(string(version), "v="+r.version+".")
 }
 
-// Start starts $REDIS_SERVER, or else the redis-server on the PATH.
+// IsInstalled is for a test that goes on without a Redis 7.2.
+func IsInstalled() bool { return redis7.isInstalled() }
+
+// Start starts Redis 7.2: $REDIS_SERVER, or else the redis-server on the PATH.
 func Start(t testing.TB) *Server {
 	t.Helper()
-	if !IsInstalled() {
-		Missing(t, Name)
+	return redis7.start(t)
+}
+
+// Start8 starts Redis 8.8, which the commands of the latest level follow: $REDIS8_SERVER, or
+// else the redis-server on the PATH.
+func Start8(t testing.TB) *Server {
+	t.Helper()
+	return redis8.start(t)
+}
+
+func (r release) start(t testing.TB) *Server {
+	t.Helper()
+	if !r.isInstalled() {
+		Missing(t, "redis-server "+r.version+", on the PATH or in "+r.variable+",")
 	}
 	dir, err := os.MkdirTemp("", "redis") // t.TempDir can be too long for a socket's path
 	if err != nil {
 		t.Fatal(err)
 	}
 	s := &Server{Socket: filepath.Join(dir, "socket")}
-	cmd := exec.Command(program(), "--port", "0", "--unixsocket", s.Socket, "--dir", dir, "--save", "")
+	cmd := exec.Command(r.program(), "--port", "0", "--unixsocket", s.Socket, "--dir", dir, "--save", "")
 	if err := cmd.Start(); err != nil {
 		t.Fatal(err)
 	}
