@@ -15,6 +15,7 @@ type Figures struct {
 	LocksHeld, LockWaiters        int
 	Scripts, Libraries, Functions int
 	NextDeadline                  logical.Time
+	LastBackup                    logical.Unix
 }
 
 // Figures takes constant time.
@@ -22,7 +23,7 @@ func (m *Machine) Figures() Figures {
 	s := m.state
 	f := Figures{
 		Databases: s.Keys.Sizes(), KeyBytes: s.Keys.Bytes(), MaxMemory: s.MaxMemory(), NextDeadline: s.NextDeadline(),
-		LocksHeld: s.Locks.Held(), LockWaiters: s.Locks.Waiters(), Scripts: s.Scripts.Len(),
+		LocksHeld: s.Locks.Held(), LockWaiters: s.Locks.Waiters(), Scripts: s.Scripts.Len(), LastBackup: s.LastBackup,
 	}
 	f.Libraries, f.Functions = s.Libraries.Len()
 	return f

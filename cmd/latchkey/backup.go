@@ -2,29 +2,43 @@ package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
+	"os"
 	"strings"
 	"time"
 
 	"github.com/redis/go-redis/v9"
+	"golang.org/x/term"
 
 	"github.com/latchkey-kv/latchkey/internal/backup"
 )
 
+// standardStream in place of a file's name is standard input or output.
+const standardStream = "-"
+
 type backupCommand struct {
-	File string `arg:"" help:"The file to write. One that is there is replaced once the new one is complete."`
+	File string `arg:"" help:"The file to write, or - for standard output. A file that is there is replaced once the new one is complete."`
 }
 
 func (*backupCommand) Help() string {
 	return `The backup is the cluster at one moment, with every write acknowledged before the command began.
-It is read from a follower while writes go on. Locks, users and settings are not in it.`
+It is read from a follower while writes go on. It has the keys, scripts, functions, settings, feeds
+and users, with the hashes of their passwords. Locks are not in it.`
 }
 
 func (b *backupCommand) Run(ctx context.Context, g *globals) error {
-	path, err := replaceable(b.File)
-	if err != nil {
-		return err
+	save, report, name := saveToOutput, os.Stderr, "standard output"
+	if b.File != standardStream {
+		path, err := replaceable(b.File)
+		if err != nil {
+			return err
+		}
+		save = func(write func(io.Writer) error) error { return writeAtomically(newFile{path, private, write}) }
+		report, name = os.Stdout, printable(b.File)
+	} else if term.IsTerminal(int(os.Stdout.Fd())) {
+		return exitError{exitUsage, errors.New("standard output is a terminal: pipe the backup into a program, or name a file")}
 	}
 	nodes, err := g.failover(ctx)
 	if err != nil {
@@ -32,16 +46,38 @@ func (b *backupCommand) Run(ctx context.Context, g *globals) error {
 	}
 	var header backup.Header
 	err = nodes.retry(ctx, func(c *redis.Client) error {
-		return writeAtomically(newFile{path, private, func(w io.Writer) (err error) {
-			header, err = download(ctx, c, g.Timeout, w)
+		return save(func(w io.Writer) (err error) {
+			header, err = download(ctx, c, g.Timeout, w, dataAndSetup)
 			return err
-		}})
+		})
 	})
 	if err != nil {
 		return fmt.Errorf("no backup was made: %w", err)
 	}
-	_, err = fmt.Printf("Saved %s to %s, as of log index %d.\n", summarize(header), printable(b.File), header.Index)
+	if header.Setup != nil { // a cluster at level 1 has no record of its backups
+		if _, err := nodes.do(ctx, "RAFT.BACKEDUP", int64(header.Taken)); err != nil {
+			warn("the backup is sound, but the cluster's metrics will not show it: %v", err)
+		}
+	}
+	_, err = fmt.Fprintf(report, "Saved %s to %s, as of log index %d.\n", summarize(header), name, header.Index)
 	return err
+}
+
+// saveToOutput lets another node be tried only if nothing has been written.
+func saveToOutput(write func(io.Writer) error) error {
+	var output watchedOutput
+	err := write(&output)
+	if err != nil && output.isUsed {
+		return errors.New("what was written is incomplete: " + err.Error()) // not wrapped, or it would pass for an outage
+	}
+	return err
+}
+
+type watchedOutput struct{ isUsed bool }
+
+func (o *watchedOutput) Write(p []byte) (int, error) {
+	o.isUsed = true
+	return os.Stdout.Write(p)
 }
 
 func summarize(h backup.Header) string {
@@ -49,11 +85,16 @@ func summarize(h backup.Header) string {
 		counted(h.Keys, "key", "keys"), counted(h.Scripts, "script", "scripts"), counted(h.Libraries, "library", "libraries"))
 }
 
+// backupScope says whether a backup is to have the users, settings and feeds.
+type backupScope bool
+
+const dataAlone, dataAndSetup backupScope = false, true
+
 // download copies a node's backup to w, and checks it on the way.
-func download(ctx context.Context, c *redis.Client, timeout time.Duration, w io.Writer) (backup.Header, error) {
+func download(ctx context.Context, c *redis.Client, timeout time.Duration, w io.Writer, scope backupScope) (backup.Header, error) {
 	stream := &backupStream{ctx: ctx, conn: c.Conn(), timeout: timeout}
 	defer stream.conn.Close()
-	if _, err := stream.call("BEGIN"); err != nil {
+	if err := stream.begin(scope); err != nil {
 		return backup.Header{}, err
 	}
 	return checkBackup(io.TeeReader(stream, w), "Saving keys")
@@ -79,13 +120,24 @@ type backupStream struct {
 	piece   strings.Reader
 }
 
-func (s *backupStream) call(step string) (string, error) {
+func (s *backupStream) begin(scope backupScope) error {
+	if scope == dataAndSetup {
+		// A node that has not been upgraded yet lacks the option, which does nothing at level 1.
+		if _, err := s.call("BEGIN", "ALL"); !redis.HasErrorPrefix(err, "wrong number of arguments") {
+			return err
+		}
+	}
+	_, err := s.call("BEGIN")
+	return err
+}
+
+func (s *backupStream) call(step ...any) (string, error) {
 	ctx, cancel := context.WithTimeout(s.ctx, s.timeout)
 	defer cancel()
 	if ctx.Err() != nil {
 		return "", ctx.Err()
 	}
-	reply, err := s.conn.Do(ctx, "RAFT.BACKUP", step).Text()
+	reply, err := s.conn.Do(ctx, append([]any{"RAFT.BACKUP"}, step...)...).Text()
 	if err != nil { // wrapped, since a bare io.EOF would pass for the end of the backup
 		return "", fmt.Errorf("reading from the node: %w", err)
 	}

@@ -37,7 +37,7 @@ func (c *exportCommand) Validate() error {
 		return errors.New("--for is for a file: a live server says what it is")
 	case !c.isLive() && (c.Replace || c.Merge || c.TargetPasswordFile != "" || c.TargetTLSCA != ""):
 		return fmt.Errorf("%q would be a file, and the flags are for a live Redis: give it as redis://HOST:PORT", c.Target)
-	case c.Target == "-":
+	case c.Target == standardStream:
 		return errors.New("name the file to write: only a backup can go to standard output")
 	case c.For != "":
 		if _, err := rdb.ParseTarget(c.For); err != nil {

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 
+	"github.com/latchkey-kv/latchkey/internal/backup"
 	"github.com/latchkey-kv/latchkey/internal/limits"
 )
 
@@ -18,15 +19,20 @@ var errOutcomeUnknown = errors.New("the last step was sent, but its outcome is n
 // stage sends the chunks that produce emits, and has them swapped in if it
 // succeeds. After any error but errOutcomeUnknown, the cluster's data is as it was.
 func (f *failover) stage(ctx context.Context, mode string, produce func(emit func(chunk []byte) error) error) error {
+	return f.stageWithSetup(ctx, mode, func(emit func([]byte) error) (*backup.Setup, error) { return nil, produce(emit) })
+}
+
+// stageWithSetup is stage, and also swaps in the setup that produce returns, if any.
+func (f *failover) stageWithSetup(ctx context.Context, mode string, produce func(emit func(chunk []byte) error) (*backup.Setup, error)) error {
 	name, pieces := rand.Text(), 0
 	if _, err := f.do(ctx, "RAFT.RESTORE", "BEGIN", name, mode); err != nil {
 		return err
 	}
-	err := produce(func(chunk []byte) (err error) {
-		for ; err == nil && len(chunk) > 0; pieces++ {
-			piece := chunk[:min(len(chunk), pieceBytes)]
+	send := func(data []byte, isChunk bool) (err error) {
+		for ; err == nil && len(data) > 0; pieces++ {
+			piece := data[:min(len(data), pieceBytes)]
 			args := []any{"RAFT.RESTORE", "STAGE", name, pieces, piece}
-			if chunk = chunk[len(piece):]; len(chunk) > 0 {
+			if data = data[len(piece):]; len(data) > 0 || !isChunk {
 				args = append(args, "MORE")
 			}
 			if err = context.Cause(ctx); err == nil {
@@ -34,10 +40,15 @@ func (f *failover) stage(ctx context.Context, mode string, produce func(emit fun
 			}
 		}
 		return err
-	})
+	}
+	commit := "COMMIT"
+	setup, err := produce(func(chunk []byte) error { return send(chunk, true) })
+	if err == nil && setup != nil {
+		commit, err = "COMMITALL", send(setup.Encode(), false)
+	}
 	committing := err == nil
 	if committing {
-		_, err = f.do(ctx, "RAFT.RESTORE", "COMMIT", name, pieces)
+		_, err = f.do(ctx, "RAFT.RESTORE", commit, name, pieces)
 	}
 	// Ending it also stops a COMMIT that is still on its way. If this fails too,
 	// the cluster drops what was staged by itself.

@@ -48,16 +48,23 @@ func (s *Keyspace) AddFeed(f Feed, at *logical.Instant) error {
 	} else {
 		f.Stream, f.Prefix = strings.Clone(f.Stream), strings.Clone(f.Prefix)
 		next := append(slices.Clone(s.feeds), f)
-		if len(next) > limits.Feeds {
-			return errTooManyFeeds
-		}
-		if overlap := next.arrange(); overlap > limits.FeedsOfAKey {
-			return errFeedsOverlap
+		if err := next.arrangeWithinLimits(); err != nil {
+			return err
 		}
 		s.feeds = next
 	}
 	if view := s.View(f.DB, at); !view.getForWrite(f.Stream).Exists() {
 		view.Put(f.Stream, Stream.Value(Stream.New(&view)), "feed-create")
+	}
+	return nil
+}
+
+func (fs feeds) arrangeWithinLimits() error {
+	if len(fs) > limits.Feeds {
+		return errTooManyFeeds
+	}
+	if overlap := fs.arrange(); overlap > limits.FeedsOfAKey {
+		return errFeedsOverlap
 	}
 	return nil
 }

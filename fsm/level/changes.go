@@ -29,6 +29,8 @@ const (
 const (
 	// TaggedSnapshots writes snapshots in format 2, which names each section.
 	TaggedSnapshots Change = 2
+	// SetupInBackups writes a backup that is to have the users, settings and feeds in format 2.
+	SetupInBackups Change = 2
 	// LevelOnRecord writes the data directory in format 2, which holds the level.
 	LevelOnRecord Change = 2
 	// ReplicatedMaster has the Sentinels name a master that is in the log, and not the leader.

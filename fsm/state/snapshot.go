@@ -28,6 +28,8 @@ type Snapshot struct {
 	libraries *script.Libraries
 	restores  frozenRestores
 
+	lastBackup logical.Unix
+
 	subscribers *pubsub.Table
 	history     lock.History
 }
@@ -44,6 +46,8 @@ func (s *State) Snapshot() *Snapshot {
 		scripts:   s.Scripts.Clone(),
 		libraries: s.Libraries.Clone(),
 		restores:  s.Restores.freeze(),
+
+		lastBackup: s.LastBackup,
 
 		subscribers: s.Subscribers.Clone(),
 		history:     s.history,
@@ -106,6 +110,9 @@ var Sections = []Section{
 	{Name: "feeds", Since: 2,
 		Encode: func(s *Snapshot, e *wire.Encoder) { s.keys.EncodeFeeds(e) },
 		Decode: func(s *State, d *wire.Decoder) { s.Keys.DecodeFeeds(d) }},
+	{Name: "last backup", Since: 2,
+		Encode: func(s *Snapshot, e *wire.Encoder) { e.Int(int64(s.lastBackup)) },
+		Decode: func(s *State, d *wire.Decoder) { s.LastBackup = logical.Unix(d.Int()) }},
 }
 
 // DecodeLevel reads a snapshot's level, and takes it on. It stops at one that is too
@@ -122,8 +129,11 @@ func (s *State) DecodeLevel(d *wire.Decoder) {
 }
 
 // WriteBackup writes the keys, scripts and functions to w, under a header whose
-// counts it fills in. at is when the snapshot was taken.
-func (s *Snapshot) WriteBackup(w io.Writer, header backup.Header, at *logical.Instant) error {
+// counts it fills in. at is when the snapshot was taken. withSetup adds the users, settings and feeds.
+func (s *Snapshot) WriteBackup(w io.Writer, header backup.Header, at *logical.Instant, withSetup bool) error {
+	if withSetup && s.Level.Has(level.SetupInBackups) {
+		header.Setup = s.setup()
+	}
 	libraries := s.libraries.All()
 	header.Taken, header.Keys = at.Unix(at.Now), int64(s.keys.Len())
 	header.Scripts, header.Libraries = int64(s.scripts.Len()), int64(len(libraries))

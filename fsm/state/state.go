@@ -47,6 +47,8 @@ type State struct {
 	Seed datastructs.Seed
 	// Restores is the restores in progress, in the order in which they began.
 	Restores Restores
+	// LastBackup is when the latest backup that was saved was taken, or 0.
+	LastBackup logical.Unix
 
 	// Observer is not in snapshots.
 	Observer Observer

@@ -4,6 +4,7 @@
 // A file is the line "latchkey backup", and then frames of package wire:
 //
 //	version, cluster, index, Unix time, keys, scripts, libraries
+//	in version 2, a Setup
 //	any number of chunks
 //	an empty frame
 //	the SHA-256 of everything before this frame

@@ -16,6 +16,9 @@ import (
 
 const magic = "latchkey backup\n"
 
+// setupVersion is the version of a file that has a Setup.
+const setupVersion = 2
+
 // The ways in which a file is refused, besides wire.ErrTooNew.
 var (
 	ErrNotBackup = errors.New("it is not a Latchkey backup")
@@ -28,20 +31,15 @@ type Header struct {
 	Index                    uint64
 	Taken                    logical.Unix
 	Keys, Scripts, Libraries int64
+	// Setup is nil in a backup of the data alone.
+	Setup *Setup
 }
 
 // Write writes a file of what fill shows to the Chunker.
 func Write(w io.Writer, h Header, fill func(*Chunker)) error {
 	hash := sha256.New()
 	hashed := io.MultiWriter(w, hash)
-	e := wire.NewFrame(0)
-	e.Uint(Version)
-	e.Text(h.Cluster)
-	e.Uint(h.Index)
-	for _, n := range []int64{int64(h.Taken), h.Keys, h.Scripts, h.Libraries} {
-		e.Int(n)
-	}
-	if _, err := hashed.Write(append([]byte(magic), e.Frame()...)); err != nil {
+	if err := writeHeader(hashed, h); err != nil {
 		return err
 	}
 	chunker := NewChunker(func(chunk []byte) error { return writeFrame(hashed, chunk) })
@@ -53,6 +51,28 @@ func Write(w io.Writer, h Header, fill func(*Chunker)) error {
 		return err
 	}
 	return writeFrame(w, hash.Sum(nil))
+}
+
+func writeHeader(w io.Writer, h Header) error {
+	e := wire.NewFrame(0)
+	if h.Setup == nil {
+		e.Uint(Version)
+	} else {
+		e.Uint(setupVersion)
+	}
+	e.Text(h.Cluster)
+	e.Uint(h.Index)
+	for _, n := range []int64{int64(h.Taken), h.Keys, h.Scripts, h.Libraries} {
+		e.Int(n)
+	}
+	if _, err := w.Write(append([]byte(magic), e.Frame()...)); err != nil || h.Setup == nil {
+		return err
+	}
+	setup := h.Setup.Encode()
+	if len(setup) > limits.BackupChunkBytes {
+		return fmt.Errorf("the users' rules exceed a backup's limit of %d MiB", limits.BackupChunkBytes/limits.MiB)
+	}
+	return writeFrame(w, setup)
 }
 
 func writeFrame(w io.Writer, payload []byte) error {
@@ -103,9 +123,15 @@ func readHeader(r io.Reader) (Header, error) {
 		return Header{}, err
 	}
 	d := wire.NewDecoder(frame)
-	d.Version("the backup", Version)
+	version := d.Version("the backup", setupVersion)
 	h := Header{Cluster: d.Text(), Index: d.Uint(), Taken: logical.Unix(d.Int()), Keys: d.Int(), Scripts: d.Int(), Libraries: d.Int()}
-	return h, d.Close()
+	if err := d.Close(); err != nil || version < setupVersion {
+		return h, err
+	}
+	if frame, err = wire.ReadFrame(r, limits.BackupChunkBytes); err == nil {
+		h.Setup, err = DecodeSetup(frame)
+	}
+	return h, err
 }
 
 // faultFinder tells a failure to read from a fault in what was read.

@@ -15,8 +15,10 @@ import (
 )
 
 // golden has every kind of record. Users keep files like it, so it never changes.
-func golden(t *testing.T) []byte {
-	file, err := os.ReadFile("testdata/v1.backup")
+func golden(t *testing.T) []byte { return goldenOf(t, "v1") }
+
+func goldenOf(t testing.TB, version string) []byte {
+	file, err := os.ReadFile("testdata/" + version + ".backup")
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -40,8 +42,14 @@ func (r rejoined) Key(key backup.Key) {
 	}
 }
 
-func TestGoldenFileIsWrittenAgainByteForByte(t *testing.T) {
-	header, chunks, err := read(bytes.NewReader(golden(t)))
+func TestGoldenFilesAreWrittenAgainByteForByte(t *testing.T) {
+	for _, version := range []string{"v1", "v2"} {
+		t.Run(version, func(t *testing.T) { checkWrittenAgain(t, goldenOf(t, version)) })
+	}
+}
+
+func checkWrittenAgain(t *testing.T, file []byte) {
+	header, chunks, err := read(bytes.NewReader(file))
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -53,7 +61,7 @@ func TestGoldenFileIsWrittenAgainByteForByte(t *testing.T) {
 			}
 		}
 	})
-	if err != nil || !bytes.Equal(again.Bytes(), golden(t)) {
+	if err != nil || !bytes.Equal(again.Bytes(), file) {
 		t.Errorf("the format has changed, and needs a new version (%v)", err)
 	}
 }

@@ -7,6 +7,7 @@ import (
 
 	"github.com/latchkey-kv/latchkey/fsm/command"
 	"github.com/latchkey-kv/latchkey/internal/limits"
+	"github.com/latchkey-kv/latchkey/resp"
 	"github.com/latchkey-kv/latchkey/server/local"
 )
 
@@ -21,8 +22,8 @@ func backupRows() []row {
 	return local.Family("raft", 0, []row{
 		{Spec: command.Spec{Name: "raft.backup", Arity: -2, Summary: "Reads a backup, as latchkey backup does."}},
 		{Spec: command.HelpRow("raft.backup")},
-		{Spec: command.Spec{Name: "raft.backup|begin", Arity: 2, Flags: local.Admin,
-			Summary: "Begins a backup on this connection, of every write acknowledged so far."}, Handle: beginBackup, Traits: local.Operation | local.NotInTransaction},
+		{Spec: command.Spec{Name: "raft.backup|begin", Arity: -2, Flags: local.Admin, Syntax: "[ALL]",
+			Summary: "Begins a backup on this connection, of every write acknowledged so far. ALL adds the users, settings and feeds."}, Handle: beginBackup, Traits: local.Operation | local.NotInTransaction},
 		{Spec: command.Spec{Name: "raft.backup|next", Arity: 2, Flags: local.Admin,
 			Summary: "Returns the next piece of the backup's file, which is empty at its end."}, Handle: continueBackup, Traits: local.Operation | local.NotInTransaction},
 	})
@@ -34,12 +35,16 @@ type backup struct {
 	idle *time.Timer
 }
 
-func beginBackup(c *Session, _ []string) command.Error {
+func beginBackup(c *Session, args []string) command.Error {
+	withSetup := len(args) == 3 && resp.Keyword(args[2]) == "ALL"
+	if len(args) > 2 && !withSetup {
+		return command.ErrSyntax
+	}
 	c.EndBackup()
 	if err := c.catchUp(); err != nil {
 		return local.ErrorOf(err)
 	}
-	file := c.node.Backup()
+	file := c.node.Backup(withSetup)
 	c.backup = &backup{file, time.AfterFunc(backupIdleTimeout, func() { _ = file.Close() })}
 	return c.reply.Done()
 }
@@ -57,6 +62,9 @@ func continueBackup(c *Session, _ []string) command.Error {
 	case errors.Is(err, io.ErrClosedPipe):
 		c.EndBackup()
 		return command.Errorf("ERR the backup was dropped, as it was not read for %v", backupIdleTimeout)
+	case err != nil && !errors.Is(err, io.ErrUnexpectedEOF):
+		c.EndBackup()
+		return command.Errorf("ERR %v", err)
 	}
 	c.reply.Bulk(string(piece[:size]))
 	return ""

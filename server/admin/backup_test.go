@@ -15,7 +15,7 @@ import (
 // endless is a node whose backups never end.
 type endless struct{ Node }
 
-func (endless) Backup() io.ReadCloser {
+func (endless) Backup(bool) io.ReadCloser {
 	r, w := io.Pipe()
 	go func() { _, _ = io.Copy(w, rand.Reader) }()
 	return r

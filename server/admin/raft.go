@@ -26,7 +26,7 @@ type Node interface {
 	Snapshot() error
 	Digest() (fsm.Index, string)
 	DigestAt(name string) (fsm.Index, string, error)
-	Backup() io.ReadCloser
+	Backup(withSetup bool) io.ReadCloser
 }
 
 // Session is one connection's use of these commands.

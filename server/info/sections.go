@@ -97,6 +97,7 @@ func (s *Sources) persistenceSection(r *report) {
 	}
 	r.number("aof_enabled", 1)
 	r.number("snapshot_failures", s.Node.SnapshotFailures())
+	r.number("last_backup_time", int64(s.Node.Figures().LastBackup/1000))
 	if space, err := s.Node.DiskSpace(); err == nil {
 		r.size("disk_free_bytes", space.FreeBytes)
 		r.size("disk_total_bytes", space.TotalBytes)

@@ -72,32 +72,15 @@ func vetRule(t *command.Table, name string, allow bool) error {
 
 func aclSetUser(c *command.Call) {
 	users, err := c.State.Users.Set(c.Args[2], c.Args[3:])
-	adoptUsers(c, users, err)
+	c.AdoptUsers(users, err)
 	c.Reply.OK()
 }
 
 func aclDelUser(c *command.Call) {
 	before := len(c.State.Users.All())
 	users, err := c.State.Users.Without(c.Args[2:])
-	adoptUsers(c, users, err)
+	c.AdoptUsers(users, err)
 	c.Reply.Count(before - len(users.All()))
-}
-
-// adoptUsers makes a set of users current, unless none of them could change the users again.
-// The users are on disk, so a restart would not mend that. The default user counts as able to
-// log in, since a node can always be given a password file.
-func adoptUsers(c *command.Call, users *acl.Users, err error) {
-	if err != nil {
-		c.Failf("ERR %v", err)
-	}
-	setUser := c.Table.Named("acl|setuser").Request([]string{"acl", "setuser"})
-	if !slices.ContainsFunc(users.All(), func(u *acl.User) bool {
-		return u.Enabled && (u.ID == acl.Default || u.NoPassword || len(u.Passwords) > 0) && u.Judge(&setUser) == nil
-	}) {
-		c.Fail("ERR that would leave no user who can log in and run ACL SETUSER: create one first")
-	}
-	c.State.Users = users
-	c.State.Observer.UsersChanged(users)
 }
 
 func aclGetUser(c *command.Call) {

@@ -34,8 +34,12 @@ func Rows() []command.Spec {
 			Summary: "Adds a chunk of a backup, or with MORE a piece of one that goes on. Positions count from 0."},
 		{Name: "raft.restore|commit", Arity: 4, Flags: flags, Run: commitRestore, Syntax: "name pieces",
 			Summary: "Swaps in all that was staged, and raises the fencing tokens."},
+		{Name: "raft.restore|commitall", Since: 2, Arity: 4, Flags: flags | command.ChangesUsers, Run: commitAll, Syntax: "name pieces",
+			Summary: "Is COMMIT, and also replaces the users, settings and feeds with the backup's, which are staged last, with MORE."},
 		{Name: "raft.restore|end", Arity: 3, Flags: flags, Run: endRestore, Syntax: "name",
 			Summary: "Forgets a restore, and tells whether it was committed."},
+		{Name: "raft.backedup", Since: 2, Arity: 2, Flags: flags | command.NoData, Run: noteBackup, Syntax: "milliseconds",
+			Summary: "Notes that a backup of that Unix time has been saved, for INFO and the metrics."},
 		{Name: "raft.mark", Arity: 2, Flags: flags | command.NoData, Run: mark, Syntax: "name",
 			Summary: "Has every node keep its state at this entry for a minute, for RAFT.DIGEST with the same name."},
 	}))

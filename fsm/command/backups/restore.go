@@ -75,6 +75,11 @@ func swapIn(c *command.Call, s *state.Restore) {
 		return
 	}
 	c.State.Keys.Replace(s.Keys)
+	swapInTheRest(c, s)
+}
+
+// swapInTheRest follows the replacing of the keys.
+func swapInTheRest(c *command.Call, s *state.Restore) {
 	c.State.Scripts, c.State.Libraries = s.Scripts, s.Libraries
 	// The backup's own last token counts too, in case this cluster's clock is behind.
 	const tokensPerMilli = 1000
