@@ -48,6 +48,8 @@ func (in inbound) Receive(from *peer.Channel, message peer.Message) {
 		n.reader.Answer(m)
 	case peer.CommitNotice:
 		raft.TakeNotice(from.Node, m)
+	case peer.Uses:
+		n.usage.Merge(m, n.replica.Now())
 	case peer.Suspicion:
 		raft.TakeSuspicion(from.Identity, m)
 	}

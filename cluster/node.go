@@ -18,6 +18,7 @@ import (
 	"github.com/latchkey-kv/latchkey/cluster/reader"
 	"github.com/latchkey-kv/latchkey/cluster/replica"
 	"github.com/latchkey-kv/latchkey/cluster/storage"
+	"github.com/latchkey-kv/latchkey/cluster/usage"
 	"github.com/latchkey-kv/latchkey/fsm"
 	"github.com/latchkey-kv/latchkey/internal/sys/reclaim"
 	"github.com/latchkey-kv/latchkey/internal/sys/sched"
@@ -37,6 +38,7 @@ type Node struct {
 	proposer  *proposer.Proposer
 	reader    *reader.Reader
 	master    *master.Tracker
+	usage     *usage.Table
 	replica   *replica.Replica
 	lookout   *replica.Lookout
 
@@ -82,6 +84,8 @@ func Open(config Config) (*Node, error) {
 	n.running.Go(func() { n.reclaimer.Run(n.ctx) })
 	n.running.Go(func() { n.proposer.Run(n.ctx) })
 	n.running.Go(func() { n.lookout.Run(n.ctx) })
+	n.running.Go(func() { n.usage.Share(n.ctx) })
+	n.running.Go(func() { n.usage.Prune(n.ctx) })
 	n.running.Go(n.watch)
 	n.running.Go(func() {
 		if err := n.run(); err != nil {
@@ -116,10 +120,11 @@ func (n *Node) wire(c Config) {
 		Incarnation: n.proposer.Incarnation, Members: n.members, Route: n.route, IsCutOff: n.contact.IsCutOff,
 		Changed: c.Observer.MasterChanged, Dial: c.Dial, DialClientPort: c.DialClientPort,
 	})
+	n.usage = usage.New(usage.Config{Random: c.Random, Broadcast: n.broadcastUses, Scan: n.scan})
 	n.replica = replica.New(replica.Config{
 		Observer: c.Observer, Proposer: n.proposer, Reclaimer: n.reclaimer, Clock: n.clock, Random: c.Random, Logger: c.Logger,
 		RecordLevel: n.self.RecordLevel, NoteMaster: n.master.Note, Advanced: n.reader.Applied, ExpectDeadline: n.expectDeadline,
-		AwaitFence: n.awaitFence, MeterLock: c.Meter.LockChanged,
+		AwaitFence: n.awaitFence, MeterLock: c.Meter.LockChanged, Usage: n.usage, NeedEviction: n.needEviction,
 	})
 	n.lookout = &replica.Lookout{
 		Replica: n.replica, Committed: n.committed, Wake: lookAhead, IsNeeded: func() bool { return n.proposer.IsRenewing() || n.reader.HasLogins() },
@@ -158,6 +163,7 @@ func (n *Node) lead(log *raftx.Leader) {
 		Abilities: leader.Abilities{Level: c.Release.Level, Memory: c.Memory, FounderMemory: n.self.FounderMemory},
 		Replica:   n.replica, Members: n.members, Reader: n.reader, Master: n.master, Clock: n.clock,
 		WallClock: c.WallClock, Random: c.Random, Logger: c.Logger, HasCaughtUp: n.hasCaughtUp, Foresee: n.lookout.Foresee, TakeReading: n.takeReading,
+		Worth: n.usage.Worth,
 	})
 	n.leadership.Store(l)
 	defer n.leadership.Store(nil)

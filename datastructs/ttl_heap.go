@@ -100,6 +100,34 @@ func (h *TTLHeap) First() (key string, deadline logical.Time) {
 	return h.slot(0).timer.key, h.slot(0).deadline
 }
 
+// FirstExcept is First for the keys that are not to be skipped. It takes time in proportion to those that are.
+func (h *TTLHeap) FirstExcept(skip func(key string) bool) (key string, deadline logical.Time) {
+	if first := h.firstBelow(0, skip); first != nil {
+		return first.timer.key, first.deadline
+	}
+	return "", logical.Never
+}
+
+func (h *TTLHeap) firstBelow(i int, skip func(key string) bool) (first *heapSlot) {
+	if i >= h.size {
+		return nil
+	}
+	if s := h.slot(i); !skip(s.timer.key) {
+		return s
+	}
+	for child := range heapFanout {
+		if s := h.firstBelow(heapFanout*i+1+child, skip); s != nil && (first == nil || s.before(*first)) {
+			first = s
+		}
+	}
+	return first
+}
+
+// At returns the key at a place from 0 to Len()-1. The places depend on how the heap came to be, so replicas differ in them.
+func (h *TTLHeap) At(place int) (key string, deadline logical.Time) {
+	return h.slot(place).timer.key, h.slot(place).deadline
+}
+
 // CountDue counts the deadlines that are over, in time proportional to the
 // result. If passed is true of a deadline it must be true of all earlier ones.
 func (h *TTLHeap) CountDue(passed func(logical.Time) bool) int {

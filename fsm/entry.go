@@ -31,6 +31,7 @@ import (
 //	renewals  as a batch
 //	fence     index, ordinal, count, and for each grant: name, owner
 //	addressed as a batch, and then for each command: address
+//	eviction  count, and for each key: database, name
 type kind int
 
 const (
@@ -48,6 +49,7 @@ const (
 	kindRenewals
 	kindFence
 	kindAddressed
+	kindEviction
 )
 
 func (Tick) kind() kind         { return kindTick }
@@ -60,6 +62,7 @@ func (Recovered) kind() kind    { return kindRecovered }
 func (MemoryLimits) kind() kind { return kindMemoryLimits }
 func (Appointment) kind() kind  { return kindAppointment }
 func (Retirement) kind() kind   { return kindRetirement }
+func (Eviction) kind() kind     { return kindEviction }
 func (Fence) kind() kind        { return kindFence }
 
 func (b *Batch) kind() kind {
@@ -75,7 +78,7 @@ func (b *Batch) kind() kind {
 // lastKinds has the last kind of entry that each level knows. An entry's version is
 // the level that brought its kind, and a kind's encoding never changes. So an entry
 // needs no newer release than it must, and new content needs a new kind.
-var lastKinds = [level.Latest + 1]kind{1: kindRecovered, 2: kindAddressed}
+var lastKinds = [level.Latest + 1]kind{1: kindRecovered, 2: kindEviction}
 
 // Index is a position in the log.
 type Index uint64
@@ -245,6 +248,8 @@ func DecodeEntry(data []byte) (Entry, error) {
 		entry.Body = decodeBatch(d, true)
 	case kindAddressed:
 		entry.Body = decodeAddressed(d)
+	case kindEviction:
+		entry.Body = decodeEviction(d)
 	case kindFence:
 		entry.Body = decodeFence(d)
 	default:

@@ -75,7 +75,7 @@ func (r *feedReader) follow() {
 			r.copied = r.all()
 		case !slices.Contains(keyspace.KeyEvents, event):
 			r.t.Fatalf("EVENTS cannot name %q", event)
-		case slices.Contains([]keyspace.Event{"del", "expired", "rename_from", "move_from"}, event):
+		case event.EndsKey():
 			delete(r.copied, key)
 		case hasValue:
 			r.copied[key] = "string " + value

@@ -2,6 +2,7 @@ package fsm
 
 import (
 	"github.com/latchkey-kv/latchkey/fsm/keyspace"
+	"github.com/latchkey-kv/latchkey/fsm/state"
 	"github.com/latchkey-kv/latchkey/internal/limits"
 	"github.com/latchkey-kv/latchkey/internal/logical"
 )
@@ -12,6 +13,8 @@ type Figures struct {
 	Databases [limits.Databases]keyspace.Size
 	// KeyBytes is the keys' size as maxmemory counts it, and MaxMemory is that limit or 0.
 	KeyBytes, MaxMemory           int64
+	Eviction                      state.Eviction
+	NeedsEviction                 bool
 	LocksHeld, LockWaiters        int
 	Scripts, Libraries, Functions int
 	NextDeadline                  logical.Time
@@ -24,6 +27,7 @@ func (m *Machine) Figures() Figures {
 	f := Figures{
 		Databases: s.Keys.Sizes(), KeyBytes: s.Keys.Bytes(), MaxMemory: s.MaxMemory(), NextDeadline: s.NextDeadline(),
 		LocksHeld: s.Locks.Held(), LockWaiters: s.Locks.Waiters(), Scripts: s.Scripts.Len(), LastBackup: s.LastBackup,
+		Eviction: s.Settings.Eviction, NeedsEviction: s.NeedsEviction(),
 	}
 	f.Libraries, f.Functions = s.Libraries.Len()
 	return f

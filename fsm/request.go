@@ -44,6 +44,8 @@ type Hooks struct {
 	Registrar interface{ Register(step *Step) }
 	// Tracker notes the keys that a client may cache, before they can change.
 	Tracker Tracker
+	// Toucher notes the keys that the client reads.
+	Toucher command.Toucher
 	// Budget may replace the reply that begins at an offset with an error, so that
 	// the replies of one request cannot exhaust the node.
 	Budget interface{ Bound(replyStart int) }

@@ -136,6 +136,7 @@ func (r *runner) prepare(request *Request, spec *command.Spec, c *Command, posit
 		Ticket:  ticket.ID{Incarnation: r.incarnation, Serial: c.Ticket},
 
 		AfterPart: request.onPart,
+		Toucher:   request.Toucher,
 	}
 	r.call.Seed(r.seed, position)
 }

@@ -9,6 +9,7 @@ import (
 	"github.com/latchkey-kv/latchkey/fsm/command/connection"
 	"github.com/latchkey-kv/latchkey/fsm/fsmtest"
 	"github.com/latchkey-kv/latchkey/fsm/fsmtest/generate"
+	"github.com/latchkey-kv/latchkey/fsm/keyspace"
 	"github.com/latchkey-kv/latchkey/fsm/level"
 	"github.com/latchkey-kv/latchkey/internal/logical"
 	"github.com/latchkey-kv/latchkey/internal/ticket"
@@ -72,6 +73,10 @@ func (w *workload) opening() []proposal {
 			fixture = append(fixture, fsm.Command{Args: strings.Fields(args)})
 		}
 	}
+	if w.random.IntN(3) == 0 {
+		policy := []string{"allkeys-lru", "allkeys-lfu", "volatile-ttl"}[w.random.IntN(3)]
+		fixture = append(fixture, fsm.Command{Args: []string{"CONFIG", "SET", "maxmemory-policy", policy, "maxmemory", fmt.Sprint(1 + w.random.IntN(40_000))}})
+	}
 	return []proposal{
 		w.propose(fsm.Clock{Offset: logical.Offset(fsmtest.Epoch - 1), Verified: true}),
 		w.propose(fsm.Hello{Node: "n1", Release: latest}),
@@ -95,12 +100,22 @@ func (w *workload) next(members []fsm.Member) proposal {
 		return w.propose(fsm.Upgrade{Level: level.Latest})
 	case 4:
 		return w.propose(fsm.Clock{Offset: logical.Offset(fsmtest.Epoch) + logical.Offset(w.random.IntN(4000)-2000)})
+	case 5, 6:
+		return w.propose(w.victims())
 	}
 	commands := make([]fsm.Command, 1+w.random.IntN(20))
 	for i := range commands {
 		commands[i] = w.command()
 	}
 	return w.batch(member.Incarnation, commands)
+}
+
+func (w *workload) victims() (victims fsm.Eviction) {
+	args, _ := w.generator.WellFormed(w.random, table.Named("exists"))
+	for _, key := range args[1:] {
+		victims = append(victims, keyspace.Name{Key: key})
+	}
+	return victims
 }
 
 // reads returns steps that need no entry, at a time that no entry has reached.

@@ -17,8 +17,11 @@ func (s *Server) Observer() cluster.Observer { return observer{s} }
 type observer struct{ s *Server }
 
 func (o observer) KeyChanged(db int, key string, event keyspace.Event) {
-	if event == keyspace.Expired {
+	switch event {
+	case keyspace.Expired:
 		o.s.stats.ExpiredKeys.Add(1)
+	case keyspace.Evicted:
+		o.s.stats.EvictedKeys.Add(1)
 	}
 	o.s.waits.KeyChanged(db, key)
 	o.s.tracker.Changed(key)

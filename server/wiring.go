@@ -21,6 +21,7 @@ func (c *conn) HasUser(name string) bool     { return c.server.users.Current().N
 func (c *conn) Caller() acl.ID               { return c.login.Caller() }
 func (c *conn) SettleLogin(users *acl.Users) { c.login.Settle(users) }
 func (c *conn) Tracker() fsm.Tracker         { return c.tracking.Hook() }
+func (c *conn) Touches() bool                { return c.client.Touches() }
 
 func (c *conn) WaitForCluster(wait func(time.Duration) error) error {
 	return c.pipeline.WaitForCluster(wait)

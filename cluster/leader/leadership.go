@@ -5,6 +5,7 @@
 //	appender    stamps proposals, and appends them in that order
 //	readIndex   confirms reads with a majority
 //	timekeeper  keeps the cluster's clock, and logs the deadlines that pass
+//	evictor     logs which keys to evict
 //	membership  changes the members, and logs what they are able to do
 //	transfer    hands over to a follower
 //
@@ -25,6 +26,7 @@ import (
 	"github.com/latchkey-kv/latchkey/cluster/members"
 	"github.com/latchkey-kv/latchkey/cluster/peer"
 	"github.com/latchkey-kv/latchkey/fsm"
+	"github.com/latchkey-kv/latchkey/fsm/keyspace"
 	"github.com/latchkey-kv/latchkey/fsm/level"
 	"github.com/latchkey-kv/latchkey/internal/limits"
 	"github.com/latchkey-kv/latchkey/internal/logical"
@@ -97,6 +99,8 @@ type Config struct {
 	Foresee func(fsm.Index) (fsm.Progress, error)
 	// TakeReading gives this node a reading, as a probe gives one to the others.
 	TakeReading func(leader string, term fsm.Term, now logical.Time)
+	// Worth is lowest for the key that has been used least.
+	Worth func(keyspace.Name, logical.Time) int64
 }
 
 // Abilities is what a node can follow and hold.
@@ -121,6 +125,7 @@ type Leadership struct {
 	appender   *appender
 	readIndex  *readIndex
 	timekeeper *timekeeper
+	evictor    *evictor
 	membership *membership
 	transfer   *transfer
 }
@@ -135,6 +140,7 @@ func New(log Log, config Config) *Leadership {
 	l.timekeeper = &timekeeper{
 		replica: config.Replica, progress: l.progress, commit: l.appender.commit, now: now, wallClock: config.WallClock, wake: sched.NewSignal(),
 	}
+	l.evictor = &evictor{replica: config.Replica, commit: l.appender.commit, worth: config.Worth, random: config.Random, wake: sched.NewSignal()}
 	l.transfer = &transfer{log: log, progress: l.progress, applied: config.Replica.Applied}
 	l.membership = &membership{
 		log: log, own: config.Abilities, replica: config.Replica, members: config.Members, progress: l.progress,
@@ -168,6 +174,7 @@ func (l *Leadership) Run() {
 	for _, job := range []func(){l.timekeeper.correctOffset, l.membership.dropSilent, l.membership.tend, func() { l.succeed(succession) }} {
 		jobs.Go(func() { sched.Every(ctx, peer.ProbeInterval, job) })
 	}
+	jobs.Go(func() { l.evictor.run(ctx) })
 	l.timekeeper.runTicks(ctx)
 }
 
@@ -271,6 +278,9 @@ func (l *Leadership) Acknowledged(from identity.Identity, ack peer.Ack) {
 
 // ExpectDeadline is told the state machine's next deadline.
 func (l *Leadership) ExpectDeadline(deadline logical.Time) { l.timekeeper.expect(deadline) }
+
+// NeedEviction is told that the keys have outgrown maxmemory.
+func (l *Leadership) NeedEviction() { l.evictor.wake.Raise() }
 
 // Change implements peer.Leader.
 func (l *Leadership) Change(request peer.ChangeRequest) (fsm.Index, error) {

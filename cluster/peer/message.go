@@ -23,6 +23,7 @@ const (
 	kindCommitNotice
 	kindAckWithApplied // since version 2
 	kindSuspicion      // since version 2
+	kindUses           // since version 2
 	kindCount
 )
 
@@ -176,6 +177,8 @@ func decodeMessage(payload []byte) (m Message, _ error) {
 		m = ReadIndex{ID: d.Uint(), Term: fsm.Term(d.Uint()), Index: fsm.Index(d.Uint()), Time: logical.Time(d.Int())}
 	case kindCommitNotice:
 		m = CommitNotice{Term: fsm.Term(d.Uint()), Index: fsm.Index(d.Uint())}
+	case kindUses:
+		m = decodeUses(d)
 	case kindSuspicion:
 		m = Suspicion{Term: fsm.Term(d.Uint()), LastTerm: fsm.Term(d.Uint()), LastIndex: fsm.Index(d.Uint()), IsBusy: d.Bool()}
 	}

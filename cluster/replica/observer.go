@@ -1,7 +1,6 @@
 package replica
 
 import (
-	"strconv"
 	"time"
 
 	"github.com/hashicorp/go-hclog"
@@ -11,6 +10,7 @@ import (
 	"github.com/latchkey-kv/latchkey/fsm/command"
 	"github.com/latchkey-kv/latchkey/fsm/keyspace"
 	"github.com/latchkey-kv/latchkey/fsm/lock"
+	"github.com/latchkey-kv/latchkey/fsm/state"
 	"github.com/latchkey-kv/latchkey/internal/ticket"
 )
 
@@ -52,6 +52,20 @@ func (r *Replica) events() events {
 	return events{r.config.Observer, &r.config, &r.marks, &r.entry, r.showGrants}
 }
 
+func (e events) KeyChanged(db int, key string, event keyspace.Event) {
+	if !e.entry.isReplayed {
+		e.config.Usage.Changed(keyspace.Name{DB: db, Key: key}, event, e.entry.time)
+	}
+	e.Observer.KeyChanged(db, key, event)
+}
+
+func (e events) DatabaseReplaced(db int) {
+	e.config.Usage.Reset(db, e.entry.time)
+	e.Observer.DatabaseReplaced(db)
+}
+
+func (e events) Usage() state.Usage { return e.config.Usage }
+
 func (e events) Discarded(values int, bytes int64) { e.config.Reclaimer.Discarded(values, bytes) }
 
 func (e events) Marked(name string) { e.marks.wanted = append(e.marks.wanted, name) }
@@ -83,7 +97,7 @@ func (e events) AwaitFence(grants []lock.GrantID) {
 // RanHeavy times the command along with the light ones before it. What a node replays is history.
 func (e events) RanHeavy(from *fsm.Member, spec *command.Spec, args []string) {
 	now := time.Now()
-	if e.config.Proposer.Incarnation() != 0 {
+	if !e.entry.isReplayed {
 		e.RanElsewhere(from.Hello, spec, args, now.Sub(e.entry.since))
 	}
 	e.entry.since = now
@@ -91,19 +105,19 @@ func (e events) RanHeavy(from *fsm.Member, spec *command.Spec, args []string) {
 
 // LockChanged leaves out what a node replays.
 func (e events) LockChanged(event lock.Event) {
-	if e.config.Proposer.Incarnation() == 0 {
+	if e.entry.isReplayed {
 		return
 	}
 	e.config.MeterLock(event)
 	if grant := event.Grant; event.Kind == lock.Broken {
-		e.config.Logger.Warn("a lock was broken", "lock", strconv.Quote(grant.Name), "token", grant.Token, "owner", strconv.Quote(grant.Owner),
-			"user", strconv.Quote(event.Origin.User), "address", event.Origin.Address)
+		e.config.Logger.Warn("a lock was broken", "lock", hclog.Quote(grant.Name), "token", grant.Token, "owner", hclog.Quote(grant.Owner),
+			"user", hclog.Quote(event.Origin.User), "address", event.Origin.Address)
 	}
 }
 
 func (e events) ScriptLogged(level int, message string) {
 	levels := [...]hclog.Level{hclog.Trace, hclog.Debug, hclog.Info, hclog.Warn}
-	e.config.Logger.Log(levels[level], "a script says", "message", strconv.Quote(message))
+	e.config.Logger.Log(levels[level], "a script says", "message", hclog.Quote(message))
 }
 
 func (e events) Panicked(command, trace string) {

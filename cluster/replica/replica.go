@@ -14,6 +14,7 @@ import (
 
 	"github.com/latchkey-kv/latchkey/cluster/clock"
 	"github.com/latchkey-kv/latchkey/cluster/peer"
+	"github.com/latchkey-kv/latchkey/cluster/usage"
 	"github.com/latchkey-kv/latchkey/fsm"
 	"github.com/latchkey-kv/latchkey/fsm/level"
 	"github.com/latchkey-kv/latchkey/fsm/lock"
@@ -44,6 +45,7 @@ type Config struct {
 	Observer  Observer
 	Proposer  Proposer
 	Reclaimer Reclaimer
+	Usage     *usage.Table
 	Clock     *clock.Clock
 	Random    func() uint64
 	Logger    hclog.Logger
@@ -56,6 +58,8 @@ type Config struct {
 	Advanced func(fsm.Index)
 	// ExpectDeadline is told the state machine's next deadline after each entry.
 	ExpectDeadline func(logical.Time)
+	// NeedEviction is called after each entry that leaves keys to evict.
+	NeedEviction func()
 	// AwaitFence returns once a fence is committed.
 	AwaitFence func(fsm.Fence)
 	// MeterLock is told of each grant that begins or ends.
@@ -82,8 +86,11 @@ type Replica struct {
 }
 
 type applying struct {
-	index  fsm.Index
-	fences int
+	index fsm.Index
+	time  logical.Time
+	// isReplayed means that the node has yet to catch up for the first time.
+	isReplayed bool
+	fences     int
 	// since is when it began, or when its last heavy command ended.
 	since time.Time
 }
@@ -145,9 +152,12 @@ func (r *Replica) Apply(index fsm.Index, term fsm.Term, data []byte) error {
 		own = r.config.Proposer.Claim(batch.ID)
 	}
 	r.write(func() {
-		r.entry = applying{index: index, since: time.Now()}
+		r.entry = applying{index: index, time: entry.Stamp.Time, isReplayed: r.config.Proposer.Incarnation() == 0, since: time.Now()}
 		r.machine.Apply(index, term, entry, own)
 		r.marks.entryApplied(r.machine)
+		if r.entry.isReplayed {
+			r.config.Usage.ResetAll(entry.Stamp.Time)
+		}
 		r.config.Observer.Applied(r.machine)
 	})
 	r.recordLevel(r.machine.Level())
@@ -160,6 +170,9 @@ func (r *Replica) Apply(index fsm.Index, term fsm.Term, data []byte) error {
 	figures := &r.outlook.Load().Figures
 	r.config.Reclaimer.Resized(figures.KeyBytes)
 	r.config.ExpectDeadline(figures.NextDeadline)
+	if figures.NeedsEviction {
+		r.config.NeedEviction()
+	}
 	return nil
 }
 
@@ -180,7 +193,9 @@ func (r *Replica) write(change func()) {
 		return r.config.Reclaimer.Hold()
 	})
 	change()
-	r.outlook.Store(r.machine.Outlook())
+	outlook := r.machine.Outlook()
+	r.outlook.Store(outlook)
+	r.config.Usage.Follow(&outlook.Figures, outlook.Progress.Time)
 	r.access.endWrite(r.machine.Reader())
 }
 
@@ -231,6 +246,7 @@ func (r *Replica) Load(snapshot io.Reader) (install func(), _ error) {
 				r.config.Reclaimer.Discarded(0, old.State().Keys.Bytes())
 			}
 			r.machine = machine
+			r.config.Usage.ResetAll(machine.Progress().Time)
 			r.config.Observer.EntriesSkipped()
 			r.config.Observer.Applied(machine)
 		})

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"testing"
 
+	"github.com/latchkey-kv/latchkey/cluster/usage"
 	"github.com/latchkey-kv/latchkey/fsm"
 	"github.com/latchkey-kv/latchkey/fsm/level"
 	"github.com/latchkey-kv/latchkey/fsm/lock"
@@ -46,6 +47,7 @@ func newReplica() (*Replica, *node) {
 		Observer: n, Proposer: proposer{node: n}, Reclaimer: n, Random: rand.Uint64, NoteMaster: func(fsm.Master) {},
 		RecordLevel:    func(reached level.Level) { n.note("level ", reached) },
 		ExpectDeadline: func(logical.Time) {},
+		Usage:          usage.New(usage.Config{}),
 		MeterLock:      func(lock.Event) {},
 		Advanced:       func(index fsm.Index) { n.note("reads at ", index) },
 	}), n

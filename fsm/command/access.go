@@ -1,24 +1,44 @@
 package command
 
-import "github.com/latchkey-kv/latchkey/fsm/keyspace"
+import (
+	"github.com/latchkey-kv/latchkey/fsm/keyspace"
+	"github.com/latchkey-kv/latchkey/internal/logical"
+)
 
 // Lookups counts the keys that a read has found, and those that it has not.
 type Lookups struct{ Hits, Misses int32 }
+
+// Toucher learns which keys are in use. It follows the rules of an Observer.
+type Toucher interface {
+	KeyRead(key keyspace.Name, now logical.Time)
+}
 
 // Find returns the value at key, of any kind. A handler may ask for one key
 // several times in a row, and that counts once.
 func (c *Call) Find(key string) keyspace.Value {
 	value := c.Keys.Get(key)
 	switch {
-	case c.Spec.Has(Write), c.Lookups != Lookups{} && key == c.lastSought:
+	case c.Spec.Has(Write):
+		if value.Exists() && len(c.Args) > 1 && key != c.Args[1] { // the change to its first key counts as the use of that
+			c.touch(key)
+		}
+		return value
+	case c.Lookups != Lookups{} && key == c.lastSought:
 		return value
 	case value.Exists():
 		c.Lookups.Hits++
+		c.touch(key)
 	default:
 		c.Lookups.Misses++
 	}
 	c.lastSought = key
 	return value
+}
+
+func (c *Call) touch(key string) {
+	if c.Toucher != nil && !c.Spec.Has(NoTouch) {
+		c.Toucher.KeyRead(keyspace.Name{DB: c.Keys.DB, Key: key}, c.At.Now)
+	}
 }
 
 // Lookup returns the value at key, which must be missing or of the kind.

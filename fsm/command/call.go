@@ -46,6 +46,9 @@ type Call struct {
 	// any depth, and where its reply starts. It is set on one replica only.
 	AfterPart func(part *Call, replyStart int)
 
+	// Toucher, if set, is told of the keys that the call reads. It is set on one replica only.
+	Toucher Toucher
+
 	// Parent is the transaction, script or guard that this call is part of, if any.
 	Parent *Call
 	// Exceeded is the last error that this call, or any part of it, has given to Exceed.
@@ -115,6 +118,11 @@ func (c *Call) IsQueued() bool { return c.Parent != nil && c.Parent.Spec.Has(Run
 // IsInScript reports whether a script has made the call directly.
 func (c *Call) IsInScript() bool { return c.Parent != nil && c.Parent.Spec.Has(RunsScript) }
 
+// IsUnderScript reports whether a script has made the call, directly or through a guard.
+func (c *Call) IsUnderScript() bool {
+	return c.Parent != nil && (c.IsInScript() || c.Parent.IsUnderScript())
+}
+
 // CanBlock reports whether the command may wait. As part of another it may not.
 func (c *Call) CanBlock() bool { return c.Parent == nil }
 
@@ -180,7 +188,8 @@ func (c *Call) Child(spec *Spec, args []string, reply *resp.Writer) *Call {
 	c.children++
 	child := &Call{
 		Spec: spec, Args: args, Reply: reply, Parent: c,
-		Keys: c.Keys, State: c.State, Table: c.Table, At: c.At, User: c.User, Address: c.Address, AfterPart: c.AfterPart, replyLimit: c.replyLimit,
+		Keys: c.Keys, State: c.State, Table: c.Table, At: c.At, User: c.User, Address: c.Address, replyLimit: c.replyLimit,
+		AfterPart: c.AfterPart, Toucher: c.Toucher,
 	}
 	child.Seed(c.random.Uint64(), c.children)
 	return child

@@ -113,6 +113,8 @@ const (
 	// GuardsTransaction makes the connection's next transaction depend on the grant that its
 	// two arguments name, by lock and token.
 	GuardsTransaction
+	// NoTouch looks at a key without that counting as a use of it.
+	NoTouch
 )
 
 // Has reports whether the command has any of the flags.

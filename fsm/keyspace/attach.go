@@ -104,6 +104,8 @@ func (a *attachments) grantOf(key string) Grant {
 	return e.Value
 }
 
+func (a *attachments) has(key string) bool { return a.grantOf(key) != Grant{} }
+
 func (a *attachments) firstOf(grant Grant) (key string, found bool) {
 	if a != nil {
 		for first := range a.byGrant.Ascend(a.byGrant.Rank(attachment{Grant: grant})) {

@@ -12,6 +12,7 @@ type Event string
 const (
 	Deleted Event = "del"
 	Expired Event = "expired"
+	Evicted Event = "evicted"
 	created Event = "new"
 
 	// Silent is for an edit that is neither a change to WATCH nor published.
@@ -20,7 +21,7 @@ const (
 
 // KeyEvents is every event that a feed can get of a key.
 var KeyEvents = []Event{
-	Deleted, Expired, "expire", "persist", "rename_from", "rename_to", "move_from", "move_to", "copy_to", "restore", "sortstore",
+	Deleted, Expired, Evicted, "expire", "persist", "rename_from", "rename_to", "move_from", "move_to", "copy_to", "restore", "sortstore",
 	"set", "setrange", "append", "incrby", "incrbyfloat", "setbit", "pfadd",
 	"hset", "hdel", "hincrby", "hincrbyfloat",
 	"lpush", "rpush", "lpop", "rpop", "linsert", "lset", "lrem", "ltrim",
@@ -28,6 +29,11 @@ var KeyEvents = []Event{
 	"zadd", "zincr", "zrem", "zpopmin", "zpopmax", "zremrangebyrank", "zremrangebyscore", "zremrangebylex",
 	"zrangestore", "zinterstore", "zunionstore", "zdiffstore", "geosearchstore", "georadiusstore",
 	"xadd", "xdel", "xtrim", "xsetid", "xgroup-create", "xgroup-destroy", "xgroup-setid", "xgroup-createconsumer", "xgroup-delconsumer",
+}
+
+// EndsKey reports whether the key is gone after the event.
+func (e Event) EndsKey() bool {
+	return e == Deleted || e == Expired || e == Evicted || e == "rename_from" || e == "move_from"
 }
 
 // isUnwatched reports whether WATCH ignores the event. As in Redis, it ignores changes to a stream's

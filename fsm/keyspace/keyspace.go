@@ -60,6 +60,9 @@ func (s *Keyspace) Bytes() (total int64) {
 	return total
 }
 
+// MeanBytes returns the size of the average key, and at least 1.
+func (s *Keyspace) MeanBytes() int64 { return max(s.Bytes()/int64(max(s.countIn(AllKeys), 1)), 1) }
+
 // Len returns the number of keys in all databases at an instant.
 func (s *Keyspace) Len(at *logical.Instant) (keys int) {
 	for _, db := range s.dbs {

@@ -114,7 +114,7 @@ func (s *Snapshot) All() iter.Seq[Item] {
 	return func(yield func(Item) bool) {
 		for db, keys := range s.dbs {
 			for e := range keys.All() {
-				if s.attached[db].grantOf(e.Key()) == (Grant{}) && !yield(Item{db, e.Key(), valueOf(e)}) {
+				if !s.attached[db].has(e.Key()) && !yield(Item{db, e.Key(), valueOf(e)}) {
 					return
 				}
 			}

@@ -155,8 +155,7 @@ func (v *View) Settle() {
 	v.space.changed(e.db, e.key, e.value.Kind.class, e.event)
 	if emptied {
 		v.space.remove(e.db, e.key)
-		v.space.feed(e.db, e.key, Deleted)
-		v.space.publish(e.db, e.key, ClassGeneric, Deleted)
+		v.space.changed(e.db, e.key, ClassGeneric, Deleted)
 	}
 }
 

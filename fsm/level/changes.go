@@ -23,6 +23,8 @@ const (
 	// BoundedBatches ends a batch with the command that brings its work to command.BatchWork.
 	// Its node sends the rest again, so other nodes' batches get their turns in between.
 	BoundedBatches Change = 2
+	// KeyUsage tells a script that calls OBJECT IDLETIME why it may not. Level 1 says that nobody may.
+	KeyUsage Change = 2
 )
 
 // Changes to formats, and to what nodes ask of each other.

@@ -28,6 +28,8 @@ type Observer interface {
 	UsersChanged(*acl.Users)
 	// MaxClients returns how many clients this node takes. Only reads call it.
 	MaxClients() int
+	// Usage returns what this node knows of how keys are used.
+	Usage() Usage
 	// Marked asks the node to keep its state as this entry leaves it.
 	Marked(name string)
 	// AwaitFence is the one method that waits. A script has ended these grants, and
@@ -69,6 +71,9 @@ func (NoObserver) UsersChanged(*acl.Users) {}
 
 // MaxClients returns the most that any node takes.
 func (NoObserver) MaxClients() int { return limits.Connections }
+
+// Usage knows nothing.
+func (NoObserver) Usage() Usage { return noUsage{} }
 
 // Marked does nothing.
 func (NoObserver) Marked(string) {}

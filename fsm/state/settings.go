@@ -35,6 +35,7 @@ type Settings struct {
 	ScriptBudget int64
 	// LockHistoryLen is how many grants and endings are remembered. It is 0 at level 1.
 	LockHistoryLen int64
+	Eviction       Eviction
 
 	streamNodeEntries int64 // see StreamBlockLen
 
@@ -127,6 +128,8 @@ func (s *Settings) store(i int, text string) {
 	s.texts[i] = strings.Clone(text)
 	if field := s.table[i].field; field != nil {
 		*field(s), _ = resp.ParseInt(text)
+	} else if s.table[i].names[0] == policyName {
+		s.Eviction.Policy = policyNamed(text)
 	}
 }
 

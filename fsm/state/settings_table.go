@@ -64,7 +64,7 @@ const MaxClientsSetting = "maxclients"
 var settingTable = slices.Concat(
 	[]setting{
 		numeric("maxmemory", 0, sizeIn(0, math.MaxInt64), func(s *Settings) *int64 { return &s.MaxMemory },
-			"Once the keys take more than this, writes that could add to them get `OOM`. "+
+			"Once the keys take more than this, some are evicted, or else writes that could add to them get `OOM`. "+
 				"0 is a third of the smallest member's memory limit, or at level 1 no limit."),
 		clientMemorySetting,
 		numeric("proto-max-bulk-len", limits.StringBytes, sizeIn(limits.MiB, limits.StringBytes),
@@ -89,6 +89,7 @@ var settingTable = slices.Concat(
 		{names: []string{notifySetting}, form: notifyForm,
 			about: "The keyspace events to publish, in Redis's letters. `m` is refused: a read publishes nothing."},
 	},
+	evictionSettings,
 	alike(namesEncodings, "512", anyCount, "hash-max-listpack-entries hash-max-ziplist-entries", "set-max-intset-entries"),
 	alike(namesEncodings, "128", anyCount, "set-max-listpack-entries", "zset-max-listpack-entries zset-max-ziplist-entries"),
 	alike(namesEncodings, "64", anySize, "hash-max-listpack-value hash-max-ziplist-value", "zset-max-listpack-value zset-max-ziplist-value"),
@@ -106,9 +107,9 @@ var settingTable = slices.Concat(
 		"replica-read-only slave-read-only", "stop-writes-on-bgsave-error"),
 	alike(noEffect, "no", yesOrNo, "activedefrag", "aof-timestamp-enabled", "no-appendfsync-on-rewrite"),
 	alike(noEffect, "0", anyCount, "list-compress-depth", "latency-monitor-threshold"),
-	alike(noEffect, "1", anyCount, "active-expire-effort", "lfu-decay-time"),
-	alike(noEffect, "5", anyCount, "maxmemory-samples", "repl-diskless-sync-delay"),
-	alike(noEffect, "10", anyCount, "hz", "lfu-log-factor", "maxmemory-eviction-tenacity", "repl-ping-replica-period repl-ping-slave-period"),
+	alike(noEffect, "1", anyCount, "active-expire-effort"),
+	alike(noEffect, "5", anyCount, "repl-diskless-sync-delay"),
+	alike(noEffect, "10", anyCount, "hz", "maxmemory-eviction-tenacity", "repl-ping-replica-period repl-ping-slave-period"),
 	alike(noEffect, "60", anyCount, "repl-timeout"),
 	alike(noEffect, "100", anyCount, "auto-aof-rewrite-percentage"),
 	[]setting{
@@ -122,7 +123,6 @@ var settingTable = slices.Concat(
 	alike(noEffect, "67108864", anySize, "auto-aof-rewrite-min-size"),
 
 	[]setting{
-		fixed("maxmemory-policy", "noeviction", "no key is ever evicted"),
 		fixed("databases", strconv.Itoa(limits.Databases), "the number of databases is part of the data format"),
 		fixed(MaxClientsSetting, strconv.Itoa(limits.Connections), "each node lowers it to what its limits on open files and memory allow"),
 		fixed("timeout", "0", "idle connections are not closed"),

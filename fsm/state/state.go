@@ -106,14 +106,15 @@ func (s *State) NextDeadline() logical.Time {
 func (s *State) Advance(at *logical.Instant, work func()) {
 	s.Locks.Sweep(at, sweepClaims)
 	s.Keys.Sweep(at, sweepKeys)
-	if s.IsOutOfMemory() {
+	if s.exceedsMaxMemory() {
 		s.Keys.Sweep(at, sweepKeysWhenFull)
 	}
 	s.dropAbandonedRestores(at)
 	s.Settle(at, lock.Origin{})
-	started := s.Keys.TimersStarted()
+	started, bytes := s.Keys.TimersStarted(), s.Keys.Bytes()
 	work()
 	s.Keys.Sweep(at, s.Keys.TimersStarted()-started)
+	s.stopGrowth(bytes, at)
 	s.Settle(at, lock.Origin{})
 }
 
@@ -137,8 +138,12 @@ func (s *State) DropTickets(incarnation ticket.Incarnation, at *logical.Instant)
 // MaxMemory returns the size of the keys past which they may not grow, or 0 for none.
 func (s *State) MaxMemory() int64 { return cmp.Or(s.Settings.MaxMemory, s.Memory.Keys()) }
 
-// IsOutOfMemory reports whether the keys have outgrown maxmemory.
+// IsOutOfMemory reports whether the keys have outgrown maxmemory, and none can be evicted. Only a write may call it.
 func (s *State) IsOutOfMemory() bool {
+	return s.exceedsMaxMemory() && !s.Keys.HasEvictable(s.Settings.Eviction.Policy.Scope)
+}
+
+func (s *State) exceedsMaxMemory() bool {
 	// Programs test their handling of OOM with a limit of 1, often with no keys.
 	const emptyBytes = 2
 	limit := s.MaxMemory()

@@ -207,3 +207,6 @@ const (
 	LoadedScriptsBytes = 64 * MiB
 	LibrariesBytes     = 4 * MiB
 )
+
+// EvictionSamples bounds maxmemory-samples, as in Redis.
+const EvictionSamples = 64

@@ -57,3 +57,13 @@ func (m Memory) TrackedKeys() int64 { return min(int64(m/16), TrackedKeyBytes) }
 
 // Topics bounds the channels and patterns of one node's subscribers.
 func (m Memory) Topics() int64 { return min(int64(m/32), TopicBytes) }
+
+// EvictionSlack is how far writes may take the keys past a maxmemory while the leader chooses what
+// to evict. It has room for the batches that are in flight, and stays well within Overshoot.
+func (m Memory) EvictionSlack(maxMemory int64) int64 {
+	slack := maxMemory/16 + 4*MiB
+	if m == 0 {
+		return slack
+	}
+	return min(slack, m.Overshoot()/4)
+}

@@ -87,6 +87,9 @@ func (c *Client) Profile() Profile {
 // IsListening reports whether the client is subscribed or blocked, and so is silent for a reason.
 func (c *Client) IsListening() bool { return c.Socket.Mailbox.IsSubscribed() || c.Waiter.IsWaiting() }
 
+// Touches reports whether the client has left CLIENT NO-TOUCH off.
+func (c *Client) Touches() bool { return !c.noTouch.Load() }
+
 // Address returns the client's address.
 func (c *Client) Address() string { return c.Socket.RemoteAddress() }
 

@@ -28,7 +28,7 @@ func Rows() []local.Row[*Client] {
 		{Spec: command.Spec{Name: "client|no-evict", Arity: 3, Syntax: "(ON | OFF)",
 			Summary: "Makes this connection the last to be closed for maxmemory-clients."}, Handle: setFlag(func(c *Client) *atomic.Bool { return &c.Socket.NoEvict })},
 		{Spec: command.Spec{Name: "client|no-touch", Arity: 3, Syntax: "(ON | OFF)",
-			Summary: "Sets a flag that changes nothing: reads leave no trace."}, Handle: setFlag(func(c *Client) *atomic.Bool { return &c.noTouch })},
+			Summary: "Keeps this connection's reads from counting as uses of their keys."}, Handle: setFlag(func(c *Client) *atomic.Bool { return &c.noTouch })},
 		{Spec: command.Spec{Name: "client|unblock", Arity: -3, Flags: local.Admin, Syntax: "id [TIMEOUT | ERROR]",
 			Summary: "Ends the wait of a client of this node."}, Handle: clientUnblock},
 		{Spec: command.Spec{Name: "client|info", Arity: 2,

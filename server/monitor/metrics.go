@@ -119,6 +119,7 @@ func (m *monitor) collectClients(s scrape) {
 	s.add("client_received_bytes_total", "Bytes from clients.", float64(stats.InputBytes.Load()))
 	s.add("client_sent_bytes_total", "Bytes to clients.", float64(stats.OutputBytes.Load()))
 	s.add("expired_keys_total", "Keys removed at the end of their TTL.", float64(stats.ExpiredKeys.Load()))
+	s.add("evicted_keys_total", "Keys removed to stay within maxmemory.", float64(stats.EvictedKeys.Load()))
 	for name, tally := range stats.Commands {
 		if calls := tally.Calls.Load(); calls > 0 {
 			s.add("commands_total", "Commands run for this node's clients.", float64(calls), "command", name)

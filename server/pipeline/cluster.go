@@ -5,11 +5,13 @@ import (
 
 	"github.com/latchkey-kv/latchkey/cluster"
 	"github.com/latchkey-kv/latchkey/fsm"
+	"github.com/latchkey-kv/latchkey/fsm/command"
 	"github.com/latchkey-kv/latchkey/internal/logical"
 )
 
 // Node is the cluster, as a Pipeline uses it. See cluster.Node.
 type Node interface {
+	command.Toucher
 	CatchUpWithin(timeout time.Duration) (logical.Time, error)
 	CatchUpOnce() (logical.Time, error)
 	CatchUpUsers(timeout time.Duration) error

@@ -28,6 +28,10 @@ func (p *Pipeline) Execute() {
 		return
 	}
 	p.Waiter.Protocol, p.Waiter.ConfirmsLogin = p.conn.Reply.Protocol, !p.StaleReads
+	p.request.Toucher = nil
+	if p.session.Touches() {
+		p.request.Toucher = p.shared.Node
+	}
 	for !p.IsEmpty() {
 		p.runSteps()
 		p.waited.byCommand = 0

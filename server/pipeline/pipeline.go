@@ -55,6 +55,8 @@ type Session interface {
 	SettleLogin(users *acl.Users)
 	// Tracker returns nil unless the client caches keys.
 	Tracker() fsm.Tracker
+	// Touches reports whether the client's reads count as uses of their keys.
+	Touches() bool
 }
 
 // Pipeline is the commands of one connection. Only that connection's goroutine may use it.

@@ -29,9 +29,9 @@ type options struct {
 	Etcd      string        `env:"ETCD_SERVER" placeholder:"PROGRAM" help:"The etcd to compare with, if not one built from the version in test/bench/etcd/go.mod."`
 	Delay     time.Duration `default:"1ms" help:"The delay between members, each way, in the part delay."`
 
-	Size  int           `default:"1000000" help:"Keys or members in the parts memory, delete, stalls, neighbours, idle and failover."`
+	Size  int           `default:"1000000" help:"Keys or members in the parts memory, delete, stalls, neighbours, idle and failover. Cache takes a fifth."`
 	Sizes []int         `default:"1000000,10000000" help:"The numbers of keys that the parts recovery and scale compare."`
-	Watch time.Duration `default:"10s" help:"How long a cluster is watched in the parts memory, delete, idle and scale. Stalls and connections take half."`
+	Watch time.Duration `default:"10s" help:"How long a cluster is watched in the parts cache, memory, delete, idle and scale. Stalls and connections take half."`
 
 	Repeats     int      `default:"3" help:"How often each event happens in the part stalls."`
 	Events      []string `default:"${events}" enum:"${events}" help:"What happens in the part stalls, of ${events}."`
@@ -66,11 +66,13 @@ func (o options) Validate() error {
 }
 
 // partNames is in the order of a whole run.
-const partNames = "throughput,locks,delay,heavy,memory,delete,recovery,scale,disk,stalls,neighbours,connections,idle,failover"
+const partNames = "throughput,locks,costs,cache,delay,heavy,memory,delete,recovery,scale,disk,stalls,neighbours,connections,idle,failover"
 
 var parts = map[string]func(*run, options){
 	"throughput":  measureThroughput,
 	"locks":       measureLocks,
+	"costs":       measureCosts,
+	"cache":       measureCache,
 	"delay":       measureDelay,
 	"heavy":       measureHeavy,
 	"memory":      measureMemory,

@@ -32,7 +32,7 @@ type difference struct {
 
 var differences = []difference{
 	{
-		what:    "`PFCOUNT` does not store its result in the sketch, `OBJECT IDLETIME` is refused, and there are no `keymiss` events.",
+		what:    "`PFCOUNT` does not store its result in the sketch, there are no `keymiss` events, and a script cannot call `OBJECT IDLETIME` or `OBJECT FREQ`.",
 		why:     "A read runs on one node, and changes nothing.",
 		leftOut: []string{"object|idletime"},
 	},
@@ -49,8 +49,8 @@ var differences = []difference{
 		},
 	},
 	{
-		what: "`maxmemory` counts the keys alone, by an estimate from their contents, and nothing is evicted.",
-		why:  "Every replica must refuse the same write.",
+		what: "`maxmemory` counts the keys alone, by an estimate from their contents. Keys are [evicted](caching.md) just after the write that passes it.",
+		why:  "Every replica must refuse the same write, and evict the same keys.",
 		avoids: func(name string, args []string) bool {
 			return name == "config|set" && slices.ContainsFunc(after(args, "maxmemory"), func(i int) bool { return args[i] != "0" })
 		},

@@ -62,6 +62,7 @@ var workloads = []struct {
 	{"queue", newQueue},
 	{"attached", newAttached},
 	{"feeds", newFeeds},
+	{"cache", newCache},
 	{"stock-plain", newStockPlain},
 	{"stock-sentinel", newStockSentinel},
 	{"digests", newDigests},
@@ -210,7 +211,7 @@ func (r *round) run(ctx context.Context, build func(Setup) Cluster) {
 	}
 	chosen := map[string]workload{}
 	for _, w := range workloads {
-		if isChosen(w.name, r.Workloads) {
+		if r.runs(w.name) {
 			chosen[w.name] = w.make(r)
 			chosen[w.name].start()
 		}

@@ -7,7 +7,7 @@ import (
 
 func TestLockWatchGuardsTheNextTransaction(t *testing.T) {
 	t.Parallel()
-	const ran, refused = "[(integer) 1]", "(nil)"
+	const ran, refused = "[(integer) 1]", "(nil array)"
 	// NAME is the lock, and TOKEN its token. A command that begins with + comes from another connection.
 	for scene, outcome := range map[string]string{
 		"LOCK.WATCH NAME TOKEN": ran,
@@ -49,7 +49,7 @@ func TestLockWatchGuardsReadsAndCommandsOfTheConnection(t *testing.T) {
 	t.Parallel()
 	name, conn := t.Name(), shared.Dial(t)
 	token := conn.Do("LOCK.ACQUIRE", name, "a", foreverMillis).Text
-	for _, outcome := range []string{"[OK, (nil), PONG]", "(nil)"} {
+	for _, outcome := range []string{"[OK, (nil), PONG]", "(nil array)"} {
 		conn.Do("LOCK.WATCH", name, token)
 		for _, command := range [][]string{{"MULTI"}, {"CLIENT", "SETNAME", "x"}, {"GET", name}, {"PING"}} {
 			conn.Do(command...)

@@ -22,7 +22,7 @@ func Rows() []command.Spec {
 			Syntax: "key", Summary: "Returns a key's value as a payload that RESTORE takes, here or in Redis."},
 		{Name: "restore", Arity: -4, Flags: builds | command.Dangerous, Keys: command.OneKey, Access: command.WriteOnly, Run: restore,
 			Syntax:  "key ttl payload [REPLACE] [ABSTTL] [IDLETIME seconds | FREQ frequency]",
-			Summary: "Makes a key from a payload of DUMP, from here or from Redis. IDLETIME and FREQ have no effect."},
+			Summary: "Makes a key from a payload of DUMP, from here or from Redis."},
 	}), command.Family("raft", []command.Spec{
 		// A restore is built aside, a piece at a time, and swapped in by one command.
 		// Each step may be repeated, so a client that has lost a reply sends it again.
@@ -64,50 +64,66 @@ func dump(c *command.Call) {
 
 func restore(c *command.Call) {
 	key, ttl := c.Args[1], c.Args[2]
-	replace, form := parseRestoreOptions(c)
-	if !replace && c.Keys.Get(key).Exists() {
+	options := parseRestoreOptions(c)
+	if !options.replace && c.Keys.Get(key).Exists() {
 		c.Fail("BUSYKEY Target key name already exists.")
 	}
 	if c.Integer(ttl) < 0 {
 		c.Fail("ERR Invalid TTL value, must be >= 0")
 	}
-	value, when := unpack(c, c.Args[3]), form.Parse(c, ttl, 0)
+	value, when := unpack(c, c.Args[3]), options.form.Parse(c, ttl, 0)
 	switch {
 	case ttl == "0":
 		c.Keys.Restore(key, value)
+		options.noteUse(c, key)
 	case when <= c.UnixNow():
 		c.Keys.Delete(key)
 	default:
 		value.Deadline = c.At.At(when)
 		c.Keys.Restore(key, value)
+		options.noteUse(c, key)
 	}
 	c.Reply.OK()
 }
 
-func parseRestoreOptions(c *command.Call) (replace bool, form command.TimeForm) {
-	form = command.InMillis
-	var idle, frequency bool
+type restoreOptions struct {
+	replace bool
+	form    command.TimeForm
+	// These are -1 unless they are given.
+	idleSeconds, frequency int64
+}
+
+func parseRestoreOptions(c *command.Call) restoreOptions {
+	options := restoreOptions{form: command.InMillis, idleSeconds: -1, frequency: -1}
 	for o := c.Options(4); o.More(); {
 		switch name := o.Keyword(); {
 		case name == "REPLACE":
-			replace = true
+			options.replace = true
 		case name == "ABSTTL":
-			form = command.AtMillis
-		case name == "IDLETIME" && !frequency:
-			idle = true
-			if c.Integer(o.Next()) < 0 {
+			options.form = command.AtMillis
+		case name == "IDLETIME" && options.frequency < 0:
+			if options.idleSeconds = c.Integer(o.Next()); options.idleSeconds < 0 {
 				c.Fail("ERR Invalid IDLETIME value, must be >= 0")
 			}
-		case name == "FREQ" && !idle:
-			frequency = true
-			if n := c.Integer(o.Next()); n < 0 || n > 255 {
+		case name == "FREQ" && options.idleSeconds < 0:
+			if options.frequency = c.Integer(o.Next()); options.frequency < 0 || options.frequency > 255 {
 				c.Fail("ERR Invalid FREQ value, must be >= 0 and <= 255")
 			}
 		default:
 			c.Fail(command.ErrSyntax)
 		}
 	}
-	return replace, form
+	return options
+}
+
+// noteUse comes after the key's event, which counts as a use.
+func (o restoreOptions) noteUse(c *command.Call, key string) {
+	usage, db, now := c.State.Observer.Usage(), c.Keys.DB, c.At.Now
+	if o.idleSeconds >= 0 {
+		c.State.InTurn(func(key string) { usage.SetIdleSeconds(keyspace.Name{DB: db, Key: key}, o.idleSeconds, now) }, key)
+	} else if o.frequency >= 0 {
+		c.State.InTurn(func(key string) { usage.SetFrequency(keyspace.Name{DB: db, Key: key}, o.frequency, now) }, key)
+	}
 }
 
 // unpack builds the value in a payload, under no key.

@@ -9,12 +9,6 @@ import (
 	"github.com/latchkey-kv/latchkey/resp"
 )
 
-const (
-	errNoIdleTime  command.Error = "ERR OBJECT IDLETIME is not supported: a read changes nothing, so no time of last use is kept"
-	errNoFrequency command.Error = "ERR An LFU maxmemory policy is not selected, access frequency not tracked. " +
-		"Please note that when switching between policies at runtime LRU and LFU data will take some time to adjust."
-)
-
 // describing returns a handler that answers a missing key with a null.
 func describing(describe func(*command.Call, keyspace.Value)) func(*command.Call) {
 	return func(c *command.Call) {

@@ -23,7 +23,8 @@ type scriptHost struct {
 
 // newScriptHost returns the host for a script with some flags, if that may start.
 func newScriptHost(c *command.Call, flags script.Flags) *scriptHost {
-	h := &scriptHost{call: c, db: c.Keys.DB, readOnly: !c.Spec.ChangesKeys(), isFull: c.State.IsOutOfMemory()}
+	h := &scriptHost{call: c, db: c.Keys.DB, readOnly: !c.Spec.ChangesKeys()}
+	h.isFull = !h.readOnly && c.State.IsOutOfMemory()
 	switch {
 	case flags.Has(script.Undeclared):
 	case flags.Has(script.NoWrites):

@@ -15,7 +15,7 @@ import (
 var generator = generate.Generator{Rows: generate.Rows(fsm.NewTable()), Founded: fsmtest.Epoch}
 
 // alwaysRefused are the rows that have nothing to do here, and say so.
-var alwaysRefused = []string{"memory|doctor", "memory|malloc-stats", "memory|purge", "object|freq", "object|idletime", "script|kill", "function|kill"}
+var alwaysRefused = []string{"memory|doctor", "memory|malloc-stats", "memory|purge", "object|freq", "script|kill", "function|kill"}
 
 // succeeds reports whether any request for a row gets past its checks.
 func succeeds(t *testing.T, row *command.Spec) (ok bool, lastError string) {

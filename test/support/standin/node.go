@@ -11,8 +11,10 @@ import (
 	"github.com/latchkey-kv/latchkey/fsm"
 	"github.com/latchkey-kv/latchkey/fsm/command"
 	"github.com/latchkey-kv/latchkey/fsm/fsmtest"
+	"github.com/latchkey-kv/latchkey/fsm/keyspace"
 	"github.com/latchkey-kv/latchkey/fsm/level"
 	"github.com/latchkey-kv/latchkey/fsm/lock"
+	"github.com/latchkey-kv/latchkey/fsm/state"
 	"github.com/latchkey-kv/latchkey/internal/logical"
 	"github.com/latchkey-kv/latchkey/internal/ticket"
 	"github.com/latchkey-kv/latchkey/server"
@@ -161,6 +163,9 @@ func (*Node) RequestTimeout() time.Duration { return RequestTimeout }
 // Descriptors is always 0.
 func (*Node) Descriptors() int { return 0 }
 
+// KeyRead does nothing.
+func (*Node) KeyRead(keyspace.Name, logical.Time) {}
+
 // events turns the state machine's events into the cluster's.
 type events struct{ cluster.Observer }
 
@@ -171,6 +176,7 @@ func (events) ScriptLogged(int, string)                      {}
 func (events) Marked(string)                                 {}
 func (events) AwaitFence([]lock.GrantID)                     {}
 func (events) RanHeavy(*fsm.Member, *command.Spec, []string) {}
+func (events) Usage() state.Usage                            { return state.NoObserver{}.Usage() }
 func (events) Granted()                                      {}
 func (events) LockChanged(lock.Event)                        {}
 func (events) Panicked(string, string)                       {}

@@ -1,0 +1,107 @@
+package usage
+
+import (
+	"sync"
+	"sync/atomic"
+
+	"github.com/cespare/xxhash/v2"
+)
+
+// shardCount splits a database's stamps, so that reads seldom wait for each other.
+const shardCount = 256
+
+// id stands for a key. With 40 bits, one key in 100,000 shares its id among ten million.
+type id struct {
+	shard uint8
+	hash  uint32
+}
+
+func idOf(key string) id {
+	hash := xxhash.Sum64String(key)
+	return id{uint8(hash >> 32), uint32(hash)}
+}
+
+// database has the stamps of one database's keys.
+type database struct {
+	shards [shardCount]shard
+	// size counts the stamps, and peak is the most that there have been since the last pruning.
+	size, peak atomic.Int64
+}
+
+type shard struct {
+	sync.Mutex
+	stamps map[uint32]stamp
+	// unverified has the stamps that a pruning has yet to find a key for.
+	unverified map[uint32]stamp
+	// unsent has the keys whose stamps this node's reads have changed.
+	unsent []uint32
+}
+
+// lock returns a key's shard, which the caller must unlock.
+func (db *database) lock(key id) *shard {
+	s := &db.shards[key.shard]
+	s.Lock()
+	return s
+}
+
+func (s *shard) get(hash uint32) (_ stamp, found bool) {
+	if stamp, found := s.stamps[hash]; found {
+		return stamp, true
+	}
+	stamp, found := s.unverified[hash]
+	return stamp, found
+}
+
+func (db *database) put(s *shard, hash uint32, value stamp) {
+	if s.stamps == nil {
+		s.stamps = map[uint32]stamp{}
+	}
+	before := len(s.stamps)
+	if s.stamps[hash] = value; len(s.stamps) > before {
+		db.size.Add(1)
+	}
+}
+
+func (db *database) forget(key id) {
+	s := db.lock(key)
+	defer s.Unlock()
+	before := len(s.stamps)
+	delete(s.stamps, key.hash)
+	delete(s.unverified, key.hash)
+	db.size.Add(int64(len(s.stamps) - before))
+}
+
+func (db *database) eachShard(f func(index uint8, s *shard)) {
+	for i := range db.shards {
+		s := db.lock(id{shard: uint8(i)})
+		f(uint8(i), s)
+		s.Unlock()
+	}
+}
+
+// isBloated reports whether the stamps take far more room than some number of keys need.
+func (db *database) isBloated(keys int) bool {
+	const spareStamps = 1 << 14
+	peak := max(db.peak.Load(), db.size.Load())
+	db.peak.Store(peak)
+	return peak > 2*int64(keys)+spareStamps
+}
+
+// prune keeps only the stamps of the keys that walk shows it, and of those that are used meanwhile.
+// A map never shrinks, and another node may tell of a read after the key has been deleted.
+func (db *database) prune(walk func(keep func(key string))) {
+	db.eachShard(func(_ uint8, s *shard) {
+		db.size.Add(-int64(len(s.stamps)))
+		s.stamps, s.unverified = nil, s.stamps
+	})
+	walk(func(name string) {
+		key := idOf(name)
+		s := db.lock(key)
+		defer s.Unlock()
+		if value, found := s.get(key.hash); found {
+			db.put(s, key.hash, value)
+		}
+	})
+	db.eachShard(func(_ uint8, s *shard) { s.unverified = nil })
+	db.peak.Store(0)
+}

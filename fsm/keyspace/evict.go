@@ -1,0 +1,136 @@
+package keyspace
+
+import (
+	"github.com/latchkey-kv/latchkey/internal/logical"
+)
+
+// Scope says which keys may be evicted. Attached keys and the streams of feeds never may.
+type Scope int
+
+// The scopes of the eviction policies.
+const (
+	NoKeys Scope = iota
+	ExpiringKeys
+	AllKeys
+)
+
+// evictionPage is how many keys EvictBytes picks at a time.
+const evictionPage = 64
+
+// Name is a key of any database.
+type Name struct {
+	DB  int
+	Key string
+}
+
+// Candidate is a key that may be evicted.
+type Candidate struct {
+	Name
+	Deadline logical.Time
+}
+
+// HasEvictable reports whether a scope has any key.
+func (s *Keyspace) HasEvictable(scope Scope) bool {
+	for index, db := range s.dbs {
+		if count := db.countIn(scope); count > db.attached.len()+len(s.feeds) || (count > 0 && s.hasUnprotected(index, scope)) {
+			return true
+		}
+	}
+	return false
+}
+
+func (db *database) countIn(scope Scope) int {
+	return [...]int{NoKeys: 0, ExpiringKeys: db.ttls.Len(), AllKeys: db.keys.Len()}[scope]
+}
+
+func (s *Keyspace) hasUnprotected(index int, scope Scope) bool {
+	db := s.dbs[index]
+	if scope == ExpiringKeys {
+		_, deadline := s.firstEvictable(index)
+		return deadline != logical.Never
+	}
+	unprotected := db.keys.Len() - db.attached.len()
+	for _, f := range s.feeds {
+		if f.DB == index && db.get(f.Stream).Exists() && !db.attached.has(f.Stream) {
+			unprotected--
+		}
+	}
+	return unprotected > 0
+}
+
+func (s *Keyspace) isProtected(db int, key string) bool {
+	return s.dbs[db].attached.has(key) || s.feeds.writing(db, key) >= 0
+}
+
+// firstEvictable returns the key of a database that is due first, of those that are not protected.
+func (s *Keyspace) firstEvictable(db int) (key string, deadline logical.Time) {
+	return s.dbs[db].ttls.FirstExcept(func(key string) bool { return s.isProtected(db, key) })
+}
+
+// Evict removes a key, unless it is missing or outside the scope.
+func (s *Keyspace) Evict(name Name, scope Scope, at *logical.Instant) {
+	view := s.View(name.DB, at)
+	value := view.getForWrite(name.Key)
+	isInScope := scope == AllKeys || (scope == ExpiringKeys && value.Deadline != logical.Never)
+	if value.Exists() && isInScope && !s.isProtected(name.DB, name.Key) {
+		s.discard(s.remove(name.DB, name.Key))
+		s.changed(name.DB, name.Key, ClassEvicted, Evicted)
+	}
+}
+
+// EvictBytes frees some bytes, or else all that it can, and picks the same keys on every replica.
+// Of expiring keys it takes those that are due first. Of all keys it takes some at random.
+func (s *Keyspace) EvictBytes(bytes int64, scope Scope, random uint64, at *logical.Instant) {
+	target := s.Bytes() - bytes
+	if scope == ExpiringKeys {
+		for s.Bytes() > target && s.evictFirstDue(at) {
+		}
+		return
+	}
+	first, cursor := s.randomPlace(random)
+	var keys []string
+	for i := range len(s.dbs) + 1 { // the first database comes again, for the keys before the cursor
+		db := (first + i) % len(s.dbs)
+		for more := true; more; more = cursor != 0 {
+			keys = keys[:0]
+			cursor = s.dbs[db].keys.Scan(cursor, evictionPage, func(e entry) { keys = append(keys, e.Key()) })
+			for _, key := range keys {
+				if s.Evict(Name{db, key}, scope, at); s.Bytes() <= target {
+					return
+				}
+			}
+		}
+	}
+}
+
+func (s *Keyspace) evictFirstDue(at *logical.Instant) (found bool) {
+	var first Candidate
+	for db := range s.dbs {
+		if key, deadline := s.firstEvictable(db); logical.Earliest(first.Deadline, deadline) != first.Deadline {
+			first = Candidate{Name{db, key}, deadline}
+		}
+	}
+	if first.Deadline != logical.Never {
+		s.Evict(first.Name, ExpiringKeys, at)
+	}
+	return first.Deadline != logical.Never
+}
+
+// randomPlace returns the database and the cursor of one key, each being as likely as any other.
+func (s *Keyspace) randomPlace(random uint64) (index int, cursor uint64) {
+	rank := int(random % uint64(max(s.countIn(AllKeys), 1)))
+	for index, db := range s.dbs {
+		if rank < db.keys.Len() {
+			return index, uint64(db.keys.At(rank).Hash())
+		}
+		rank -= db.keys.Len()
+	}
+	return 0, 0
+}
+
+func (s *Keyspace) countIn(scope Scope) (keys int) {
+	for _, db := range s.dbs {
+		keys += db.countIn(scope)
+	}
+	return keys
+}
