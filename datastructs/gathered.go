@@ -39,6 +39,7 @@ func (g *gathered[V]) fitsPacked() bool {
 }
 
 func (g *gathered[V]) build() *Dict[V] {
+	g.hashes.heads = nil // so that the sort can have its memory
 	order := radix.Order{
 		Number: func(i int) uint64 { return uint64(g.hashes.at(i)) },
 		Text:   func(i int) string { return g.entries.At(i).Key() },

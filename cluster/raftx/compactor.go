@@ -33,8 +33,8 @@ const (
 
 	snapshotRetry = 5 * time.Second
 
-	// A snapshot is also due once the log has taken leastReplay to apply, or half as long as
-	// the last snapshot would take to load. More is applied while the snapshot is written.
+	// A snapshot is also due once the log has taken leastReplay to apply, or half as long again as
+	// the last snapshot would take to load. With less, plain writes to a large store would keep it taking snapshots.
 	leastReplay = 3 * time.Second
 	// An entry counts for no more than this much time for each of its bytes, and each step of its work. On a
 	// busy node it takes several times as long as it would to replay, the more so during a snapshot. Without
@@ -100,7 +100,7 @@ func (c *compactor) record(snapshot raft.SnapshotMeta) {
 	threshold := max(c.leastBytes, snapshot.Size)
 	c.threshold.Store(threshold + int64(c.random()%uint64(threshold/4+1)))
 	load := time.Duration(snapshot.Size/loadBytesPerSecond) * time.Second
-	c.longestReplay.Store(int64(max(leastReplay, load/2)))
+	c.longestReplay.Store(int64(max(leastReplay, load*3/2)))
 	c.index.Store(snapshot.Index)
 }
 

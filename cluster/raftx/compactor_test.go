@@ -31,7 +31,7 @@ func TestLargeEntriesDoNotTrailASnapshotInNumbers(t *testing.T) {
 }
 
 func TestASnapshotIsDueOnceTheLogWouldBeSlowToReplay(t *testing.T) {
-	for size, want := range map[int64]time.Duration{0: leastReplay, 20 * loadBytesPerSecond: 10 * time.Second} {
+	for size, want := range map[int64]time.Duration{0: leastReplay, 20 * loadBytesPerSecond: 30 * time.Second} {
 		c := newCompactor(DefaultSnapshotBytes, rand.Uint64)
 		c.restored(raft.SnapshotMeta{Size: size})
 		var replay time.Duration

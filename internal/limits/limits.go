@@ -193,8 +193,8 @@ const (
 	// Each has a stack that the collector must scan.
 	ScriptCoroutines = 1000
 
-	// ScriptSourceBytes bounds one script or library. Its compiled form can be a
-	// hundred times as large, and a replica may have to compile it for any call.
+	// ScriptSourceBytes bounds one script or library. Its compiled form can be
+	// 120 times as large, and a replica may have to compile it for any call.
 	ScriptSourceBytes = 1 * MiB
 
 	// EvalScriptsBytes bounds the scripts that are kept because EVAL ran them.

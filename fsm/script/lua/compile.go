@@ -13,7 +13,7 @@ const (
 	// maxNumberSteps bounds the work of reading the numbers in one chunk.
 	maxNumberSteps = 50_000_000
 
-	// The worst that compiling costs, for each byte of source.
+	// What compiling is charged for each byte of source. That is about the worst that it costs.
 	sourceByteSteps = 60
 	sourceByteBytes = 100
 
