@@ -43,12 +43,20 @@ func (f TimeForm) Parse(c *Call, arg string, low int64) logical.Unix {
 // Format writes a deadline in this form, to the nearest unit.
 func (f TimeForm) Format(c *Call, deadline logical.Time) int64 {
 	millis := int64(c.At.Unix(deadline)) - f.origin(c)
+	if f.relative {
+		millis = max(millis, 0) // an import can hold a key past its deadline
+	}
 	return millis/f.unitMillis + millis%f.unitMillis*2/f.unitMillis
+}
+
+// HasNoTimeLeft reports whether a key that is given this deadline is to be deleted at once.
+func (c *Call) HasNoTimeLeft(when logical.Unix) bool {
+	return when <= c.UnixNow() && !c.State.IsFollowing()
 }
 
 // ExpireAt gives a key a deadline, or deletes it if that leaves it no time.
 func ExpireAt(c *Call, key string, when logical.Unix) {
-	if when <= c.UnixNow() {
+	if c.HasNoTimeLeft(when) {
 		c.Keys.Delete(key)
 	} else {
 		c.Keys.SetDeadline(key, c.At.At(when))

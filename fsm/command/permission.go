@@ -36,8 +36,15 @@ func runIfPermitted(c *Call) {
 			c.Fail(c.denialError())
 		}
 	}
+	if c.State.IsFollowing() && c.Spec.ChangesData() && (c.Parent == nil || !c.Parent.Spec.Has(Replays)) {
+		c.Fail(ErrFollowing)
+	}
 	runHandler(c)
 }
+
+// ErrFollowing begins as the error of Redis's replicas does, since libraries look for that text.
+const ErrFollowing Error = "READONLY You can't write against a read only replica. " +
+	"Stop latchkey import --follow first, or send RAFT.FOLLOW END if it was killed"
 
 // Caller returns the user who sent the command, or nil if that user has been deleted.
 func (c *Call) Caller() *acl.User { return c.State.Users.Caller(c.User) }

@@ -115,6 +115,8 @@ const (
 	GuardsTransaction
 	// NoTouch looks at a key without that counting as a use of it.
 	NoTouch
+	// Replays runs the commands of a Redis that is being followed, as its parts.
+	Replays
 )
 
 // Has reports whether the command has any of the flags.
@@ -122,6 +124,12 @@ func (s *Spec) Has(flags Flags) bool { return s.Flags&flags != 0 }
 
 // ChangesKeys reports whether the command may change a key.
 func (s *Spec) ChangesKeys() bool { return s.Has(Write) && !s.Has(NoData) }
+
+// ChangesData reports whether the command is an application's, and changes keys or functions
+// by itself and not through its parts.
+func (s *Spec) ChangesData() bool {
+	return s.ChangesKeys() && !s.Has(Admin|RunsScript|RunsTransaction) && s.GuardedAt == 0
+}
 
 // MayChangeLocks reports whether the command may begin or end a grant.
 func (s *Spec) MayChangeLocks() bool {

@@ -21,6 +21,7 @@ func (s *Keyspace) Fork() *Keyspace {
 	defer s.succession.Unlock()
 	s.succession.isOutdated = true
 	next := &Keyspace{Notify: s.Notify, watches: s.watches.clone(), feeds: slices.Clone(s.feeds), seed: s.seed, epoch: s.epoch + 1, observer: s.observer}
+	next.holdsExpiry = s.holdsExpiry
 	for i, db := range s.dbs {
 		next.dbs[i] = &database{keys: db.keys.Clone(), ttls: db.ttls, bytes: db.bytes, attached: db.attached.clone()}
 	}
@@ -36,6 +37,9 @@ func (s *Keyspace) IsOutdated() bool {
 
 // countDue counts the keys of a database that have expired and are yet to be swept.
 func (s *Keyspace) countDue(db *database, at *logical.Instant) (due int) {
+	if s.holdsExpiry {
+		return 0
+	}
 	if due, isKnown := s.countDueInHeap(db, at); isKnown {
 		return due
 	}

@@ -35,6 +35,7 @@ type Keyspace struct {
 	feedEntries   datastructs.Log[feedEntry] // see WriteFeeds
 	timersStarted int
 	succession    succession
+	holdsExpiry   bool
 
 	journal     *journal // nil outside a transaction
 	idleJournal journal
@@ -87,6 +88,9 @@ func (s *Keyspace) Sizes() (sizes [limits.Databases]Size) {
 // in snapshots: only the difference between two calls means anything.
 func (s *Keyspace) TimersStarted() int { return s.timersStarted }
 
+// HoldExpiry keeps everything past its deadline, or ends that. It is not in snapshots.
+func (s *Keyspace) HoldExpiry(holds bool) { s.holdsExpiry = holds }
+
 // NextDeadline returns when a key is next due, or logical.Never.
 func (s *Keyspace) NextDeadline() logical.Time {
 	_, _, deadline := s.firstDue()
@@ -138,6 +142,9 @@ func (s *Keyspace) Swap(a, b int) {
 }
 
 func (s *Keyspace) firstDue() (index int, key string, deadline logical.Time) {
+	if s.holdsExpiry {
+		return 0, "", logical.Never
+	}
 	for i, db := range s.dbs {
 		if k, d := db.ttls.First(); logical.Earliest(deadline, d) != deadline {
 			index, key, deadline = i, k, d

@@ -33,10 +33,15 @@ func (s *Keyspace) View(db int, at *logical.Instant) View {
 // Get returns the value of a key, or the zero Value.
 func (v *View) Get(key string) Value {
 	e, found := v.db().keys.Get(key)
-	if !found || v.at.Passed(deadlineOf(e)) {
+	if !found || v.HasExpired(deadlineOf(e)) {
 		return Value{}
 	}
 	return valueOf(e)
+}
+
+// HasExpired reports whether what has this deadline is gone.
+func (v *View) HasExpired(deadline logical.Time) bool {
+	return !v.space.holdsExpiry && v.at.Passed(deadline)
 }
 
 // Prefetch speeds up the use of some keys that is about to follow, as datastructs.Dict.Prefetch
@@ -53,7 +58,7 @@ func (v *View) Len() (keys, expiring int) {
 // Scan visits about count keys from a cursor, as datastructs.Dict.Scan does.
 func (v *View) Scan(cursor uint64, count int, visit func(key string, value Value)) (next uint64) {
 	return v.db().keys.Scan(cursor, count, func(e entry) {
-		if value := valueOf(e); !v.at.Passed(value.Deadline) {
+		if value := valueOf(e); !v.HasExpired(value.Deadline) {
 			visit(e.Key(), value)
 		}
 	})
@@ -63,12 +68,12 @@ func (v *View) Scan(cursor uint64, count int, visit func(key string, value Value
 func (v *View) Random(draw func(n int) int) (key string, found bool) {
 	keys := v.db().keys
 	for range min(keys.Len(), randomKeyDraws) {
-		if e := keys.At(draw(keys.Len())); !v.at.Passed(deadlineOf(e)) {
+		if e := keys.At(draw(keys.Len())); !v.HasExpired(deadlineOf(e)) {
 			return e.Key(), true
 		}
 	}
 	for e := range keys.All() {
-		if !v.at.Passed(deadlineOf(e)) {
+		if !v.HasExpired(deadlineOf(e)) {
 			return e.Key(), true
 		}
 	}

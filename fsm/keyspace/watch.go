@@ -84,7 +84,7 @@ func (v *View) WatchHolds(id ticket.ID, calls int) bool {
 	for seen := range record.Value.seen.All() {
 		db, key := splitWatchName(seen.Key())
 		watched, _ := w.keys[db].Get(key)
-		if watched.Value.changes != seen.Value || v.at.Passed(v.space.dbs[db].get(key).Deadline) {
+		if watched.Value.changes != seen.Value || v.HasExpired(v.space.dbs[db].get(key).Deadline) {
 			return false
 		}
 	}

@@ -16,7 +16,7 @@ func (v *View) Put(key string, value Value, event Event) {
 		}
 		value.Object.TakeChanged()
 	}
-	if _, deadline := v.db().ttls.First(); v.at.Passed(deadline) {
+	if _, deadline := v.db().ttls.First(); v.HasExpired(deadline) {
 		v.getForWrite(key) // the key cannot have expired unless some key has
 	}
 	old, replaced := v.store(key, &value)
@@ -167,7 +167,7 @@ func (v *View) getForWrite(key string) Value {
 	if !found {
 		return Value{}
 	}
-	if v.at.Passed(deadlineOf(e)) {
+	if v.HasExpired(deadlineOf(e)) {
 		v.space.expire(v.DB, key)
 		return Value{}
 	}

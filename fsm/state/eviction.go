@@ -98,9 +98,17 @@ func (noUsage) Frequency(keyspace.Name, logical.Time) int64       { return 0 }
 func (noUsage) SetIdleSeconds(keyspace.Name, int64, logical.Time) {}
 func (noUsage) SetFrequency(keyspace.Name, int64, logical.Time)   {}
 
+// evictionScope is empty while an import follows a server, which makes its own evictions.
+func (s *State) evictionScope() keyspace.Scope {
+	if s.IsFollowing() {
+		return keyspace.NoKeys
+	}
+	return s.Settings.Eviction.Policy.Scope
+}
+
 // NeedsEviction reports whether the keys have outgrown maxmemory, and the policy can evict any.
 func (s *State) NeedsEviction() bool {
-	scope := s.Settings.Eviction.Policy.Scope
+	scope := s.evictionScope()
 	return scope != keyspace.NoKeys && s.exceedsMaxMemory() && s.Keys.HasEvictable(scope)
 }
 
@@ -120,7 +128,7 @@ func (s *State) Evict(victims []keyspace.Name, at *logical.Instant) {
 	}
 	target := s.EvictionTarget()
 	for i := 0; i < len(victims) && s.Keys.Bytes() > target; i++ {
-		s.Keys.Evict(victims[i], s.Settings.Eviction.Policy.Scope, at)
+		s.Keys.Evict(victims[i], s.evictionScope(), at)
 	}
 }
 
@@ -128,7 +136,7 @@ func (s *State) Evict(victims []keyspace.Name, at *logical.Instant) {
 // the leader's evictions: past some slack, each entry evicts as much as it has added. It takes
 // no more than that, so that the leader still makes the choice when maxmemory has been lowered.
 func (s *State) stopGrowth(before int64, at *logical.Instant) {
-	scope, limit, bytes := s.Settings.Eviction.Policy.Scope, s.MaxMemory(), s.Keys.Bytes()
+	scope, limit, bytes := s.evictionScope(), s.MaxMemory(), s.Keys.Bytes()
 	if scope == keyspace.NoKeys || limit == 0 || bytes <= limit {
 		return
 	}

@@ -32,6 +32,7 @@ type Snapshot struct {
 
 	subscribers *pubsub.Table
 	history     lock.History
+	following   Following
 }
 
 // Snapshot freezes the state in constant time. It counts as a write.
@@ -51,6 +52,7 @@ func (s *State) Snapshot() *Snapshot {
 
 		subscribers: s.Subscribers.Clone(),
 		history:     s.history,
+		following:   s.following,
 	}
 }
 
@@ -113,6 +115,9 @@ var Sections = []Section{
 	{Name: "last backup", Since: 2,
 		Encode: func(s *Snapshot, e *wire.Encoder) { e.Int(int64(s.lastBackup)) },
 		Decode: func(s *State, d *wire.Decoder) { s.LastBackup = logical.Unix(d.Int()) }},
+	{Name: "following", Since: 2,
+		Encode: func(s *Snapshot, e *wire.Encoder) { s.following.encode(e) },
+		Decode: func(s *State, d *wire.Decoder) { s.SetFollowing(decodeFollowing(d)) }},
 }
 
 // DecodeLevel reads a snapshot's level, and takes it on. It stops at one that is too

@@ -58,6 +58,8 @@ type State struct {
 	// history is empty at level 1. historyAtBegin is what Rollback puts back.
 	history, historyAtBegin lock.History
 
+	following Following
+
 	held heldEvents // of the script that is running
 }
 
@@ -97,13 +99,17 @@ func (s *State) Upgrade(to level.Level) {
 // NextDeadline returns the first deadline that Advance will have to act on, or
 // logical.Never.
 func (s *State) NextDeadline() logical.Time {
-	return logical.Earliest(s.Restores.nextDeadline(), logical.Earliest(s.Locks.NextDeadline(), s.Keys.NextDeadline()))
+	abandoned := logical.Earliest(s.Restores.nextDeadline(), s.following.Deadline)
+	return logical.Earliest(abandoned, logical.Earliest(s.Locks.NextDeadline(), s.Keys.NextDeadline()))
 }
 
 // Advance acts on a bounded number of the deadlines that have passed, and then calls work, which
 // applies an entry. It then sweeps one more key for each TTL that work has added, so that the
 // sweep keeps up with any rate of writes.
 func (s *State) Advance(at *logical.Instant, work func()) {
+	if at.Passed(s.following.Deadline) {
+		s.SetFollowing(Following{})
+	}
 	s.Locks.Sweep(at, sweepClaims)
 	s.Keys.Sweep(at, sweepKeys)
 	if s.exceedsMaxMemory() {
@@ -140,7 +146,7 @@ func (s *State) MaxMemory() int64 { return cmp.Or(s.Settings.MaxMemory, s.Memory
 
 // IsOutOfMemory reports whether the keys have outgrown maxmemory, and none can be evicted. Only a write may call it.
 func (s *State) IsOutOfMemory() bool {
-	return s.exceedsMaxMemory() && !s.Keys.HasEvictable(s.Settings.Eviction.Policy.Scope)
+	return s.exceedsMaxMemory() && !s.Keys.HasEvictable(s.evictionScope())
 }
 
 func (s *State) exceedsMaxMemory() bool {

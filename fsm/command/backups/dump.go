@@ -1,5 +1,5 @@
 // Package backups has the commands that copy values out of the store and back into it: DUMP and
-// RESTORE for one key, and RAFT.RESTORE for a whole backup.
+// RESTORE for one key, RAFT.RESTORE for a whole backup, and RAFT.FOLLOW for a live Redis.
 package backups
 
 import (
@@ -23,7 +23,7 @@ func Rows() []command.Spec {
 		{Name: "restore", Arity: -4, Flags: builds | command.Dangerous, Keys: command.OneKey, Access: command.WriteOnly, Run: restore,
 			Syntax:  "key ttl payload [REPLACE] [ABSTTL] [IDLETIME seconds | FREQ frequency]",
 			Summary: "Makes a key from a payload of DUMP, from here or from Redis."},
-	}), command.Family("raft", []command.Spec{
+	}), command.Family("raft", followRows()), command.Family("raft", []command.Spec{
 		// A restore is built aside, a piece at a time, and swapped in by one command.
 		// Each step may be repeated, so a client that has lost a reply sends it again.
 		{Name: "raft.restore", Arity: -2, Summary: "Loads a backup, as latchkey restore does."},
@@ -76,7 +76,7 @@ func restore(c *command.Call) {
 	case ttl == "0":
 		c.Keys.Restore(key, value)
 		options.noteUse(c, key)
-	case when <= c.UnixNow():
+	case c.HasNoTimeLeft(when):
 		c.Keys.Delete(key)
 	default:
 		value.Deadline = c.At.At(when)

@@ -26,7 +26,7 @@ func beginRestore(c *command.Call) {
 	default:
 		*restores = append(*restores, state.NewRestore(name, mode, c.State.Seed))
 	}
-	namedRestore(c)
+	namedRestore(c, name)
 	c.Reply.OK()
 }
 
@@ -34,7 +34,7 @@ func stageRestore(c *command.Call) {
 	position, piece, o := c.Integer(c.Args[3]), c.Args[4], c.Options(5)
 	more := o.Take("MORE")
 	o.End()
-	switch s := namedRestore(c); {
+	switch s := namedRestore(c, c.Args[2]); {
 	case 0 <= position && position < s.Pieces:
 	case position != s.Pieces || s.Committed:
 		c.Failf("ERR the restore has %d pieces, and cannot take one at %d", s.Pieces, position)
@@ -52,7 +52,13 @@ func stageRestore(c *command.Call) {
 }
 
 func commitRestore(c *command.Call) {
-	switch pieces, s := c.Integer(c.Args[3]), namedRestore(c); {
+	commit(c, c.Args[2], c.Args[3])
+	c.Reply.OK()
+}
+
+// commit reports false if the restore was committed before.
+func commit(c *command.Call, name, count string) bool {
+	switch pieces, s := c.Integer(count), namedRestore(c, name); {
 	case pieces != s.Pieces || pieces == 0 || len(s.Unfinished) > 0:
 		c.Fail("ERR the restore is not complete")
 	case s.Committed:
@@ -62,12 +68,16 @@ func commitRestore(c *command.Call) {
 		swapIn(c, s)
 		s.Committed = true
 		s.Clear(c.State.Seed)
+		return true
 	}
-	c.Reply.OK()
+	return false
 }
 
 func swapIn(c *command.Call, s *state.Restore) {
 	if s.Mode == state.RestoreOneKey {
+		if c.State.IsFollowing() {
+			c.Fail(command.ErrFollowing)
+		}
 		for item := range s.Keys.Snapshot().All() {
 			view := c.State.Keys.View(item.DB, c.At)
 			view.Restore(item.Key, item.Value.Clone())
@@ -80,6 +90,7 @@ func swapIn(c *command.Call, s *state.Restore) {
 
 // swapInTheRest follows the replacing of the keys.
 func swapInTheRest(c *command.Call, s *state.Restore) {
+	c.State.SetFollowing(state.Following{}) // the keys are no longer its source's
 	c.State.Scripts, c.State.Libraries = s.Scripts, s.Libraries
 	// The backup's own last token counts too, in case this cluster's clock is behind.
 	const tokensPerMilli = 1000
@@ -87,7 +98,7 @@ func swapInTheRest(c *command.Call, s *state.Restore) {
 }
 
 func endRestore(c *command.Call) {
-	s := namedRestore(c)
+	s := namedRestore(c, c.Args[2])
 	c.State.DropRestore(s)
 	c.Reply.Bool01(s.Committed)
 }
@@ -97,10 +108,9 @@ func mark(c *command.Call) {
 	c.Reply.OK()
 }
 
-// namedRestore returns the restore that the command names, and keeps it from being
-// taken for abandoned.
-func namedRestore(c *command.Call) *state.Restore {
-	s := c.State.Restores.Named(c.Args[2])
+// namedRestore returns a restore, and keeps it from being taken for abandoned.
+func namedRestore(c *command.Call, name string) *state.Restore {
+	s := c.State.Restores.Named(name)
 	if s == nil {
 		c.Failf("ERR there is no such restore: it has failed or ended, or was left for %d s", limits.RestoreIdleMillis/1000)
 	}

@@ -16,7 +16,7 @@ import (
 
 // commitAll is a command of its own, so that a user who may restore data need not be able to replace the users.
 func commitAll(c *command.Call) {
-	switch pieces, s := c.Integer(c.Args[3]), namedRestore(c); {
+	switch pieces, s := c.Integer(c.Args[3]), namedRestore(c, c.Args[2]); {
 	case pieces == s.Pieces && s.Committed:
 	case pieces != s.Pieces || len(s.Unfinished) == 0 || s.Mode == state.RestoreOneKey:
 		c.Fail("ERR the restore is not complete")

@@ -86,13 +86,17 @@ func setex(form command.TimeForm) func(*command.Call) {
 
 // setUntil stores a string with a deadline, which may have passed already.
 func setUntil(c *command.Call, key, text string, when logical.Unix) {
-	if when <= c.UnixNow() && c.Has(level.Redis8) {
+	if c.HasNoTimeLeft(when) && c.Has(level.Redis8) {
 		c.Keys.Delete(key)
 		return
 	}
-	c.Keys.Put(key, textUntil(text, max(c.At.At(when), c.At.Now)), "set")
+	deadline, hasPassed := c.At.At(when), when < c.UnixNow() && c.HasNoTimeLeft(when)
+	if hasPassed {
+		deadline = c.At.Now
+	}
+	c.Keys.Put(key, textUntil(text, deadline), "set")
 	c.Keys.Announce(key, "expire")
-	if when < c.UnixNow() {
+	if hasPassed {
 		c.Keys.Expire(key)
 	}
 }
