@@ -36,6 +36,12 @@ func (r *Reader) value(version uint16, v contents.Visitor) error {
 	if err := checkType(kind, version); err != nil {
 		return err
 	}
+	r.typedValue(kind, version, v)
+	return r.Close()
+}
+
+// typedValue reads a value of a type that checkType has passed.
+func (r *Reader) typedValue(kind byte, version uint16, v contents.Visitor) {
 	switch kind {
 	case typeString:
 		v.Text(r.Text())
@@ -82,8 +88,9 @@ func (r *Reader) value(version uint16, v contents.Visitor) error {
 		r.listpack().scoredMembers(v)
 	case typeStream1, typeStream2, typeStream3, typeStream4, typeStream5:
 		streamReader{r, kind, v}.read()
+	default:
+		r.fail(checkType(kind, version))
 	}
-	return r.Close()
 }
 
 func (r *Reader) eachText(visit func(string)) {

@@ -9,6 +9,8 @@
 // writes for the types that Latchkey has. An Exporter and a FileWriter make payloads
 // and whole RDB files for a chosen server.
 //
+// A File reads a whole RDB file, whose values are laid out as in payloads.
+//
 // It uses no library for the format because the decoder runs inside the state
 // machine, on bytes from any client, on every replica and again at each replay.
 // So it must believe no length or count, charge all that it unpacks to a budget

@@ -9,14 +9,6 @@ import (
 	"github.com/latchkey-kv/latchkey/internal/logical"
 )
 
-// The bytes that begin what is not a key, in a file.
-const (
-	opAux          = 0xfa
-	opExpireMillis = 0xfc
-	opSelectDB     = 0xfe
-	opEnd          = 0xff
-)
-
 // FileWriter writes an RDB file, in small pieces.
 type FileWriter struct {
 	out    sealer
@@ -29,7 +21,7 @@ type FileWriter struct {
 func NewFileWriter(w io.Writer, version Version, taken logical.Unix) *FileWriter {
 	f := &FileWriter{out: sealer{w: w}, db: -1}
 	b := fmt.Appendf(nil, "REDIS%04d", version)
-	f.out.put(AppendText(AppendText(append(b, opAux), "ctime"), strconv.FormatInt(int64(taken)/1000, 10)))
+	f.out.put(AppendText(AppendText(append(b, recordProperty), "ctime"), strconv.FormatInt(int64(taken)/1000, 10)))
 	return f
 }
 
@@ -43,10 +35,10 @@ func (f *FileWriter) Library(source string) error {
 func (f *FileWriter) Key(db int, name string, deadline logical.Unix, value Value) error {
 	b := f.buffer[:0]
 	if db != f.db {
-		b, f.db = appendLength(append(b, opSelectDB), uint64(db)), db
+		b, f.db = appendLength(append(b, recordDatabase), uint64(db)), db
 	}
 	if deadline != 0 {
-		b = binary.LittleEndian.AppendUint64(append(b, opExpireMillis), uint64(deadline))
+		b = binary.LittleEndian.AppendUint64(append(b, recordDeadlineMillis), uint64(deadline))
 	}
 	f.buffer = AppendText(append(b, value.kind), name)
 	f.out.put(f.buffer)
@@ -55,6 +47,6 @@ func (f *FileWriter) Key(db int, name string, deadline logical.Unix, value Value
 
 // Close ends the file.
 func (f *FileWriter) Close() error {
-	f.out.put([]byte{opEnd})
+	f.out.put([]byte{recordEnd})
 	return f.out.seal()
 }

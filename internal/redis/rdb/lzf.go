@@ -9,10 +9,10 @@ const lzfBestRatio = 88
 //	LLLddddd dddddddd: L+2 bytes of the output again, from d+1 bytes back
 //	111ddddd LLLLLLLL dddddddd: the same, for L+9 bytes
 func (r *Reader) decompress(packed string, size uint64) string {
-	if !r.require(size <= uint64(len(packed))*lzfBestRatio) || !r.charge(size) {
+	if !r.require(size <= uint64(len(packed))*lzfBestRatio) || !r.mayHold(size) || !r.charge(size) {
 		return ""
 	}
-	in, out := Reader{packed, r.account}, make([]byte, 0, size)
+	in, out := Reader{rest: packed, account: r.account}, make([]byte, 0, size)
 	for in.More() {
 		control := int(in.Byte())
 		length, low := control>>5, control&0x1f

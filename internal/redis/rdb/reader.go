@@ -27,6 +27,8 @@ const (
 type Reader struct {
 	rest string
 	*account
+	// input is nil unless rest is refilled from a stream.
+	input *input
 }
 
 // account is shared by a Reader and the Readers of the strings nested in it.
@@ -48,7 +50,7 @@ func (r *Reader) Close() error {
 
 // Byte reads one byte.
 func (r *Reader) Byte() (b byte) {
-	if r.require(r.rest != "") {
+	if r.has(1) {
 		b, r.rest = r.rest[0], r.rest[1:]
 	}
 	return b
@@ -58,20 +60,39 @@ func (r *Reader) Byte() (b byte) {
 func (r *Reader) Text() string { return r.charged(r.blob()) }
 
 // blob is Text for a string that costs only what it takes to unpack.
-func (r *Reader) blob() string {
+func (r *Reader) blob() string { return r.textIn(r.textForm()) }
+
+// textForm is what comes ahead of a string: its first byte, the bytes that follow, and how long it is.
+type textForm struct {
+	first        byte
+	stored, size uint64
+}
+
+func (r *Reader) textForm() textForm {
 	switch first := r.Byte(); first {
 	case textInt8, textInt16, textInt32:
-		return r.decimal(1 << (first - textInt8))
+		return textForm{first: first, stored: 1 << (first - textInt8)}
 	case textCompressed:
-		packedSize, size := r.length(), r.length()
-		return r.decompress(r.take(packedSize), size)
+		return textForm{first, r.length(), r.length()}
 	default:
-		return r.take(r.lengthFrom(first))
+		size := r.lengthFrom(first)
+		return textForm{first, size, size}
+	}
+}
+
+func (r *Reader) textIn(form textForm) string {
+	switch form.first {
+	case textInt8, textInt16, textInt32:
+		return r.decimal(form.stored)
+	case textCompressed:
+		return r.decompress(r.take(form.stored), form.size)
+	default:
+		return r.take(form.stored)
 	}
 }
 
 // nested reads a string that has a structure of its own.
-func (r *Reader) nested() *Reader { return &Reader{r.blob(), r.account} }
+func (r *Reader) nested() *Reader { return &Reader{rest: r.blob(), account: r.account} }
 
 func (r *Reader) length() uint64 { return r.lengthFrom(r.Byte()) }
 
@@ -104,7 +125,7 @@ func (r *Reader) times(count uint64) iter.Seq[uint64] {
 }
 
 func (r *Reader) take(size uint64) (taken string) {
-	if r.require(size <= uint64(len(r.rest))) {
+	if r.has(size) {
 		taken, r.rest = r.rest[:size], r.rest[size:]
 	}
 	return taken
