@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"maps"
 	"net/url"
+	"os"
 	"slices"
 	"strings"
 	"time"
@@ -19,9 +20,11 @@ import (
 )
 
 type importCommand struct {
-	Source             string `arg:"" help:"The Redis to copy: redis://[[USER]:PASSWORD@]HOST[:PORT], or rediss:// for TLS. With /DB at the end, only that database."`
+	Source             string `arg:"" help:"An RDB file, or the Redis to copy: redis://[[USER]:PASSWORD@]HOST[:PORT], or rediss:// for TLS. With /DB at the end, only that database."`
+	Follow             bool   `xor:"others" help:"Copy as a replica does, and stay in step until a signal. Then take all that the source has by then, and exit."`
+	DryRun             bool   `help:"Change nothing, and say what would not come across: keys, users, settings and eviction."`
 	Replace            bool   `xor:"mode" help:"End with exactly the source's keys and functions. They are swapped in at one moment, or not at all."`
-	Merge              bool   `xor:"mode" help:"Keep the keys and functions that the source does not have."`
+	Merge              bool   `xor:"mode,others" help:"Keep the keys and functions that the source does not have."`
 	OneShard           bool   `help:"If the source is a node of a Redis Cluster, copy its own keys only."`
 	SourcePasswordFile string `placeholder:"FILE" help:"A file with that Redis's password in it."`
 	SourceTLSCA        string `name:"source-tls-ca" placeholder:"FILE" help:"Use TLS to that Redis, and trust the authority in this PEM file."`
@@ -29,44 +32,108 @@ type importCommand struct {
 
 func (*importCommand) Help() string {
 	return `Copies every key, with its deadline, into the same database here. A cluster that has keys needs
---replace or --merge. The Redis is only read, and what is written to it meanwhile may be missed. If it
-restarts, fails over or is flushed, the import fails. Each key that cannot be taken is named with the
-reason, and then the exit status is 1.`
+--replace or --merge. Each key that cannot be taken is named with the reason, and then the exit status is 1.
+
+A file is checked before anything changes. A Redis is only read. Without --follow, what is written to it
+meanwhile may be missed, and the import fails if it restarts, fails over or is flushed. With --follow the
+cluster is its replica, and refuses other writes until the tool exits.`
 }
 
 func (c *importCommand) Run(ctx context.Context, g *globals) error {
-	defaults, err := (&globals{PasswordFile: c.SourcePasswordFile, TLSCA: c.SourceTLSCA}).defaults()
-	if err != nil {
-		return errors.New(strings.Replace(err.Error(), "--", "--source-", 1))
+	i := &importer{}
+	open := c.openRedis
+	if c.isFile() {
+		open = c.openFile
 	}
-	endpoints, err := endpoint.ParseAll([]string{c.Source}, defaults)
-	if err != nil {
-		return exitError{exitUsage, fmt.Errorf("the Redis to import: %w", err)}
+	from, read, err := open(ctx, g, i)
+	if err == nil && c.DryRun {
+		return c.rehearse(ctx, i, from, read)
+	} else if err == nil {
+		err = c.checkDestination(ctx, i)
 	}
-	i := importer{onlyNamedDB: c.namesDatabase()}
-	if i.nodes, err = g.failover(ctx); err != nil {
+	switch {
+	case errors.As(err, new(exitError)):
 		return err
-	}
-	if i.sources, err = findSources(ctx, endpoints[0], g.Timeout, c.OneShard); err != nil {
+	case err != nil:
 		return fmt.Errorf("nothing was imported: %w", err)
-	}
-	if err := c.checkDestination(ctx, i.nodes, endpoints[0].DB); err != nil {
-		return fmt.Errorf("nothing was imported: %w", err)
-	}
-	if c.Replace {
-		err = i.replace(ctx)
-	} else {
-		err = i.merge(ctx)
+	case c.Follow:
+		return i.follow(ctx, c.Replace)
+	case c.Replace:
+		err = i.replace(ctx, read)
+	default:
+		err = i.merge(ctx, read)
 	}
 	if err != nil {
 		return err
-	}
-	from := endpoints[0].Addr
-	if len(i.sources) > 1 {
-		from = fmt.Sprintf("the %d shards of %s", len(i.sources), from)
 	}
 	if _, err = fmt.Printf("Imported %s from %s.\n", i.tally, from); i.refused > 0 {
 		return fmt.Errorf("the import is not complete: see the %s above", counted(i.refused, "line", "lines"))
+	}
+	return err
+}
+
+// isFile takes HOST:PORT for an address, unless there is such a file.
+func (c *importCommand) isFile() bool {
+	_, err := os.Stat(c.Source)
+	return err == nil || !strings.Contains(c.Source, ":")
+}
+
+// reading hands over all that a source has. It returns nil only if it has read all of that.
+type reading func(context.Context, destination) error
+
+func (c *importCommand) openFile(ctx context.Context, g *globals, i *importer) (from string, read reading, err error) {
+	if c.Follow {
+		return "", nil, exitError{exitUsage, errors.New("--follow needs a live server: expected a URL that starts with redis:// or rediss://")}
+	}
+	dump, err := openDump(ctx, c.Source)
+	if err != nil {
+		return "", nil, err
+	}
+	i.nodes, err = g.failover(ctx)
+	return printable(c.Source), func(ctx context.Context, to destination) error { return i.copyDump(ctx, dump, to) }, err
+}
+
+func (c *importCommand) openRedis(ctx context.Context, g *globals, i *importer) (from string, read reading, err error) {
+	defaults, err := (&globals{PasswordFile: c.SourcePasswordFile, TLSCA: c.SourceTLSCA}).defaults()
+	if err != nil {
+		return "", nil, errors.New(strings.Replace(err.Error(), "--", "--source-", 1))
+	}
+	endpoints, err := endpoint.ParseAll([]string{c.Source}, defaults)
+	if err != nil {
+		return "", nil, exitError{exitUsage, fmt.Errorf("the Redis to import: %w", err)}
+	}
+	from, i.onlyNamedDB, i.namedDB = endpoints[0].Addr, c.namesDatabase(), endpoints[0].DB
+	if i.nodes, err = g.failover(ctx); err != nil {
+		return "", nil, err
+	}
+	switch i.sources, err = findSources(ctx, endpoints[0], g.Timeout, c.OneShard); {
+	case len(i.sources) > 1 && c.Follow:
+		return "", nil, errors.New("--follow takes one server, and not a Redis Cluster: stop the writers and run a plain latchkey import")
+	case len(i.sources) > 1:
+		from = fmt.Sprintf("the %d shards of %s", len(i.sources), from)
+	case c.Follow:
+		return from, i.copyOnce, err
+	}
+	return from, i.scanSources, err
+}
+
+// rehearse fails only for what would make the import itself incomplete.
+func (c *importCommand) rehearse(ctx context.Context, i *importer, from string, read reading) error {
+	if err := read(ctx, rehearsal{&i.tally}); err != nil {
+		return err
+	}
+	lines, err := i.leftBehind(ctx)
+	if err != nil {
+		return err
+	}
+	if err := c.checkDestination(ctx, i); err != nil {
+		lines = append(lines, fmt.Sprintf("Keys here: %v.", err))
+	}
+	for _, line := range lines {
+		fmt.Println(printable(line))
+	}
+	if _, err = fmt.Printf("Would import %s from %s. Nothing was changed.\n", i.tally, from); i.refused > 0 {
+		return fmt.Errorf("the import would not be complete: see the %s above that could not be taken", counted(i.refused, "item", "items"))
 	}
 	return err
 }
@@ -77,7 +144,8 @@ func (c *importCommand) namesDatabase() bool {
 }
 
 // checkDestination refuses to guess what is to become of the keys that are here.
-func (c *importCommand) checkDestination(ctx context.Context, nodes *failover, namedDB int) error {
+func (c *importCommand) checkDestination(ctx context.Context, i *importer) error {
+	nodes, namedDB := i.nodes, i.namedDB
 	if c.Merge {
 		return nil
 	}
@@ -97,9 +165,11 @@ func (c *importCommand) checkDestination(ctx context.Context, nodes *failover, n
 	switch {
 	case err != nil:
 		return err
+	case !c.Replace && total > 0 && c.Follow:
+		return fmt.Errorf("the cluster has %s. Give --replace to end with exactly the source's", counted(total, "key", "keys"))
 	case !c.Replace && total > 0:
 		return fmt.Errorf("the cluster has %s. Give --replace to end with exactly the source's, or --merge to keep the others", counted(total, "key", "keys"))
-	case c.namesDatabase() && total > counts[namedDB]:
+	case i.onlyNamedDB && total > counts[namedDB]:
 		return fmt.Errorf("--replace would also delete %s outside database %d. To replace that database alone, run FLUSHDB in it and give --merge",
 			counted(total-counts[namedDB], "key", "keys"), namedDB)
 	}
@@ -132,20 +202,27 @@ func (t tally) String() string {
 
 // importer is one run of the command.
 type importer struct {
-	// sources has one server, or the primaries of a Redis Cluster.
+	// sources has one server, the primaries of a Redis Cluster, or none for a file.
 	sources     []*source
 	onlyNamedDB bool
+	namedDB     int
 	nodes       *failover
-	bar         progressBar
-	tally       tally
-	refused     int64
+	// skew is how far the cluster's clock is ahead of the source that is being read.
+	skew    time.Duration
+	bar     progressBar
+	tally   tally
+	refused int64
 }
 
-// copyTo returns nil only if it has read all that the sources had.
-func (i *importer) copyTo(ctx context.Context, to destination) error {
+func (i *importer) scanSources(ctx context.Context, to destination) error {
 	var total int64
 	for _, s := range i.sources {
-		i.chooseDatabases(s)
+		for _, db := range slices.Sorted(maps.Keys(s.counts)) {
+			if !i.takesDatabase(db) {
+				i.leaveOut(db, s.counts[db])
+				delete(s.counts, db)
+			}
+		}
 		total += s.counts.total()
 	}
 	i.bar = showProgress("Importing keys", total)
@@ -167,44 +244,66 @@ func (i *importer) copyTo(ctx context.Context, to destination) error {
 	return nil
 }
 
-func (i *importer) chooseDatabases(s *source) {
-	for _, db := range slices.Sorted(maps.Keys(s.counts)) {
-		switch keys := counted(s.counts[db], "key", "keys"); {
-		case i.onlyNamedDB && db != s.DB:
-			warn("leaving out database %d, with %s, since the URL names database %d", db, keys, s.DB)
-			delete(s.counts, db)
-		case db >= limits.Databases:
-			i.refuse(fmt.Sprintf("database %d, with %s", db, keys), fmt.Errorf("the databases here are 0 to %d", limits.Databases-1))
-			delete(s.counts, db)
-		}
+func (i *importer) takesDatabase(db int) bool {
+	return db < limits.Databases && (!i.onlyNamedDB || db == i.namedDB)
+}
+
+func (i *importer) leaveOut(db int, count int64) {
+	if keys := counted(count, "key", "keys"); i.onlyNamedDB && db != i.namedDB {
+		i.bar.erase()
+		warn("leaving out database %d, with %s, since the URL names database %d", db, keys, i.namedDB)
+	} else {
+		i.refuse(fmt.Sprintf("database %d, with %s", db, keys), fmt.Errorf("the databases here are 0 to %d", limits.Databases-1))
 	}
 }
 
-func (i *importer) copyKeys(ctx context.Context, s *source, to destination) error {
-	skew, err := i.skewFrom(ctx, s)
-	if err != nil {
+func (i *importer) copyKeys(ctx context.Context, s *source, to destination) (err error) {
+	if i.skew, err = i.skewFrom(ctx, s); err != nil {
 		return err
 	}
 	for _, db := range slices.Sorted(maps.Keys(s.counts)) {
 		err := s.scan(ctx, db, func(batch []*dumped) error {
-			for _, key := range batch {
-				key.moveDeadline(skew)
-			}
-			readable := slices.DeleteFunc(slices.Clone(batch), func(key *dumped) bool { return key.err != nil })
-			err := to.putKeys(ctx, db, readable)
-			for _, key := range batch {
-				if key.err != nil {
-					i.refuse(fmt.Sprintf("%q in database %d", key.name, db), key.err)
-				}
-			}
-			i.bar.add(int64(len(batch)))
-			return cmp.Or(err, context.Cause(ctx))
+			defer i.bar.add(int64(len(batch)))
+			return i.putKeys(ctx, to, db, batch)
 		})
 		if err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+func (i *importer) putKeys(ctx context.Context, to destination, db int, batch []*dumped) error {
+	for _, key := range batch {
+		key.moveDeadline(i.skew)
+	}
+	readable := slices.DeleteFunc(slices.Clone(batch), func(key *dumped) bool { return key.err != nil })
+	err := to.putKeys(ctx, db, readable)
+	for _, key := range batch {
+		if key.err != nil && !errors.As(key.err, new(*rdb.FileError)) { // which ends the import
+			i.refuse(fmt.Sprintf("%q in database %d", key.name, db), key.err)
+		}
+	}
+	return cmp.Or(err, context.Cause(ctx))
+}
+
+func (i *importer) putLibrary(ctx context.Context, to destination, name, source string) error {
+	err := to.putLibrary(ctx, source)
+	if isAboutTheValue(err) {
+		i.refuse(name, err)
+		return nil
+	}
+	return err
+}
+
+func (i *importer) clusterTime(ctx context.Context) (now time.Time, err error) {
+	err = i.nodes.retry(ctx, func(node *redis.Client) (err error) {
+		ctx, cancel := context.WithTimeout(ctx, i.nodes.timeout)
+		defer cancel()
+		now, err = node.Time(ctx).Result()
+		return err
+	})
+	return now, err
 }
 
 // skewFrom returns how far the cluster's clock is ahead of a source's. It is 0 for
@@ -229,6 +328,9 @@ func (i *importer) skewFrom(ctx context.Context, s *source) (skew time.Duration,
 func (i *importer) copyLibraries(ctx context.Context, to destination) error {
 	codeOf := map[string]string{}
 	for _, s := range i.sources {
+		if s.isRedis6() {
+			continue
+		}
 		libraries, err := s.client.FunctionList(ctx, redis.FunctionListQuery{WithCode: true}).Result()
 		if isRefusal(err) {
 			i.refuse("the functions of "+s.Addr, err)
@@ -243,9 +345,7 @@ func (i *importer) copyLibraries(ctx context.Context, to destination) error {
 				continue
 			}
 			codeOf[library.Name] = library.Code
-			if err := to.putLibrary(ctx, library.Code); isAboutTheValue(err) {
-				i.refuse(fmt.Sprintf("library %q", library.Name), err)
-			} else if err != nil {
+			if err := i.putLibrary(ctx, to, fmt.Sprintf("library %q", library.Name), library.Code); err != nil {
 				return err
 			}
 		}
@@ -266,5 +366,7 @@ func isAboutTheValue(err error) bool {
 		return false
 	}
 	return (isRefusal(err) && strings.HasPrefix(err.Error(), "ERR ")) || errors.As(err, new(rdb.Unsupported)) ||
-		errors.As(err, new(rdb.UnknownType)) || errors.Is(err, rdb.ErrMalformed) || errors.Is(err, rdb.ErrEnvelope)
+		errors.As(err, new(rdb.UnknownType)) || errors.Is(err, rdb.ErrMalformed) || errors.Is(err, rdb.ErrEnvelope) || errors.Is(err, errBadLibrary)
 }
+
+var errBadLibrary = errors.New("it does not load here")

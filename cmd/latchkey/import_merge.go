@@ -15,8 +15,8 @@ import (
 )
 
 // merge stores each key as it is read, beside those that the cluster has.
-func (i *importer) merge(ctx context.Context) error {
-	if err := i.copyTo(ctx, merger{i.nodes, &i.tally}); err != nil {
+func (i *importer) merge(ctx context.Context, read reading) error {
+	if err := read(ctx, merger{i.nodes, &i.tally}); err != nil {
 		return fmt.Errorf("the import stopped after %s: %w. To run it again, give --replace or --merge", i.tally, err)
 	}
 	return nil
@@ -31,7 +31,7 @@ type merger struct {
 func (m merger) putKeys(ctx context.Context, db int, keys []*dumped) error {
 	var small []*pendingKey
 	for _, key := range keys {
-		if !key.isLarge() {
+		if key.read == nil && !key.isLarge() {
 			small = append(small, &pendingKey{dumped: key})
 		} else if err := m.stageKey(ctx, db, key); err != nil {
 			return err
@@ -102,7 +102,7 @@ func (m merger) restoreKeys(ctx context.Context, c *redis.Client, db int, keys [
 }
 
 func (m merger) stageKey(ctx context.Context, db int, key *dumped) error {
-	err := m.nodes.stage(ctx, "ONEKEY", func(emit func([]byte) error) error {
+	err := m.nodes.stage(ctx, "ONEKEY", commitRestore, func(emit func([]byte) error) error {
 		chunker := backup.NewChunker(emit)
 		if err := key.describe(db, chunker); err != nil {
 			return err

@@ -10,8 +10,21 @@ import (
 
 // replace is a restore whose chunks come from the source. All is built aside, and is
 // swapped in only if all could be taken, so a failure leaves the cluster as it was.
-func (i *importer) replace(ctx context.Context) error {
-	err := i.nodes.stage(ctx, "REPLACE", func(emit func([]byte) error) error {
+func (i *importer) replace(ctx context.Context, read reading) error {
+	err := i.stageAll(ctx, "REPLACE", commitRestore, func(to destination) error { return read(ctx, to) })
+	if errors.Is(err, errIncomplete) {
+		err = fmt.Errorf("%w. To do without those, run FLUSHALL and import with no flag", err)
+	}
+	if err != nil && !errors.Is(err, errOutcomeUnknown) {
+		return fmt.Errorf("nothing was imported, and the cluster's data is as it was: %w", err)
+	}
+	return err
+}
+
+var errIncomplete = errors.New("--replace and --follow take everything or nothing")
+
+func (i *importer) stageAll(ctx context.Context, mode string, commit []any, read func(destination) error) error {
+	return i.nodes.stage(ctx, mode, commit, func(emit func([]byte) error) error {
 		// After a refusal the rest is only read, to name all that cannot be taken.
 		r := &replacer{tally: &i.tally}
 		r.chunker = backup.NewChunker(func(chunk []byte) error {
@@ -21,19 +34,14 @@ func (i *importer) replace(ctx context.Context) error {
 			return emit(chunk)
 		})
 		r.chunker.Token(0) // a restore needs one chunk, even from an empty source
-		if err := i.copyTo(ctx, r); err != nil {
+		if err := read(r); err != nil {
 			return err
 		}
 		if i.refused > 0 {
-			return fmt.Errorf("--replace takes everything or nothing: see the %s above. To do without those, run FLUSHALL and import with no flag",
-				counted(i.refused, "line", "lines"))
+			return fmt.Errorf("%w: see the %s above", errIncomplete, counted(i.refused, "line", "lines"))
 		}
 		return r.chunker.Flush()
 	})
-	if err != nil && !errors.Is(err, errOutcomeUnknown) {
-		return fmt.Errorf("nothing was imported, and the cluster's data is as it was: %w", err)
-	}
-	return err
 }
 
 type replacer struct {

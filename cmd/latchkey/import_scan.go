@@ -12,6 +12,7 @@ import (
 	"github.com/redis/go-redis/v9"
 
 	"github.com/latchkey-kv/latchkey/internal/backup"
+	"github.com/latchkey-kv/latchkey/internal/contents"
 	"github.com/latchkey-kv/latchkey/internal/limits"
 	"github.com/latchkey-kv/latchkey/internal/logical"
 	"github.com/latchkey-kv/latchkey/internal/redis/rdb"
@@ -28,6 +29,8 @@ const (
 // dumped is a key as the source gave it.
 type dumped struct {
 	name, payload string
+	// read, if set, takes the place of the payload. It reads a file, and works once.
+	read func(contents.Visitor) error
 	// deadline is in Unix milliseconds, or 0 for none.
 	deadline int64
 	// bytes is the memory that it takes there, or 0 if the source does not say.
@@ -39,6 +42,13 @@ type dumped struct {
 // isLarge reports whether the key is too large for a short log entry.
 func (key *dumped) isLarge() bool { return max(int64(len(key.payload)), key.bytes) > pieceBytes }
 
+func (key *dumped) visit(v contents.Visitor) error {
+	if key.read != nil {
+		return key.read(v)
+	}
+	return rdb.Decode(key.payload, math.MaxInt64, v)
+}
+
 func (key *dumped) moveDeadline(by time.Duration) {
 	if millis := by.Milliseconds(); key.deadline != 0 {
 		key.deadline = max(min(key.deadline, math.MaxInt64-max(millis, 0))+millis, 1)
@@ -48,7 +58,7 @@ func (key *dumped) moveDeadline(by time.Duration) {
 // describe writes the key as a backup holds it. After an error, a part may be written.
 func (key *dumped) describe(db int, to *backup.Chunker) error {
 	to.Key(backup.Key{DB: db, Name: key.name, Deadline: logical.Unix(key.deadline)})
-	return rdb.Decode(key.payload, math.MaxInt64, to)
+	return key.visit(to)
 }
 
 // scan hands over the keys of a database in batches, each key once.
@@ -69,7 +79,7 @@ func (s *source) scan(ctx context.Context, db int, take func([]*dumped) error) e
 			for ; count < len(keys) && bytes+keys[count].bytes <= batchBytes; count++ {
 				bytes += keys[count].bytes
 			}
-			batch, err := dumpAll(ctx, c, keys[:count])
+			batch, err := s.dumpAll(ctx, c, keys[:count])
 			if err != nil {
 				return s.failed(err)
 			} else if err := take(batch); err != nil {
@@ -115,23 +125,42 @@ func weigh(ctx context.Context, c *redis.Client, names []string) []dumped {
 }
 
 // dumpAll leaves out the keys that have gone since the scan.
-func dumpAll(ctx context.Context, c *redis.Client, keys []dumped) (present []*dumped, err error) {
+func (s *source) dumpAll(ctx context.Context, c *redis.Client, keys []dumped) (present []*dumped, err error) {
 	const missing = -2
 	pipe, payloads, deadlines := c.Pipeline(), make([]*redis.StringCmd, len(keys)), make([]*redis.Cmd, len(keys))
+	ask := "PEXPIRETIME"
+	if s.isRedis6() {
+		ask = "PTTL"
+	}
 	for i, key := range keys {
-		payloads[i], deadlines[i] = pipe.Dump(ctx, key.name), pipe.Do(ctx, "PEXPIRETIME", key.name)
+		payloads[i] = pipe.Dump(ctx, key.name)
+	}
+	for i, key := range keys {
+		deadlines[i] = pipe.Do(ctx, ask, key.name)
+	}
+	var after *redis.TimeCmd // so that a deadline comes out a little late, and never early
+	if s.isRedis6() {
+		after = pipe.Time(ctx)
 	}
 	_, _ = pipe.Exec(ctx) // each command has its own error
 	for i, key := range keys {
 		deadline, err := deadlines[i].Int64()
+		if after != nil && deadline >= 0 {
+			deadline, err = deadline+after.Val().UnixMilli(), cmp.Or(err, after.Err())
+		}
 		key.payload, key.deadline, key.err = payloads[i].Val(), max(deadline, 0), cmp.Or(payloads[i].Err(), err)
 		switch {
 		case errors.Is(key.err, redis.Nil) || deadline == missing:
-		case key.err == nil || redis.HasErrorPrefix(key.err, "NOPERM No permissions to access"):
+		case key.err == nil || isDeniedKey(key.err):
 			present = append(present, &key)
 		default:
 			return nil, key.err
 		}
 	}
 	return present, nil
+}
+
+// isDeniedKey has the words of Redis 7.2 and those of earlier versions.
+func isDeniedKey(err error) bool {
+	return redis.HasErrorPrefix(err, "NOPERM No permissions to access") || redis.HasErrorPrefix(err, "NOPERM this user has no permissions to access")
 }

@@ -42,6 +42,16 @@ func openSource(ctx context.Context, e endpoint.Endpoint, timeout time.Duration)
 	return s, nil
 }
 
+// unchecked returns the source for a reader that does not mind what becomes of its data.
+func (s *source) unchecked() *source {
+	u := &source{Endpoint: s.Endpoint, timeout: s.timeout}
+	u.client = u.connect(0, s.timeout)
+	return u
+}
+
+// isRedis6 reports whether it has no functions, and tells only how long a key has left.
+func (s *source) isRedis6() bool { return strings.HasPrefix(s.info["redis_version"], "6.") }
+
 func (s *source) connect(db int, patience time.Duration) *redis.Client {
 	return redis.NewClient(&redis.Options{
 		Addr: s.Addr, Username: s.Username, Password: s.Password, TLSConfig: s.TLS, DB: db,

@@ -37,7 +37,7 @@ func subcommands() []kong.Option {
 		kong.DynamicCommand("certs", "Make an authority, and a certificate for each node.", clusterCommands, &certsCommand{}),
 		kong.DynamicCommand("export", "Write the keys and functions to an RDB file, or into a live Redis.", clusterCommands, &exportCommand{}),
 		kong.DynamicCommand("history", "Show who held each lock, when, and how that ended.", lockCommands, &historyCommand{}),
-		kong.DynamicCommand("import", "Copy the keys and functions of a live Redis or Valkey.", clusterCommands, &importCommand{}),
+		kong.DynamicCommand("import", "Copy the keys and functions of a Redis or Valkey, live or from an RDB file.", clusterCommands, &importCommand{}),
 		kong.DynamicCommand("locks", "Show who holds each lock, for how long, and who waits.", lockCommands, &locksCommand{}),
 		kong.DynamicCommand("member", "Add, remove and promote members, and move the leadership.", clusterCommands, &memberCommand{}),
 		kong.DynamicCommand("restore", "Load a backup into a running cluster.", clusterCommands, &restoreCommand{}),

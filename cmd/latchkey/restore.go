@@ -100,7 +100,7 @@ func (r *restoreCommand) load(ctx context.Context, g *globals, source *backupSou
 	}
 	var bar progressBar
 	defer func() { bar.erase() }()
-	err = nodes.stageWithSetup(ctx, mode, func(emit func([]byte) error) (*backup.Setup, error) {
+	err = nodes.stageWithSetup(ctx, mode, commitRestore, func(emit func([]byte) error) (*backup.Setup, error) {
 		begin := func(h backup.Header) { header, bar = h, showProgress("Restoring keys", h.Keys) }
 		err := backup.Read(source.fromStart(), begin, func(chunk []byte) error {
 			keys, err := backup.CountKeys(chunk)

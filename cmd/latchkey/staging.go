@@ -5,6 +5,7 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/latchkey-kv/latchkey/internal/backup"
 	"github.com/latchkey-kv/latchkey/internal/limits"
@@ -16,14 +17,17 @@ const pieceBytes = 512 * limits.KiB
 
 var errOutcomeUnknown = errors.New("the last step was sent, but its outcome is not known: all of the data is in place, or none")
 
-// stage sends the chunks that produce emits, and has them swapped in if it
+// commitRestore is the usual last step. The restore's name and its count of pieces are added to it.
+var commitRestore = []any{"RAFT.RESTORE", "COMMIT"}
+
+// stage sends the chunks that produce emits, and has commit swap them in if it
 // succeeds. After any error but errOutcomeUnknown, the cluster's data is as it was.
-func (f *failover) stage(ctx context.Context, mode string, produce func(emit func(chunk []byte) error) error) error {
-	return f.stageWithSetup(ctx, mode, func(emit func([]byte) error) (*backup.Setup, error) { return nil, produce(emit) })
+func (f *failover) stage(ctx context.Context, mode string, commit []any, produce func(emit func(chunk []byte) error) error) error {
+	return f.stageWithSetup(ctx, mode, commit, func(emit func([]byte) error) (*backup.Setup, error) { return nil, produce(emit) })
 }
 
 // stageWithSetup is stage, and also swaps in the setup that produce returns, if any.
-func (f *failover) stageWithSetup(ctx context.Context, mode string, produce func(emit func(chunk []byte) error) (*backup.Setup, error)) error {
+func (f *failover) stageWithSetup(ctx context.Context, mode string, commit []any, produce func(emit func(chunk []byte) error) (*backup.Setup, error)) error {
 	name, pieces := rand.Text(), 0
 	if _, err := f.do(ctx, "RAFT.RESTORE", "BEGIN", name, mode); err != nil {
 		return err
@@ -41,14 +45,13 @@ func (f *failover) stageWithSetup(ctx context.Context, mode string, produce func
 		}
 		return err
 	}
-	commit := "COMMIT"
 	setup, err := produce(func(chunk []byte) error { return send(chunk, true) })
 	if err == nil && setup != nil {
-		commit, err = "COMMITALL", send(setup.Encode(), false)
+		commit, err = []any{"RAFT.RESTORE", "COMMITALL"}, send(setup.Encode(), false)
 	}
 	committing := err == nil
 	if committing {
-		_, err = f.do(ctx, "RAFT.RESTORE", commit, name, pieces)
+		_, err = f.do(ctx, slices.Concat(commit, []any{name, pieces})...)
 	}
 	// Ending it also stops a COMMIT that is still on its way. If this fails too,
 	// the cluster drops what was staged by itself.

@@ -22,6 +22,7 @@ import (
 type product struct{ variable, program, version string }
 
 var (
+	redis6  = product{"REDIS6_SERVER", "redis-server", "v=6."}
 	redis7  = product{"REDIS_SERVER", "redis-server", "v=7.2."}
 	redis8  = product{"REDIS8_SERVER", "redis-server", "v=8."}
 	valkey9 = product{"VALKEY_SERVER", "valkey-server", "v=9."}

@@ -1,0 +1,132 @@
+package backup
+
+import (
+	"cmp"
+	"flag"
+	"fmt"
+	"math/rand/v2"
+	"slices"
+	"strconv"
+	"strings"
+	"testing"
+
+	"github.com/latchkey-kv/latchkey/fsm"
+	"github.com/latchkey-kv/latchkey/fsm/command"
+	"github.com/latchkey-kv/latchkey/fsm/fsmtest"
+	"github.com/latchkey-kv/latchkey/fsm/fsmtest/generate"
+	"github.com/latchkey-kv/latchkey/internal/limits"
+	"github.com/latchkey-kv/latchkey/test/support/harness"
+	"github.com/latchkey-kv/latchkey/test/support/realredis"
+)
+
+var (
+	seedFlag     = flag.Uint64("seed", 1, "the seed of the commands that a followed server gets")
+	episodesFlag = flag.Int("episodes", 25, "how many episodes of 250 commands each gets")
+)
+
+// A server sends its replicas other commands than it was given, so this is about those forms.
+func TestLongFollowUnderGeneratedCommands(t *testing.T) {
+	harness.Long(t)
+	t.Parallel()
+	for name, p := range map[string]product{"Redis 6": redis6, "Redis 7": redis7, "Redis 8": redis8, "Valkey 9": valkey9} {
+		t.Run(name, func(t *testing.T) {
+			// It refuses to build a string that is larger than any here, or slow to compare.
+			s, cluster := p.start(t, append(promptly, "--proto-max-bulk-len", "1mb", "--hz", "100")...), harness.Start(t, 1)
+			rows := slices.DeleteFunc(generate.Rows(fsm.NewTable()), func(row *command.Spec) bool {
+				name, _, _ := strings.Cut(row.Name, "|")
+				return !row.ChangesKeys() || row.Has(command.Admin|command.Internal) || s.Do("COMMAND", "INFO", name).Items[0].Null
+			})
+			f, ours := follow(t, cluster, s.url()), cluster.Nodes[0].Dial(t)
+			for episode := range uint64(*episodesFlag) {
+				playEpisode(s, generate.Generator{Rows: rows}, rand.New(rand.NewPCG(*seedFlag, episode)))
+				f.until(fmt.Sprint("the same keys after episode ", episode), func() error {
+					s.Do("WAIT", "1", "1000")
+					return compareDatabases(ours, s.Conn, p != redis6)
+				})
+			}
+			f.finish()
+			s.await(t, "sync_full:1\r", "INFO", "stats")
+		})
+	}
+}
+
+// playEpisode sends a command that may block in a transaction, where it does not.
+func playEpisode(s *source, g generate.Generator, random *rand.Rand) {
+	commands := slices.Concat([][]string{{"SELECT", "0"}, {"FLUSHALL"}}, generate.Fixture(random))
+	g = g.Focus(random)
+	for range 250 {
+		row := g.Rows[random.IntN(len(g.Rows))]
+		if args := g.For(random, row); row.Has(command.Blocking) || random.IntN(10) == 0 {
+			commands = append(commands, []string{"MULTI"}, args, g.Next(random), []string{"EXEC"})
+		} else {
+			commands = append(commands, args)
+		}
+	}
+	commands = slices.DeleteFunc(commands, wrapsRound)
+	for _, args := range commands {
+		s.Send(args...)
+	}
+	for range commands {
+		s.Receive()
+	}
+}
+
+// wrapsRound finds an LSET whose index Redis cuts to 32 bits. The cluster refuses that, and the import fails.
+func wrapsRound(args []string) bool {
+	return strings.EqualFold(args[0], "LSET") && len(args) > 2 && len(args[2]) > 9
+}
+
+// compareDatabases may find a difference while a short TTL runs out.
+func compareDatabases(ours, theirs *realredis.Conn, hasDeadlines bool) error {
+	for db := range limits.Databases {
+		ours.Do("SELECT", strconv.Itoa(db))
+		theirs.Do("SELECT", strconv.Itoa(db))
+		for _, key := range slices.Concat(ours.Do("KEYS", "*").Items, theirs.Do("KEYS", "*").Items) {
+			if a, b := replicated(ours, key.Text, hasDeadlines), replicated(theirs, key.Text, hasDeadlines); a != b {
+				return fmt.Errorf("%q in database %d is\n%.3000s\nand not\n%.3000s", key.Text, db, a, b)
+			}
+		}
+	}
+	return nil
+}
+
+// replicated shows what a source tells its replicas of a key.
+func replicated(c *realredis.Conn, key string, hasDeadlines bool) string {
+	deadline := strconv.FormatBool(c.Do("PTTL", key).Text == "-1")
+	if hasDeadlines {
+		deadline = c.Do("PEXPIRETIME", key).Text
+	}
+	switch c.Do("TYPE", key).Text {
+	case "stream":
+		return deadline + " " + replicatedStream(c, key)
+	case "zset":
+		return deadline + " " + scoresByValue(c, key)
+	}
+	value := fsmtest.Show(c.Do, key)
+	if text, _ := strconv.Unquote(value); strings.HasPrefix(text, "HYLL") && len(text) >= 16 {
+		value = strconv.Quote(text[:8] + text[16:]) // without the cached count
+	}
+	return deadline + " " + value
+}
+
+// scoresByValue leaves out how a version spells a score, the sign of 0, and the last bits of a distance.
+func scoresByValue(c *realredis.Conn, key string) (text string) {
+	for pair := range slices.Chunk(c.Do("ZRANGE", key, "0", "-1", "WITHSCORES").Items, 2) {
+		score, _ := strconv.ParseFloat(pair[1].Text, 64)
+		text += fmt.Sprintf("%s %.12g, ", pair[0], cmp.Or(score, 0))
+	}
+	return text
+}
+
+// replicatedStream leaves out times, and counts of reads and deliveries, which a source changes untold.
+func replicatedStream(c *realredis.Conn, key string) string {
+	text := fmt.Sprint(c.Do("XINFO", "STREAM", key).Items[6:8], c.Do("XRANGE", key, "-", "+"))
+	for _, group := range c.Do("XINFO", "GROUPS", key).Items {
+		name := group.Items[1].Text
+		text += fmt.Sprintf("\ngroup %q at %s:", name, group.Items[7])
+		for _, pending := range c.Do("XPENDING", key, name, "-", "+", "1000").Items {
+			text += fmt.Sprint(pending.Items[:2])
+		}
+	}
+	return text
+}
