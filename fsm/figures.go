@@ -12,9 +12,11 @@ import (
 type Figures struct {
 	Databases [limits.Databases]keyspace.Size
 	// KeyBytes is the keys' size as maxmemory counts it, and MaxMemory is that limit or 0.
-	KeyBytes, MaxMemory           int64
-	Eviction                      state.Eviction
-	NeedsEviction                 bool
+	KeyBytes, MaxMemory int64
+	Eviction            state.Eviction
+	NeedsEviction       bool
+	// LockBytes is the lock table's size, and MaxLockBytes the size past which an acquire gets OOM, or 0.
+	LockBytes, MaxLockBytes       int64
 	LocksHeld, LockWaiters        int
 	Scripts, Libraries, Functions int
 	NextDeadline                  logical.Time
@@ -28,7 +30,13 @@ func (m *Machine) Figures() Figures {
 		Databases: s.Keys.Sizes(), KeyBytes: s.Keys.Bytes(), MaxMemory: s.MaxMemory(), NextDeadline: s.NextDeadline(),
 		LocksHeld: s.Locks.Held(), LockWaiters: s.Locks.Waiters(), Scripts: s.Scripts.Len(), LastBackup: s.LastBackup,
 		Eviction: s.Settings.Eviction, NeedsEviction: s.NeedsEviction(),
+		LockBytes: s.Locks.Bytes(), MaxLockBytes: s.Memory.Locks(),
 	}
 	f.Libraries, f.Functions = s.Libraries.Len()
 	return f
+}
+
+// IsOutOfMemory reports whether the keys are past maxmemory, with none to evict.
+func (f *Figures) IsOutOfMemory() bool {
+	return limits.IsPastMaxMemory(f.KeyBytes, f.MaxMemory) && !f.NeedsEviction
 }

@@ -4,11 +4,11 @@ import (
 	"encoding/json"
 	"fmt"
 	"os"
-	"strconv"
 	"strings"
 	"text/tabwriter"
 	"time"
-	"unicode/utf8"
+
+	"github.com/latchkey-kv/latchkey/internal/display"
 )
 
 // jsonFlag is embedded by each subcommand that prints a table.
@@ -44,12 +44,7 @@ func warn(format string, args ...any) {
 }
 
 // printable quotes text that would break a line or drive a terminal.
-func printable(text string) string {
-	if !utf8.ValidString(text) || strings.ContainsFunc(text, func(r rune) bool { return !strconv.IsPrint(r) }) {
-		return strconv.Quote(text)
-	}
-	return text
-}
+func printable(text string) string { return display.Text(text) }
 
 // roughly prints a duration with no more digits than a reader wants.
 func roughly(d time.Duration) string {

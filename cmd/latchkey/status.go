@@ -5,8 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
-	"slices"
 	"time"
 
 	"github.com/redis/go-redis/v9"
@@ -17,13 +15,18 @@ type statusCommand struct{ jsonFlag }
 func (*statusCommand) Help() string {
 	return `LAG is how many committed entries a node has yet to apply. LEVEL is the generation of behaviour
 that it follows, and MAX-LEVEL the highest that its release and its --max-level allow. The level
-rises to the lowest MAX-LEVEL once all the members are up. DISK-FREE is the room left for a node's
-data directory. Exits 0 if a majority confirms a read, even with some members down, and 1 if not.`
+rises to the lowest MAX-LEVEL once all the members are up. KEYS is the size of the keys, and
+the size past which writes get OOM. MEMORY is what the process uses, and its --memory-limit.
+DISK-FREE is the room left for a node's data directory.
+
+What is wrong is said on standard error, or in "problems" with --json. Exits 0 if a majority
+confirms a read, even with some members down or the memory full, and 1 if not.`
 }
 
 type clusterStatus struct {
 	ClusterID string         `json:"cluster_id"`
 	Majority  bool           `json:"majority"`
+	Problems  []string       `json:"problems"`
 	Members   []memberStatus `json:"members"`
 }
 
@@ -46,9 +49,13 @@ type progress struct {
 	Lag     int64  `json:"lag"`
 	Version string `json:"version"`
 	Level   int64  `json:"level"`
-	// DiskFreeBytes is nil if the node does not say.
-	DiskFreeBytes *int64 `json:"disk_free_bytes,omitempty"`
-	diskFree      string
+	// A size is nil if the node does not say, as one of an earlier release may not.
+	KeyBytes         *int64 `json:"key_bytes,omitempty"`
+	MaxMemoryBytes   *int64 `json:"maxmemory_bytes,omitempty"`
+	ResidentBytes    *int64 `json:"resident_bytes,omitempty"`
+	MemoryLimitBytes *int64 `json:"memory_limit_bytes,omitempty"`
+	DiskFreeBytes    *int64 `json:"disk_free_bytes,omitempty"`
+	DiskTotalBytes   *int64 `json:"disk_total_bytes,omitempty"`
 }
 
 func (s *statusCommand) Run(ctx context.Context, g *globals) error {
@@ -58,16 +65,14 @@ func (s *statusCommand) Run(ctx context.Context, g *globals) error {
 	}
 	status := describe(members)
 	status.Majority = hasMajority(ctx, members, min(g.Timeout, surveyPatience))
+	status.Problems = problems(members, status.Majority)
 	if s.JSON {
 		err = printJSON(status)
 	} else {
 		err = status.print()
 	}
-	if slices.ContainsFunc(members, func(m member) bool { return m.err == nil && m.isBusy() }) {
-		fmt.Fprintln(os.Stderr, "latchkey: a slow command is being applied, and others wait for it: SLOWLOG GET will show it once it has ended")
-	}
 	if err == nil && !status.Majority {
-		err = errors.New("the cluster has no majority: no node could confirm a read")
+		err = errors.New("writes and reads are being refused: the cluster has no majority that can serve")
 	}
 	return err
 }
@@ -84,10 +89,10 @@ func describe(members []member) clusterStatus {
 		if applied := m.number("raft_applied_index"); m.err == nil {
 			row.progress = &progress{
 				Term: m.number("raft_term"), Applied: applied, Lag: committed - applied,
-				Version: m.info["latchkey_version"], Level: m.number("raft_level"), diskFree: m.info["disk_free_bytes_human"],
-			}
-			if row.diskFree != "" {
-				row.DiskFreeBytes = new(m.number("disk_free_bytes"))
+				Version: m.info["latchkey_version"], Level: m.number("raft_level"),
+				KeyBytes: m.reported("used_memory_dataset"), MaxMemoryBytes: m.reported("maxmemory_effective"),
+				ResidentBytes: m.reported("used_memory_rss"), MemoryLimitBytes: m.reported("memory_limit"),
+				DiskFreeBytes: m.reported("disk_free_bytes"), DiskTotalBytes: m.reported("disk_total_bytes"),
 			}
 		} else {
 			row.Role, row.Error = "unreachable", m.err.Error()
@@ -125,22 +130,47 @@ func (n *node) confirmsRead(ctx context.Context) bool {
 }
 
 func (s clusterStatus) print() error {
-	rows := [][]string{{"ID", "ADDRESS", "ROLE", "VOTER", "TERM", "APPLIED", "LAG", "VERSION", "LEVEL", "MAX-LEVEL", "DISK-FREE"}}
+	rows := [][]string{{"ID", "ADDRESS", "ROLE", "VOTER", "TERM", "APPLIED", "LAG", "VERSION", "LEVEL", "MAX-LEVEL", "KEYS", "MEMORY", "DISK-FREE"}}
 	for _, m := range s.Members {
-		row := []string{m.ID, m.Address, m.Role, "no", "", "", "", "", "", "", ""}
+		row := []string{m.ID, m.Address, m.Role, "no", "", "", "", "", "", "", "", "", ""}
 		if m.Voter {
 			row[3] = "yes"
 		}
 		if p := m.progress; p != nil {
-			copy(row[4:], []string{fmt.Sprint(p.Term), fmt.Sprint(p.Applied), fmt.Sprint(p.Lag), p.Version, fmt.Sprint(p.Level), fmt.Sprint(m.MaxLevel), p.diskFree})
+			copy(row[4:], []string{
+				fmt.Sprint(p.Term), fmt.Sprint(p.Applied), fmt.Sprint(p.Lag), p.Version, fmt.Sprint(p.Level), fmt.Sprint(m.MaxLevel),
+				usageCell(p.KeyBytes, p.MaxMemoryBytes), usageCell(p.ResidentBytes, p.MemoryLimitBytes), usageCell(p.DiskFreeBytes, nil),
+			})
 		}
 		rows = append(rows, row)
 	}
 	err := printTable(rows)
-	for _, m := range s.Members {
-		if m.Error != "" {
-			warn("%s: %s", m.ID, m.Error)
-		}
+	for _, problem := range s.Problems {
+		warn("%s", problem)
 	}
 	return err
+}
+
+// usageCell shows a size, and its limit if it has one.
+func usageCell(bytes, limit *int64) string {
+	switch {
+	case bytes == nil:
+		return ""
+	case limit == nil || *limit == 0:
+		return shortSize(*bytes)
+	}
+	return shortSize(*bytes) + "/" + shortSize(*limit)
+}
+
+// shortSize prints bytes as df -h does, in powers of 1024.
+func shortSize(bytes int64) string {
+	short, scaled := fmt.Sprintf("%dB", bytes), float64(bytes)
+	for _, unit := range "KMGTPE" {
+		if scaled /= 1024; scaled >= 10 {
+			short = fmt.Sprintf("%.0f%c", scaled, unit)
+		} else if scaled >= 1 {
+			short = fmt.Sprintf("%.1f%c", scaled, unit)
+		}
+	}
+	return short
 }

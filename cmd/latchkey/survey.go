@@ -170,3 +170,11 @@ func (n *node) number(field string) int64 {
 	number, _ := strconv.ParseInt(n.info[field], 10, 64)
 	return number
 }
+
+// reported returns a field of INFO, or nil.
+func (n *node) reported(field string) *int64 {
+	if n.info[field] == "" {
+		return nil
+	}
+	return new(n.number(field))
+}

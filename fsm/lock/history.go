@@ -77,11 +77,13 @@ func (s *HistorySize) add(records int64, bytes int) {
 }
 
 // Newest yields up to count records, newest first. Their strings share the History's memory.
+// They are the records as of this call, and can be read while the History changes.
 func (h *History) Newest(count int64) iter.Seq[Record] {
+	blocks := h.blocks()
 	return func(yield func(Record) bool) {
 		var records []Record
 		left := count
-		for _, block := range slices.Backward(h.blocks()) {
+		for _, block := range slices.Backward(blocks) {
 			records = records[:0]
 			for d := wire.NewDecoder(block.data); int64(len(records)) < block.records; {
 				records = append(records, decodeRecord(d))

@@ -30,7 +30,7 @@ func (s *State) Settle(at *logical.Instant, origin lock.Origin) (entries, bytes 
 	return s.Keys.WriteFeeds(at, s.Ceiling())
 }
 
-// LockHistory yields the latest grants and endings, newest first.
+// LockHistory yields the latest grants and endings, newest first. Later writes do not change what it yields.
 func (s *State) LockHistory() iter.Seq[lock.Record] {
 	return s.history.Newest(s.Settings.LockHistoryLen)
 }

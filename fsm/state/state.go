@@ -150,10 +150,7 @@ func (s *State) IsOutOfMemory() bool {
 }
 
 func (s *State) exceedsMaxMemory() bool {
-	// Programs test their handling of OOM with a limit of 1, often with no keys.
-	const emptyBytes = 2
-	limit := s.MaxMemory()
-	return limit > 0 && max(s.Keys.Bytes(), emptyBytes) > limit
+	return limits.IsPastMaxMemory(s.Keys.Bytes(), s.MaxMemory())
 }
 
 // Ceiling returns the size that the keys must not pass, even in the middle of a

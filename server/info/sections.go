@@ -76,6 +76,11 @@ func (s *Sources) memorySection(r *report) {
 	r.size("used_memory_rss", process.ResidentBytes())
 	figures := s.Node.Figures()
 	r.number("used_memory_dataset", figures.KeyBytes)
+	r.number("used_memory_locks", figures.LockBytes)
+	r.number("maxmemory_locks", figures.MaxLockBytes)
+	if figures.IsOutOfMemory() {
+		r.number("maxmemory_refusing", 1)
+	}
 	r.size("maxmemory_effective", figures.MaxMemory)
 	r.count("number_of_cached_scripts", figures.Scripts)
 	r.count("number_of_functions", figures.Functions)

@@ -1,35 +1,52 @@
 package monitor
 
 import (
+	"errors"
 	"net/http"
 
 	"github.com/latchkey-kv/latchkey/fsm/acl"
 )
 
-// admit returns the request's user, if that may run a command. If not it answers
-// the request, and returns nil. caughtUp is what catchUp has just returned.
-func (m *monitor) admit(w http.ResponseWriter, r *http.Request, command string, caughtUp error) *acl.User {
-	name, password, _ := r.BasicAuth()
-	user, err := m.Server.LogIn(r.RemoteAddr, name, password, func() error { return caughtUp })
-	switch {
-	case err != nil && name != "" && name != acl.DefaultName: // a browser would forget a good password
-		http.Error(w, "cannot check the password: "+err.Error(), http.StatusServiceUnavailable)
-	case user == nil:
+// refusal is the answer to a visitor who does not get in. Its code is 503 if the password could not be checked.
+type refusal struct {
+	code   int
+	reason string
+}
+
+func (r *refusal) write(w http.ResponseWriter) {
+	if r.code == http.StatusUnauthorized {
 		w.Header().Set("WWW-Authenticate", `Basic realm="Latchkey", charset="UTF-8"`)
-		http.Error(w, "log in as a user of the cluster, or with the node's password and no name", http.StatusUnauthorized)
-	case !m.Server.Permits(user, command):
-		http.Error(w, "this needs a user who may run the '"+command+"' command", http.StatusForbidden)
-	default:
-		return user
 	}
-	return nil
+	http.Error(w, r.reason, r.code)
+}
+
+// logIn returns the request's user, if that may run a command. caughtUp is what catchUp has just returned.
+func (m *monitor) logIn(r *http.Request, command string, caughtUp error) (*acl.User, *refusal) {
+	name, password, _ := r.BasicAuth()
+	user, err := m.Server.LogIn(r.RemoteAddr, name, password, func() error {
+		if errors.Is(caughtUp, errBusy) { // a login need not wait for a slow command
+			return m.Node.CatchUpUsers(leaderTimeout)
+		}
+		return caughtUp
+	})
+	switch {
+	case err != nil && name != "" && name != acl.DefaultName: // after a 401 a browser would forget a good password
+		return nil, &refusal{http.StatusServiceUnavailable, "cannot check the password: " + caughtUp.Error()}
+	case user == nil:
+		return nil, &refusal{http.StatusUnauthorized, "log in as a user of the cluster, or with the node's password and no name"}
+	case !m.Server.Permits(user, command):
+		return nil, &refusal{http.StatusForbidden, "this needs a user who may run the '" + command + "' command"}
+	}
+	return user, nil
 }
 
 // needing serves only those who may run a command.
 func (m *monitor) needing(command string, next http.HandlerFunc) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
-		if m.admit(w, r, command, m.catchUp()) != nil {
-			next(w, r)
+		if _, refused := m.logIn(r, command, m.catchUp()); refused != nil {
+			refused.write(w)
+			return
 		}
+		next(w, r)
 	}
 }

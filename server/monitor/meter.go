@@ -6,10 +6,12 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 )
 
-// Meter is the cluster.Meter that feeds the histograms.
+// Meter is the cluster.Meter that feeds the histograms, and the status page's plot of latency.
 type Meter struct {
 	sync, commit, readIndex, batchCommands, batchBytes prometheus.Histogram
 	lockMeter
+
+	writes, reads waits
 }
 
 // NewMeter returns a Meter, for a node and for its monitor.
@@ -32,11 +34,15 @@ func NewMeter() *Meter {
 func (m *Meter) Synced(took time.Duration) { m.sync.Observe(took.Seconds()) }
 
 // Confirmed implements cluster.Meter.
-func (m *Meter) Confirmed(took time.Duration) { m.readIndex.Observe(took.Seconds()) }
+func (m *Meter) Confirmed(took time.Duration) {
+	m.readIndex.Observe(took.Seconds())
+	m.reads.add(took)
+}
 
 // Committed implements cluster.Meter.
 func (m *Meter) Committed(commands, bytes int, took time.Duration) {
 	m.commit.Observe(took.Seconds())
+	m.writes.add(took)
 	m.batchCommands.Observe(float64(commands))
 	m.batchBytes.Observe(float64(bytes))
 }

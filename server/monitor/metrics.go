@@ -37,6 +37,7 @@ func (m *monitor) Collect(out chan<- prometheus.Metric) {
 	s.add("log_lines_dropped_total", "Lines that the reader of standard error did not take.", float64(m.Server.DroppedLogLines()))
 	s.add("memory_heap_bytes", "Heap in use, as used_memory in INFO.", float64(process.HeapBytes()))
 	s.add("memory_resident_bytes", "Memory that the system has given the process.", float64(process.ResidentBytes()))
+	s.add("memory_limit_bytes", "What this node may use: --memory-limit, or its default.", float64(m.Memory))
 	if m.CertificateExpiry != nil {
 		s.add("tls_certificate_expiry_timestamp_seconds", "When this node's certificate runs out.", float64(m.CertificateExpiry().Unix()))
 	}
@@ -69,13 +70,21 @@ func (m *monitor) collectRaft(s scrape) {
 	s.add("raft_is_leader", "Whether this node leads.", truth(status.Role == "leader"))
 	s.add("raft_has_leader", "Whether this node knows a leader.", truth(status.LeaderID != ""))
 	s.add("raft_term", "The term, which rises with each election.", float64(status.Term))
+	s.add("raft_level", "The cluster's level, which fixes its behaviour and formats.", float64(status.Level))
 	s.add("raft_voters", "Members that make up majorities.", float64(status.Voters()))
 	s.add("raft_commit_index", "The last entry that this node knows to be committed.", float64(status.CommitIndex))
 	s.add("raft_applied_index", "The last entry that this node has applied.", float64(status.AppliedIndex))
 	s.add("raft_snapshot_index", "The last entry in this node's snapshot.", float64(status.SnapshotIndex))
 	for _, f := range m.Node.Followers() {
 		s.add("raft_follower_up", "Whether a member answers the leader.", truth(f.Answering), "follower", f.ID)
-		s.add("raft_follower_lag_entries", "Committed entries that a member is not known to have.", float64(f.Lag), "follower", f.ID)
+		if hasKnownLag(f, status) {
+			s.add("raft_follower_lag_entries", "Committed entries that a member is not known to have.", float64(f.Lag), "follower", f.ID)
+		}
+	}
+	for _, peer := range status.Members {
+		if peer.ID != status.NodeID {
+			s.add("raft_peer_connected", "Whether this node has a connection to another member.", truth(m.Node.Reaches(peer.ID)), "peer", peer.ID)
+		}
 	}
 	s.add("lazyfree_pending_objects", "Large values that are deleted and not yet freed.", float64(status.Reclaim.Pending))
 	s.add("lazyfreed_objects_total", "Large values freed in the background.", float64(status.Reclaim.Freed))
@@ -104,6 +113,8 @@ func (m *monitor) collectState(s scrape) {
 	s.add("expiry_lag_seconds", "How long ago the oldest key, lease or wait that is still to be removed was due.", overdue.Seconds())
 	s.add("locks_held", "Locks that have a holder.", float64(figures.LocksHeld))
 	s.add("lock_waiters", "Calls that wait for a lock.", float64(figures.LockWaiters))
+	s.add("memory_locks_bytes", "Size of the locks and their waiters.", float64(figures.LockBytes))
+	s.add("memory_locks_max_bytes", "The size past which new grants and waits get OOM. 0 for none.", float64(figures.MaxLockBytes))
 	s.add("memory_dataset_bytes", "Size of the keys and values, as maxmemory counts it.", float64(figures.KeyBytes))
 	s.add("memory_max_bytes", "The size past which writes get OOM: maxmemory, or its default. 0 for none.", float64(figures.MaxMemory))
 }

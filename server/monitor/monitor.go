@@ -5,7 +5,6 @@ package monitor
 import (
 	"context"
 	"crypto/tls"
-	"embed"
 	"errors"
 	"io"
 	"net"
@@ -20,6 +19,7 @@ import (
 	"github.com/latchkey-kv/latchkey/cluster"
 	"github.com/latchkey-kv/latchkey/fsm"
 	"github.com/latchkey-kv/latchkey/fsm/acl"
+	"github.com/latchkey-kv/latchkey/internal/limits"
 	"github.com/latchkey-kv/latchkey/internal/logical"
 	"github.com/latchkey-kv/latchkey/internal/sys/vfs"
 	"github.com/latchkey-kv/latchkey/server/stats"
@@ -37,18 +37,17 @@ const (
 
 var errBusy = errors.New("this node is busy with a slow command")
 
-//go:embed page
-var page embed.FS
-
 // Node is what a monitor asks of the cluster.
 type Node interface {
 	Status() cluster.Status
 	Followers() []cluster.Follower
 	AskLeader() []cluster.Follower
+	Reaches(id string) bool
 	Figures() fsm.Figures
 	Now() logical.Time
 	Inspect(look func(m *fsm.Machine, now logical.Time))
 	CatchUp() (logical.Time, error)
+	CatchUpUsers(timeout time.Duration) error
 	IsLoading() bool
 	SnapshotFailures() int64
 	DiskSpace() (vfs.Space, error)
@@ -69,6 +68,8 @@ type Config struct {
 	Server  Server
 	Meter   *Meter
 	Version string
+	// Memory is what the node may use.
+	Memory limits.Memory
 	// TLS and CertificateExpiry are nil on a node without a certificate.
 	TLS               *tls.Config
 	CertificateExpiry func() time.Time
@@ -78,7 +79,7 @@ type Config struct {
 
 type monitor struct {
 	Config
-	throughput throughput
+	traffic traffic
 }
 
 // Start answers on a listener, until stop is called.
@@ -93,7 +94,7 @@ func Start(listener net.Listener, config Config) (stop func()) {
 	}
 	ctx, cancel := context.WithCancel(context.Background())
 	var running sync.WaitGroup
-	running.Go(func() { m.throughput.follow(ctx, config.Server.Stats().Calls) })
+	running.Go(func() { m.traffic.follow(ctx, config.Server.Stats().Calls, config.Meter) })
 	running.Go(func() {
 		if err := web.Serve(listener); !errors.Is(err, http.ErrServerClosed) {
 			config.Logger.Error("no longer answering HTTP", "reason", err)
@@ -111,9 +112,8 @@ func (m *monitor) routes() http.Handler {
 	mux.Handle("GET /metrics", promhttp.HandlerFor(m.registry(), promhttp.HandlerOpts{}))
 	mux.HandleFunc("GET /healthz", m.serveHealth)
 	mux.HandleFunc("GET /readyz", m.serveReadiness)
-	mux.Handle("GET /{$}", m.needing("info", file("index.html")))
-	mux.Handle("GET /status.js", file("status.js"))
-	mux.Handle("GET /status.css", file("status.css"))
+	mux.HandleFunc("GET /{$}", m.servePage)
+	mux.HandleFunc("GET /page/{name}", serveAsset)
 	mux.HandleFunc("GET /status.json", m.serveStatus)
 	if m.Profiles {
 		for path, handler := range map[string]http.HandlerFunc{"": pprof.Index, "profile": pprof.Profile, "trace": pprof.Trace} {
@@ -126,10 +126,6 @@ func (m *monitor) routes() http.Handler {
 		w.Header().Set("Cache-Control", "no-store")
 		mux.ServeHTTP(w, r)
 	})
-}
-
-func file(name string) http.HandlerFunc {
-	return func(w http.ResponseWriter, r *http.Request) { http.ServeFileFS(w, r, page, "page/"+name) }
 }
 
 var errNoLeader = errors.New("this node has no leader with a majority, or has not caught up with it")

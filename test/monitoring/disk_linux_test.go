@@ -3,6 +3,7 @@ package monitoring
 import (
 	"errors"
 	"fmt"
+	"net/http"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -59,11 +60,8 @@ func TestASnapshotThatDoesNotFitGivesItsSpaceBack(t *testing.T) {
 	w.awaitMetric(node, "disk_free_bytes", 20*limits.MiB, 30*limits.MiB)
 	w.awaitMetric(node, "disk_total_bytes", 31*limits.MiB, 31*limits.MiB)
 	w.awaitMetric(node, "snapshot_failures_total", 1, 1)
-	cmd := exec.Command(harness.ToolBinary(t), "status", "--addr", node.Addr, "--timeout", "60s")
-	cmd.Env = harness.Environ()
-	if output, _ := harness.Run(t, cmd); !strings.Contains(output, "DISK-FREE") || !strings.HasSuffix(output, "M\n") {
-		t.Errorf("the status is %s", output)
-	}
+	awaitStatus(t, node, 0, `DISK-FREE\n.* \d\dM\n`, `n1: its disk is nearly full, with \d\dM left`)
+	w.await(node, "", "/status.json", http.StatusOK, fmt.Sprintf(`"limitBytes":%d,"isFull":true`, 31*limits.MiB))
 	node.Do("FLUSHALL")
 	node.Do("RAFT.SNAPSHOT")
 }

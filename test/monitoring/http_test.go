@@ -10,6 +10,7 @@ import (
 	"strconv"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/latchkey-kv/latchkey/test/support/harness"
 )
@@ -103,7 +104,7 @@ func TestMetricsFollowWhatHappens(t *testing.T) {
 	for series, want := range map[string]float64{
 		`commands_total{command="set"}`: 3, `errors_total{code="WRONGTYPE"}`: 1, `errors_total{code="TRYAGAIN"}`: 0,
 		`access_denied_total{reason="auth"}`: 1, "keys": 2, "keys_expiring": 1, "expired_keys_total": 1, "expiry_lag_seconds": 0,
-		"locks_held": 1, "lock_waiters": 1, "clients_blocked": 1, "lazyfreed_objects_total": 1, "raft_is_leader": 1, "raft_voters": 1,
+		"locks_held": 1, "lock_waiters": 1, "clients_blocked": 1, "lazyfreed_objects_total": 1, "raft_is_leader": 1, "raft_voters": 1, "raft_level": 2,
 		"batch_commands_sum": 8, "commit_seconds_count": 8,
 	} {
 		w.awaitMetric(node, series, want, want)
@@ -114,26 +115,66 @@ func TestMetricsFollowWhatHappens(t *testing.T) {
 	w.await(node, "", "/debug/pprof/", http.StatusNotFound)
 }
 
+func TestMetricsTimeTheLocks(t *testing.T) {
+	w := newWatched(t, 1)
+	w.Start()
+	node := w.Nodes[0]
+	w.awaitMetric(node, "lock_leases_expired_total", 0, 0)
+	hold(node, "l", "first")
+	node.Dial(t).Send("LOCK.ACQUIRE", "l", "second", "100", "WAIT", longTime)
+	w.awaitMetric(node, "lock_waiters", 1, 1)
+	w.awaitMetric(node, "lock_wait_seconds_sum", 0, 0)
+	w.awaitMetric(node, "lock_held_seconds_count", 0, 0)
+	time.Sleep(200 * time.Millisecond)
+	node.Do("LOCK.RELEASE", "l", "first")
+
+	w.awaitMetric(node, "lock_leases_expired_total", 1, 1)
+	w.awaitMetric(node, "lock_wait_seconds_count", 2, 2)
+	w.awaitMetric(node, "lock_wait_seconds_sum", 0.19, 1000)
+	w.awaitMetric(node, "lock_held_seconds_count", 2, 2)
+	w.awaitMetric(node, "lock_held_seconds_sum", 0.29, 1000)
+}
+
 func TestLagAndReadinessShowAFailure(t *testing.T) {
 	w := newWatched(t, 3)
 	w.Start()
 	w.await(w.Nodes[0], "", "/readyz", http.StatusOK)
 	first, second, down := w.Nodes[0], w.Nodes[1], w.Nodes[2]
+	w.Lead(down)
+	down.Kill()
+	for _, node := range w.Up() {
+		w.await(node, "", "/status.json", http.StatusOK, `"connected":false,"answering":false,"lag":null`)
+	}
+	if _, metrics := w.get(w.Leader(), "", "/metrics"); strings.Contains(metrics, `lag_entries{follower="n3"}`) {
+		t.Error("a lag is given for a node that the leader has never reached")
+	}
+
+	down.Start()
+	w.awaitMetric(nil, `raft_follower_lag_entries{follower="n3"}`, 0, 0)
 	down.Kill()
 	for range 5 {
 		first.Do("INCR", "n")
 	}
 	for _, node := range w.Up() {
-		w.await(node, "", "/status.json", http.StatusOK, `"answering":false`, `"role":"leader","answering":true,"lag":0`)
+		w.await(node, "", "/status.json", http.StatusOK, `"answering":false`, `"role":"leader","connected":true,"answering":true,"lag":0`)
 	}
 	w.awaitMetric(nil, `raft_follower_lag_entries{follower="n3"}`, 5, 1000)
 	w.awaitMetric(nil, `raft_follower_up{follower="n3"}`, 0, 0)
 
 	first.Do("LOCK.ACQUIRE", "private", "owner", "600000")
+	first.Do("ACL", "SETUSER", "viewer", "on", ">pw", "+info", "+lock.info", "%R~*")
 	second.Kill()
 	w.await(first, "", "/readyz", http.StatusServiceUnavailable)
 	w.await(first, "", "/healthz", http.StatusOK)
-	w.await(first, "", "/status.json", http.StatusOK, "no leader", `"locks":[]`)
+	w.await(first, "", "/status.json", http.StatusOK, "no leader", `"locks":null}`)
+	for _, login := range []string{"viewer:pw", "viewer:wrong"} {
+		w.await(first, login, "/", http.StatusOK, "<title>")
+		body := w.await(first, login, "/status.json", http.StatusServiceUnavailable, "no leader", `"id":"n2","address":"","role":"","connected":false`)
+		if strings.Contains(body, "private") || strings.Contains(body, "127.0.0.1") {
+			t.Errorf("a visitor whose password was not checked is shown %s", body)
+		}
+	}
+	w.awaitMetric(first, `raft_peer_connected{peer="n2"}`, 0, 0)
 	w.awaitMetric(first, "raft_has_leader", 0, 0)
 }
 
@@ -159,6 +200,13 @@ func TestThePageNeedsThePasswordAndTheRights(t *testing.T) {
 	if body := w.await(node, "viewer:pw", "/status.json", http.StatusOK, "public"); strings.Contains(body, "private") {
 		t.Errorf("a lock beyond the user's patterns is shown: %s", body)
 	}
+	node.Do("ACL", "SETUSER", "historian", "on", ">pw", "+info", "+lock.info", "+lock.history", "%R~public*")
+	w.await(node, "historian:pw", "/status.json?search=p", http.StatusOK, `"kind":"granted","name":{"text":"public`)
+	for _, search := range []string{"priv", "private", "%22private%22"} {
+		w.await(node, "viewer:pw", "/status.json?search="+search, http.StatusOK, `"shown":[]`, "may run LOCK.HISTORY")
+		w.await(node, "historian:pw", "/status.json?search="+search, http.StatusOK, `"history":{"problem":"","events":[]`)
+		w.await(node, ":"+password, "/status.json?search="+search, http.StatusOK, `"shown":[{"name":{"text":"private"`)
+	}
 	w.await(node, "viewer:pw", "/debug/pprof/heap", http.StatusForbidden)
 	w.await(node, ":"+password, "/debug/pprof/goroutine?debug=1", http.StatusOK, "goroutine profile")
 	if metrics := w.await(node, "", "/metrics", http.StatusOK); strings.Contains(metrics, "private") {
@@ -173,7 +221,7 @@ func TestTheDocsAndTheAlertsNameTheRealMetrics(t *testing.T) {
 	var exported []string
 	harness.Eventually(t, "a leader's metrics", func() error {
 		_, metrics := w.get(w.Leader(), "", "/metrics")
-		if !strings.Contains(metrics, "follower_up") {
+		if !strings.Contains(metrics, "follower_lag") {
 			return fmt.Errorf("it gives %s", metrics)
 		}
 		for _, match := range regexp.MustCompile(`# TYPE (latchkey_\w+)`).FindAllStringSubmatch(metrics, -1) {

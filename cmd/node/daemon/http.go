@@ -36,7 +36,7 @@ func (f *httpFlags) listenForHTTP(mayExpose bool, store *certs.Store, node *clus
 	if err != nil {
 		return nil, fmt.Errorf("cannot listen for HTTP: %w", err)
 	}
-	config := monitor.Config{Meter: monitor.NewMeter(), Profiles: f.Pprof, Logger: node.Logger}
+	config := monitor.Config{Meter: monitor.NewMeter(), Memory: node.Memory, Profiles: f.Pprof, Logger: node.Logger}
 	if node.Meter = config.Meter; store != nil {
 		config.TLS, config.CertificateExpiry = store.ForClients(), store.Expiry
 	}
