@@ -157,6 +157,14 @@ func (n *Node) SnapshotFailures() int64 {
 	return 0
 }
 
+// SnapshotStats is all zero while the node is loading.
+func (n *Node) SnapshotStats() (stats storage.SnapshotStats) {
+	if raft := n.raft.Load(); raft != nil {
+		return raft.Stores().Snapshots.Stats()
+	}
+	return stats
+}
+
 // Descriptors returns how many files and sockets the node needs for itself, with room
 // for its log to grow and for members to join.
 func (n *Node) Descriptors() int {

@@ -28,7 +28,7 @@ type Effects struct {
 	Clock func() time.Duration
 
 	// Calls has the steps and the commands of their transactions, in the order in which
-	// they ended. It leaves out the steps that have an Answer, or have blocked.
+	// they ended. It leaves out the steps that have only an Answer, or have blocked.
 	Calls []Call
 	// Nested counts the commands that scripts and guards ran. Their time is their caller's.
 	Nested map[Nested]int64
@@ -64,10 +64,11 @@ type Call struct {
 	ReplyEnd int
 }
 
-// Nested is a command, and the code of its error if it failed.
+// Nested is a command, and the code of its error if it failed or was rejected.
 type Nested struct {
-	Spec      *command.Spec
-	ErrorCode string
+	Spec       *command.Spec
+	ErrorCode  string
+	IsRejected bool
 }
 
 // Denial is how often a transaction, or else a script, was denied one thing.
@@ -104,6 +105,11 @@ func (e *Effects) addStep(step *Step, call *command.Call, reply *resp.Writer) {
 	e.finished = len(e.Calls)
 }
 
+func (e *Effects) addAnswered(call *Call) {
+	e.Calls = append(e.Calls, *call)
+	e.finished = len(e.Calls)
+}
+
 // dropUnfinished forgets the calls of a step that is to begin again.
 func (e *Effects) dropUnfinished() { e.Calls = slices.Delete(e.Calls, e.finished, len(e.Calls)) }
 
@@ -127,7 +133,7 @@ func (e *Effects) addPart(part *command.Call, replyStart int) {
 	if e.Nested == nil {
 		e.Nested = map[Nested]int64{}
 	}
-	e.Nested[Nested{part.Spec, code}]++
+	e.Nested[Nested{part.Spec, code, part.IsRejected()}]++
 }
 
 func (e *Effects) addCall(call Call, reply []byte) {

@@ -51,6 +51,17 @@ type Hooks struct {
 	Budget interface{ Bound(replyStart int) }
 	// Mailbox counts the messages that have ever been posted to the client.
 	Mailbox interface{ Posted() int64 }
+	// Witness is shown the commands in the order in which they take effect. It is nil
+	// unless a client of the node has sent MONITOR.
+	Witness Witness
+}
+
+// Witness is the state machine's side of MONITOR.
+type Witness interface {
+	// Ran is shown each step that has run or blocked, after each command that it has run as a part.
+	Ran(call *command.Call)
+	// Answered is shown a command that the node has answered by itself.
+	Answered(db int, call Call)
 }
 
 // Tracker is the state machine's side of one client's CLIENT TRACKING.
@@ -69,6 +80,9 @@ type Step struct {
 	// Answer is the reply, in RESP, to a command that needs no state machine,
 	// but whose reply must keep its place among the others.
 	Answer string
+	// Answered, in a step with no Spec, is such a command. It is passed on to the Effects
+	// and the Witness, so that it keeps its place there too.
+	Answered *Call
 
 	// The state machine sets the rest. ReplyStart is where the step's reply begins in
 	// Request.Reply, and Posted is what the Mailbox had counted when the step began.
@@ -100,7 +114,7 @@ func (r *Request) begin(step *Step) {
 	if r.Tracker != nil && step.IsLogged() {
 		r.Tracker.SetWriting(true)
 	}
-	if r.onPart == nil && (r.Effects != nil || r.Tracker != nil) {
+	if r.onPart == nil && (r.Effects != nil || r.Tracker != nil || r.Witness != nil) {
 		r.onPart = r.afterPart
 	}
 }
@@ -118,8 +132,24 @@ func (r *Request) finish(step *Step, call *command.Call) {
 	if r.Effects != nil {
 		r.Effects.addStep(step, call, r.Reply)
 	}
+	if r.Witness != nil {
+		r.Witness.Ran(call)
+	}
 	if r.Registrar != nil {
 		r.Registrar.Register(step)
+	}
+	r.Ran++
+}
+
+// passOn finishes a step that has no Spec.
+func (r *Request) passOn(step *Step) {
+	step.ReplyStart = r.Reply.Len()
+	r.Reply.Raw(step.Answer)
+	if step.Answered != nil && r.Effects != nil {
+		r.Effects.addAnswered(step.Answered)
+	}
+	if step.Answered != nil && r.Witness != nil {
+		r.Witness.Answered(step.DB, *step.Answered)
 	}
 	r.Ran++
 }
@@ -129,7 +159,7 @@ func (r *Request) afterPart(part *command.Call, replyStart int) {
 	if r.Postponed {
 		return
 	}
-	if r.Tracker != nil && part.Denied == nil {
+	if r.Tracker != nil && !part.IsRejected() {
 		r.Tracker.Track(part)
 	}
 	if r.Budget != nil && part.IsQueued() {
@@ -137,5 +167,8 @@ func (r *Request) afterPart(part *command.Call, replyStart int) {
 	}
 	if r.Effects != nil {
 		r.Effects.addPart(part, replyStart)
+	}
+	if r.Witness != nil {
+		r.Witness.Ran(part)
 	}
 }

@@ -192,9 +192,7 @@ func (r *runner) runUnlogged(request *Request, step *Step) bool {
 		return false
 	}
 	if step.Spec == nil {
-		step.ReplyStart = request.Reply.Len()
-		request.Reply.Raw(step.Answer)
-		request.Ran++
+		request.passOn(step)
 		return true
 	}
 	request.begin(step)

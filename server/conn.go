@@ -15,6 +15,7 @@ import (
 	"github.com/latchkey-kv/latchkey/server/socket"
 	"github.com/latchkey-kv/latchkey/server/stats"
 	"github.com/latchkey-kv/latchkey/server/subscription"
+	"github.com/latchkey-kv/latchkey/server/trace"
 	"github.com/latchkey-kv/latchkey/server/transaction"
 )
 
@@ -42,6 +43,7 @@ type conn struct {
 	transaction   *transaction.State
 	subscriptions *subscription.Set
 	tracking      *push.Tracking
+	trace         *trace.Session
 	admin         *admin.Session
 }
 
@@ -56,6 +58,7 @@ func newConn(s *Server, accepted net.Conn) *conn {
 	c.transaction = transaction.New(c.pipeline, s.settings, c.reply, c.runQueued)
 	c.subscriptions = subscription.NewSet(subscription.Shared{Hub: &s.hub, Announcer: s.announcer, Settings: s.settings}, c.socket, c.pipeline, c.login, c.recorder)
 	c.tracking = push.NewTracking(&s.tracker, c.socket.Mailbox, c.reply, c)
+	c.trace = trace.NewSession(&s.monitors, c.socket, c.transaction)
 	c.admin = admin.NewSession(s.node, &s.stats.SlowLog, c.reply, c.CatchUp)
 	c.ShowProfile()
 	return c
@@ -140,6 +143,7 @@ func (c *conn) close() {
 func (c *conn) endSession() {
 	c.transaction.End()
 	c.tracking.Stop()
+	c.trace.Stop()
 	c.admin.EndBackup()
 	c.subscriptions.Close()
 }

@@ -2,8 +2,8 @@ package server
 
 import (
 	"strings"
-	"time"
 
+	"github.com/latchkey-kv/latchkey/fsm"
 	"github.com/latchkey-kv/latchkey/fsm/command"
 	"github.com/latchkey-kv/latchkey/resp"
 	"github.com/latchkey-kv/latchkey/server/local"
@@ -80,6 +80,8 @@ func (c *conn) admit(cmd local.Command, args []string) ([]string, command.Error)
 		return nil, command.Errorf("ERR Can't execute '%s': only (P|S)SUBSCRIBE / (P|S)UNSUBSCRIBE / PING / QUIT / RESET are allowed in this context", cmd.Name)
 	case c.transaction.IsOpen() && cmd.Is(local.NotInTransaction):
 		return nil, "ERR Command not allowed inside a transaction"
+	case c.trace.Forbids(cmd.Spec):
+		return nil, "ERR Replica can't interact with the keyspace"
 	case cmd.Prepare == nil:
 		return args, ""
 	}
@@ -131,32 +133,37 @@ func (c *conn) runQueued(cmd local.Command, args []string) {
 		c.fail(err)
 	case cmd.HasHandler():
 		c.runHandler(cmd, args)
+		c.subscriptions.Finish()
 	default:
 		c.runStateless(cmd.Spec, args)
 	}
 }
 
 func (c *conn) runHandler(cmd local.Command, args []string) {
-	began := time.Now()
-	c.recorder.Waited = 0
-	err := c.server.handlers[cmd.Name](c, args)
-	if cmd.Is(local.JoinsRun) { // it may have waited for the whole run, whose steps are timed by themselves
-		c.recorder.Called(cmd.Name, 1, 0, false)
+	call, handler := fsm.Call{Spec: cmd.Spec, Args: args}, c.server.handlers[cmd.Name]
+	var err command.Error
+	if cmd.Is(local.JoinsRun) { // it may wait for the whole run, whose steps are timed by themselves
+		err = handler(c, args)
 	} else {
-		c.recorder.Ran(cmd.Spec, args, time.Since(began)-c.recorder.Waited, nil)
+		began := c.recorder.Uptime()
+		c.recorder.Waited = 0
+		err = handler(c, args)
+		call.Took = c.recorder.Uptime() - began - c.recorder.Waited
 	}
 	if err != "" {
 		c.recorder.Commands[cmd.Name].Failed.Add(1)
 		c.fail(err)
 	}
+	c.pipeline.Record(call)
 	c.ShowProfile()
 	c.socket.FlushIfLarge()
 }
 
 // runStateless runs one of the state machine's handlers that needs no state.
 func (c *conn) runStateless(spec *command.Spec, args []string) {
+	ran := fsm.Call{Spec: spec, Args: args}
 	c.pipeline.Answer(func(w *resp.Writer) {
-		start, began := w.Len(), time.Now()
+		start, began := w.Len(), c.recorder.Uptime()
 		if c.onlyListens() && len(args) <= 2 { // it is a PING, whose reply must look like a message
 			w.Bulks([]string{"pong", strings.Join(args[1:], "")})
 		} else {
@@ -165,6 +172,7 @@ func (c *conn) runStateless(spec *command.Spec, args []string) {
 			call.Run()
 			c.pipeline.DB = call.Keys.DB
 		}
-		c.recorder.Ran(spec, args, time.Since(began), w.Bytes()[start:])
+		ran.Took, ran.ErrorCode = c.recorder.Uptime()-began, resp.ErrorCode(w.Bytes()[start:])
 	})
+	c.pipeline.Record(ran)
 }

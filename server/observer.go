@@ -50,6 +50,7 @@ func (o observer) Applied(m *fsm.Machine) {
 	o.s.settings.Follow(m.State())
 	o.s.users.Follow(m.State().Users) // a snapshot may have brought them
 	o.s.announcer.Follow(m.Level())
+	o.s.tracker.MaxKeys.Store(m.State().Settings.TrackedKeys)
 	o.s.tracker.Flush()
 	o.s.waits.Serve(m)
 }

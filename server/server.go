@@ -29,6 +29,7 @@ import (
 	"github.com/latchkey-kv/latchkey/server/socket"
 	"github.com/latchkey-kv/latchkey/server/stats"
 	"github.com/latchkey-kv/latchkey/server/subscription"
+	"github.com/latchkey-kv/latchkey/server/trace"
 )
 
 const (
@@ -78,6 +79,7 @@ type Server struct {
 	waits       *blocking.Waits
 	hub         push.Hub
 	tracker     push.Tracker
+	monitors    trace.Monitors
 	announcer   *subscription.Announcer
 	masterNames sentinel.Names
 
@@ -118,6 +120,7 @@ func (s *Server) Serve(node Node, listener net.Listener) error {
 	s.spawn(s.announceUsers)
 	s.spawn(s.keepDescriptors)
 	s.spawn(s.probeClients)
+	s.spawn(func() { s.sources.Sample(s.ctx) })
 	s.spawn(func() { s.announcer.Run(s.ctx) })
 	for {
 		accepted, err := listener.Accept()
@@ -148,7 +151,7 @@ func (s *Server) attach(node Node, address net.Addr) {
 	}
 	s.sources = &info.Sources{
 		Version: s.config.Version, RunID: rand.Text(), Port: cmp.Or(port, "0"), Node: node, Server: s,
-		Settings: s.settings, Stats: s.stats, Waits: s.waits, Hub: &s.hub, Tracker: &s.tracker,
+		Settings: s.settings, Stats: s.stats, Waits: s.waits, Hub: &s.hub, Tracker: &s.tracker, Clients: &s.clients,
 	}
 }
 

@@ -67,7 +67,7 @@ func TestWhatAScriptRanIsCountedAndLogged(t *testing.T) {
 		c := standin.Serve(t).Dial()
 		c.Do("ACL SETUSER limited on nopass +@all ~mine; AUTH limited x", "OK", "OK")
 		c.Do(`EVAL "for i = 1, 300 do redis.pcall('get', 'theirs') redis.call('get', 'mine') end" 0`, "(nil)")
-		c.Do("INFO commandstats errorstats stats", "…keyspace_misses:300…acl_access_denied_key:300…cmdstat_get:calls=600,…failed_calls=300…errorstat_ERR:count=300…")
+		c.Do("INFO commandstats errorstats stats", "…keyspace_misses:300…acl_access_denied_key:300…cmdstat_get:calls=300,…rejected_calls=300,failed_calls=0…errorstat_ERR:count=300…")
 		c.Do("ACL LOG", `[["count", (integer) 300, "reason", "key", "context", "lua", "object", "theirs", …cmd=eval…]]`)
 	})
 }

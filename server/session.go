@@ -11,8 +11,8 @@ import (
 func sessionRows() []local.Row[*conn] {
 	const anyTime = local.BeforeAuth | local.Unqueued
 	return local.Family("connection", 0, []local.Row[*conn]{
-		{Spec: command.Spec{Name: "hello", Arity: -1, Flags: command.Fast, SecretFrom: 1, Syntax: "[protover [AUTH username password] [SETNAME clientname]]",
-			Summary: "Chooses the protocol, and may log in and name the connection."}, Handle: hello, Traits: local.BeforeAuth | local.NotInTransaction},
+		{Spec: command.Spec{Name: "hello", Arity: -1, Flags: command.Fast, Redact: redactHello, Syntax: "[protover [AUTH username password] [SETNAME clientname]]",
+			Summary: "Chooses the protocol, and may log in and name the connection."}, Handle: hello, Traits: local.BeforeAuth},
 		{Spec: command.Spec{Name: "quit", Arity: -1, Flags: command.Fast | command.WhileSubscribed,
 			Summary: "Closes the connection."}, Handle: quit, Traits: anyTime},
 		{Spec: command.Spec{Name: "reset", Arity: 1, Flags: command.Fast | command.WhileSubscribed,
@@ -50,6 +50,9 @@ func hello(c *conn, args []string) command.Error {
 			return command.Errorf("ERR Syntax error in HELLO option '%.128s'", rest[0])
 		}
 	}
+	if protocol != c.reply.Protocol && c.transaction.IsOpen() { // the replies of the atomic part have been built
+		return "ERR HELLO cannot change the protocol inside a transaction"
+	}
 	if credentials != nil {
 		if err := c.login.LogIn(credentials[0], credentials[1]); err != "" {
 			return err
@@ -71,6 +74,23 @@ func hello(c *conn, args []string) command.Error {
 	c.reply.Bulk("modules")
 	c.reply.Array(0)
 	return ""
+}
+
+// redactHello hides all but the protocol, the options' names and the client's name.
+func redactHello(args []string) {
+	for i := 1; i < len(args); i++ {
+		_, isNumber := resp.ParseInt(args[i])
+		switch {
+		case i == 1 && isNumber:
+		case local.Is(args[i], "SETNAME"):
+			i++
+		case local.Is(args[i], "AUTH"):
+			command.RedactFrom(1)(args[i:min(i+3, len(args))])
+			i += 2
+		default:
+			args[i] = command.Redacted
+		}
+	}
 }
 
 // setProtocol delivers the messages that are in the old protocol before it changes the replies.

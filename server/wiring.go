@@ -22,6 +22,7 @@ func (c *conn) Caller() acl.ID               { return c.login.Caller() }
 func (c *conn) SettleLogin(users *acl.Users) { c.login.Settle(users) }
 func (c *conn) Tracker() fsm.Tracker         { return c.tracking.Hook() }
 func (c *conn) Touches() bool                { return c.client.Touches() }
+func (c *conn) Witness() fsm.Witness         { return c.trace.Witness() }
 
 func (c *conn) WaitForCluster(wait func(time.Duration) error) error {
 	return c.pipeline.WaitForCluster(wait)
@@ -86,7 +87,7 @@ func (c *conn) MailboxOf(id int64) (*push.Mailbox, command.Error) {
 func (c *conn) Profile() clients.Profile {
 	p := clients.Profile{
 		User: c.login.UserName(), IsConfirmed: c.login.IsConfirmed(), DB: c.pipeline.DB, StaleReads: c.pipeline.StaleReads,
-		Subscriptions: c.subscriptions.Counts(), Redirection: c.tracking.Redirection(), IsBroadcast: c.tracking.IsBroadcast(),
+		Subscriptions: c.subscriptions.Counts(), Redirection: c.tracking.Redirection(), IsBroadcast: c.tracking.IsBroadcast(), IsMonitor: c.trace.IsOn(),
 		WatchedKeys: c.transaction.WatchedKeys(), Calls: c.recorder.OwnCalls, Requests: c.requests, Pipelines: c.pipelines,
 	}
 	p.Queued, p.QueuedBytes = c.transaction.Size()

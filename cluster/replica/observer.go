@@ -11,6 +11,7 @@ import (
 	"github.com/latchkey-kv/latchkey/fsm/keyspace"
 	"github.com/latchkey-kv/latchkey/fsm/lock"
 	"github.com/latchkey-kv/latchkey/fsm/state"
+	"github.com/latchkey-kv/latchkey/internal/limits"
 	"github.com/latchkey-kv/latchkey/internal/ticket"
 )
 
@@ -60,7 +61,11 @@ func (e events) KeyChanged(db int, key string, event keyspace.Event) {
 }
 
 func (e events) DatabaseReplaced(db int) {
-	e.config.Usage.Reset(db, e.entry.time)
+	for i := range limits.Databases {
+		if i == db || db == keyspace.EveryDatabase {
+			e.config.Usage.Reset(i, e.entry.time)
+		}
+	}
 	e.Observer.DatabaseReplaced(db)
 }
 

@@ -76,12 +76,17 @@ func listSnapshots(in vfs.FS, dir string) (folders []snapshotFolder, _ error) {
 		return nil, nil
 	}
 	for _, name := range names {
-		f := snapshotFolder{path: filepath.Join(dir, name)}
-		if _, err := fmt.Sscanf(name, snapshotName, &f.last.Term, &f.last.Index, &f.millis); err == nil {
+		if f, ok := parseFolder(filepath.Join(dir, name)); ok {
 			folders = append(folders, f)
 		}
 	}
 	return folders, err
+}
+
+func parseFolder(path string) (_ snapshotFolder, isSnapshot bool) {
+	f := snapshotFolder{path: path}
+	_, err := fmt.Sscanf(filepath.Base(path), snapshotName, &f.last.Term, &f.last.Index, &f.millis)
+	return f, err == nil
 }
 
 func (f snapshotFolder) isPartial() bool { return filepath.Ext(f.path) == partialSuffix }

@@ -7,6 +7,7 @@ import (
 	"hash"
 	"os"
 	"path/filepath"
+	"sync/atomic"
 	"syscall"
 	"time"
 
@@ -91,6 +92,8 @@ func (s *Snapshots) evict() {
 type sink struct {
 	store  *Snapshots
 	folder string
+	// hasEnded is set once the snapshot is in place, or has been given up.
+	hasEnded atomic.Bool
 
 	// stepping guards the rest, since the log may evict the snapshot at any time.
 	stepping sched.Gate
@@ -119,6 +122,7 @@ func (s *sink) step(do func() error) error {
 
 func (s *sink) abandon(cause error) error {
 	s.stopped = cause
+	s.hasEnded.Store(true)
 	s.file.Close()
 	return s.store.fs.RemoveAll(s.folder)
 }
@@ -154,6 +158,7 @@ func (s *sink) Close() error {
 			return err
 		}
 		s.stopped = os.ErrClosed
+		defer s.hasEnded.Store(true)
 		return s.store.publish(s.meta)
 	})
 }

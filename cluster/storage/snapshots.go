@@ -11,6 +11,7 @@ import (
 	"path/filepath"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/hashicorp/go-hclog"
 	"github.com/hashicorp/raft"
@@ -40,6 +41,30 @@ type Snapshots struct {
 	// readers counts the snapshots that are open.
 	readers  atomic.Int32
 	failures atomic.Int64
+	// saved counts those that this run has completed, and hasFailed is set from a failure to the next of those.
+	saved     atomic.Int64
+	hasFailed atomic.Bool
+}
+
+// SnapshotStats is how a node's snapshots have gone.
+type SnapshotStats struct {
+	// LatestAt is when the latest was begun. It is zero if there is none.
+	LatestAt time.Time
+	// Saved counts those that this run has completed.
+	Saved                 int64
+	IsWriting, LastFailed bool
+}
+
+// Stats waits for no disk.
+func (s *Snapshots) Stats() SnapshotStats {
+	stats := SnapshotStats{Saved: s.saved.Load(), LastFailed: s.hasFailed.Load()}
+	if latest, ok := parseFolder(s.Latest().ID); ok {
+		stats.LatestAt = time.UnixMilli(latest.millis)
+	}
+	if current := s.writing.Load(); current != nil {
+		stats.IsWriting = !current.hasEnded.Load()
+	}
+	return stats
 }
 
 // Failures counts the snapshots that the disk has refused, or has had no room for.
@@ -48,6 +73,7 @@ func (s *Snapshots) Failures() int64 { return s.failures.Load() }
 // failed counts a snapshot as failed, and returns the cause.
 func (s *Snapshots) failed(cause error) error {
 	s.failures.Add(1)
+	s.hasFailed.Store(true)
 	return cause
 }
 
@@ -192,6 +218,8 @@ func (s *Snapshots) keepLater(meta raft.SnapshotMeta) error {
 		return s.remove(meta.ID)
 	}
 	s.latest.Store(&meta)
+	s.saved.Add(1)
+	s.hasFailed.Store(false)
 	if old.ID == "" {
 		return nil
 	}

@@ -63,6 +63,7 @@ type Call struct {
 	lastSought     string         // see Find
 	// replyLimit, unless it is 0, bounds the reply that a script gets, even of a write.
 	replyLimit int64
+	isRefused  bool // see RefusePart
 }
 
 // Block says what a command that has not replied is waiting for.
@@ -122,6 +123,9 @@ func (c *Call) IsInScript() bool { return c.Parent != nil && c.Parent.Spec.Has(R
 func (c *Call) IsUnderScript() bool {
 	return c.Parent != nil && (c.IsInScript() || c.Parent.IsUnderScript())
 }
+
+// IsRejected reports whether the call has got an error in place of being run.
+func (c *Call) IsRejected() bool { return c.Denied != nil || c.isRefused }
 
 // CanBlock reports whether the command may wait. As part of another it may not.
 func (c *Call) CanBlock() bool { return c.Parent == nil }
@@ -193,6 +197,15 @@ func (c *Call) Child(spec *Spec, args []string, reply *resp.Writer) *Call {
 	}
 	child.Seed(c.random.Uint64(), c.children)
 	return child
+}
+
+// RefusePart answers a command that may not run as part of this one. Its spec is nil if it is unknown.
+func (c *Call) RefusePart(spec *Spec, reply *resp.Writer, err Error) {
+	start := reply.Len()
+	reply.Error(string(err))
+	if spec != nil && c.AfterPart != nil {
+		c.AfterPart(&Call{Spec: spec, Reply: reply, Parent: c, isRefused: true}, start)
+	}
 }
 
 // recovering runs a handler, and turns its failure, or its bug, into an error reply.

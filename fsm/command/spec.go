@@ -20,9 +20,9 @@ type Spec struct {
 	Access Access
 	// Channels says which arguments are channels that a user must have the right to.
 	Channels Channels
-	// SecretFrom, if set, is the first argument that may hold a password or its hash. The slow
-	// log shows "(redacted)" in place of that argument and all that follow.
-	SecretFrom int
+	// Redact, if set, overwrites with Redacted each argument that may hold a password or its
+	// hash. It gets a copy of the arguments, which is for SLOWLOG or MONITOR.
+	Redact func(args []string)
 	// GuardedAt, if set, is the argument at which another command begins, which this one runs.
 	// The keys, the rights and the cost of that command count as this one's too.
 	GuardedAt int

@@ -12,13 +12,16 @@ import (
 type Observer interface {
 	// KeyChanged reports an event on a key, such as "set" or "expired".
 	KeyChanged(db int, key string, event Event)
-	// DatabaseReplaced reports that a database was flushed or swapped.
+	// DatabaseReplaced reports that a database, or EveryDatabase, was flushed or swapped.
 	DatabaseReplaced(db int)
 	// Publish delivers a message, and returns how many subscribers got it here.
 	Publish(channel, message string) int
 	// Discarded reports that large values have been unlinked.
 	Discarded(values int, bytes int64)
 }
+
+// EveryDatabase stands for all of them in an Observer's DatabaseReplaced.
+const EveryDatabase = -1
 
 // Keyspace is all the databases.
 type Keyspace struct {
@@ -112,13 +115,25 @@ func (s *Keyspace) Sweep(at *logical.Instant, limit int) {
 // Flush empties a database in constant time, but for the streams of its feeds.
 func (s *Keyspace) Flush(index int) { s.replaceDatabase(index, newDatabase(s.seed), flushed) }
 
+// FlushAll is Flush for every database.
+func (s *Keyspace) FlushAll() {
+	for index := range s.dbs {
+		s.replaceQuietly(index, newDatabase(s.seed), flushed)
+	}
+	s.observer.DatabaseReplaced(EveryDatabase)
+}
+
 func (s *Keyspace) replaceDatabase(index int, next *database, event Event) {
+	s.replaceQuietly(index, next, event)
+	s.observer.DatabaseReplaced(index)
+}
+
+func (s *Keyspace) replaceQuietly(index int, next *database, event Event) {
 	s.saveDatabases()
 	old, streams := s.dbs[index], s.takeStreams(index)
 	s.touchPresent(index, old)
 	s.dbs[index] = next
 	s.returnStreams(index, streams, event)
-	s.observer.DatabaseReplaced(index)
 	if old.keys.Len() > largeLen || old.bytes > largeBytes {
 		s.observer.Discarded(old.keys.Len(), old.bytes)
 	}

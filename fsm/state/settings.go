@@ -36,7 +36,12 @@ type Settings struct {
 	// LockHistoryLen is how many grants and endings are remembered. It is 0 at level 1.
 	LockHistoryLen int64
 	Eviction       Eviction
+	// LatencyMillis is the duration from which an event is noted for LATENCY, or 0 for none.
+	LatencyMillis int64
+	// TrackedKeys is the most keys that a node tracks for its clients' caches, or 0 for as many as fit.
+	TrackedKeys int64
 
+	latencyTracking   int64 // see TracksLatency
 	streamNodeEntries int64 // see StreamBlockLen
 
 	// table has the settings of one level.
@@ -106,7 +111,7 @@ func (s *Settings) With(place int, text string) (next Settings, problem string) 
 // Configure puts new settings into effect.
 func (s *State) Configure(next Settings) {
 	s.Settings = next
-	s.Keys.Notify = notifyClassesOf(next.texts[next.Find(notifySetting)])
+	s.Keys.Notify = notifyClassesOf(next.texts[next.Find(NotifySetting)])
 	s.history.Trim(s.historyBound())
 }
 
@@ -127,11 +132,23 @@ func ExplainMissing(name string) (reason string, since level.Level) {
 func (s *Settings) store(i int, text string) {
 	s.texts[i] = strings.Clone(text)
 	if field := s.table[i].field; field != nil {
-		*field(s), _ = resp.ParseInt(text)
+		*field(s) = numberOf(text)
 	} else if s.table[i].names[0] == policyName {
 		s.Eviction.Policy = policyNamed(text)
 	}
 }
+
+// numberOf returns an integer as it is, 1 for "yes" and 0 for any other text.
+func numberOf(text string) int64 {
+	if text == "yes" {
+		return 1
+	}
+	n, _ := resp.ParseInt(text)
+	return n
+}
+
+// TracksLatency reports whether nodes keep a histogram of each command's times.
+func (s *Settings) TracksLatency() bool { return s.latencyTracking != 0 }
 
 // Number returns the value of a setting that is an integer.
 func (s *Settings) Number(name string) int64 {

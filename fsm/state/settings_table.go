@@ -56,7 +56,8 @@ const (
 	isFixed
 )
 
-const notifySetting = "notify-keyspace-events"
+// NotifySetting chooses the keyspace events.
+const NotifySetting = "notify-keyspace-events"
 
 // MaxClientsSetting is the one setting whose value each node gives for itself.
 const MaxClientsSetting = "maxclients"
@@ -86,7 +87,11 @@ var settingTable = slices.Concat(
 		numeric("lock-history-length", 100_000, anyCount, func(s *Settings) *int64 { return &s.LockHistoryLen },
 			"How many grants and endings the [history of locks](locks.md#history) keeps, within [its share of memory](limits.md#shares-of-the-memory-limit).").from(2),
 		masterNamesSetting.from(2),
-		{names: []string{notifySetting}, form: notifyForm,
+		numeric("tracking-table-max-keys", limits.TrackedKeys, anyCount, func(s *Settings) *int64 { return &s.TrackedKeys },
+			"The most keys that each node tracks for its clients' caches. Others are then invalidated early. "+
+				"0 leaves only the [limit on their memory](limits.md#shares-of-the-memory-limit).").from(2),
+		percentilesSetting.from(2),
+		{names: []string{NotifySetting}, form: notifyForm,
 			about: "The keyspace events to publish, in Redis's letters. `m` is refused: a read publishes nothing."},
 	},
 	evictionSettings,
@@ -101,12 +106,17 @@ var settingTable = slices.Concat(
 	alike(noEffect, "notice", oneOf("debug", "verbose", "notice", "warning", "nothing"), "loglevel"),
 	alike(noEffect, "yes", oneOf("no", "yes", "clients"), "sanitize-dump-payload"),
 	alike(noEffect, "yes", yesOrNo, "appendonly", "activerehashing", "aof-load-truncated", "aof-rewrite-incremental-fsync",
-		"aof-use-rdb-preamble", "dynamic-hz", "jemalloc-bg-thread", "latency-tracking", "lazyfree-lazy-eviction",
+		"aof-use-rdb-preamble", "dynamic-hz", "jemalloc-bg-thread"),
+	[]setting{{names: []string{"latency-tracking"}, initial: "yes", form: yesOrNo, field: func(s *Settings) *int64 { return &s.latencyTracking },
+		about: "Whether each node keeps the times of its commands for `LATENCY HISTOGRAM` and `INFO latencystats`."}},
+	alike(noEffect, "yes", yesOrNo, "lazyfree-lazy-eviction",
 		"lazyfree-lazy-expire", "lazyfree-lazy-server-del", "lazyfree-lazy-user-del", "lazyfree-lazy-user-flush",
 		"rdb-save-incremental-fsync", "rdbcompression", "repl-diskless-sync", "replica-lazy-flush slave-lazy-flush",
 		"replica-read-only slave-read-only", "stop-writes-on-bgsave-error"),
 	alike(noEffect, "no", yesOrNo, "activedefrag", "aof-timestamp-enabled", "no-appendfsync-on-rewrite"),
-	alike(noEffect, "0", anyCount, "list-compress-depth", "latency-monitor-threshold"),
+	alike(noEffect, "0", anyCount, "list-compress-depth"),
+	[]setting{numeric("latency-monitor-threshold", 0, anyCount, func(s *Settings) *int64 { return &s.LatencyMillis },
+		"The milliseconds from which an event enters its node's [`LATENCY LATEST`](monitoring.md#find-what-is-slow). 0 turns that off.")},
 	alike(noEffect, "1", anyCount, "active-expire-effort"),
 	alike(noEffect, "5", anyCount, "repl-diskless-sync-delay"),
 	alike(noEffect, "10", anyCount, "hz", "maxmemory-eviction-tenacity", "repl-ping-replica-period repl-ping-slave-period"),
@@ -138,7 +148,6 @@ var refusedSettings = []struct{ name, reason string }{
 	{"port", "start the node with --listen"},
 	{"dir", "start the node with --dir"},
 	{"client-output-buffer-limit", "the limits on unread replies are built in"},
-	{"tracking-table-max-keys", "the limit on tracked keys cannot be set"},
 }
 
 func numeric(name string, initial int64, form settingForm, field func(*Settings) *int64, about string) setting {
@@ -198,11 +207,13 @@ var masterNamesSetting = setting{
 }
 
 // MasterNames returns the names under which the Sentinels list the master.
-func (s *Settings) MasterNames() []string {
-	if i := s.Find(masterNamesSetting.names[0]); i >= 0 {
+func (s *Settings) MasterNames() []string { return s.words(masterNamesSetting) }
+
+func (s *Settings) words(of setting) []string {
+	if i := s.Find(of.names[0]); i >= 0 {
 		return strings.Fields(s.texts[i])
 	}
-	return strings.Fields(masterNamesSetting.initial) // the level is too low to set them
+	return strings.Fields(of.initial) // the level is too low to set them
 }
 
 func masterNamesForm(text string) (value, problem string) {
@@ -219,4 +230,27 @@ func masterNamesForm(text string) (value, problem string) {
 		return "", "at least one name is needed"
 	}
 	return strings.Join(names, " "), ""
+}
+
+var percentilesSetting = setting{
+	names: []string{"latency-tracking-info-percentiles"}, initial: "50 99 99.9", form: percentilesForm,
+	about: "The percentiles that `INFO latencystats` gives, with spaces between them.",
+}
+
+// Percentiles returns those that INFO latencystats gives, in decimal.
+func (s *Settings) Percentiles() []string { return s.words(percentilesSetting) }
+
+func percentilesForm(text string) (value, problem string) {
+	words := strings.Fields(text)
+	for i, word := range words {
+		switch percentile, err := strconv.ParseFloat(word, 64); {
+		case err != nil || math.IsNaN(percentile):
+			return "", "Invalid latency-tracking-info-percentiles parameters"
+		case percentile < 0 || percentile > 100:
+			return "", "latency-tracking-info-percentiles parameters should sit between [0.0,100.0]"
+		default:
+			words[i] = strings.TrimSuffix(strings.TrimRight(strconv.FormatFloat(percentile, 'f', 6, 64), "0"), ".")
+		}
+	}
+	return strings.Join(words, " "), ""
 }

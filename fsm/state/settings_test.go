@@ -58,7 +58,7 @@ func checkInitialSettings(t *testing.T, settings Settings) {
 			t.Errorf("%s: %q becomes %q: %s", s.names[0], s.initial, value, problem)
 		}
 		for _, name := range s.names {
-			if settings.Find(lowerKeyword(name)) != i {
+			if settings.Find(strings.ToLower(name)) != i {
 				t.Errorf("%s cannot be found, or is declared twice", name)
 			}
 		}

@@ -79,6 +79,10 @@ const (
 	// yet. Publishers cannot be slowed, so at this size it is closed.
 	UnreadMessageBytes = 32 * MiB
 
+	// MonitoredBytes is how much of one command's arguments MONITOR shows. Escapes can make
+	// a line four times as long, and it may be built with the replica locked.
+	MonitoredBytes = 1 * MiB
+
 	// Connections bounds the clients of one node. Each takes a descriptor, a
 	// goroutine and its buffers.
 	Connections = 10_000
@@ -91,8 +95,8 @@ const (
 	// CLIENT LIST repeats for every connection.
 	ClientLabelBytes = 1 * KiB
 
-	// TrackedKeys and TrackedKeyBytes bound what a node remembers of its clients'
-	// caches. Past either, it invalidates some keys early.
+	// TrackedKeys, which is a setting's default, and TrackedKeyBytes bound what a node
+	// remembers of its clients' caches. Past either, it invalidates some keys early.
 	TrackedKeys     = 1_000_000
 	TrackedKeyBytes = 256 * MiB
 

@@ -26,8 +26,6 @@ func refusalRows() []row {
 		refuse("use INFO, OBJECT and RAFT.DIGEST to look inside", 0, "debug"),
 		refuse("use GET to see a HyperLogLog's bytes", 0, "pfdebug"),
 		refuse("use PFADD and PFCOUNT", 0, "pfselftest"),
-		refuse("use SLOWLOG, INFO commandstats or keyspace notifications", 0, "monitor"),
-		refuse("use SLOWLOG or INFO commandstats", 0, "latency"),
 		refuse("use INFO server for the version", 0, "lolwut"),
 		// As in Redis, these abort a transaction.
 		refuse(replication, local.NotInTransaction, "sync", "psync"),
@@ -38,7 +36,7 @@ func refusalRows() []row {
 
 func refuse(reason string, traits local.Traits, names ...string) (rows []row) {
 	for _, name := range names {
-		spec := command.Spec{Name: name, Arity: -1, Flags: command.Admin, Summary: "Is not supported: " + reason + "."}
+		spec := command.Spec{Name: name, Arity: -1, Flags: command.Admin, Redact: command.RedactFrom(1), Summary: "Is not supported: " + reason + "."}
 		refusal := command.Errorf("ERR %s is not supported by Latchkey: %s", spec.Title(), reason)
 		rows = append(rows, row{Spec: spec, Handle: func(*Session, []string) command.Error { return refusal }})
 	}

@@ -11,12 +11,15 @@ import (
 	"github.com/latchkey-kv/latchkey/server/local"
 )
 
-const errWrongPassword command.Error = "WRONGPASS invalid username-password pair or user is disabled."
+const (
+	errWrongPassword command.Error = "WRONGPASS invalid username-password pair or user is disabled."
+	errNoFile        command.Error = "ERR This Redis instance is not configured to use an ACL file. Set users with ACL SETUSER, which stores them on every node."
+)
 
 // Rows returns AUTH, and the subcommands of ACL that neither read nor change the replicated users.
 func Rows() []local.Row[*Login] {
 	login := local.Family("connection", local.BeforeAuth, []local.Row[*Login]{
-		{Spec: command.Spec{Name: "auth", Arity: -2, Flags: command.Fast, SecretFrom: 1, Syntax: "[username] password",
+		{Spec: command.Spec{Name: "auth", Arity: -2, Flags: command.Fast, Redact: command.RedactFrom(1), Syntax: "[username] password",
 			Summary: "Logs in."}, Handle: auth},
 	})
 	return append(login, local.Family("server", 0, []local.Row[*Login]{
@@ -24,10 +27,12 @@ func Rows() []local.Row[*Login] {
 			Summary: "Names this connection's user."}, Handle: aclWhoAmI, Traits: local.Leaderless},
 		{Spec: command.Spec{Name: "acl|genpass", Arity: -2, Syntax: "[bits]",
 			Summary: "Makes up a password."}, Handle: aclGeneratePassword},
-		{Spec: command.Spec{Name: "acl|dryrun", Arity: -4, Flags: local.Admin, SecretFrom: 1, Syntax: "username command [arg ...]",
+		{Spec: command.Spec{Name: "acl|dryrun", Arity: -4, Flags: local.Admin, Redact: command.RedactFrom(4), Syntax: "username command [arg ...]",
 			Summary: "Tells whether a user may run a command."}, Handle: aclDryRun},
 		{Spec: command.Spec{Name: "acl|log", Arity: -2, Flags: local.Admin, Syntax: "[count | RESET]",
 			Summary: "Lists what this node has lately denied its clients."}, Handle: aclLog},
+		{Spec: command.Spec{Name: "acl|load", Arity: 2, Flags: local.Admin,
+			Summary: "Fails, as in a Redis with no ACL file."}, Handle: func(*Login, []string) command.Error { return errNoFile }},
 		{Spec: command.Spec{Name: "acl|save", Arity: 2, Flags: local.Admin,
 			Summary: "Has nothing left to do: users are on disk as soon as they are set."}, Handle: func(l *Login, _ []string) command.Error { return l.reply.Done() }},
 	})...)

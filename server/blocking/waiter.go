@@ -25,6 +25,8 @@ type Waiter struct {
 	// is set if an anonymous step that gets through thereby becomes the default user's.
 	Protocol      resp.Protocol
 	ConfirmsLogin bool
+	// Hooks are for the tries of a command that blocks in that request. Their Registrar is ignored.
+	Hooks fsm.Hooks
 
 	waits  *Waits
 	client Client
@@ -100,6 +102,10 @@ type Wait struct {
 	// trying means that the command is on its way through the log once more. The
 	// wait cannot end before that try is known to have popped nothing.
 	trying bool
+	// postedBeforeTry is what the client's mailbox had counted when the last try began to run.
+	// holdsMessages means that the client has been told to deliver no more than those for now.
+	postedBeforeTry int64
+	holdsMessages   bool
 	// outcome is set when the wait ends, or is to end once it has stopped trying.
 	outcome *Outcome
 }
@@ -123,6 +129,18 @@ func (w *Wait) Outcome() *Outcome {
 		return nil
 	}
 	return w.outcome
+}
+
+// Deliverable returns how many of the messages that have been posted may go ahead of the reply.
+// That leaves out what a try causes, such as the invalidation of the key that it pops.
+func (w *Wait) Deliverable(posted int64) int64 {
+	w.waiter.waits.mu.Lock()
+	defer w.waiter.waits.mu.Unlock()
+	w.holdsMessages = w.trying || (w.outcome != nil && w.outcome.Reply != nil)
+	if w.holdsMessages {
+		return w.postedBeforeTry
+	}
+	return posted
 }
 
 func (w *Wait) isTaker() bool { return w.Step.IsLogged() && w.Block.Share == nil }

@@ -168,12 +168,12 @@ func (ws *Waits) KeyChanged(db int, key string) {
 	ws.mark(place{db, key})
 }
 
-// DatabaseReplaced notes all the keys of a database for Serve.
+// DatabaseReplaced notes all the keys of a database, or of keyspace.EveryDatabase, for Serve.
 func (ws *Waits) DatabaseReplaced(db int) {
 	ws.mu.Lock()
 	defer ws.mu.Unlock()
 	for p := range ws.lines {
-		if p.db == db {
+		if p.db == db || db == keyspace.EveryDatabase {
 			ws.mark(p)
 		}
 	}
@@ -273,7 +273,8 @@ func (ws *Waits) try(w *Wait) {
 	}
 	w.trying = true
 	t := &try{wait: w, reply: resp.NewWriter(w.protocol)}
-	request := &fsm.Request{Steps: []fsm.Step{w.Step}, Reply: t.reply, Hooks: fsm.Hooks{Registrar: t}}
+	request := &fsm.Request{Steps: []fsm.Step{w.Step}, Reply: t.reply, Hooks: w.waiter.Hooks}
+	request.Registrar = t
 	ws.Node.Submit(ws.Node.RequestTimeout(), w.waiter.client.HasLeft, request, func(err error) {
 		if err != nil {
 			go ws.failed(w, err) // the caller may hold ws.mu, or the replica's lock
@@ -284,7 +285,7 @@ func (ws *Waits) try(w *Wait) {
 // failed ends a wait whose try has failed. It then serves the waits behind it, which
 // would otherwise have to wait for the next entry to be applied.
 func (ws *Waits) failed(w *Wait, err error) {
-	ws.tried(w, &Outcome{Err: err})
+	ws.tried(w, &Outcome{Err: err}, 0)
 	ws.Node.Inspect(func(m *fsm.Machine, _ logical.Time) { ws.Serve(m) })
 }
 
@@ -300,18 +301,21 @@ func (t *try) Register(step *fsm.Step) {
 	if step.Blocked == nil {
 		end = &Outcome{Reply: t.reply.Bytes()}
 	}
-	t.wait.waiter.waits.tried(t.wait, end)
+	t.wait.waiter.waits.tried(t.wait, end, step.Posted)
 }
 
 // tried takes the result of a try, which is nil if it blocked again.
-func (ws *Waits) tried(w *Wait, end *Outcome) {
+func (ws *Waits) tried(w *Wait, end *Outcome, postedBefore int64) {
 	ws.mu.Lock()
 	defer ws.mu.Unlock()
-	w.trying = false
+	w.trying, w.postedBeforeTry = false, postedBefore
 	if end != nil {
 		w.outcome = end
 	}
 	if w.outcome == nil {
+		if w.holdsMessages {
+			w.waiter.client.Interrupt()
+		}
 		return
 	}
 	ws.remove(w)

@@ -55,8 +55,8 @@ type Profile struct {
 	// Calls counts the commands that have run, Requests those received, and Pipelines the groups in which they came.
 	Calls, Requests, Pipelines int64
 	// Redirection is -1 unless tracking is on.
-	Redirection                          int64
-	IsConfirmed, IsBroadcast, StaleReads bool
+	Redirection                                     int64
+	IsConfirmed, IsBroadcast, IsMonitor, StaleReads bool
 
 	labels
 	buffered int
@@ -84,8 +84,10 @@ func (c *Client) Profile() Profile {
 	return c.profile
 }
 
-// IsListening reports whether the client is subscribed or blocked, and so is silent for a reason.
-func (c *Client) IsListening() bool { return c.Socket.Mailbox.IsSubscribed() || c.Waiter.IsWaiting() }
+// IsListening reports whether the client is subscribed, blocked or a monitor, and so is silent for a reason.
+func (c *Client) IsListening() bool {
+	return c.Socket.Mailbox.IsSubscribed() || c.Waiter.IsWaiting() || c.Profile().IsMonitor
+}
 
 // Touches reports whether the client has left CLIENT NO-TOUCH off.
 func (c *Client) Touches() bool { return !c.noTouch.Load() }
@@ -119,7 +121,7 @@ func (c *Client) Describe() string {
 // Redis's fields, also those about buffers that a node does not have.
 func (c *Client) line() string {
 	p, conn, unsent := c.Profile(), c.Socket, c.Socket.Unsent()
-	flags := local.Flags{}.Add(conn.Mailbox.IsSubscribed(), "P").Add(p.Queued >= 0, "x").Add(c.Waiter.IsWaiting(), "b").
+	flags := local.Flags{}.Add(p.IsMonitor, "O").Add(conn.Mailbox.IsSubscribed(), "P").Add(p.Queued >= 0, "x").Add(c.Waiter.IsWaiting(), "b").
 		Add(p.Redirection >= 0, "t").Add(p.IsBroadcast, "B").Add(p.StaleReads, "r").Add(conn.NoEvict.Load(), "e").Add(c.noTouch.Load(), "T")
 	events := local.Flags{"r"}.Add(unsent > 0, "w")
 

@@ -96,3 +96,27 @@ func (r *Registry) Find(id int64) (*Client, command.Error) {
 	}
 	return nil, ""
 }
+
+// Census sums up the clients.
+type Census struct {
+	// Subscribed and Watching count clients.
+	Subscribed, Watching int
+	// LargestInput and LargestOutput are the most bytes that one has waiting to be served, and to be sent.
+	LargestInput, LargestOutput int
+}
+
+// Census looks at every client.
+func (r *Registry) Census() (census Census) {
+	for _, c := range r.All() {
+		p := c.Profile()
+		if c.Socket.Mailbox.IsSubscribed() {
+			census.Subscribed++
+		}
+		if p.WatchedKeys > 0 {
+			census.Watching++
+		}
+		census.LargestInput = max(census.LargestInput, p.buffered+p.QueuedBytes)
+		census.LargestOutput = max(census.LargestOutput, c.Socket.Unsent())
+	}
+	return census
+}

@@ -1,4 +1,4 @@
-// Package info reports on one node, in INFO and ROLE. Neither needs a leader.
+// Package info reports on one node, in INFO, ROLE and LATENCY. The first two need no leader.
 package info
 
 import (
@@ -10,6 +10,7 @@ import (
 	"github.com/latchkey-kv/latchkey/fsm/command"
 	"github.com/latchkey-kv/latchkey/internal/sys/vfs"
 	"github.com/latchkey-kv/latchkey/server/blocking"
+	"github.com/latchkey-kv/latchkey/server/clients"
 	"github.com/latchkey-kv/latchkey/server/local"
 	"github.com/latchkey-kv/latchkey/server/push"
 	"github.com/latchkey-kv/latchkey/server/settings"
@@ -22,6 +23,7 @@ type Node interface {
 	Figures() fsm.Figures
 	IsOutOfContact() bool
 	SnapshotFailures() int64
+	SnapshotStats() storage.SnapshotStats
 	DiskSpace() (vfs.Space, error)
 	LastEntry() (last storage.Position, known bool)
 }
@@ -43,6 +45,9 @@ type Sources struct {
 	Waits                *blocking.Waits
 	Hub                  *push.Hub
 	Tracker              *push.Tracker
+	Clients              *clients.Registry
+
+	samples samples
 }
 
 // Session is what one connection's commands need.
@@ -55,14 +60,14 @@ type Session struct {
 
 // Rows returns the commands.
 func Rows() []local.Row[Session] {
-	return local.Family("server", 0, []local.Row[Session]{
+	return local.Family("server", 0, append(latencyRows(), []local.Row[Session]{
 		{Spec: command.Spec{Name: "info", Arity: -1, Flags: command.Dangerous, Syntax: "[section [section ...]]",
 			Summary: "Reports on this node. It needs no leader."}, Handle: info, Traits: local.Leaderless},
 		{Spec: command.Spec{Name: "role", Arity: 1, Flags: command.Fast,
 			Summary: "Answers master on every node that serves, since each takes writes, and slave on one that has lost the others."}, Handle: role, Traits: local.Leaderless},
 		{Spec: command.Spec{Name: "config|resetstat", Arity: 2, Flags: local.Admin,
 			Summary: "Sets this node's counts in INFO to zero."}, Handle: resetStats},
-	})
+	}...))
 }
 
 type section struct {
@@ -82,6 +87,7 @@ var sections = []section{
 	{title: "CPU", write: (*Sources).cpuSection},
 	{title: "Commandstats", write: (*Sources).commandsSection, optional: true},
 	{title: "Errorstats", write: (*Sources).errorsSection},
+	{title: "Latencystats", write: (*Sources).latencySection, optional: true},
 	{title: "Cluster", write: func(_ *Sources, r *report) { r.number("cluster_enabled", 0) }},
 	{title: "Raft", write: (*Sources).raftSection},
 	{title: "Locks", write: (*Sources).locksSection},
@@ -144,5 +150,6 @@ func (s *Sources) replicationSection(r *report) {
 
 func resetStats(c Session, _ []string) command.Error {
 	c.Stats.Reset()
+	c.samples.restart(c.counts())
 	return c.Reply.Done()
 }

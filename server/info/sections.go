@@ -3,6 +3,7 @@ package info
 import (
 	"fmt"
 	"maps"
+	"math"
 	"os"
 	"runtime"
 	"slices"
@@ -12,6 +13,7 @@ import (
 
 	"github.com/latchkey-kv/latchkey/fsm/acl"
 	"github.com/latchkey-kv/latchkey/fsm/pubsub"
+	"github.com/latchkey-kv/latchkey/internal/limits"
 	"github.com/latchkey-kv/latchkey/internal/sys/process"
 	"github.com/latchkey-kv/latchkey/server/local"
 )
@@ -31,6 +33,20 @@ func (r *report) text(name, value string) { r.WriteString(name + ":" + value + "
 func (r *report) number(name string, value int64) { r.text(name, strconv.FormatInt(value, 10)) }
 
 func (r *report) count(name string, value int) { r.number(name, int64(value)) }
+
+func (r *report) decimal(name string, value float64) { r.text(name, fmt.Sprintf("%.2f", value)) }
+
+func (r *report) percentage(name string, part, whole int64) {
+	r.text(name, fmt.Sprintf("%.2f%%", 100*float64(part)/float64(whole)))
+}
+
+func (r *report) either(name string, is bool, yes, no string) {
+	if is {
+		r.text(name, yes)
+	} else {
+		r.text(name, no)
+	}
+}
 
 // size gives bytes twice, as Redis does: exactly, and for people.
 func (r *report) size(name string, bytes int64) {
@@ -63,8 +79,13 @@ func (s *Sources) clientsSection(r *report) {
 	connected, blocked := s.Server.Clients()
 	r.count("connected_clients", connected)
 	r.count("maxclients", s.Server.MaxClients())
+	census := s.Clients.Census()
+	r.count("client_recent_max_input_buffer", census.LargestInput)
+	r.count("client_recent_max_output_buffer", census.LargestOutput)
 	r.count("blocked_clients", blocked)
 	r.count("tracking_clients", s.Tracker.Stats().Clients)
+	r.count("pubsub_clients", census.Subscribed)
+	r.count("watching_clients", census.Watching)
 	keys, onDeletion := s.Waits.CountKeys()
 	r.count("total_blocking_keys", keys)
 	r.count("total_blocking_keys_on_nokey", onDeletion)
@@ -72,8 +93,15 @@ func (s *Sources) clientsSection(r *report) {
 
 func (s *Sources) memorySection(r *report) {
 	reclaimed := s.Node.Status().Reclaim
-	r.size("used_memory", process.HeapBytes())
-	r.size("used_memory_rss", process.ResidentBytes())
+	heap, resident := process.HeapBytes(), process.ResidentBytes()
+	peak := s.samples.peakWith(heap)
+	r.size("used_memory", heap)
+	r.size("used_memory_rss", resident)
+	r.size("used_memory_peak", peak)
+	r.percentage("used_memory_peak_perc", heap, peak)
+	r.size("total_system_memory", process.SystemMemory())
+	r.decimal("mem_fragmentation_ratio", float64(resident)/float64(heap))
+	r.number("mem_fragmentation_bytes", resident-heap)
 	figures := s.Node.Figures()
 	r.number("used_memory_dataset", figures.KeyBytes)
 	r.number("used_memory_locks", figures.LockBytes)
@@ -95,12 +123,23 @@ func (s *Sources) memorySection(r *report) {
 	r.number("lazyfreed_objects", reclaimed.Freed)
 }
 
-// A node holds commands while it starts, so to a client it is never loading.
+// A node holds commands while it starts, so to a client it is never loading. Its snapshots stand for
+// Redis's RDB files, and its log for the AOF. It exits if it cannot write to that.
 func (s *Sources) persistenceSection(r *report) {
-	for _, name := range []string{"loading", "async_loading", "rdb_bgsave_in_progress", "aof_rewrite_in_progress", "aof_rewrite_scheduled"} {
+	for _, name := range []string{"loading", "async_loading", "aof_rewrite_in_progress", "aof_rewrite_scheduled"} {
 		r.number(name, 0)
 	}
+	status, snapshots := s.Node.Status(), s.Node.SnapshotStats()
+	if snapshots.LatestAt.IsZero() { // Redis gives the time of its start
+		snapshots.LatestAt = time.Now().Add(-s.Stats.Uptime())
+	}
+	r.number("rdb_changes_since_last_save", max(int64(status.AppliedIndex)-int64(status.SnapshotIndex), 0))
+	r.either("rdb_bgsave_in_progress", snapshots.IsWriting, "1", "0")
+	r.number("rdb_last_save_time", snapshots.LatestAt.Unix())
+	r.either("rdb_last_bgsave_status", snapshots.LastFailed, "err", "ok")
+	r.number("rdb_saves", snapshots.Saved)
 	r.number("aof_enabled", 1)
+	r.text("aof_last_write_status", "ok")
 	r.number("snapshot_failures", s.Node.SnapshotFailures())
 	r.number("last_backup_time", int64(s.Node.Figures().LastBackup/1000))
 	if space, err := s.Node.DiskSpace(); err == nil {
@@ -110,11 +149,15 @@ func (s *Sources) persistenceSection(r *report) {
 }
 
 func (s *Sources) statsSection(r *report) {
-	tracked := s.Tracker.Stats()
+	tracked, counts := s.Tracker.Stats(), s.counts()
+	commands, input, output := s.samples.rates(counts)
 	r.number("total_connections_received", s.Stats.Connections.Load())
-	r.number("total_commands_processed", s.Stats.Calls())
-	r.number("total_net_input_bytes", s.Stats.InputBytes.Load())
-	r.number("total_net_output_bytes", s.Stats.OutputBytes.Load())
+	r.number("total_commands_processed", counts.commands)
+	r.number("instantaneous_ops_per_sec", int64(math.Round(commands)))
+	r.number("total_net_input_bytes", counts.input)
+	r.number("total_net_output_bytes", counts.output)
+	r.decimal("instantaneous_input_kbps", input/limits.KiB)
+	r.decimal("instantaneous_output_kbps", output/limits.KiB)
 	r.number("rejected_connections", s.Stats.RejectedConnections.Load())
 	r.number("expired_keys", s.Stats.ExpiredKeys.Load())
 	r.number("evicted_keys", s.Stats.EvictedKeys.Load())
@@ -128,6 +171,7 @@ func (s *Sources) statsSection(r *report) {
 	r.count("tracking_total_items", tracked.Items)
 	r.count("tracking_total_prefixes", tracked.Prefixes)
 	r.number("total_error_replies", s.Stats.ErrorReplies.Load())
+	r.number("client_output_buffer_limit_disconnections", s.Stats.OverflowedClients.Load())
 	r.number("acl_access_denied_auth", s.Stats.Denials.Total(acl.ForLogin))
 	r.number("acl_access_denied_cmd", s.Stats.Denials.Total(acl.ForCommand))
 	r.number("acl_access_denied_key", s.Stats.Denials.Total(acl.ForKey))

@@ -49,7 +49,7 @@ const (
 	EndsTransaction
 
 	// JoinsRun does not wait for the commands before it. Its handler adds a step to the
-	// pipeline's run, or has its reply placed behind theirs. It is left out of the slow log.
+	// pipeline's run, or has its reply placed behind theirs. It is not timed.
 	JoinsRun
 	// Gathered is answered later, along with those of its kind that are pipelined behind it.
 	Gathered

@@ -6,6 +6,7 @@ import (
 
 	"github.com/latchkey-kv/latchkey/cluster"
 	"github.com/latchkey-kv/latchkey/fsm"
+	"github.com/latchkey-kv/latchkey/resp"
 	"github.com/latchkey-kv/latchkey/server/blocking"
 	"github.com/latchkey-kv/latchkey/server/local"
 )
@@ -25,6 +26,7 @@ func (p *Pipeline) await(w *blocking.Wait) {
 		p.cancel(&w.Step)
 	}
 
+	p.conn.DeliverUpTo(w.Deliverable(p.conn.Mailbox.Posted()))
 	reply := &p.conn.Reply
 	start := reply.Len()
 	switch {
@@ -39,7 +41,7 @@ func (p *Pipeline) await(w *blocking.Wait) {
 	default:
 		reply.NullArray()
 	}
-	p.recorder.Ran(w.Step.Spec, w.Step.Args, 0, reply.Bytes()[start:])
+	p.recorder.Ran(&fsm.Call{Spec: w.Step.Spec, Args: w.Step.Args, ErrorCode: resp.ErrorCode(reply.Bytes()[start:])})
 	if local.IsOutage(end.Err) {
 		p.FailWhatFollows()
 	}
@@ -54,7 +56,7 @@ func (p *Pipeline) sleep(w *blocking.Wait) blocking.Outcome {
 	conn.Parser.Shrink() // so that a long wait does not count against maxmemory-clients
 	for isLate := false; ; {
 		if !conn.IsDismissed() { // else the replies wait for the end of the pipeline
-			conn.Flush()
+			conn.FlushUpTo(w.Deliverable(conn.Mailbox.Posted()))
 		}
 		isLeaving := conn.IsDismissed() || isLate || conn.IsGone() || conn.IsKilled()
 		if isLeaving {

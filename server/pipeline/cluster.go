@@ -98,7 +98,7 @@ func (p *Pipeline) WaitForCluster(wait func(timeout time.Duration) error) error 
 	leaderless := min(node.Leaderless()-before, took)
 	used.leaderless += leaderless
 	used.byCommand += took - leaderless
-	p.recorder.Waited += took
+	p.recorder.WaitedFor(took)
 	return err
 }
 

@@ -32,10 +32,12 @@ func (p *Pipeline) Execute() {
 	if p.session.Touches() {
 		p.request.Toucher = p.shared.Node
 	}
+	p.request.Witness = p.session.Witness()
 	for !p.IsEmpty() {
 		p.runSteps()
 		p.waited.byCommand = 0
 		if w := p.Waiter.Take(); w != nil {
+			p.request.Witness = nil // it has seen the step, which may now be read again
 			p.await(w)
 		}
 	}
@@ -120,6 +122,7 @@ func (p *Pipeline) propose(count int) (isApplied bool, _ error) {
 	var hasLeft func() bool
 	if last.Spec != nil && last.Spec.Has(command.Blocking) {
 		hasLeft = p.hasGivenUp
+		p.Waiter.Hooks = fsm.Hooks{Tracker: r.Tracker, Mailbox: r.Mailbox}
 	}
 	switch err := p.submit(hasLeft, r); {
 	case errors.Is(err, cluster.ErrWithdrawn):
@@ -186,6 +189,9 @@ func (p *Pipeline) failSteps(count int, err error) {
 	}
 	for i := range count {
 		step := &p.steps[i]
+		if step.Answered != nil {
+			p.recordAnswered(step.DB, step.Answered)
+		}
 		if step.Spec == nil {
 			p.conn.Reply.Raw(step.Answer)
 			continue

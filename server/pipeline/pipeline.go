@@ -57,6 +57,8 @@ type Session interface {
 	Tracker() fsm.Tracker
 	// Touches reports whether the client's reads count as uses of their keys.
 	Touches() bool
+	// Witness returns nil unless the node has a client that has sent MONITOR.
+	Witness() fsm.Witness
 }
 
 // Pipeline is the commands of one connection. Only that connection's goroutine may use it.
@@ -211,6 +213,23 @@ func (p *Pipeline) Answer(write func(*resp.Writer)) {
 	text := string(reply.Bytes()[start:])
 	reply.Truncate(start)
 	p.addStep(fsm.Step{Answer: text}, len(text))
+}
+
+// Record counts a command that the node has answered by itself. If MONITOR or SLOWLOG is to show
+// it, it takes its turn behind the steps of the run.
+func (p *Pipeline) Record(call fsm.Call) {
+	if !p.IsEmpty() && (p.session.Witness() != nil || p.recorder.IsSlow(call.Took)) {
+		p.addStep(fsm.Step{Command: fsm.Command{DB: p.DB}, Answered: new(call)}, 0)
+	} else {
+		p.recordAnswered(p.DB, &call)
+	}
+}
+
+func (p *Pipeline) recordAnswered(db int, call *fsm.Call) {
+	p.recorder.Ran(call)
+	if witness := p.session.Witness(); witness != nil {
+		witness.Answered(db, *call)
+	}
 }
 
 // Fail is Answer with an error.

@@ -66,7 +66,7 @@ func (t *turns) noteReads(calls []fsm.Call) {
 	var count int
 	var slowest fsm.Call
 	for _, call := range calls {
-		if call.IsQueued || call.Spec.Has(command.Write|command.Fast) {
+		if call.IsQueued || call.Spec.Has(command.Write|command.Fast|command.Stateless) {
 			continue
 		}
 		if count++; call.Took >= slowest.Took {

@@ -19,6 +19,8 @@ type Client interface {
 	// Dismiss ends it once its commands are answered, and Kill at once.
 	Dismiss()
 	Kill()
+	// Overflow is Kill for a client that has left too many messages unread.
+	Overflow()
 }
 
 // Mailbox holds one connection's messages until it is between two replies. So an
@@ -120,16 +122,27 @@ func (m *Mailbox) IsClosed() bool {
 func (m *Mailbox) post(message *message) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
+	if m.protocol == resp.RESP3 || m.IsSubscribed() { // else the client would take the message for a reply
+		m.add(message.in(m.protocol))
+	}
+}
+
+// PostEncoded posts a message that is the same in both protocols, and that the client expects
+// though it has no subscription. Its bytes must never change.
+func (m *Mailbox) PostEncoded(encoded []byte) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.add(encoded)
+}
+
+func (m *Mailbox) add(encoded []byte) {
 	switch {
 	case m.closed:
-	case m.protocol == resp.RESP2 && !m.IsSubscribed():
-		// The client would take the message for a reply.
 	case m.bytes+m.client.Unsent() > limits.UnreadMessageBytes:
 		m.take(len(m.messages))
 		m.closed = true
-		m.client.Kill()
+		m.client.Overflow()
 	default:
-		encoded := message.in(m.protocol)
 		m.messages, m.bytes = append(m.messages, encoded), m.bytes+len(encoded)
 		m.client.CountMessages(len(encoded))
 		m.posted.Add(1)

@@ -21,6 +21,7 @@ func (*client) Dismiss()                  {}
 func (c *client) Unsent() int             { return c.unsent }
 func (c *client) CountMessages(bytes int) { c.bytes += bytes }
 func (c *client) Kill()                   { c.isKilled = true }
+func (c *client) Overflow()               { c.Kill() }
 
 func TestAMailboxIsCollectedUpToAPlace(t *testing.T) {
 	var hub Hub

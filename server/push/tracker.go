@@ -6,7 +6,6 @@ import (
 	"sync"
 	"sync/atomic"
 
-	"github.com/latchkey-kv/latchkey/internal/limits"
 	"github.com/latchkey-kv/latchkey/resp"
 )
 
@@ -26,6 +25,8 @@ type Cache struct {
 type Tracker struct {
 	// MaxBytes bounds what it remembers of reads. It must be set before the first.
 	MaxBytes int64
+	// MaxKeys bounds the keys that have been read, unless it is 0.
+	MaxKeys atomic.Int64
 
 	count atomic.Int64 // of caches
 
@@ -101,14 +102,36 @@ func (t *Tracker) Read(owner *Mailbox, key string) {
 		return
 	}
 	for victim := range t.readers {
-		if len(t.reads) < limits.TrackedKeys && int64(t.readBytes+len(t.reads)*readOverhead) < t.MaxBytes {
+		if int64(t.readBytes+len(t.reads)*readOverhead) < t.MaxBytes {
 			break
 		}
 		t.invalidate(victim, nil)
 	}
+	if t.readers[key] == nil {
+		t.trim(1)
+	}
 	key = strings.Clone(key)
 	t.readers[key], t.reads[read{owner, key}] = append(t.readers[key], owner), struct{}{}
 	t.readBytes += len(key)
+}
+
+// trimmedKeys is the most that are invalidated at a time for MaxKeys. All at once,
+// the messages of a limit that has just been lowered could close the clients.
+const trimmedKeys = 1024
+
+// trim invalidates keys until MaxKeys has room for some more.
+func (t *Tracker) trim(room int64) {
+	most := t.MaxKeys.Load()
+	excess := min(int64(len(t.readers))+room-most, trimmedKeys)
+	if most == 0 || excess <= 0 {
+		return
+	}
+	for victim := range t.readers {
+		t.invalidate(victim, nil)
+		if excess--; excess == 0 {
+			return
+		}
+	}
 }
 
 // Invalidate tells an owner that a key may have changed.
@@ -144,7 +167,7 @@ func (t *Tracker) Changed(key string) {
 	}
 }
 
-// Flush sends one message for each prefix under which keys have changed.
+// Flush sends one message for each prefix under which keys have changed, and heeds a lower MaxKeys.
 func (t *Tracker) Flush() {
 	if t.IsEmpty() {
 		return
@@ -159,6 +182,7 @@ func (t *Tracker) Flush() {
 		}
 	}
 	t.unsent = nil
+	t.trim(0)
 }
 
 // InvalidateAll tells every cache to forget everything.

@@ -187,6 +187,12 @@ func (c *Conn) IsProtected() bool {
 	return int64(c.now()) < c.protectedUntil.Load() || c.NoEvict.Load()
 }
 
+// Overflow closes the connection, since the client has left too many messages unread.
+func (c *Conn) Overflow() {
+	c.node.Stats.OverflowedClients.Add(1)
+	c.Kill()
+}
+
 // Evict closes the connection to free its memory.
 func (c *Conn) Evict() {
 	c.node.Stats.EvictedClients.Add(1)

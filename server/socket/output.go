@@ -1,6 +1,7 @@
 package socket
 
 import (
+	"math"
 	"slices"
 	"time"
 
@@ -29,10 +30,13 @@ const (
 )
 
 // Flush sends the replies so far, and then any messages. It waits if the client is too far behind.
-func (c *Conn) Flush() {
+func (c *Conn) Flush() { c.FlushUpTo(math.MaxInt64) }
+
+// FlushUpTo is Flush, but for the messages past a place in the Mailbox's order.
+func (c *Conn) FlushUpTo(place int64) {
 	c.session.ShowProfile()
 	c.DropSilenced()
-	c.Deliver()
+	c.DeliverUpTo(min(place, c.Mailbox.Posted()))
 	c.send()
 	c.slowDown()
 	if c.out.WaitBelow(limits.UnreadReplyBytes) != nil {

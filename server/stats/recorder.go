@@ -1,14 +1,12 @@
 package stats
 
 import (
-	"slices"
 	"time"
 
 	"github.com/latchkey-kv/latchkey/fsm"
 	"github.com/latchkey-kv/latchkey/fsm/acl"
 	"github.com/latchkey-kv/latchkey/fsm/command"
 	"github.com/latchkey-kv/latchkey/fsm/state"
-	"github.com/latchkey-kv/latchkey/resp"
 )
 
 // Client is what the logs say of a connection.
@@ -30,12 +28,6 @@ type Recorder struct {
 	OwnCalls int64
 }
 
-// Called is Stats.Called for the client's own calls.
-func (r *Recorder) Called(name string, calls int64, took time.Duration, failed bool) {
-	r.OwnCalls += calls
-	r.Stats.Called(name, calls, took, failed)
-}
-
 // Record takes in what the state machine did for the client.
 func (r *Recorder) Record(effects *fsm.Effects) {
 	if effects.Hits > 0 {
@@ -44,11 +36,16 @@ func (r *Recorder) Record(effects *fsm.Effects) {
 	if effects.Misses > 0 {
 		r.KeyMisses.Add(effects.Misses)
 	}
+	settings := r.Settings.Get()
 	for i := range effects.Calls {
-		r.record(&effects.Calls[i], effects.SlowLogMicros)
+		r.record(&effects.Calls[i], settings, effects.SlowLogMicros)
 	}
 	for nested, count := range effects.Nested {
-		r.Called(nested.Spec.Name, count, 0, nested.ErrorCode != "")
+		if nested.IsRejected {
+			r.Commands[nested.Spec.Name].Rejected.Add(count)
+		} else {
+			r.count(nested.Spec, count, nested.ErrorCode)
+		}
 		r.countErrors(nested.ErrorCode, count)
 	}
 	for _, denial := range effects.Denials {
@@ -67,21 +64,50 @@ func (r *Recorder) Record(effects *fsm.Effects) {
 
 // Ran takes in a command that was answered outside the state machine. As in Redis, a
 // command's time leaves out all waiting, which here includes the wait for a majority.
-func (r *Recorder) Ran(spec *command.Spec, args []string, took time.Duration, reply []byte) {
-	r.record(&fsm.Call{Spec: spec, Args: args, Took: took, ErrorCode: resp.ErrorCode(reply)}, r.Settings.Get().SlowLogMicros)
+func (r *Recorder) Ran(call *fsm.Call) {
+	settings := r.Settings.Get()
+	r.record(call, settings, settings.SlowLogMicros)
 }
 
-func (r *Recorder) record(call *fsm.Call, slowLogMicros int64) {
+// IsSlow reports whether a command that takes so long enters the slow log.
+func (r *Recorder) IsSlow(took time.Duration) bool {
+	return isSlow(took, r.Settings.Get().SlowLogMicros)
+}
+
+// WaitedFor takes in a wait for the cluster.
+func (r *Recorder) WaitedFor(took time.Duration) {
+	r.Waited += took
+	r.Latency.note(EventClusterWait, took, r.Settings.Get())
+}
+
+func (r *Recorder) record(call *fsm.Call, settings *state.Settings, slowLogMicros int64) {
 	if !call.IsPassedOn {
 		r.countErrors(call.ErrorCode, 1)
 	}
 	if call.Spec.Has(command.Internal) {
 		return
 	}
-	r.Called(call.Spec.Name, 1, call.Took, call.ErrorCode != "")
-	if isSlow(call.Took, slowLogMicros) {
-		r.SlowLog.addCall(call, r.Client.Address(), r.Client.Name(), r.Settings.Get().SlowLogLen)
+	tally := r.count(call.Spec, 1, call.ErrorCode)
+	if call.Took > 0 {
+		tally.Nanos.Add(int64(call.Took))
+		if settings.TracksLatency() {
+			tally.addTime(call.Took)
+		}
+		r.Latency.note(eventOf(call.Spec), call.Took, settings)
 	}
+	if isSlow(call.Took, slowLogMicros) && !call.Spec.Has(command.RunsTransaction) { // its commands are logged one by one
+		r.SlowLog.addCall(call, r.Client.Address(), r.Client.Name(), settings.SlowLogLen)
+	}
+}
+
+func (r *Recorder) count(spec *command.Spec, calls int64, errorCode string) *Command {
+	tally := r.Commands[spec.Name]
+	r.OwnCalls += calls
+	tally.Calls.Add(calls)
+	if errorCode != "" {
+		tally.Failed.Add(calls)
+	}
+	return tally
 }
 
 // RanElsewhere logs a command that was slow on this node's replica, though another node has
@@ -90,6 +116,7 @@ func (s *Stats) RanElsewhere(from fsm.Hello, call fsm.Call, settings *state.Sett
 	if call.Spec.Has(command.RunsTransaction) {
 		call.Args = []string{"EXEC"}
 	}
+	s.Latency.note(eventOf(call.Spec), call.Took, settings)
 	if isSlow(call.Took, settings.SlowLogMicros) {
 		s.SlowLog.addCall(&call, from.Address, "node:"+from.Node, settings.SlowLogLen)
 	}
@@ -100,11 +127,7 @@ func isSlow(took time.Duration, slowLogMicros int64) bool {
 }
 
 func (l *SlowLog) addCall(call *fsm.Call, address, name string, keep int64) {
-	slow := SlowCall{At: time.Now(), Took: call.Took, Args: call.Args, Address: address, Name: name}
-	if secret := call.Spec.SecretFrom; secret > 0 {
-		slow.Args = slices.Concat(call.Args[:secret], []string{"(redacted)"})
-	}
-	l.Add(slow, keep)
+	l.Add(SlowCall{At: time.Now(), Took: call.Took, Args: call.Spec.WithoutSecrets(call.Args), Address: address, Name: name}, keep)
 }
 
 // Denied logs that the client was denied something a number of times.

@@ -44,7 +44,7 @@ func TestTheSlowLogShowsNoSecretAndNoInternalCommand(t *testing.T) {
 		{Spec: table.Named("acl|setuser"), Args: []string{"acl", "setuser", "me", "on", "#hash"}, Took: time.Second},
 		{Spec: table.Named("!exec"), Args: []string{"!exec"}, Took: time.Second},
 	}})
-	if got := r.SlowLog.Latest(10); len(got) != 1 || !slices.Equal(got[0].Args, []string{"acl", "setuser", "me", "(redacted)"}) {
+	if got := r.SlowLog.Latest(10); len(got) != 1 || !slices.Equal(got[0].Args, []string{"acl", "setuser", "me", "(redacted)", "(redacted)"}) {
 		t.Errorf("got %+v", got)
 	}
 }

@@ -1,4 +1,4 @@
-// Package stats counts what one node's clients have asked of it, for INFO, SLOWLOG and
+// Package stats counts what one node's clients have asked of it, for INFO, SLOWLOG, LATENCY and
 // ACL LOG. Nothing here is replicated. All of it but a Recorder is safe for concurrent use.
 package stats
 
@@ -20,23 +20,41 @@ type Command struct {
 	// Calls ran, and Failed are those of them that gave an error. Rejected never ran.
 	Calls, Failed, Rejected atomic.Int64
 	Nanos                   atomic.Int64
+	// times is made at the first call that is timed, since most commands are never used.
+	times atomic.Pointer[histogram]
+}
+
+// Times returns how long the calls have taken, of those that were timed while latency-tracking was on.
+func (c *Command) Times() Times { return c.times.Load().read() }
+
+func (c *Command) addTime(took time.Duration) {
+	times := c.times.Load()
+	if times == nil {
+		times = new(histogram)
+		if !c.times.CompareAndSwap(nil, times) {
+			c.addTime(took)
+			return
+		}
+	}
+	times.add(took)
 }
 
 // Stats is one node's counts and logs.
 type Stats struct {
 	SlowLog SlowLog
+	Latency LatencyLog
 	Denials DenialLog
 	started time.Time
 
 	// Commands has the name of every command that a client can send, and never changes.
 	Commands map[string]*Command
 
-	Connections, RejectedConnections atomic.Int64
-	EvictedClients                   atomic.Int64
-	InputBytes, OutputBytes          atomic.Int64
-	ExpiredKeys, EvictedKeys         atomic.Int64
-	KeyHits, KeyMisses               atomic.Int64
-	ErrorReplies                     atomic.Int64
+	Connections, RejectedConnections  atomic.Int64
+	EvictedClients, OverflowedClients atomic.Int64
+	InputBytes, OutputBytes           atomic.Int64
+	ExpiredKeys, EvictedKeys          atomic.Int64
+	KeyHits, KeyMisses                atomic.Int64
+	ErrorReplies                      atomic.Int64
 
 	mu     sync.Mutex
 	errors map[string]int64
@@ -53,17 +71,6 @@ func New(table *command.Table) *Stats {
 
 // Uptime is the server's monotonic clock. It has half the cost of time.Now.
 func (s *Stats) Uptime() time.Duration { return time.Since(s.started) }
-
-// Called counts some calls of a command, but not their replies.
-func (s *Stats) Called(name string, calls int64, took time.Duration, failed bool) {
-	if c := s.Commands[name]; c != nil {
-		c.Calls.Add(calls)
-		c.Nanos.Add(int64(took))
-		if failed {
-			c.Failed.Add(calls)
-		}
-	}
-}
 
 // Rejected counts a call that was not run.
 func (s *Stats) Rejected(name string) {
@@ -106,11 +113,12 @@ func (s *Stats) Calls() (total int64) {
 // Reset sets the counts to zero, as CONFIG RESETSTAT does. It leaves the logs alone.
 func (s *Stats) Reset() {
 	counters := []*atomic.Int64{
-		&s.Connections, &s.RejectedConnections, &s.EvictedClients, &s.InputBytes, &s.OutputBytes,
+		&s.Connections, &s.RejectedConnections, &s.EvictedClients, &s.OverflowedClients, &s.InputBytes, &s.OutputBytes,
 		&s.ExpiredKeys, &s.EvictedKeys, &s.KeyHits, &s.KeyMisses, &s.ErrorReplies,
 	}
 	for _, c := range s.Commands {
 		counters = append(counters, &c.Calls, &c.Failed, &c.Rejected, &c.Nanos)
+		c.times.Store(nil)
 	}
 	for _, counter := range counters {
 		counter.Store(0)

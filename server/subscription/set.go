@@ -26,16 +26,17 @@ import (
 	"github.com/latchkey-kv/latchkey/server/stats"
 )
 
-// Rows returns the commands.
+// Rows returns the commands. A subscription begins in a log entry of its own, so within a transaction
+// it would miss what is published between the two entries, and is refused.
 func Rows() []local.Row[*Set] {
 	const flags = command.WhileSubscribed
-	return local.Family("pubsub", local.NotInTransaction|local.JoinsRun|local.Gathered, []local.Row[*Set]{
+	return local.Family("pubsub", local.JoinsRun|local.Gathered, []local.Row[*Set]{
 		{Spec: command.Spec{Name: "subscribe", Arity: -2, Flags: flags, Channels: command.AllChannels, Syntax: "channel [channel ...]",
-			Summary: "Listens to channels."}, Handle: subscribeTo(pubsub.Channel), LeaderlessIf: namesSentinelChannels},
+			Summary: "Listens to channels."}, Handle: subscribeTo(pubsub.Channel), Traits: local.NotInTransaction, LeaderlessIf: namesSentinelChannels},
 		{Spec: command.Spec{Name: "psubscribe", Arity: -2, Flags: flags, Channels: command.AllPatterns, Syntax: "pattern [pattern ...]",
-			Summary: "Listens to the channels that match patterns."}, Handle: subscribeTo(pubsub.Pattern)},
+			Summary: "Listens to the channels that match patterns."}, Handle: subscribeTo(pubsub.Pattern), Traits: local.NotInTransaction},
 		{Spec: command.Spec{Name: "ssubscribe", Arity: -2, Flags: flags, Channels: command.AllChannels, Syntax: "shardchannel [shardchannel ...]",
-			Summary: "Listens to the channels of SPUBLISH."}, Handle: subscribeTo(pubsub.Shard)},
+			Summary: "Listens to the channels of SPUBLISH."}, Handle: subscribeTo(pubsub.Shard), Traits: local.NotInTransaction},
 		{Spec: command.Spec{Name: "unsubscribe", Arity: -1, Flags: flags, Syntax: "[channel [channel ...]]",
 			Summary: "Stops listening to some channels, or to all."}, Handle: unsubscribeFrom(pubsub.Channel), LeaderlessIf: namesSentinelChannels},
 		{Spec: command.Spec{Name: "punsubscribe", Arity: -1, Flags: flags, Syntax: "[pattern [pattern ...]]",

@@ -29,7 +29,7 @@ func Rows() []local.Row[*State] {
 	return local.Family("transactions", 0, []local.Row[*State]{
 		{Spec: command.Spec{Name: "multi", Arity: 1, Flags: command.Fast,
 			Summary: "Begins a transaction: the commands that follow are queued."}, Handle: multi, Traits: inRun},
-		{Spec: command.Spec{Name: "exec", Arity: 1,
+		{Spec: command.Spec{Name: "exec", Arity: 1, Flags: command.RunsTransaction,
 			Summary: "Runs the queued commands as one, unless a watched key has changed."}, Handle: exec, Traits: inRun | local.BecomesStep | local.EndsTransaction},
 		{Spec: command.Spec{Name: "discard", Arity: 1, Flags: command.Fast,
 			Summary: "Drops the queued commands, and watches no more."}, Handle: discard, Traits: local.Unqueued},

@@ -56,9 +56,9 @@ var differences = []difference{
 		},
 	},
 	{
-		what: "`CONFIG` knows fewer [settings](settings.md), says why it refuses one, and shows `n` beside `A` in " +
-			"`notify-keyspace-events`. It refuses an empty size, which Redis takes for 0. `CONFIG REWRITE` answers `OK`, and does nothing.",
-		why:     "Settings are replicated state, and there is no configuration file.",
+		what: "`CONFIG` knows fewer [settings](settings.md), and says why it refuses one. It refuses an empty size, which Redis takes for 0. " +
+			"`CONFIG REWRITE` answers `OK`, and does nothing.",
+		why:     "Settings are replicated state, and there is no configuration file. A slip would lift a limit on every node.",
 		leftOut: []string{"config|rewrite"},
 		avoids: func(name string, args []string) bool {
 			isEmptySize := func(i int) bool { return args[i] == "" }
@@ -71,7 +71,7 @@ var differences = []difference{
 		},
 	},
 	{
-		what: "`ACL LOAD` is an unknown subcommand. `ACL SAVE` answers `OK` and does nothing, where a Redis with no ACL file gives an error. " +
+		what: "`ACL SAVE` answers `OK` and does nothing, where a Redis with no ACL file gives an error. " +
 			"[Security](security.md) has the rules for the `default` user and for logins.",
 		why: "Users are replicated state, and there is no ACL file.",
 	},
@@ -206,15 +206,18 @@ var differences = []difference{
 		},
 	},
 	{
-		what: "`INFO`, `ROLE`, `HELLO`, `SLOWLOG`, `ACL LOG` and `CLIENT` are about the node that answers. " +
+		what: "`INFO`, `ROLE`, `HELLO`, `MONITOR`, `LATENCY`, `SLOWLOG`, `ACL LOG` and `CLIENT` are about the node that answers. " +
 			"`WAIT` and `WAITAOF` answer at once. `READONLY` allows stale reads.",
-		why:     "Connections belong to one node, and an answered write is already on a majority's disks.",
-		leftOut: []string{"info", "role", "slowlog|get", "slowlog|len", "client|id", "client|info", "client|list", "client|kill", "wait", "waitaof"},
+		why: "Connections belong to one node, and an answered write is already on a majority's disks.",
+		leftOut: []string{
+			"info", "role", "slowlog|get", "slowlog|len", "client|id", "client|info", "client|list", "client|kill", "wait", "waitaof",
+			"monitor", "latency|doctor", "latency|graph", "latency|histogram", "latency|history", "latency|latest", "latency|reset",
+		},
 	},
 	{
-		what: "`HELLO`, `CLIENT REPLY` and the `SUBSCRIBE` and `UNSUBSCRIBE` families are refused inside `MULTI`, so `EXEC` aborts.",
-		why: "They change the form of `EXEC`'s reply partway. Redis queues them, and may then switch protocol inside the array, " +
-			"or send more or fewer replies than it has announced.",
+		what: "The `SUBSCRIBE` family and `CLIENT REPLY` are refused inside `MULTI`, so `EXEC` aborts. `HELLO` cannot change the protocol there.",
+		why: "They would take effect after the transaction's log entry, which has built the other replies. " +
+			"A subscriber would miss what is published in between.",
 	},
 	{
 		what: "The commands for replication, persistence, clusters, modules and debugging are refused, as are `MEMORY DOCTOR`, " +

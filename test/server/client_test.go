@@ -101,7 +101,7 @@ func TestClientCommands(t *testing.T) {
 		c := s.client(0)
 		for command, advice := range map[string]string{
 			"REPLICAOF NO ONE": "latchkey member", "cluster slots": "cluster support disabled", "MODULE LIST": "EVAL", "MIGRATE": "DUMP",
-			"DEBUG SLEEP 0": "INFO", "BGSAVE": "latchkey backup", "MONITOR": "SLOWLOG", "CLIENT PAUSE 1": "RAFT.TRANSFER", "SHUTDOWN": "SIGTERM",
+			"DEBUG SLEEP 0": "INFO", "BGSAVE": "latchkey backup", "CLIENT PAUSE 1": "RAFT.TRANSFER", "SHUTDOWN": "SIGTERM",
 		} {
 			c.do(command, "(error) ERR … is not supported by Latchkey: …"+advice+"…")
 		}

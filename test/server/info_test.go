@@ -1,9 +1,11 @@
 package server
 
 import (
+	"errors"
 	"fmt"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/latchkey-kv/latchkey/test/support/harness"
 )
@@ -47,6 +49,12 @@ func TestInfo(t *testing.T) {
 		c := s.client(0)
 		c.do(`CONFIG RESETSTAT; SET k v; EVAL "redis.call('LPOP','k')" 0; LPOP k`, "OK", "OK", wrongType, wrongType)
 		c.wantInfo(calls("eval", 1, 0, 1), calls("lpop", 2, 0, 2), "errorstat_WRONGTYPE:count=2", "total_error_replies:2")
+	})
+
+	th.both("what a script is refused counts as rejected", func(s stage) {
+		c := s.client(0)
+		c.do(`CONFIG RESETSTAT; EVAL "redis.pcall('GET')" 0; EVAL_RO "redis.call('SET','k','v')" 0`, "OK", "(nil)", "(error) ERR Write commands …")
+		c.wantInfo(calls("get", 0, 1, 0), calls("set", 0, 1, 0), calls("eval_ro", 1, 0, 1), "total_error_replies:2")
 	})
 
 	th.both("reads count the keys that they find and miss", func(s stage) {
@@ -100,6 +108,51 @@ func TestInfo(t *testing.T) {
 			"redis_version:7.2.…", "redis_mode:standalone", "role:master", "loading:0", "maxmemory_policy:noeviction")
 	})
 
+	th.ours("what dashboards read", func(s stage) {
+		c, watcher, subscriber := s.client(0), s.client(0), s.client(0)
+		watcher.do("WATCH k", "OK")
+		subscriber.do("SUBSCRIBE news", ack("subscribe", "news", 1))
+		c.do("SET k v; RAFT.SNAPSHOT", "OK", "OK")
+		c.wantInfo("pubsub_clients:1", "watching_clients:1", "rdb_saves:1", "rdb_bgsave_in_progress:0", "rdb_last_bgsave_status:ok",
+			"used_memory_peak_human:…M", "total_system_memory_human:…G", "mem_fragmentation_ratio:….…")
+		before := th.Nodes[0].InfoInt("rdb_changes_since_last_save")
+		c.do("SET k w", "OK")
+		if after := th.Nodes[0].InfoInt("rdb_changes_since_last_save"); after <= before || after >= th.Nodes[0].InfoInt("raft_applied_index") {
+			s.t.Errorf("the changes since the snapshot went from %d to %d", before, after)
+		}
+		if age := time.Since(time.Unix(th.Nodes[0].InfoInt("rdb_last_save_time"), 0)); age < 0 || age > harness.Patience {
+			s.t.Errorf("the snapshot is %v old", age)
+		}
+		harness.Eventually(s.t, "a rate", func() error {
+			if rate := th.Nodes[0].InfoInt("instantaneous_ops_per_sec"); rate == 0 {
+				return errors.New("it is 0")
+			}
+			return nil
+		})
+	})
+
+	th.both("LATENCY HISTOGRAM and latencystats", func(s stage) {
+		c := s.client(0)
+		c.do("CONFIG RESETSTAT; GET k; GET k; SET k v; CLIENT ID", "OK", "(nil)", "(nil)", "OK", "(integer) …")
+		c.do("LATENCY HISTOGRAM GET nosuch lcs; LATENCY HISTOGRAM client",
+			`["get", ["calls", (integer) 2, "histogram_usec", […(integer) 2]]]`, `["client|id", ["calls", (integer) 1, "histogram_usec", [(integer) …, (integer) 1]]]`)
+		c.wantInfo("latency_percentiles_usec_set:p50=…,p99=…,p99.9=…")
+		c.do(`CONFIG SET latency-tracking-info-percentiles "0 1e1 99.990"; CONFIG SET latency-tracking-info-percentiles 101`, "OK", "(error) … between [0.0,100.0]")
+		c.wantInfo("latency_percentiles_usec_set:p0=…,p10=…,p99.99=…")
+		c.do("CONFIG SET latency-tracking no; CONFIG RESETSTAT; GET k; LATENCY HISTOGRAM; INFO latencystats", "OK", "OK", `"v"`, "[]", `"# Latencystats\r\n"`)
+	})
+
+	th.both("LATENCY's events", func(s stage) {
+		const slow = `EVAL "for i = 1, 3e6 do end" 0`
+		c := s.client(0)
+		c.do(slow+"; LATENCY LATEST; LATENCY HISTORY command; LATENCY GRAPH command; LATENCY DOCTOR",
+			"(nil)", "[]", "[]", "(error) ERR No samples available for event 'command'", "…CONFIG SET latency-monitor-threshold…")
+		c.do("CONFIG SET latency-monitor-threshold 1", "OK")
+		c.do(slow+"; CONFIG SET latency-monitor-threshold 1000000; LATENCY LATEST; LATENCY HISTORY command; LATENCY GRAPH command; LATENCY DOCTOR",
+			"(nil)", "OK", `[…["command", (integer) …, (integer) …, (integer) …]…]`, "[[(integer) …, (integer) …]]", `"command - high … ms, low … ms (all time high … ms)\n…`, "…command: …")
+		c.do("LATENCY RESET command nosuch; LATENCY HISTORY command; LATENCY RESET; LATENCY LATEST", integer(1), "[]", "(integer) …", "[]")
+	})
+
 	th.both("sections", func(s stage) {
 		s.client(0).do("INFO nosuch; INFO CLUSTER; INFO cpu clients", `""`, `"# Cluster\r\ncluster_enabled:0\r\n"`, `"# Clients\r\n…\r\n\r\n# CPU\r\n…`)
 	})
@@ -110,6 +163,8 @@ func TestInfo(t *testing.T) {
 		c.do("SET k "+strings.Repeat("x", 130)+"; SLOWLOG GET 1", "OK", `[[(integer) …, ["SET", "k", "`+strings.Repeat("x", 128)+`... (2 more bytes)"], "…", "me"]]`)
 		c.do("DEL"+strings.Repeat(" j", 40)+"; SLOWLOG GET 1", integer(0), `…"j", "... (10 more arguments)"]…`)
 		c.do("MULTI; STRLEN k; EXEC; SLOWLOG GET 1", "OK", "QUEUED", "[(integer) 130]", `…["STRLEN", "k"]…`)
+		c.do("WATCH k; MULTI; EXEC; SLOWLOG GET 2", "OK", "OK", "[]", `[[…["MULTI"]…], […["WATCH", "k"]…]]`)
+		c.do("DEL j; PING; UNSUBSCRIBE; SLOWLOG GET", integer(0), "PONG", "[…]", `[[…["UNSUBSCRIBE"]…], […["PING"]…], […["DEL", "j"]…]]`)
 		c.do("AUTH someone secret; SLOWLOG GET 1", "(error) …", `…["AUTH", "(redacted)"…`)
 		c.do("SLOWLOG LEN; SLOWLOG GET -2", integer(3), "(error) ERR count should be greater than or equal to -1")
 		c.do("CONFIG SET slowlog-log-slower-than -1", "OK")

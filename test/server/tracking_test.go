@@ -7,6 +7,8 @@ import (
 
 func invalidate(key string) string { return fmt.Sprintf(`(push) ["invalidate", [%q]]`, key) }
 
+const invalidatesAny = `(push) ["invalidate", ["…"]]`
+
 func TestTracking(t *testing.T) {
 	th := newTheatre(t)
 	track := func(s stage, options string) (cache, writer client) {
@@ -42,6 +44,34 @@ func TestTracking(t *testing.T) {
 		c.do("MULTI; SET k v PX 20; GET k; EXEC", "OK", "QUEUED", "QUEUED", `[OK, "v"]`, invalidate("k"))
 		writer.do("FLUSHALL", "OK")
 		c.hear(`(push) ["invalidate", (nil)]`)
+		c.quiet()
+	})
+
+	th.both("a blocked client has its reply before what its pop invalidates", func(s stage) {
+		c, writer := track(s, "")
+		for i := range 20 {
+			c.do("LLEN done", integer(i))
+			c.block("BLMOVE jobs done LEFT RIGHT 0")
+			writer.do("RPUSH jobs x", integer(1))
+			c.hear(`"x"`, invalidate("done"))
+		}
+		c.do("CLIENT TRACKING ON NOLOOP; LLEN done", "OK", integer(20))
+		c.block("BLMOVE jobs done LEFT RIGHT 0")
+		writer.do("RPUSH jobs x", integer(1))
+		c.hear(`"x"`)
+		c.quiet()
+	})
+
+	th.both("tracking-table-max-keys", func(s stage) {
+		s.client(1).do("FLUSHALL; CONFIG SET tracking-table-max-keys 3", "OK", "OK")
+		c, admin := track(s, "")
+		c.do("MGET a b c d e", "[…]", invalidatesAny, invalidatesAny)
+		c.quiet()
+		admin.do("CONFIG SET tracking-table-max-keys 1", "OK")
+		c.hear(invalidatesAny, invalidatesAny)
+		admin.do("CONFIG SET tracking-table-max-keys 0", "OK")
+		c.do("MGET f g h i", "[…]")
+		c.wantInfo("tracking_total_keys:5")
 	})
 
 	th.both("what a script reads is tracked, and what it only names is not", func(s stage) {

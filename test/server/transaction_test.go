@@ -126,8 +126,21 @@ func TestTransactions(t *testing.T) {
 	})
 
 	th.ours("what would change the form of its reply is refused", func(s stage) {
-		for _, command := range []string{"SUBSCRIBE news", "HELLO 3", "CLIENT REPLY OFF"} {
+		for _, command := range []string{"SUBSCRIBE news", "CLIENT REPLY OFF"} {
 			s.client(0).do("MULTI; "+command+"; EXEC", "OK", "(error) ERR Command not allowed inside a transaction", "(error) EXECABORT …")
 		}
+		s.client(0).do("MULTI; HELLO 3; GET k; EXEC", "OK", "QUEUED", "QUEUED", "[(error) ERR HELLO cannot change the protocol inside a transaction, (nil)]")
+	})
+
+	th.both("HELLO and the UNSUBSCRIBE family are queued", func(s stage) {
+		s.client(0).do("MULTI; UNSUBSCRIBE; INCR n; HELLO 2 SETNAME me; SUNSUBSCRIBE a; EXEC; CLIENT GETNAME", "OK", "QUEUED", "QUEUED", "QUEUED", "QUEUED",
+			`[["unsubscribe", (nil), (integer) 0], (integer) 1, ["server", …], `+ack("sunsubscribe", "a", 0)+"]", `"me"`)
+
+		c := s.resp3(0)
+		c.do("SUBSCRIBE a; PSUBSCRIBE b", pushed(ack("subscribe", "a", 1)), pushed(ack("psubscribe", "b", 2)))
+		c.do("MULTI; UNSUBSCRIBE a; DISCARD; PUBSUB NUMSUB a", "OK", "QUEUED", "OK", `…"a", (integer) 1]`)
+		c.do("MULTI; UNSUBSCRIBE a; INCR n; PUNSUBSCRIBE; EXEC", "OK", "QUEUED", "QUEUED", "QUEUED",
+			"["+pushed(ack("unsubscribe", "a", 1))+", (integer) 2, "+pushed(ack("punsubscribe", "b", 0))+"]")
+		s.client(1).do("PUBLISH a x; PUBLISH b x", integer(0), integer(0))
 	})
 }

@@ -14,7 +14,7 @@ func Rows() []command.Spec {
 	const flags = command.Admin | command.Dangerous | command.NoScript
 	return slices.Concat(command.Family("server", []command.Spec{
 		{Name: "acl", Arity: -2, Summary: "Looks at and changes the users, which all nodes share."},
-		{Name: "acl|setuser", Arity: -3, Flags: flags | command.Write | command.NoData | command.ChangesUsers, Prepare: prepareSetUser, SecretFrom: 3, Run: aclSetUser,
+		{Name: "acl|setuser", Arity: -3, Flags: flags | command.Write | command.NoData | command.ChangesUsers, Prepare: prepareSetUser, Redact: command.RedactFrom(3), Run: aclSetUser,
 			Syntax: "username [rule ...]", Summary: "Creates a user, or changes one: by all of the rules, or none."},
 		{Name: "acl|deluser", Arity: -3, Flags: flags | command.Write | command.NoData | command.ChangesUsers, Run: aclDelUser,
 			Syntax: "username [username ...]", Summary: "Deletes users, and closes their connections on every node."},
@@ -31,7 +31,7 @@ func Rows() []command.Spec {
 		{Name: "config", Arity: -2, Summary: "Reads and changes the settings, which all nodes share."},
 		{Name: "config|get", Arity: -3, Flags: flags, Run: configGet,
 			Syntax: "pattern [pattern ...]", Summary: "Reads the settings whose names match."},
-		{Name: "config|set", Arity: -4, Flags: flags | command.Write | command.NoData, Run: configSet,
+		{Name: "config|set", Arity: -4, Flags: flags | command.Write | command.NoData, Redact: redactSettings, Run: configSet,
 			Syntax: "parameter value [parameter value ...]", Summary: "Changes settings on every node, durably: all of those given, or none."},
 		{Name: "config|rewrite", Arity: 2, Flags: flags | command.Stateless, Run: func(c *command.Call) { c.Reply.OK() },
 			Summary: "Has nothing left to do: settings are on disk as soon as they are set."},

@@ -29,6 +29,9 @@ func configGet(c *command.Call) {
 			if name == state.MaxClientsSetting { // nodes may differ here, since no script can call CONFIG GET
 				value = strconv.Itoa(c.State.Observer.MaxClients())
 			}
+			if name == state.NotifySetting && strings.Contains(value, "A") { // as in Redis, though A does not include it
+				value = strings.Replace(value, "n", "", 1)
+			}
 			if strings.EqualFold(name, arg) {
 				name = arg // clients look the answer up under the name that they sent
 			}
@@ -65,8 +68,21 @@ func configSet(c *command.Call) {
 	c.Reply.OK()
 }
 
+// redactSettings hides the values of Redis's settings that hold a password, such as requirepass and
+// masterauth. They are refused, but a client may still try them.
+func redactSettings(args []string) {
+	for i := 2; i+1 < len(args); i += 2 {
+		if name := resp.Keyword(args[i]); strings.HasSuffix(name, "PASS") || strings.HasSuffix(name, "AUTH") {
+			args[i+1] = command.Redacted
+		}
+	}
+}
+
 func settingToChange(c *command.Call, arg string) (place int) {
-	name := strings.ToLower(resp.Keyword(arg))
+	name := strings.ToLower(command.Clip(arg))
+	if len(name) != len(arg) { // it has a letter beyond ASCII, which may have become an ASCII one
+		name = ""
+	}
 	if i := c.State.Settings.Find(name); i >= 0 {
 		return i
 	}

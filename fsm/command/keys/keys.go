@@ -6,7 +6,6 @@ import (
 
 	"github.com/latchkey-kv/latchkey/fsm/command"
 	"github.com/latchkey-kv/latchkey/fsm/keyspace"
-	"github.com/latchkey-kv/latchkey/internal/limits"
 	"github.com/latchkey-kv/latchkey/resp"
 )
 
@@ -125,9 +124,7 @@ func flushdb(c *command.Call) {
 
 func flushall(c *command.Call) {
 	checkFlushOptions(c)
-	for db := range limits.Databases {
-		c.State.Keys.Flush(db)
-	}
+	c.State.Keys.FlushAll()
 	c.Reply.OK()
 }
 

@@ -42,7 +42,7 @@ func newScriptHost(c *command.Call, flags script.Flags) *scriptHost {
 func (h *scriptHost) Call(args []string, reply *resp.Writer, meter script.Meter) {
 	spec, err := h.admit(args)
 	if err != "" {
-		reply.Error(string(err))
+		h.call.RefusePart(spec, reply, err)
 		return
 	}
 	if !h.hasBegun && spec.Has(command.Write) && h.CanUndo() {
@@ -88,13 +88,13 @@ func (h *scriptHost) admit(args []string) (*command.Spec, command.Error) {
 	case spec == nil:
 		return nil, "ERR Unknown Redis command called from script"
 	case err != "":
-		return nil, "ERR Wrong number of args calling Redis command from script"
+		return spec, "ERR Wrong number of args calling Redis command from script"
 	case spec.Has(command.NoScript):
-		return nil, "ERR This Redis command is not allowed from script"
+		return spec, "ERR This Redis command is not allowed from script"
 	case spec.Has(command.Write) && h.readOnly:
-		return nil, "ERR Write commands are not allowed from read-only scripts."
+		return spec, "ERR Write commands are not allowed from read-only scripts."
 	case spec.Has(command.Grows) && h.isFull:
-		return nil, command.ErrOOM
+		return spec, command.ErrOOM
 	default:
 		return spec, ""
 	}

@@ -20,6 +20,12 @@ func MemoryLimit() int64 {
 	return least
 }
 
+// SystemMemory returns the host's memory, or 0 if that is not known.
+func SystemMemory() int64 {
+	total, _ := memlimit.FromSystem()
+	return int64(min(total, math.MaxInt64))
+}
+
 // HeapRoom returns what the limit on the process's data leaves for the heap. It counts
 // the tables that Go maps at its start, though they are hardly touched.
 func HeapRoom() int64 {
