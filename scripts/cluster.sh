@@ -273,9 +273,9 @@ suggest() {
 	cat <<TRY
 
 Every node takes reads and writes. Try:
+  bin/latchkey --addr 127.0.0.1:$base_port call SET session abc PX 60000
+  bin/latchkey --addr 127.0.0.1:$base_port call LOCK.ACQUIRE nightly worker-1 30000
   redis-cli -p $base_port${password:+ --askpass}
-    SET session abc PX 60000
-    LOCK.ACQUIRE nightly worker-1 30000
   http://127.0.0.1:$(http_port 1)/ in a browser
   $0 kill 1
   $0 stop

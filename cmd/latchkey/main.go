@@ -26,15 +26,18 @@ var version = "dev"
 
 // The headings under which --help lists the subcommands.
 const (
+	dataCommands    = "Data:"
 	lockCommands    = "Locks:"
 	clusterCommands = "The cluster:"
 )
 
 func subcommands() []kong.Option {
 	return []kong.Option{
-		kong.DynamicCommand("backup", "Save the keys, scripts and functions of a live cluster to a file.", clusterCommands, &backupCommand{}),
+		kong.DynamicCommand("backup", "Save a live cluster's data, users and settings to a file.", clusterCommands, &backupCommand{}),
 		kong.DynamicCommand("break", "Take a lock away from its holders.", lockCommands, &breakCommand{}),
+		kong.DynamicCommand("call", "Send one command, and print the reply.", dataCommands, &callCommand{}),
 		kong.DynamicCommand("certs", "Make an authority, and a certificate for each node.", clusterCommands, &certsCommand{}),
+		kong.DynamicCommand("clients", "Show the connections of all nodes, busiest first.", clusterCommands, &clientsCommand{}),
 		kong.DynamicCommand("export", "Write the keys and functions to an RDB file, or into a live Redis.", clusterCommands, &exportCommand{}),
 		kong.DynamicCommand("history", "Show who held each lock, when, and how that ended.", lockCommands, &historyCommand{}),
 		kong.DynamicCommand("import", "Copy the keys and functions of a Redis or Valkey, live or from an RDB file.", clusterCommands, &importCommand{}),
@@ -42,6 +45,7 @@ func subcommands() []kong.Option {
 		kong.DynamicCommand("member", "Add, remove and promote members, and move the leadership.", clusterCommands, &memberCommand{}),
 		kong.DynamicCommand("restore", "Load a backup into a running cluster.", clusterCommands, &restoreCommand{}),
 		kong.DynamicCommand("run", "Run a command while holding a lock: flock for a fleet.", lockCommands, &runCommand{}),
+		kong.DynamicCommand("slowlog", "Show the slow commands of all nodes, slowest first.", clusterCommands, &slowlogCommand{}),
 		kong.DynamicCommand("status", "Show the members, with their roles, lag and versions.", clusterCommands, &statusCommand{}),
 		kong.DynamicCommand("verify", "Check that every node holds the same state.", clusterCommands, &verifyCommand{}),
 	}

@@ -111,6 +111,7 @@ func (m *monitor) collectState(s scrape) {
 	s.add("keys", "Keys in all databases.", float64(keys))
 	s.add("keys_expiring", "Keys that have a TTL.", float64(expiring))
 	s.add("expiry_lag_seconds", "How long ago the oldest key, lease or wait that is still to be removed was due.", overdue.Seconds())
+	s.add("last_backup_timestamp_seconds", "When the cluster's latest saved backup was taken. 0 for never.", float64(figures.LastBackup)/1000)
 	s.add("locks_held", "Locks that have a holder.", float64(figures.LocksHeld))
 	s.add("lock_waiters", "Calls that wait for a lock.", float64(figures.LockWaiters))
 	s.add("memory_locks_bytes", "Size of the locks and their waiters.", float64(figures.LockBytes))

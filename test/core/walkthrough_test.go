@@ -18,6 +18,13 @@ import (
 // A sender gives one line to the node on a port, and returns the reply's words.
 type sender func(port int, line string) string
 
+func TestWalkthroughWithTheTool(t *testing.T) {
+	walkthrough(t, func(port int, line string) string {
+		out, _ := harness.Run(t, toolAt(t, []string{harness.Address(port)}, strings.Fields("call "+line)...))
+		return strings.Join(strings.Fields(strings.TrimPrefix(out, "latchkey:")), " ")
+	})
+}
+
 func TestWalkthroughWithRedisCLI(t *testing.T) {
 	if _, err := exec.LookPath("redis-cli"); err != nil {
 		realredis.Missing(t, "redis-cli")
