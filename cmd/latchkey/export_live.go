@@ -5,15 +5,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"net/url"
 	"strconv"
 	"strings"
 	"time"
 
-	"github.com/redis/go-redis/v9"
-
 	"github.com/latchkey-kv/latchkey/internal/backup"
-	"github.com/latchkey-kv/latchkey/internal/cli/endpoint"
 	"github.com/latchkey-kv/latchkey/internal/redis/rdb"
 )
 
@@ -25,16 +21,11 @@ const (
 )
 
 func (c *exportCommand) fillRedis(ctx context.Context, g *globals) error {
-	defaults, err := (&globals{PasswordFile: c.TargetPasswordFile, TLSCA: c.TargetTLSCA}).defaults()
+	e, namesDB, err := parseOtherServer("target", c.Target, c.TargetPasswordFile, c.TargetTLSCA)
 	if err != nil {
-		return errors.New(strings.Replace(err.Error(), "--", "--target-", 1))
+		return err
 	}
-	endpoints, err := endpoint.ParseAll([]string{c.Target}, defaults)
-	if err != nil {
-		return exitError{exitUsage, fmt.Errorf("the Redis to fill: %w", err)}
-	}
-	parsed, _ := url.Parse(strings.TrimSpace(c.Target)) // as ParseAll has done
-	to := &targetRedis{Endpoint: endpoints[0], onlyNamedDB: strings.Trim(parsed.Path, "/") != "", mayHaveKeys: c.Replace || c.Merge}
+	to := &targetRedis{Endpoint: e, onlyNamedDB: namesDB, mayHaveKeys: c.Replace || c.Merge}
 	data, err := prepareExport(ctx, g, to)
 	if err != nil {
 		return fmt.Errorf("nothing was exported, and %s is as it was: %w", to.Addr, err)
@@ -84,26 +75,9 @@ func prepareExport(ctx context.Context, g *globals, to *targetRedis) (_ *exportD
 			return nil, fmt.Errorf("finding out how it stores streams: %w", err)
 		}
 	}
-	data.skew, err = clockSkew(ctx, nodes, to)
+	ahead, err := nodes.aheadOf(ctx, to.Addr, to.now)
+	data.skew = -ahead
 	return data, err
-}
-
-// clockSkew returns how far the Redis's clock is ahead of the cluster's. It is 0 for clocks
-// that agree, so that deadlines are then kept to the millisecond.
-func clockSkew(ctx context.Context, nodes *failover, to *targetRedis) (skew time.Duration, err error) {
-	err = nodes.retry(ctx, func(node *redis.Client) error {
-		ctx, cancel := context.WithTimeout(ctx, nodes.timeout)
-		defer cancel()
-		began := time.Now()
-		theirs, isKnown := to.now()
-		ours, err := node.Time(ctx).Result()
-		if err == nil && isKnown && theirs.Sub(ours).Abs() > time.Second+time.Since(began) {
-			skew = theirs.Sub(ours)
-			warn("the clock of %s differs from the cluster's by %v: deadlines are moved by as much", to.Addr, skew.Round(time.Second))
-		}
-		return err
-	})
-	return skew, err
 }
 
 // filler is the exportSink of a live Redis.

@@ -126,14 +126,14 @@ func (t *targetRedis) isUnpadded() (bool, error) {
 	return !strings.HasPrefix(after, "\x00"), nil // a padded size begins with a zero
 }
 
-func (t *targetRedis) now() (now time.Time, isKnown bool) {
-	reply, _ := t.conn.do("TIME") // the export can do without, and the next call meets any real failure
+func (t *targetRedis) now(context.Context) (time.Time, error) {
+	reply, err := t.conn.do("TIME")
 	if len(reply.Items) != 2 {
-		return now, false
+		return time.Time{}, cmp.Or(err, errors.New("its reply to TIME is malformed"))
 	}
 	seconds, secondsErr := strconv.ParseInt(reply.Items[0].Text, 10, 64)
 	micros, microsErr := strconv.ParseInt(reply.Items[1].Text, 10, 64)
-	return time.Unix(seconds, micros*1000), secondsErr == nil && microsErr == nil
+	return time.Unix(seconds, micros*1000), errors.Join(secondsErr, microsErr)
 }
 
 // flush deletes all that the export is to replace. The functions belong to no one database.

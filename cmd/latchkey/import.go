@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"net/url"
 	"os"
 	"slices"
 	"strings"
@@ -94,19 +93,15 @@ func (c *importCommand) openFile(ctx context.Context, g *globals, i *importer) (
 }
 
 func (c *importCommand) openRedis(ctx context.Context, g *globals, i *importer) (from string, read reading, err error) {
-	defaults, err := (&globals{PasswordFile: c.SourcePasswordFile, TLSCA: c.SourceTLSCA}).defaults()
+	e, namesDB, err := parseOtherServer("source", c.Source, c.SourcePasswordFile, c.SourceTLSCA)
 	if err != nil {
-		return "", nil, errors.New(strings.Replace(err.Error(), "--", "--source-", 1))
+		return "", nil, err
 	}
-	endpoints, err := endpoint.ParseAll([]string{c.Source}, defaults)
-	if err != nil {
-		return "", nil, exitError{exitUsage, fmt.Errorf("the Redis to import: %w", err)}
-	}
-	from, i.onlyNamedDB, i.namedDB = endpoints[0].Addr, c.namesDatabase(), endpoints[0].DB
+	from, i.onlyNamedDB, i.namedDB = e.Addr, namesDB, e.DB
 	if i.nodes, err = g.failover(ctx); err != nil {
 		return "", nil, err
 	}
-	switch i.sources, err = findSources(ctx, endpoints[0], g.Timeout, c.OneShard); {
+	switch i.sources, err = findSources(ctx, e, g.Timeout, c.OneShard); {
 	case len(i.sources) > 1 && c.Follow:
 		return "", nil, errors.New("--follow takes one server, and not a Redis Cluster: stop the writers and run a plain latchkey import")
 	case len(i.sources) > 1:
@@ -136,11 +131,6 @@ func (c *importCommand) rehearse(ctx context.Context, i *importer, from string, 
 		return fmt.Errorf("the import would not be complete: see the %s above that could not be taken", counted(i.refused, "item", "items"))
 	}
 	return err
-}
-
-func (c *importCommand) namesDatabase() bool {
-	parsed, err := url.Parse(strings.TrimSpace(c.Source))
-	return err == nil && strings.Trim(parsed.Path, "/") != ""
 }
 
 // checkDestination refuses to guess what is to become of the keys that are here.
@@ -306,23 +296,10 @@ func (i *importer) clusterTime(ctx context.Context) (now time.Time, err error) {
 	return now, err
 }
 
-// skewFrom returns how far the cluster's clock is ahead of a source's. It is 0 for
-// clocks that agree, so that deadlines are then kept to the millisecond.
-func (i *importer) skewFrom(ctx context.Context, s *source) (skew time.Duration, err error) {
-	err = i.nodes.retry(ctx, func(node *redis.Client) error {
-		ctx, cancel := context.WithTimeout(ctx, i.nodes.timeout)
-		defer cancel()
-		began := time.Now()
-		theirs, theirErr := s.client.Time(ctx).Result()
-		ours, err := node.Time(ctx).Result()
-		if err == nil && theirErr == nil && ours.Sub(theirs).Abs() > time.Second+time.Since(began) {
-			skew = ours.Sub(theirs)
-			i.bar.erase()
-			warn("the cluster's clock differs from that of %s by %v: deadlines are moved by as much", s.Addr, skew.Round(time.Second))
-		}
-		return err
-	})
-	return skew, err
+// skewFrom returns how far the cluster's clock is ahead of a source's.
+func (i *importer) skewFrom(ctx context.Context, s *source) (time.Duration, error) {
+	i.bar.erase() // there may be a warning
+	return i.nodes.aheadOf(ctx, s.Addr, func(ctx context.Context) (time.Time, error) { return s.client.Time(ctx).Result() })
 }
 
 func (i *importer) copyLibraries(ctx context.Context, to destination) error {
