@@ -1,12 +1,6 @@
 package datastructs
 
-import (
-	"cmp"
-	"iter"
-	"slices"
-
-	"github.com/latchkey-kv/latchkey/internal/wire"
-)
+import "github.com/latchkey-kv/latchkey/internal/wire"
 
 // SmallLen is the size up to which a collection iterates in a fixed, natural
 // order and is scanned in one page. Programs written for Redis rely on that.
@@ -17,6 +11,9 @@ const tableEntryBytes = 48
 
 // Hash maps fields to values. Up to SmallLen fields, it iterates in the order
 // in which they were added.
+//
+// A field may have a deadline, and stays until it is deleted. The methods of a Hash
+// ignore the time, and those of its LiveHash do not.
 type Hash struct {
 	ChangeMark
 	seed   uint32      // half of a Seed, so that a Hash takes 32 bytes and not 48
@@ -25,7 +22,8 @@ type Hash struct {
 }
 
 type hashTable struct {
-	fields    *Dict[arrival]
+	fields    Dict[arrival] // those with no deadline
+	timed     *timedFields
 	next      arrival
 	textBytes int64
 	journal   *Journal
@@ -41,7 +39,7 @@ func NewHash(seed Seed) *Hash { return &Hash{seed: uint32(seed)} }
 func (h *Hash) Clone() *Hash {
 	clone := &Hash{packed: h.packed, seed: h.seed}
 	if t := h.table; t != nil {
-		clone.table = &hashTable{fields: t.fields.Clone(), next: t.next, textBytes: t.textBytes}
+		clone.table = &hashTable{fields: *t.fields.Clone(), timed: t.timed.clone(), next: t.next, textBytes: t.textBytes}
 	}
 	return clone
 }
@@ -64,7 +62,7 @@ func (h *Hash) Len() int {
 	if h.IsPacked() {
 		return h.packed.len()
 	}
-	return h.table.fields.Len()
+	return h.table.fields.Len() + h.table.timed.len()
 }
 
 // Bytes estimates the memory that the hash takes, from its contents alone.
@@ -72,21 +70,7 @@ func (h *Hash) Bytes() int64 {
 	if h.IsPacked() {
 		return int64(len(h.packed))
 	}
-	return h.table.textBytes + int64(h.Len())*tableEntryBytes
-}
-
-// TextBytes returns the length of all the fields together, and that of all the values.
-func (h *Hash) TextBytes() (fields, values int) {
-	if h.IsPacked() {
-		for field, value := range h.packed.all() {
-			fields, values = fields+len(field), values+len(value)
-		}
-		return fields, values
-	}
-	for e := range h.table.fields.All() {
-		fields += int(e.keyLen)
-	}
-	return fields, int(h.table.textBytes) - fields
+	return h.table.textBytes + int64(h.table.fields.Len())*tableEntryBytes + h.table.timed.bytes()
 }
 
 // Get returns the value of a field.
@@ -94,11 +78,10 @@ func (h *Hash) Get(field string) (string, bool) {
 	if h.IsPacked() {
 		return h.packed.get(field)
 	}
-	e, found := h.table.fields.Get(field)
-	return e.Text(), found
+	return h.table.get(field)
 }
 
-// Set gives a field a value, and reports whether the field is new.
+// Set gives a field a value and no deadline, and reports whether the field is new.
 func (h *Hash) Set(field, value string) (added bool) {
 	h.MarkChanged()
 	if h.IsPacked() {
@@ -131,95 +114,81 @@ func (h *Hash) Delete(field string) (found bool) {
 	return found
 }
 
-// At returns the field that has a rank from 0 to Len()-1. Ranks are for drawing
-// at random: they need not follow the order of All.
-func (h *Hash) At(rank int) (field, value string) {
-	if h.IsPacked() {
-		return h.packed.at(rank)
-	}
-	e := h.table.fields.At(rank)
-	return e.Key(), e.Text()
-}
-
-// All yields each field and its value. The hash must not change meanwhile.
-func (h *Hash) All() iter.Seq2[string, string] {
-	return func(yield func(string, string) bool) {
-		if h.IsPacked() {
-			h.packed.all()(yield)
-		} else {
-			h.table.walk(func(e Entry[arrival]) bool { return yield(e.Key(), e.Text()) })
-		}
-	}
-}
-
-// Scan is Dict.Scan, but a small hash is one page whatever the cursor.
-func (h *Hash) Scan(cursor uint64, count int, visit func(field, value string)) (next uint64) {
-	if h.Len() > SmallLen {
-		return h.table.fields.Scan(cursor, count, func(e Entry[arrival]) { visit(e.Key(), e.Text()) })
-	}
-	for field, value := range h.All() {
-		visit(field, value)
-	}
-	return 0
-}
+// The forms of an encoded hash. The numbers are part of the format.
+const (
+	hashInTable = iota
+	hashPacked
+	hashWithDeadlines
+	hashForms
+)
 
 // Encode writes the hash.
 func (h *Hash) Encode(e *wire.Encoder) {
-	e.Bool(h.IsPacked())
-	if h.IsPacked() {
+	switch {
+	case h.IsPacked():
+		e.Uint(hashPacked)
 		e.Text(string(h.packed))
 		return
+	case h.table.timed == nil:
+		e.Uint(hashInTable)
+	default:
+		e.Uint(hashWithDeadlines)
 	}
 	e.Uint(uint64(h.table.next))
-	e.Count(h.Len())
+	e.Count(h.table.fields.Len())
 	for entry := range h.table.fields.All() {
 		e.Text(entry.Key())
 		e.Text(entry.Text())
 		e.Uint(uint64(entry.Value))
 	}
+	if h.table.timed != nil {
+		h.table.timed.encode(e)
+	}
 }
 
 // DecodeHash reads what Encode wrote.
 func DecodeHash(d *wire.Decoder, seed Seed) *Hash {
-	h := NewHash(seed)
-	if d.Bool() {
+	h, form := NewHash(seed), d.Below(hashForms)
+	if form == hashPacked {
 		h.packed = decodePackedPairs(d)
 		return h
 	}
-	h.table = &hashTable{fields: NewDict[arrival](Seed(h.seed)), next: arrival(d.Uint())}
+	h.table = &hashTable{fields: *NewDict[arrival](Seed(h.seed)), next: arrival(d.Uint())}
 	fields := h.table.fields.Loader()
 	for range d.TransientItems() {
 		stored, _, _ := fields.Put(d.Text(), d.Text(), arrival(d.Uint()))
 		h.table.textBytes += int64(len(stored.data))
 	}
 	fields.Finish()
+	if form == hashWithDeadlines {
+		h.table.decodeTimed(d)
+	}
 	return h
 }
 
 func (h *Hash) unpack() {
-	h.table = &hashTable{fields: NewDict[arrival](Seed(h.seed))}
+	h.table = &hashTable{fields: *NewDict[arrival](Seed(h.seed))}
 	for field, value := range h.packed.all() {
 		h.table.set(field, value)
 	}
 	h.packed = ""
 }
 
-func (t *hashTable) walk(yield func(Entry[arrival]) bool) {
-	switch count := t.fields.Len(); {
-	case count <= SmallLen:
-		byArrival := func(a, b Entry[arrival]) int { return cmp.Compare(a.Value, b.Value) }
-		slices.Values(slices.SortedFunc(t.fields.All(), byArrival))(yield)
-	case count < prefetchLeastLen:
-		t.fields.All()(yield)
-	default:
-		var ahead fetchAhead[Entry[arrival]]
-		t.fields.All()(func(e Entry[arrival]) bool { return ahead.add(e, e.data, yield) })
-		ahead.flush(yield)
+func (t *hashTable) get(field string) (string, bool) {
+	if e, found := t.fields.Get(field); found {
+		return e.Text(), true
 	}
+	e, found := t.timed.get(field)
+	return e.Text(), found
 }
 
 func (t *hashTable) set(field, value string) (added bool) {
-	stored, old, replaced := t.fields.Put(field, value, t.next)
+	number := t.next
+	timed, wasTimed := t.removeTimed(field)
+	if wasTimed {
+		number = timed.Value.arrival
+	}
+	stored, old, replaced := t.fields.Put(field, value, number)
 	t.textBytes += int64(len(stored.data) - len(old.data))
 	if replaced {
 		t.fields.Update(stored, old.Value)
@@ -237,13 +206,15 @@ func (t *hashTable) set(field, value string) (added bool) {
 			t.next--
 		})
 	}
-	return !replaced
+	return !replaced && !wasTimed
 }
 
 func (t *hashTable) delete(field string) bool {
 	old, found := t.fields.Delete(field)
 	if found {
 		t.noteDeleted(old)
+	} else {
+		_, found = t.removeTimed(field)
 	}
 	return found
 }

@@ -32,7 +32,7 @@ func (b *HashBuilder) Finish() *Hash {
 	if b.fields.fitsPacked() {
 		h.packed = packPairs(entries.Len(), b.Bytes(), func(i int) (field, value string) { return entries.At(i).Key(), entries.At(i).Text() })
 	} else {
-		h.table = &hashTable{fields: b.fields.build(), next: arrival(entries.Len()), textBytes: b.fields.textBytes}
+		h.table = &hashTable{fields: *b.fields.build(), next: arrival(entries.Len()), textBytes: b.fields.textBytes}
 	}
 	h.changed = entries.Len() > 0
 	return h

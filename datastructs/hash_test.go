@@ -14,7 +14,7 @@ import (
 type plainField struct{ name, value string }
 
 // checkHash compares a hash with its fields in the order in which they were added.
-func checkHash(t *rapid.T, h *Hash, model []plainField) {
+func checkHash(t *rapid.T, h LiveHash, model []plainField) {
 	var all, scanned, ranked []plainField
 	for name, value := range h.All() {
 		all = append(all, plainField{name, value})
@@ -34,6 +34,9 @@ func checkHash(t *rapid.T, h *Hash, model []plainField) {
 	}
 	sorted := func(fields []plainField) []plainField {
 		return slices.SortedFunc(slices.Values(fields), func(a, b plainField) int { return strings.Compare(a.name, b.name) })
+	}
+	if len(model) > SmallLen && h.TimedLen() > 0 { // a scan goes by another order then
+		all, scanned = sorted(all), sorted(scanned)
 	}
 	if want := sorted(model); !slices.Equal(sorted(all), want) || !slices.Equal(sorted(ranked), want) || !slices.Equal(scanned, all) {
 		t.Fatal("the fields differ from the model")
@@ -82,13 +85,13 @@ func TestHashAgreesWithASlice(t *testing.T) {
 					}
 				})
 			},
-			"check":   func(t *rapid.T) { checkHash(t, h, model) },
+			"check":   func(t *rapid.T) { checkHash(t, h.Whole(), model) },
 			"restore": func(t *rapid.T) { h = restored(t, h, func(d *wire.Decoder) *Hash { return DecodeHash(d, 1) }) },
 			"clone":   func(*rapid.T) { frozen, frozenModel = h.Clone(), slices.Clone(model) },
 			"swap":    func(*rapid.T) { h, frozen, model, frozenModel = frozen, h, frozenModel, model },
 		})
-		checkHash(t, h, model)
-		checkHash(t, frozen, frozenModel)
+		checkHash(t, h.Whole(), model)
+		checkHash(t, frozen.Whole(), frozenModel)
 	})
 }
 

@@ -138,7 +138,7 @@ func (s *Set) At(rank int) string {
 	if s.IsIntegers() {
 		return strconv.FormatInt(s.integers[rank], 10)
 	}
-	member, _ := s.members.At(rank)
+	member, _ := s.members.Whole().At(rank)
 	return member
 }
 
@@ -150,7 +150,7 @@ func (s *Set) All() iter.Seq[string] {
 			}
 			return
 		}
-		for member := range s.members.All() {
+		for member := range s.members.Whole().All() {
 			if !yield(member) {
 				return
 			}
@@ -161,7 +161,7 @@ func (s *Set) All() iter.Seq[string] {
 // Scan is Dict.Scan, but a small set is one page whatever the cursor.
 func (s *Set) Scan(cursor uint64, count int, visit func(member string)) (next uint64) {
 	if !s.IsIntegers() {
-		return s.members.Scan(cursor, count, func(member, _ string) { visit(member) })
+		return s.members.Whole().Scan(cursor, count, func(member, _ string) { visit(member) })
 	}
 	for member := range s.All() {
 		visit(member)

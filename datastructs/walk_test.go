@@ -25,7 +25,7 @@ func TestLongWalksKeepTheirOrderAndStopWhenTold(t *testing.T) {
 			}
 		}
 		var fields []string
-		for field := range h.All() {
+		for field := range h.Whole().All() {
 			if size > SmallLen && field != h.table.fields.At(len(fields)).Key() {
 				t.Fatalf("the hash yields %q at %d", field, len(fields))
 			}
@@ -54,7 +54,7 @@ func TestTextBytesAddUp(t *testing.T) {
 		from := random.IntN(size + 1)
 		to := from + random.IntN(size-from+1)
 		all, some := len(strings.Join(members, "")), len(strings.Join(members[from:to], ""))
-		fields, values := h.TextBytes()
+		fields, values := h.Whole().TextBytes()
 		got := []int{s.TextBytes(), fields, values, d.TextBytes(0, size), d.TextBytes(from, to), z.TextBytes(from, to)}
 		if want := []int{all, all, 3 * size, all, some, some}; !slices.Equal(got, want) {
 			t.Fatalf("got %v, not %v", got, want)

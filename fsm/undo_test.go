@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"github.com/latchkey-kv/latchkey/fsm"
+	"github.com/latchkey-kv/latchkey/fsm/command"
 	"github.com/latchkey-kv/latchkey/fsm/command/connection"
 	"github.com/latchkey-kv/latchkey/fsm/level"
 )
@@ -46,12 +47,24 @@ func (w *twins) apply(forFirst, forIdle proposal) {
 	replies := func(r *replica, p proposal) []string {
 		return r.answer(p, func(own *fsm.Request) { r.apply(w.index, fsm.Propose(p.body).Stamped(p.stamp), own) })
 	}
-	if got, want := replies(w.first, forFirst), replies(w.idle, forIdle); !slices.Equal(got, want) {
+	got := replies(w.first, forFirst)
+	if len(got) < len(forFirst.steps) && w.first.Work() >= command.BatchWork { // the work has ended the batch, and still counts
+		forIdle = forIdle.cutTo(len(got))
+	}
+	if want := replies(w.idle, forIdle); !slices.Equal(got, want) {
 		w.t.Fatalf("entry %d: %s\nhas the replies %q\nand not %q", w.index, forFirst, got, want)
 	}
 	if !slices.Equal(w.first.events, w.idle.events) {
 		w.t.Fatalf("entry %d: %s\nhas the events %q\nand not %q", w.index, forFirst, w.first.events, w.idle.events)
 	}
+}
+
+// cutTo returns a batch with only its first steps.
+func (p proposal) cutTo(steps int) proposal {
+	batch := *p.body.(*fsm.Batch)
+	p.steps, p.body = p.steps[:steps], &batch
+	batch.Commands = batch.Commands[:command.CountTrue(p.steps, func(s fsm.Step) bool { return s.IsLogged() })]
+	return p
 }
 
 func (w *twins) commands() (commands [][]string) {

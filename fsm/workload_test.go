@@ -3,6 +3,7 @@ package fsm_test
 import (
 	"fmt"
 	"math/rand/v2"
+	"strconv"
 	"strings"
 
 	"github.com/latchkey-kv/latchkey/fsm"
@@ -67,6 +68,15 @@ func (w *workload) opening() []proposal {
 	fixture := []fsm.Command{{Args: []string{"CONFIG", "SET", "notify-keyspace-events", "EAn"}}}
 	for _, args := range generate.Fixture(w.random) {
 		fixture = append(fixture, fsm.Command{Args: args})
+	}
+	for _, key := range []string{"hash:0", "hash:1", "hash:2"} { // more fields than one entry sweeps fall due together
+		args := []string{"HSETEX", key, "PX", strconv.Itoa(1 + w.random.IntN(3000)), "FIELDS", "100"}
+		for i := range 100 {
+			args = append(args, "m"+strconv.Itoa(i), "1")
+		}
+		if w.random.IntN(2) == 0 {
+			fixture = append(fixture, fsm.Command{Args: args})
+		}
 	}
 	if w.random.IntN(2) == 0 {
 		for _, args := range []string{"FEED.CREATE feed VALUES MAXLEN 150", fmt.Sprintf("LOCK.ATTACH a %d string:0 list:0 hash:1", fsmtest.Epoch*1000+1)} {

@@ -27,6 +27,8 @@ func (o observer) KeyChanged(db int, key string, event keyspace.Event) {
 	o.s.tracker.Changed(key)
 }
 
+func (o observer) FieldsExpired(count int) { o.s.stats.ExpiredFields.Add(int64(count)) }
+
 func (o observer) DatabaseReplaced(db int) {
 	o.s.waits.DatabaseReplaced(db)
 	o.s.tracker.InvalidateAll()

@@ -25,6 +25,7 @@ func (*node) KeyChanged(_ int, key string, _ keyspace.Event) {
 }
 
 func (*node) Publish(string, string) int { return 0 }
+func (*node) FieldsExpired(int)          {}
 func (*node) DatabaseReplaced(int)       {}
 
 func foundedReplica(t *testing.T) (_ *Replica, write func(commands ...string)) {

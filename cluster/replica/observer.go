@@ -20,6 +20,7 @@ import (
 // and must copy the strings that they keep.
 type Observer interface {
 	KeyChanged(db int, key string, event keyspace.Event)
+	FieldsExpired(count int)
 	DatabaseReplaced(db int)
 	// Publish and PublishShard return how many of this node's clients they reached.
 	Publish(channel, message string) int

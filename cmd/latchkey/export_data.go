@@ -95,6 +95,14 @@ func (c *converter) Key(key backup.Key) {
 	}
 }
 
+// TimedHashField meets a field that is due only in a hash whose fields all are, which has expired as a key.
+func (c *converter) TimedHashField(field, value string, deadline logical.Unix) {
+	if deadline != 0 && deadline < c.data.header.Taken {
+		c.key.Deadline = deadline
+	}
+	c.Exporter.TimedHashField(field, value, c.data.moved(deadline))
+}
+
 func (c *converter) finishKey() {
 	if c.key == nil {
 		return

@@ -4,6 +4,7 @@ import (
 	"math"
 
 	"github.com/latchkey-kv/latchkey/internal/logical"
+	"github.com/latchkey-kv/latchkey/resp"
 )
 
 // TimeForm is one of the ways in which a deadline is written as an integer.
@@ -19,6 +20,9 @@ var (
 	AtSeconds = TimeForm{unitMillis: 1000}
 	AtMillis  = TimeForm{unitMillis: 1}
 )
+
+// DeadlineOptions has the form that each option of a deadline stands for.
+var DeadlineOptions = map[string]TimeForm{"EX": InSeconds, "PX": InMillis, "EXAT": AtSeconds, "PXAT": AtMillis}
 
 // UnixNow returns the time of the call, as a Unix time.
 func (c *Call) UnixNow() logical.Unix { return c.At.Unix(c.At.Now) }
@@ -42,14 +46,25 @@ func (f TimeForm) Parse(c *Call, arg string, low int64) logical.Unix {
 
 // Format writes a deadline in this form, to the nearest unit.
 func (f TimeForm) Format(c *Call, deadline logical.Time) int64 {
-	millis := int64(c.At.Unix(deadline)) - f.origin(c)
-	if f.relative {
-		millis = max(millis, 0) // an import can hold a key past its deadline
-	}
+	millis := f.millis(c, deadline)
 	return millis/f.unitMillis + millis%f.unitMillis*2/f.unitMillis
 }
 
-// HasNoTimeLeft reports whether a key that is given this deadline is to be deleted at once.
+// FormatUp is Format, but rounds up.
+func (f TimeForm) FormatUp(c *Call, deadline logical.Time) int64 {
+	millis := f.millis(c, deadline)
+	return millis/f.unitMillis + min(millis%f.unitMillis, 1)
+}
+
+func (f TimeForm) millis(c *Call, deadline logical.Time) int64 {
+	millis := int64(c.At.Unix(deadline)) - f.origin(c)
+	if f.relative {
+		return max(millis, 0) // an import can hold a key past its deadline
+	}
+	return millis
+}
+
+// HasNoTimeLeft reports whether a key or a field that is given this deadline is to be deleted at once.
 func (c *Call) HasNoTimeLeft(when logical.Unix) bool {
 	return when <= c.UnixNow() && !c.State.IsFollowing()
 }
@@ -70,4 +85,32 @@ func Persist(c *Call, key string) bool {
 		c.Keys.SetDeadline(key, logical.Never)
 	}
 	return expiring
+}
+
+// ExpireCondition is the options by which a new deadline depends on the present one.
+type ExpireCondition struct{ NX, XX, GT, LT bool }
+
+// Add takes an argument, and reports whether it is one of the options.
+func (e *ExpireCondition) Add(arg string) bool {
+	switch resp.Keyword(arg) {
+	case "NX":
+		e.NX = true
+	case "XX":
+		e.XX = true
+	case "GT":
+		e.GT = true
+	case "LT":
+		e.LT = true
+	default:
+		return false
+	}
+	return true
+}
+
+// Allows treats no deadline as later than any.
+func (e *ExpireCondition) Allows(current, next logical.Time) bool {
+	if current == logical.Never {
+		return !e.XX && !e.GT
+	}
+	return !e.NX && (!e.GT || next > current) && (!e.LT || next < current)
 }

@@ -21,6 +21,8 @@ type Scan struct {
 	// Kind is the TYPE option, if HasKind.
 	Kind    string
 	HasKind bool
+	// NoValues is HSCAN's option.
+	NoValues bool
 
 	Page []string
 }
@@ -53,9 +55,20 @@ func parseCursor(c *Call, arg string) uint64 {
 
 // ParseScan parses the cursor at a position and the options after it.
 func ParseScan(c *Call, position int, takesType bool) *Scan {
+	return parseScan(c, position, takesType, false)
+}
+
+func parseScan(c *Call, position int, takesType, hasValues bool) *Scan {
 	s := &Scan{call: c, Cursor: parseCursor(c, c.Args[position]), Count: defaultScanCount}
 	pattern := "*"
 	for opts := c.Options(position + 1); opts.More(); {
+		if c.Has(level.Redis8) && opts.Take("NOVALUES") {
+			if !hasValues {
+				c.Fail("ERR NOVALUES option can only be used in HSCAN")
+			}
+			s.NoValues = true
+			continue
+		}
 		switch option, value := opts.Keyword(), opts.Next(); {
 		case option == "MATCH":
 			pattern = value
@@ -96,7 +109,7 @@ func (s *Scan) Reply(next uint64) {
 func ScanContainer[T keyspace.Object](c *Call, kind keyspace.KindOf[T], walk func(T, *Scan) (next uint64)) {
 	s, next := &Scan{call: c, Cursor: parseCursor(c, c.Args[2])}, uint64(0)
 	if container := Read(c, kind, c.Args[1]); container.Len() > 0 {
-		s = ParseScan(c, 2, false)
+		s = parseScan(c, 2, false, kind.Kind == keyspace.Hash.Kind)
 		next = walk(container, s)
 	}
 	s.Reply(next)

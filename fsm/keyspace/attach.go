@@ -64,7 +64,9 @@ func (s *Keyspace) remove(index int, key string) Value {
 	if db.attached != nil {
 		s.setGrant(db, key, Grant{})
 	}
-	return db.remove(key, s.journal)
+	old := db.remove(key, s.journal)
+	s.retime(db, key, fieldTimersOf(old.Object).first, logical.Never)
+	return old
 }
 
 // setGrant attaches a key, or with the zero Grant detaches it.

@@ -16,10 +16,12 @@ type database struct {
 	bytes int64
 
 	attached *attachments
+	// timedHashes is kept by Keyspace.retime, since a hash's deadlines change in place.
+	timedHashes *datastructs.Tree[timedHash]
 }
 
 func newDatabase(seed datastructs.Seed) *database {
-	return &database{keys: datastructs.NewDict[*details](seed)}
+	return &database{keys: datastructs.NewDict[*details](seed), timedHashes: datastructs.NewTree(compareTimedHashes)}
 }
 
 func (db *database) get(key string) Value {

@@ -18,9 +18,7 @@ func (v Value) Describe(at *logical.Instant, visitor contents.Visitor) {
 			visitor.SetMember(member)
 		}
 	case *datastructs.Hash:
-		for field, text := range object.All() {
-			visitor.HashField(field, text)
-		}
+		describeHash(object, at, visitor)
 	case *datastructs.SortedSet:
 		for item := range object.All() {
 			visitor.ScoredMember(item.Member, item.Score)
@@ -29,6 +27,26 @@ func (v Value) Describe(at *logical.Instant, visitor contents.Visitor) {
 		describeStream(object, at, visitor)
 	default:
 		visitor.Text(v.Text())
+	}
+}
+
+// describeHash leaves out the fields that are due. If all are, the key has expired, and like any
+// other such key it is shown whole.
+func describeHash(hash *datastructs.Hash, at *logical.Instant, visitor contents.Visitor) {
+	fields := hash.Live(at)
+	if at.Passed(hash.End()) {
+		fields = hash.Whole()
+	}
+	isTimed := fields.TimedLen() > 0
+	for field, text := range fields.All() {
+		switch deadline := hash.Deadline(field); {
+		case !isTimed:
+			visitor.HashField(field, text)
+		case deadline == logical.Never:
+			visitor.TimedHashField(field, text, 0)
+		default:
+			visitor.TimedHashField(field, text, max(at.Unix(deadline), 1))
+		}
 	}
 }
 

@@ -23,7 +23,7 @@ const (
 var KeyEvents = []Event{
 	Deleted, Expired, Evicted, "expire", "persist", "rename_from", "rename_to", "move_from", "move_to", "copy_to", "restore", "sortstore",
 	"set", "setrange", "append", "incrby", "incrbyfloat", "setbit", "pfadd",
-	"hset", "hdel", "hincrby", "hincrbyfloat",
+	"hset", "hdel", "hincrby", "hincrbyfloat", "hexpire", "hpersist", FieldsExpired,
 	"lpush", "rpush", "lpop", "rpop", "linsert", "lset", "lrem", "ltrim",
 	"sadd", "srem", "spop", "sinterstore", "sunionstore", "sdiffstore",
 	"zadd", "zincr", "zrem", "zpopmin", "zpopmax", "zremrangebyrank", "zremrangebyscore", "zremrangebylex",

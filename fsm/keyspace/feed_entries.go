@@ -126,7 +126,8 @@ func (s *Keyspace) takeStreams(db int) (streams []Item) {
 // returnStreams puts back what takeStreams has taken, and tells the database's feeds of the change.
 func (s *Keyspace) returnStreams(db int, streams []Item, event Event) {
 	for _, item := range streams {
-		s.dbs[db].put(item.Key, &item.Value, s.journal)
+		old, _ := s.dbs[db].put(item.Key, &item.Value, s.journal)
+		s.retime(s.dbs[db], item.Key, fieldTimersOf(objectOf(old)).first, logical.Never)
 	}
 	for i := range s.feeds {
 		if s.feeds[i].DB == db {

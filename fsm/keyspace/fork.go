@@ -23,7 +23,7 @@ func (s *Keyspace) Fork() *Keyspace {
 	next := &Keyspace{Notify: s.Notify, watches: s.watches.clone(), feeds: slices.Clone(s.feeds), seed: s.seed, epoch: s.epoch + 1, observer: s.observer}
 	next.holdsExpiry = s.holdsExpiry
 	for i, db := range s.dbs {
-		next.dbs[i] = &database{keys: db.keys.Clone(), ttls: db.ttls, bytes: db.bytes, attached: db.attached.clone()}
+		next.dbs[i] = &database{keys: db.keys.Clone(), ttls: db.ttls, bytes: db.bytes, attached: db.attached.clone(), timedHashes: db.timedHashes.Clone()}
 	}
 	return next
 }
@@ -35,7 +35,7 @@ func (s *Keyspace) IsOutdated() bool {
 	return s.succession.isOutdated
 }
 
-// countDue counts the keys of a database that have expired and are yet to be swept.
+// countDue counts the keys of a database whose own deadlines have passed, and that are yet to be swept.
 func (s *Keyspace) countDue(db *database, at *logical.Instant) (due int) {
 	if s.holdsExpiry {
 		return 0

@@ -12,6 +12,8 @@ import (
 type Observer interface {
 	// KeyChanged reports an event on a key, such as "set" or "expired".
 	KeyChanged(db int, key string, event Event)
+	// FieldsExpired reports how many fields of a hash have been removed for their deadlines.
+	FieldsExpired(count int)
 	// DatabaseReplaced reports that a database, or EveryDatabase, was flushed or swapped.
 	DatabaseReplaced(db int)
 	// Publish delivers a message, and returns how many subscribers got it here.
@@ -69,46 +71,49 @@ func (s *Keyspace) MeanBytes() int64 { return max(s.Bytes()/int64(max(s.countIn(
 
 // Len returns the number of keys in all databases at an instant.
 func (s *Keyspace) Len(at *logical.Instant) (keys int) {
-	for _, db := range s.dbs {
-		keys += db.keys.Len() - s.countDue(db, at)
+	for db := range s.dbs {
+		view := s.View(db, at)
+		inView, _ := view.Len()
+		keys += inView
 	}
 	return keys
 }
 
-// Size counts a database's keys, and those of them that have a deadline. Keys that have expired
-// count until they are swept.
-type Size struct{ Keys, Expiring int }
+// Size counts a database's keys, those of them that have a deadline, and the hashes that have
+// deadlines on fields. Keys that have expired count until they are swept.
+type Size struct{ Keys, Expiring, TimedHashes int }
 
 // Sizes returns that of each database.
 func (s *Keyspace) Sizes() (sizes [limits.Databases]Size) {
 	for i, db := range s.dbs {
-		sizes[i] = Size{db.keys.Len(), db.ttls.Len()}
+		sizes[i] = Size{db.keys.Len(), db.ttls.Len(), db.timedHashes.Len()}
 	}
 	return sizes
 }
 
-// TimersStarted rises whenever a key that had no deadline is given one. It is not
+// TimersStarted rises whenever a key or a field that had no deadline is given one. It is not
 // in snapshots: only the difference between two calls means anything.
 func (s *Keyspace) TimersStarted() int { return s.timersStarted }
 
 // HoldExpiry keeps everything past its deadline, or ends that. It is not in snapshots.
 func (s *Keyspace) HoldExpiry(holds bool) { s.holdsExpiry = holds }
 
-// NextDeadline returns when a key is next due, or logical.Never.
-func (s *Keyspace) NextDeadline() logical.Time {
-	_, _, deadline := s.firstDue()
-	return deadline
-}
+// NextDeadline returns when a key or a field is next due, or logical.Never.
+func (s *Keyspace) NextDeadline() logical.Time { return s.firstDue().deadline }
 
-// Sweep removes up to limit keys whose deadlines have passed, oldest first.
+// Sweep removes up to limit keys and fields whose deadlines have passed, oldest first.
 // They have been invisible since then: this frees them, and announces it.
 func (s *Keyspace) Sweep(at *logical.Instant, limit int) {
-	for range limit {
-		db, key, deadline := s.firstDue()
-		if !at.Passed(deadline) {
+	for limit > 0 {
+		switch first := s.firstDue(); {
+		case !at.Passed(first.deadline):
 			return
+		case first.isOfField:
+			limit -= s.sweepFields(first.db, first.key, at, limit)
+		default:
+			s.expire(first.db, first.key)
+			limit--
 		}
-		s.expire(db, key)
 	}
 }
 
@@ -156,16 +161,27 @@ func (s *Keyspace) Swap(a, b int) {
 	}
 }
 
-func (s *Keyspace) firstDue() (index int, key string, deadline logical.Time) {
+// due is a deadline of a key, or of one of its fields.
+type due struct {
+	db        int
+	key       string
+	deadline  logical.Time
+	isOfField bool
+}
+
+func (s *Keyspace) firstDue() (first due) {
 	if s.holdsExpiry {
-		return 0, "", logical.Never
+		return due{}
 	}
 	for i, db := range s.dbs {
-		if k, d := db.ttls.First(); logical.Earliest(deadline, d) != deadline {
-			index, key, deadline = i, k, d
+		if key, deadline := db.ttls.First(); logical.Earliest(first.deadline, deadline) != first.deadline {
+			first = due{i, key, deadline, false}
+		}
+		if hash := db.firstTimedHash(); logical.Earliest(first.deadline, hash.first) != first.deadline {
+			first = due{i, hash.key, hash.first, true}
 		}
 	}
-	return index, key, deadline
+	return first
 }
 
 func (s *Keyspace) expire(db int, key string) {

@@ -60,6 +60,7 @@ func (w *world) KeyChanged(db int, key string, event keyspace.Event) {
 	}
 }
 
+func (*world) FieldsExpired(int)          {}
 func (*world) DatabaseReplaced(int)       {}
 func (*world) Publish(string, string) int { return 0 }
 func (*world) Discarded(int, int64)       {}

@@ -3,6 +3,7 @@ package keyspace
 import (
 	"iter"
 	"slices"
+	"strings"
 
 	"github.com/latchkey-kv/latchkey/datastructs"
 	"github.com/latchkey-kv/latchkey/internal/limits"
@@ -59,6 +60,9 @@ func Decode(d *wire.Decoder, seed datastructs.Seed, observer Observer) *Keyspace
 		for range d.TransientItems() {
 			key, value := d.Text(), s.decodeValue(d)
 			db.load(keys, key, &value)
+			if first := fieldTimersOf(value.Object).first; first != logical.Never {
+				db.timedHashes.Put(timedHash{first, strings.Clone(key)})
+			}
 		}
 		keys.Finish()
 	}

@@ -13,7 +13,8 @@ const PrefetchLen = datastructs.PrefetchLen
 const randomKeyDraws = 32
 
 // View is one database as one command sees it, at one instant. Keys whose
-// deadlines have passed are not in it, whether or not they have been swept.
+// deadlines have passed are not in it, whether or not they have been swept. Nor are hashes
+// whose fields are all due.
 //
 // The methods in this file change nothing, so reads may run side by side.
 type View struct {
@@ -33,7 +34,7 @@ func (s *Keyspace) View(db int, at *logical.Instant) View {
 // Get returns the value of a key, or the zero Value.
 func (v *View) Get(key string) Value {
 	e, found := v.db().keys.Get(key)
-	if !found || v.HasExpired(deadlineOf(e)) {
+	if !found || v.HasExpired(endOf(e)) {
 		return Value{}
 	}
 	return valueOf(e)
@@ -52,14 +53,15 @@ func (v *View) Prefetch(count int, key func(i int) string) { v.db().keys.Prefetc
 func (v *View) Len() (keys, expiring int) {
 	db := v.db()
 	due := v.space.countDue(db, v.at)
-	return db.keys.Len() - due, db.ttls.Len() - due
+	emptied, emptiedExpiring := v.countEmptied()
+	return db.keys.Len() - due - emptied, db.ttls.Len() - due - emptiedExpiring
 }
 
 // Scan visits about count keys from a cursor, as datastructs.Dict.Scan does.
 func (v *View) Scan(cursor uint64, count int, visit func(key string, value Value)) (next uint64) {
 	return v.db().keys.Scan(cursor, count, func(e entry) {
-		if value := valueOf(e); !v.HasExpired(value.Deadline) {
-			visit(e.Key(), value)
+		if !v.HasExpired(endOf(e)) {
+			visit(e.Key(), valueOf(e))
 		}
 	})
 }
@@ -68,12 +70,12 @@ func (v *View) Scan(cursor uint64, count int, visit func(key string, value Value
 func (v *View) Random(draw func(n int) int) (key string, found bool) {
 	keys := v.db().keys
 	for range min(keys.Len(), randomKeyDraws) {
-		if e := keys.At(draw(keys.Len())); !v.HasExpired(deadlineOf(e)) {
+		if e := keys.At(draw(keys.Len())); !v.HasExpired(endOf(e)) {
 			return e.Key(), true
 		}
 	}
 	for e := range keys.All() {
-		if !v.HasExpired(deadlineOf(e)) {
+		if !v.HasExpired(endOf(e)) {
 			return e.Key(), true
 		}
 	}

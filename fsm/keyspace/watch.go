@@ -72,7 +72,7 @@ func (v *View) Watch(id ticket.ID, keys []string) {
 	w.watchers.Put(id.Key(), "", next)
 }
 
-// WatchHolds reports that no key watched under a ticket has changed or expired.
+// WatchHolds reports that no key watched under a ticket has changed, expired or lost a field.
 // calls is how often the client has called Watch: if fewer calls are on record,
 // some were lost or dropped, and nothing is known about their keys.
 func (v *View) WatchHolds(id ticket.ID, calls int) bool {
@@ -84,7 +84,8 @@ func (v *View) WatchHolds(id ticket.ID, calls int) bool {
 	for seen := range record.Value.seen.All() {
 		db, key := splitWatchName(seen.Key())
 		watched, _ := w.keys[db].Get(key)
-		if watched.Value.changes != seen.Value || v.HasExpired(v.space.dbs[db].get(key).Deadline) {
+		value := v.space.dbs[db].get(key)
+		if watched.Value.changes != seen.Value || v.HasExpired(value.Deadline) || v.HasExpired(fieldTimersOf(value.Object).first) {
 			return false
 		}
 	}

@@ -16,8 +16,8 @@ func (v *View) Put(key string, value Value, event Event) {
 		}
 		value.Object.TakeChanged()
 	}
-	if _, deadline := v.db().ttls.First(); v.HasExpired(deadline) {
-		v.getForWrite(key) // the key cannot have expired unless some key has
+	if _, deadline := v.db().ttls.First(); v.HasExpired(deadline) || v.HasExpired(v.db().firstTimedHash().first) {
+		v.getForWrite(key) // the key cannot have expired unless some key or field has
 	}
 	old, replaced := v.store(key, &value)
 	if !replaced {
@@ -33,6 +33,13 @@ func (v *View) store(key string, value *Value) (old entry, replaced bool) {
 	old, replaced = v.db().put(key, value, v.space.journal)
 	if deadlineOf(old) == logical.Never && value.Deadline != logical.Never {
 		v.space.timersStarted++
+	}
+	if value.Object != objectOf(old) {
+		from, to := fieldTimersOf(objectOf(old)).first, fieldTimersOf(value.Object).first
+		v.space.retime(v.db(), key, from, to)
+		if from == logical.Never && to != logical.Never {
+			v.space.timersStarted++
+		}
 	}
 	return old, replaced
 }
@@ -81,8 +88,10 @@ type edit struct {
 	key    string
 	value  Value
 	event  Event
-	stored bool  // false if the key is missing, and the object new
-	bytes  int64 // of the object, when it was handed out
+	stored bool // false if the key is missing, and the object new
+	// These are of the object, when it was handed out.
+	bytes  int64
+	timers fieldTimers
 
 	recorded     bool  // whether the journal notes its changes
 	journalBytes int64 // the journal's size when the edit began
@@ -109,7 +118,7 @@ func (k KindOf[T]) Edit(v *View, key string, event Event) (object T, ok bool) {
 		value.Object, value.epoch = k.clone(value.Object), v.space.epoch
 		v.space.putDraft(v.DB, key, value)
 	}
-	v.edit = edit{db: v.DB, key: key, value: value, event: event, stored: stored, bytes: value.Object.Bytes()}
+	v.edit = edit{db: v.DB, key: key, value: value, event: event, stored: stored, bytes: value.Object.Bytes(), timers: fieldTimersOf(value.Object)}
 	if j := v.space.journal; j != nil && stored {
 		j.beginEdit(v.db(), &v.edit)
 	}
@@ -152,6 +161,10 @@ func (v *View) Settle() {
 			v.space.touch(e.db, e.key)
 		}
 	}
+	if timers := fieldTimersOf(e.value.Object); timers != e.timers {
+		v.space.retime(db, e.key, e.timers.first, timers.first)
+		v.space.timersStarted += max(timers.count-e.timers.count, 0)
+	}
 	v.space.changed(e.db, e.key, e.value.Kind.class, e.event)
 	if emptied {
 		v.space.remove(e.db, e.key)
@@ -167,9 +180,13 @@ func (v *View) getForWrite(key string) Value {
 	if !found {
 		return Value{}
 	}
-	if v.HasExpired(deadlineOf(e)) {
+	switch end := endOf(e); {
+	case !v.HasExpired(end):
+		return valueOf(e)
+	case end == deadlineOf(e):
 		v.space.expire(v.DB, key)
-		return Value{}
+	default:
+		v.space.expireEmptied(v.DB, key)
 	}
-	return valueOf(e)
+	return Value{}
 }

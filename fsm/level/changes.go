@@ -8,7 +8,8 @@ const (
 	// in fsm/command/help_level1.txt.
 	BriefHelpInScripts Change = 2
 	// DumpsOfAnyVersion has RESTORE and FUNCTION RESTORE judge a payload by its type
-	// and not by its version, and name a type that is unknown.
+	// and not by its version, and name a type that is unknown. RESTORE and RAFT.RESTORE
+	// take hashes with deadlines on fields.
 	DumpsOfAnyVersion Change = 2
 	// Redis8 has the commands that Redis 7.2 had follow Redis 8.8: its new options, its replies and
 	// its errors.

@@ -45,6 +45,9 @@ type NoObserver struct{}
 // KeyChanged does nothing.
 func (NoObserver) KeyChanged(int, string, keyspace.Event) {}
 
+// FieldsExpired does nothing.
+func (NoObserver) FieldsExpired(int) {}
+
 // DatabaseReplaced does nothing.
 func (NoObserver) DatabaseReplaced(int) {}
 

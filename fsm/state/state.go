@@ -19,7 +19,7 @@ import (
 	"github.com/latchkey-kv/latchkey/internal/ticket"
 )
 
-// These bound how many expired keys, leases and waits one entry removes. An entry of
+// These bound how many expired keys, fields, leases and waits one entry removes. An entry of
 // clients' commands removes few keys, unless the keys have outgrown maxmemory.
 const (
 	sweepKeys         = 16

@@ -69,6 +69,7 @@ type heldEvents struct {
 	events        datastructs.Log[heldEvent]
 	bytes         int
 	callBackBytes int
+	expiredFields int
 }
 
 type eventKind uint8
@@ -110,6 +111,8 @@ func (h *heldEvents) KeyChanged(db int, key string, event keyspace.Event) {
 	h.hold(keyChanged, key, string(event)).count = int32(db)
 }
 
+func (h *heldEvents) FieldsExpired(count int) { h.expiredFields += count }
+
 func (h *heldEvents) DatabaseReplaced(db int) { h.hold(databaseReplaced, "", "").count = int32(db) }
 
 func (h *heldEvents) Publish(channel, message string) int {
@@ -138,6 +141,9 @@ func (h *heldEvents) LockChanged(e lock.Event) {
 }
 
 func (h *heldEvents) deliver() {
+	if h.expiredFields > 0 {
+		h.Observer.FieldsExpired(h.expiredFields)
+	}
 	for i := range h.events.Len() {
 		switch e := h.events.At(i); e.kind {
 		case keyChanged:
@@ -160,5 +166,5 @@ func (h *heldEvents) deliver() {
 
 func (h *heldEvents) drop() {
 	h.events.Clear()
-	h.bytes, h.callBackBytes = 0, 0
+	h.bytes, h.callBackBytes, h.expiredFields = 0, 0, 0
 }

@@ -9,13 +9,16 @@ import (
 
 // DecodeChunk shows a chunk's records to a visitor. After an error, what the
 // visitor has seen means nothing. Like rdb.Decode, it checks only the form.
-func DecodeChunk(chunk []byte, v Visitor) error {
+func DecodeChunk(chunk []byte, v Visitor) error { return DecodeChunkUpTo(LatestVersion, chunk, v) }
+
+// DecodeChunkUpTo is DecodeChunk, but refuses the versions after the given one.
+func DecodeChunkUpTo(latest uint64, chunk []byte, v Visitor) error {
 	d := wire.NewDecoder(chunk)
-	d.Version("the backup", Version)
+	kinds := recordKindsOf[max(d.Version("the backup", latest), Version)]
 	const mostRecords = 2 * chunkRecords // each may have a key of its own
 	hasKey, last := false, recordEnd
 	for records := 0; ; records++ {
-		switch kind := d.Below(recordKinds); {
+		switch kind := d.Below(kinds); {
 		case kind == recordEnd:
 			return d.Close()
 		case records == mostRecords || last == recordLibrary:
@@ -49,6 +52,8 @@ func decodeRecord(d *wire.Decoder, kind int, v Visitor) {
 		v.SetMember(d.Text())
 	case recordHashField:
 		v.HashField(d.Text(), d.Text())
+	case recordTimedHashField:
+		v.TimedHashField(d.Text(), d.Text(), time())
 	case recordScoredMember:
 		v.ScoredMember(d.Text(), d.Float())
 	case recordStreamEntry:

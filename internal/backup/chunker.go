@@ -3,6 +3,7 @@ package backup
 import (
 	"github.com/latchkey-kv/latchkey/internal/contents"
 	"github.com/latchkey-kv/latchkey/internal/limits"
+	"github.com/latchkey-kv/latchkey/internal/logical"
 	"github.com/latchkey-kv/latchkey/internal/wire"
 )
 
@@ -105,6 +106,12 @@ func (c *Chunker) SetMember(member string) { c.part(recordSetMember, member) }
 
 // HashField writes a field of a hash.
 func (c *Chunker) HashField(field, value string) { c.part(recordHashField, field, value) }
+
+// TimedHashField writes a field of a hash that has deadlines.
+func (c *Chunker) TimedHashField(field, value string, deadline logical.Unix) {
+	c.part(recordTimedHashField, field, value).Int(int64(deadline))
+	c.e.Encoded()[0] = LatestVersion
+}
 
 // ScoredMember writes a member of a sorted set.
 func (c *Chunker) ScoredMember(member string, score float64) {

@@ -26,8 +26,14 @@ import (
 	"github.com/latchkey-kv/latchkey/internal/logical"
 )
 
-// Version is the format that this release writes.
-const Version = 1
+// A chunk is of the first version that has all its records, so a cluster at level 1
+// takes every chunk that it could hold.
+const (
+	// Version is that of a file with no Setup, and of a chunk with none of the later records.
+	Version = 1
+	// LatestVersion is that of a chunk with a recordTimedHashField.
+	LatestVersion = 2
+)
 
 // The numbers are part of the format.
 const (
@@ -47,8 +53,12 @@ const (
 	recordStreamGroup
 	recordStreamConsumer
 	recordStreamPending
+	recordTimedHashField
 	recordKinds
 )
+
+// recordKindsOf counts the kinds of records that each version has.
+var recordKindsOf = [LatestVersion + 1]int{1: recordTimedHashField, 2: recordKinds}
 
 // Visitor is shown the records of a chunk. The parts of a value follow its Key.
 type Visitor interface {

@@ -17,6 +17,9 @@ type Visitor interface {
 	ListElement(element string)
 	SetMember(member string)
 	HashField(field, value string)
+	// TimedHashField takes the place of HashField for every field of a hash that has deadlines.
+	// The deadline is 0 for a field that has none.
+	TimedHashField(field, value string, deadline logical.Unix)
 	ScoredMember(member string, score float64)
 
 	// StreamEntry gets fields and their values in turn.

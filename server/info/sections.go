@@ -159,6 +159,7 @@ func (s *Sources) statsSection(r *report) {
 	r.decimal("instantaneous_input_kbps", input/limits.KiB)
 	r.decimal("instantaneous_output_kbps", output/limits.KiB)
 	r.number("rejected_connections", s.Stats.RejectedConnections.Load())
+	r.number("expired_subkeys", s.Stats.ExpiredFields.Load())
 	r.number("expired_keys", s.Stats.ExpiredKeys.Load())
 	r.number("evicted_keys", s.Stats.EvictedKeys.Load())
 	r.number("evicted_clients", s.Stats.EvictedClients.Load())
@@ -235,7 +236,7 @@ func (s *Sources) keyspaceSection(r *report) {
 	for db, size := range s.Node.Figures().Databases {
 		if size.Keys > 0 {
 			// Redis's avg_ttl is an estimate, and 0 when it has none.
-			r.text("db"+strconv.Itoa(db), fmt.Sprintf("keys=%d,expires=%d,avg_ttl=0", size.Keys, size.Expiring))
+			r.text("db"+strconv.Itoa(db), fmt.Sprintf("keys=%d,expires=%d,avg_ttl=0,subexpiry=%d", size.Keys, size.Expiring, size.TimedHashes))
 		}
 	}
 }

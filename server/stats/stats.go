@@ -53,6 +53,7 @@ type Stats struct {
 	EvictedClients, OverflowedClients atomic.Int64
 	InputBytes, OutputBytes           atomic.Int64
 	ExpiredKeys, EvictedKeys          atomic.Int64
+	ExpiredFields                     atomic.Int64
 	KeyHits, KeyMisses                atomic.Int64
 	ErrorReplies                      atomic.Int64
 
@@ -114,7 +115,7 @@ func (s *Stats) Calls() (total int64) {
 func (s *Stats) Reset() {
 	counters := []*atomic.Int64{
 		&s.Connections, &s.RejectedConnections, &s.EvictedClients, &s.OverflowedClients, &s.InputBytes, &s.OutputBytes,
-		&s.ExpiredKeys, &s.EvictedKeys, &s.KeyHits, &s.KeyMisses, &s.ErrorReplies,
+		&s.ExpiredKeys, &s.ExpiredFields, &s.EvictedKeys, &s.KeyHits, &s.KeyMisses, &s.ErrorReplies,
 	}
 	for _, c := range s.Commands {
 		counters = append(counters, &c.Calls, &c.Failed, &c.Rejected, &c.Nanos)

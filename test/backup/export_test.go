@@ -134,3 +134,31 @@ func TestExportFailsIfTheRedisIsTooSmall(t *testing.T) {
 	expect(t, to.Conn, "OK", "CONFIG SET maxmemory-policy allkeys-lru")
 	run(t, cluster, 1, "evicted keys", "export", to.url(), "--replace")
 }
+
+func TestFieldDeadlinesAreExportedInEachServersForm(t *testing.T) {
+	t.Parallel()
+	cluster := harness.Start(t, 1)
+	conn := cluster.Nodes[0].Dial(t)
+	expect(t, conn, "(nil)", "EVAL", `for i = 1, 9000 do redis.call('HSET', 'large', i, 'v') end`, "0")
+	expect(t, conn, "(integer) 2", "HSET small 1 v 2 v")
+	keys := []string{"large", "small"}
+	for _, key := range keys {
+		expect(t, conn, "[(integer) 1]", "HPEXPIREAT "+key+" 4102444800001 FIELDS 1 2")
+	}
+	run(t, cluster, 1, "--for redis-8.8", "export", filepath.Join(t.TempDir(), "dump.rdb"))
+	run(t, cluster, 1, "hashes with deadlines on fields (2 keys", "export", filepath.Join(t.TempDir(), "dump.rdb"), "--for", "redis-7.2")
+	for name, version := range map[string]string{"redis-8.8": "12", "valkey-9.1": "80"} {
+		t.Run(name, func(t *testing.T) {
+			product := exportTargets[name]
+			file, live := filepath.Join(t.TempDir(), "my.rdb"), product.start(t, "--sanitize-dump-payload", "yes")
+			run(t, cluster, 0, "RDB version "+version, "export", file, "--for", name)
+			run(t, cluster, 0, "Exported 2 keys", "export", live.url())
+			for _, server := range []*source{product.load(t, file), live} {
+				expectSame(t, conn, server.Conn, "0")
+				for _, key := range keys {
+					expect(t, server.Conn, "[(integer) -1, (integer) 4102444800001]", "HPEXPIRETIME "+key+" FIELDS 2 1 2")
+				}
+			}
+		})
+	}
+}

@@ -99,6 +99,8 @@ func replicated(c *realredis.Conn, key string, hasDeadlines bool) string {
 	switch c.Do("TYPE", key).Text {
 	case "stream":
 		return deadline + " " + replicatedStream(c, key)
+	case "hash":
+		deadline += fieldDeadlines(c, key)
 	case "zset":
 		return deadline + " " + scoresByValue(c, key)
 	}
@@ -107,6 +109,23 @@ func replicated(c *realredis.Conn, key string, hasDeadlines bool) string {
 		value = strconv.Quote(text[:8] + text[16:]) // without the cached count
 	}
 	return deadline + " " + value
+}
+
+// fieldDeadlines is empty for a server that has no such deadlines.
+func fieldDeadlines(c *realredis.Conn, key string) string {
+	var timed []string
+	for _, field := range c.Do("HKEYS", key).Items {
+		c.Send("HPEXPIRETIME", key, "FIELDS", "1", field.Text)
+		timed = append(timed, field.Text)
+	}
+	for i, field := range timed {
+		timed[i] = ""
+		if reply := c.Receive(); len(reply.Items) == 1 && reply.Items[0].Text != "-1" {
+			timed[i] = fmt.Sprintf(" %q ends at %s", field, reply.Items[0].Text)
+		}
+	}
+	slices.Sort(timed)
+	return strings.Join(timed, "")
 }
 
 // scoresByValue leaves out how a version spells a score, the sign of 0, and the last bits of a distance.

@@ -106,11 +106,21 @@ func TestImportFromNewerServers(t *testing.T) {
 			expectSame(t, ours, s.Conn, "0")
 
 			expect(t, s.Conn, "OK", "FLUSHALL")
-			expect(t, s.Conn, "(integer) 1", "HSET timed f v")
-			expect(t, s.Conn, "[(integer) 1]", "HEXPIRE timed 9999 FIELDS 1 f")
-			const refusal = `"timed" in database 0: Latchkey does not support deadlines on the fields of a hash`
-			run(t, cluster, 1, refusal, "import", "--merge", s.url())
-			run(t, cluster, 1, refusal, "import", "--replace", s.url())
+			expect(t, s.Conn, "(integer) 2", "HSET timed f v lasting v")
+			expect(t, s.Conn, "(integer) 2", "HSET long f v lasting", strings.Repeat("v", 100))
+			expect(t, s.Conn, "[(integer) 1]", "HPEXPIREAT timed 4102444800001 FIELDS 1 f")
+			expect(t, s.Conn, "[(integer) 1]", "HPEXPIREAT long 4102444800002 FIELDS 1 f")
+			for _, mode := range []string{"--merge", "--replace"} {
+				if c.flags != nil {
+					run(t, cluster, 1, map[string]string{"--merge": `"timed" in database 0`, "--replace": "nothing was imported"}[mode], "import", mode, s.url())
+					continue
+				}
+				expect(t, ours, "OK", "FLUSHALL")
+				run(t, cluster, 0, "Imported 2 keys", "import", mode, s.url())
+				expectSame(t, ours, s.Conn, "0")
+				expect(t, ours, "[(integer) 4102444800001, (integer) -1]", "HPEXPIRETIME timed FIELDS 2 f lasting")
+				expect(t, ours, "[(integer) 4102444800002, (integer) -1]", "HPEXPIRETIME long FIELDS 2 f lasting")
+			}
 		})
 	}
 }

@@ -44,7 +44,8 @@ var differences = []difference{
 		rows:    []string{"object|encoding", "object|refcount", "memory|usage"},
 		allows: func(x exchange) bool {
 			// Redis does not go back to a smaller encoding when a value shrinks.
-			outgrown := []string{"int embstr", "int raw", "embstr raw", "intset listpack", "intset hashtable", "listpack hashtable", "listpack skiplist", "listpack quicklist"}
+			outgrown := []string{"int embstr", "int raw", "embstr raw", "intset listpack", "intset hashtable", "listpack hashtable", "listpack skiplist", "listpack quicklist",
+				"listpack listpackex", "listpackex hashtable"}
 			return (x.ours.Type == ':' && x.theirs.Type == ':') || slices.Contains(outgrown, x.ours.Text+" "+x.theirs.Text)
 		},
 	},

@@ -52,7 +52,7 @@ var unpromised = map[string]func(exchange) bool{
 	"smembers": orderedOnlyIn("intset", 1),
 
 	"randomkey": drawnFrom(1), "spop": drawnFrom(1), "srandmember": drawnFrom(1), "hrandfield": drawnFrom(2), "zrandmember": drawnFrom(2),
-	"scan": scannedFrom(1), "sscan": scannedFrom(1), "hscan": scannedFrom(2), "zscan": scannedFrom(2),
+	"scan": scannedFrom(1), "sscan": scannedFrom(1), "hscan": scannedFields, "zscan": scannedFrom(2),
 
 	"sort": sameButForTies, "sort_ro": sameButForTies,
 
@@ -60,6 +60,7 @@ var unpromised = map[string]func(exchange) bool{
 	"function|list": func(x exchange) bool { return slices.Equal(sortedTexts(leaves(x.ours)), sortedTexts(leaves(x.theirs))) },
 
 	"ttl": closeInTime(1000), "expiretime": closeInTime(1000), "pttl": closeInTime(1), "pexpiretime": closeInTime(1),
+	"httl": closeInTime(1000), "hexpiretime": closeInTime(1000), "hpttl": closeInTime(1), "hpexpiretime": closeInTime(1),
 	"time": func(x exchange) bool {
 		return len(x.ours.Items) == 2 && areClose(x.ours.Items[0], x.theirs.Items[0], 1000)
 	},
@@ -165,10 +166,25 @@ func scannedFrom(width int) func(exchange) bool {
 	}
 }
 
+// scannedFields is scannedFrom for HSCAN, which may leave out the values.
+func scannedFields(x exchange) bool {
+	if !hasKeyword(x.args, "NOVALUES") {
+		return scannedFrom(2)(x)
+	}
+	var fields []resp.Value
+	for pair := range slices.Chunk(leaves(x.witness), 2) {
+		fields = append(fields, pair[0])
+	}
+	x.witness.Items = fields
+	return scannedFrom(1)(x)
+}
+
 // closeInTime allows for the time between one server's running a command and the
 // other's. The planner keeps any two TTLs much further apart than that.
 func closeInTime(unitMillis float64) func(exchange) bool {
-	return func(x exchange) bool { return areClose(x.ours, x.theirs, unitMillis) }
+	return func(x exchange) bool {
+		return slices.EqualFunc(leaves(x.ours), leaves(x.theirs), func(a, b resp.Value) bool { return areClose(a, b, unitMillis) })
+	}
 }
 
 // areClose wants negative numbers, which stand for no time, to be equal.

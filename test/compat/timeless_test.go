@@ -32,11 +32,11 @@ func (p *planner) lengthenLife(row *command.Spec, args []string) {
 	const primeStep, primeSpan, spacingSeconds = 7919, 100_003, 1000
 	seconds := int64(1+p.generated*primeStep%primeSpan) * spacingSeconds
 	switch row.Name {
-	case "expire", "setex":
+	case "expire", "setex", "hexpire":
 		replaceDurations(args, []int{2}, seconds)
-	case "pexpire", "psetex", "restore":
+	case "pexpire", "hpexpire", "psetex", "restore":
 		replaceDurations(args, []int{2}, seconds*1000)
-	case "set", "getex":
+	case "set", "getex", "hsetex", "hgetex":
 		replaceDurations(args, after(args, "EX"), seconds)
 		replaceDurations(args, after(args, "PX"), seconds*1000)
 	}

@@ -15,13 +15,36 @@ const shortestDowntime = 2 * time.Second
 // deadlines sets TTLs and takes leases, and watches each one end from every node.
 type deadlines struct {
 	*round
+	// set begins a deadline, and returns a command that answers 0 once it has ended.
+	set func(setter *conn, client, serial int, ttl time.Duration) (set result, look []string)
 
 	mu sync.Mutex
 	// ended has, for each that was seen to end, the command that looks for it.
 	ended [][]string
 }
 
-func newDeadlines(r *round) workload { return &deadlines{round: r} }
+func newDeadlines(r *round) workload { return &deadlines{round: r, set: setKeyOrLease} }
+
+func newFieldDeadlines(r *round) workload { return &deadlines{round: r, set: setField} }
+
+func setKeyOrLease(setter *conn, client, serial int, ttl time.Duration) (set result, look []string) {
+	name := fmt.Sprintf("deadline-%d-%d", client, serial)
+	if client%2 == 0 {
+		return setter.do("SET", name, "", "PX", millis(ttl)), []string{"EXISTS", name}
+	}
+	set = setter.do("LOCK.ACQUIRE", name, "owner", millis(ttl))
+	return set, []string{"LOCK.CHECK", name, set.Text}
+}
+
+// setField has half of the clients share one hash. The others make hashes that end with their only field.
+func setField(setter *conn, client, serial int, ttl time.Duration) (set result, look []string) {
+	name := fmt.Sprintf("field-%d-%d", client, serial)
+	key, look := "fields", []string{"HEXISTS", "fields", name}
+	if client%2 == 1 {
+		key, look = name, []string{[]string{"EXISTS", "HLEN"}[serial%2], name}
+	}
+	return setter.do("HSETEX", key, "PX", millis(ttl), "FIELDS", "1", name, ""), look
+}
 
 func (d *deadlines) start() {
 	for i := range 2 * len(d.nodes) {
@@ -34,16 +57,8 @@ func (d *deadlines) start() {
 				defer watchers[len(watchers)-1].close()
 			}
 			for serial := 0; d.think(random, 1); serial++ {
-				name := fmt.Sprintf("deadline-%d-%d", i, serial)
 				ttl := anyTTL(random, oneOf(random, 300*time.Millisecond, 4*time.Second))
-				var set result
-				look := []string{"EXISTS", name}
-				if i%2 == 0 {
-					set = setter.do("SET", name, "", "PX", millis(ttl))
-				} else {
-					set = setter.do("LOCK.ACQUIRE", name, "owner", millis(ttl))
-					look = []string{"LOCK.CHECK", name, set.Text}
-				}
+				set, look := d.set(setter, i, serial, ttl)
 				if set.outcome == answered {
 					d.watch(look, set, ttl, watchers, random)
 				}

@@ -9,7 +9,7 @@
 //	linearizable.go  registers, counters, hashes, sorted sets and locks, by Porcupine
 //	leases.go        the Go client's leases in every mode, and their tokens
 //	recipe.go        the SET NX PX lock, released by a script
-//	deadlines.go     TTLs and leases end neither early nor twice
+//	deadlines.go     TTLs of keys and fields, and leases, end neither early nor twice
 //	transfers.go     WATCH transactions keep a sum
 //	queue.go         BLMOVE loses and doubles nothing
 //	stock.go         go-redis, with its own retries, has nothing applied twice

@@ -58,6 +58,7 @@ var workloads = []struct {
 	{"leases", newLeases},
 	{"recipe", newRecipe},
 	{"deadlines", newDeadlines},
+	{"fields", newFieldDeadlines},
 	{"transfers", newTransfers},
 	{"queue", newQueue},
 	{"attached", newAttached},

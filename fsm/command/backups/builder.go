@@ -54,6 +54,13 @@ func (b *builder) HashField(field, value string) {
 	b.require(building(b, keyspace.Hash).Set(field, value))
 }
 
+func (b *builder) TimedHashField(field, value string, deadline logical.Unix) {
+	b.HashField(field, value)
+	if deadline != 0 {
+		building(b, keyspace.Hash).SetDeadline(field, b.c.At.At(deadline))
+	}
+}
+
 func (b *builder) ScoredMember(member string, score float64) {
 	b.require(!math.IsNaN(score))
 	b.require(b.scores.Add(building(b, keyspace.SortedSet), datastructs.Scored{Member: member, Score: score}))

@@ -78,6 +78,7 @@ func TestADumpIsJudgedByItsTypeFromLevel2(t *testing.T) {
 	const (
 		wrongVersion = "ERR DUMP payload version or checksum are wrong"
 		badData      = "ERR Bad data format"
+		noDeadlines  = badData + ": Latchkey does not support deadlines on the fields of a hash"
 		hash         = "\x02\x01a\xc0\x01\x01b\xc0\x02"
 		timedHash    = "\x02\x01a\xc0\x01\xf4\x04}\xc0\xa2\x01\x00\x00\x01b\xc0\x02\xff\xff\xff\xff\xff\xff\xff\xff"
 	)
@@ -97,7 +98,9 @@ func TestADumpIsJudgedByItsTypeFromLevel2(t *testing.T) {
 	}{
 		{restore("\x04" + hash + "P\x00\xd8>\xf3\au\xf5:\xa8"), wrongVersion, "OK"},
 		{restore(seal("\x04"+hash, 15)), wrongVersion, "OK"},
-		{restore(seal("\x16"+timedHash, 80)), wrongVersion, badData + ": Latchkey does not support deadlines on the fields of a hash"},
+		{restore(seal("\x16"+timedHash, 80)), wrongVersion, "OK"},
+		{restore(seal("\x18\x01\xd8\xc3,\xbb\x03\x00\x00\x01\x01\x01a\x01b", 12)), noDeadlines, "OK"},
+		{restore(seal("\x19\x0a\xc7\xfa\xae\xa2\x01\x00\x00\x0f\x0f\x00\x00\x00\x03\x00\x81f\x02\x81v\x02\x07\x01\xff", 12)), noDeadlines, "OK"},
 		{restore(seal("\x1c"+hash, 80)), wrongVersion, badData + ": Latchkey does not know type 28 of Valkey's dump version 80"},
 		{restore(seal("\x1c"+hash, 15)), wrongVersion, badData + ": Latchkey does not support arrays"},
 		{restore(seal("\x16"+timedHash, 12)), badData, badData + ": Latchkey does not know type 22 of Redis's dump version 12"},

@@ -6,6 +6,7 @@ import (
 
 	"github.com/latchkey-kv/latchkey/fsm/command"
 	"github.com/latchkey-kv/latchkey/fsm/keyspace"
+	"github.com/latchkey-kv/latchkey/fsm/level"
 	"github.com/latchkey-kv/latchkey/fsm/script"
 	"github.com/latchkey-kv/latchkey/fsm/state"
 	"github.com/latchkey-kv/latchkey/internal/backup"
@@ -35,7 +36,11 @@ func addPiece(s *state.Restore, c *command.Call, piece string, more bool) {
 	}
 	s.Unfinished = nil
 	l := loader{builder: builder{c: c}, staging: s}
-	if err := backup.DecodeChunk(chunk, &l); errors.Is(err, wire.ErrTooNew) {
+	latest := uint64(backup.Version)
+	if c.State.Level.Has(level.DumpsOfAnyVersion) {
+		latest = backup.LatestVersion
+	}
+	if err := backup.DecodeChunkUpTo(latest, chunk, &l); errors.Is(err, wire.ErrTooNew) {
 		c.Failf("ERR %v", err)
 	} else if err != nil {
 		c.Failf("%s: %v", command.ErrBadData, err)

@@ -4,7 +4,9 @@ import (
 	"math"
 
 	"github.com/latchkey-kv/latchkey/datastructs"
+	"github.com/latchkey-kv/latchkey/fsm/command"
 	"github.com/latchkey-kv/latchkey/fsm/keyspace"
+	"github.com/latchkey-kv/latchkey/internal/logical"
 )
 
 // wholeBuilder is a builder for a value that comes whole, in parts of one kind. It fills
@@ -15,6 +17,12 @@ type wholeBuilder struct {
 	set       *datastructs.SetBuilder
 	hash      *datastructs.HashBuilder
 	sortedSet *datastructs.SortedSetBuilder
+	timed     []timedField
+}
+
+type timedField struct {
+	name     string
+	deadline logical.Time
 }
 
 func (b *wholeBuilder) ListElement(element string) {
@@ -38,6 +46,13 @@ func (b *wholeBuilder) HashField(field, value string) {
 	b.require(b.hash.Add(field, value))
 }
 
+func (b *wholeBuilder) TimedHashField(field, value string, deadline logical.Unix) {
+	b.HashField(field, value)
+	if deadline != 0 {
+		b.timed = append(b.timed, timedField{field, b.c.At.At(deadline)})
+	}
+}
+
 func (b *wholeBuilder) ScoredMember(member string, score float64) {
 	if b.sortedSet == nil {
 		b.sortedSet = building(&b.builder, keyspace.SortedSet).Builder()
@@ -53,7 +68,11 @@ func (b *wholeBuilder) finish() {
 	case b.set != nil:
 		b.set.Finish()
 	case b.hash != nil:
-		b.hash.Finish()
+		hash := b.hash.Finish()
+		for _, field := range b.timed {
+			hash.SetDeadline(field.name, field.deadline)
+		}
+		b.c.Spend(len(b.timed) * command.InsertSteps)
 	case b.sortedSet != nil:
 		b.sortedSet.Finish()
 	}

@@ -11,7 +11,7 @@ import (
 
 // Rows returns the rows of the family.
 func Rows() []command.Spec {
-	return command.Family("hash", []command.Spec{
+	return command.Family("hash", append([]command.Spec{
 		{Name: "hset", Arity: -4, Flags: command.Write | command.Grows | command.Fast, Keys: command.OneKey, Access: command.WriteOnly, Run: hset,
 			Syntax: "key field value [field value ...]", Summary: "Gives fields their values, and counts the new ones."},
 		{Name: "hmset", Arity: -4, Flags: command.Write | command.Grows | command.Fast, Keys: command.OneKey, Access: command.WriteOnly, Run: hmset,
@@ -43,8 +43,23 @@ func Rows() []command.Spec {
 		{Name: "hrandfield", Arity: -2, Keys: command.OneKey, Run: hrandfield,
 			Syntax: "key [count [WITHVALUES]]", Summary: "Draws fields at random. A negative count allows repeats."},
 		{Name: "hscan", Arity: -3, Keys: command.OneKey, Run: hscan,
-			Syntax: "key cursor [MATCH pattern] [COUNT count]", Summary: "Walks the fields, a page at a time."},
-	})
+			Syntax: "key cursor [MATCH pattern] [COUNT count] [NOVALUES]", Summary: "Walks the fields, a page at a time."},
+	}, expiryRows()...))
+}
+
+// read returns the hash at the call's key. A missing key reads as an empty hash.
+func read(c *command.Call) datastructs.LiveHash {
+	return c.Keys.Live(command.Read(c, keyspace.Hash, c.Args[1]))
+}
+
+// edit returns the hash at the call's key, in which only the given fields may be used.
+// See keyspace.View.EditFields.
+func edit(c *command.Call, event keyspace.Event, args []string, step int) *datastructs.Hash {
+	hash, ok := c.Keys.EditFields(c.Args[1], event, args, step)
+	if !ok {
+		c.Fail(command.ErrWrongType)
+	}
+	return hash
 }
 
 func hset(c *command.Call) { c.Reply.Count(setFields(c)) }
@@ -58,7 +73,7 @@ func setFields(c *command.Call) (added int) {
 	if len(c.Args)%2 != 0 {
 		c.Fail(command.WrongArity(c.Spec.Name))
 	}
-	hash := command.Edit(c, keyspace.Hash, c.Args[1], "hset")
+	hash := edit(c, "hset", c.Args[2:], 2)
 	for i := 2; i < len(c.Args); i += 2 {
 		if hash.Set(c.Args[i], c.Args[i+1]) {
 			added++
@@ -68,22 +83,22 @@ func setFields(c *command.Call) (added int) {
 }
 
 func hsetnx(c *command.Call) {
-	hash := command.Edit(c, keyspace.Hash, c.Args[1], "hset")
+	hash := edit(c, "hset", c.Args[2:], 2)
 	c.Reply.Bool01(hash.SetIfAbsent(c.Args[2], c.Args[3]))
 }
 
 func hdel(c *command.Call) {
-	hash := command.Edit(c, keyspace.Hash, c.Args[1], "hdel")
+	hash := edit(c, "hdel", c.Args[2:], 1)
 	c.Reply.Count(command.CountTrue(c.Args[2:], hash.Delete))
 }
 
 func hincrby(c *command.Call) {
 	field, sum := c.Args[2], c.Integer(c.Args[3])
-	hash := command.Edit(c, keyspace.Hash, c.Args[1], "hincrby")
+	hash := edit(c, "hincrby", c.Args[2:], 2)
 	if old, found := hash.Get(field); found {
 		sum = command.Add(c, c.IntegerOr(old, "ERR hash value is not an integer"), sum)
 	}
-	hash.Set(field, strconv.FormatInt(sum, 10))
+	hash.SetKeepingDeadline(field, strconv.FormatInt(sum, 10))
 	c.Reply.Int(sum)
 }
 
@@ -92,21 +107,21 @@ func hincrbyfloat(c *command.Call) {
 	if increment.IsInf() {
 		c.Fail("ERR value is NaN or Infinity")
 	}
-	hash := command.Edit(c, keyspace.Hash, c.Args[1], "hincrbyfloat")
+	hash := edit(c, "hincrbyfloat", c.Args[2:], 2)
 	if old, found := hash.Get(field); found {
 		sum = command.ParseLongDouble(c, old, "ERR hash value is not a float")
 	}
 	text := command.AddLongDoubles(c, sum, increment)
-	hash.Set(field, text)
+	hash.SetKeepingDeadline(field, text)
 	c.Reply.Bulk(text)
 }
 
 func hget(c *command.Call) {
-	c.Reply.BulkOrNull(command.Read(c, keyspace.Hash, c.Args[1]).Get(c.Args[2]))
+	c.Reply.BulkOrNull(read(c).Get(c.Args[2]))
 }
 
 func hmget(c *command.Call) {
-	hash, fields := command.Read(c, keyspace.Hash, c.Args[1]), c.Args[2:]
+	hash, fields := read(c), c.Args[2:]
 	c.Reply.Array(len(fields))
 	for _, field := range fields {
 		c.Reply.BulkOrNull(hash.Get(field))
@@ -114,19 +129,19 @@ func hmget(c *command.Call) {
 }
 
 func hexists(c *command.Call) {
-	_, found := command.Read(c, keyspace.Hash, c.Args[1]).Get(c.Args[2])
+	_, found := read(c).Get(c.Args[2])
 	c.Reply.Bool01(found)
 }
 
 func hstrlen(c *command.Call) {
-	value, _ := command.Read(c, keyspace.Hash, c.Args[1]).Get(c.Args[2])
+	value, _ := read(c).Get(c.Args[2])
 	c.Reply.Count(len(value))
 }
 
-func hlen(c *command.Call) { c.Reply.Count(command.Read(c, keyspace.Hash, c.Args[1]).Len()) }
+func hlen(c *command.Call) { c.Reply.Count(read(c).Len()) }
 
 func hkeys(c *command.Call) {
-	hash := command.Read(c, keyspace.Hash, c.Args[1])
+	hash := read(c)
 	c.Reply.Array(hash.Len())
 	c.Reply.Reserve(hash.Len(), func() int {
 		fields, _ := hash.TextBytes()
@@ -138,7 +153,7 @@ func hkeys(c *command.Call) {
 }
 
 func hvals(c *command.Call) {
-	hash := command.Read(c, keyspace.Hash, c.Args[1])
+	hash := read(c)
 	c.Reply.Array(hash.Len())
 	c.Reply.Reserve(hash.Len(), func() int {
 		_, values := hash.TextBytes()
@@ -150,7 +165,7 @@ func hvals(c *command.Call) {
 }
 
 func hgetall(c *command.Call) {
-	hash := command.Read(c, keyspace.Hash, c.Args[1])
+	hash := read(c)
 	c.Reply.Map(hash.Len())
 	c.Reply.Reserve(2*hash.Len(), func() int {
 		fields, values := hash.TextBytes()
@@ -164,7 +179,7 @@ func hgetall(c *command.Call) {
 
 func hrandfield(c *command.Call) {
 	if len(c.Args) == 2 {
-		if hash := command.Read(c, keyspace.Hash, c.Args[1]); hash.Len() > 0 {
+		if hash := read(c); hash.Len() > 0 {
 			field, _ := hash.At(c.Random(hash.Len()))
 			c.Reply.Bulk(field)
 		} else {
@@ -173,7 +188,7 @@ func hrandfield(c *command.Call) {
 		return
 	}
 	count, withValues := command.SampleOptions(c, "WITHVALUES")
-	hash := command.Read(c, keyspace.Hash, c.Args[1])
+	hash := read(c)
 	n, ranks := command.Sample(c, hash.Len(), count)
 	if withValues {
 		c.Reply.Pairs(n)
@@ -194,6 +209,12 @@ func hrandfield(c *command.Call) {
 
 func hscan(c *command.Call) {
 	command.ScanContainer(c, keyspace.Hash, func(hash *datastructs.Hash, s *command.Scan) uint64 {
-		return hash.Scan(s.Cursor, s.Count, func(field, value string) { s.Offer(field, value) })
+		return c.Keys.Live(hash).Scan(s.Cursor, s.Count, func(field, value string) {
+			if s.NoValues {
+				s.Offer(field)
+			} else {
+				s.Offer(field, value)
+			}
+		})
 	})
 }

@@ -43,8 +43,9 @@ func memoryStats(c *command.Call) {
 
 // encodingName names the encoding that Redis would give to a new value with these
 // contents. Redis also remembers that a value was once larger, and this does not.
-func encodingName(value keyspace.Value, s *state.Settings) string {
+func encodingName(c *command.Call, value keyspace.Value) string {
 	const embeddedBytes = 44
+	s := &c.State.Settings
 	switch object := value.Object.(type) {
 	case nil:
 		if _, isInteger := resp.ParseInt(value.Text()); isInteger {
@@ -56,7 +57,7 @@ func encodingName(value keyspace.Value, s *state.Settings) string {
 	case *datastructs.Buffer:
 		return "raw"
 	case *datastructs.Hash:
-		return hashEncoding(object, s)
+		return hashEncoding(c.Keys.Live(object), s)
 	case *datastructs.Set:
 		return setEncoding(object, s)
 	case *datastructs.SortedSet:
@@ -67,7 +68,7 @@ func encodingName(value keyspace.Value, s *state.Settings) string {
 	return value.Kind.Name
 }
 
-func hashEncoding(hash *datastructs.Hash, s *state.Settings) string {
+func hashEncoding(hash datastructs.LiveHash, s *state.Settings) string {
 	if int64(hash.Len()) > s.Number("hash-max-listpack-entries") {
 		return "hashtable"
 	}
@@ -76,6 +77,9 @@ func hashEncoding(hash *datastructs.Hash, s *state.Settings) string {
 		if int64(max(len(field), len(value))) > longest {
 			return "hashtable"
 		}
+	}
+	if hash.TimedLen() > 0 {
+		return "listpackex"
 	}
 	return "listpack"
 }

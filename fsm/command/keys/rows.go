@@ -67,7 +67,7 @@ func Rows() []command.Spec {
 
 		{Name: "object", Arity: -2, Summary: "Describes how a value is kept."},
 		{Name: "object|encoding", Arity: 3, Flags: command.NoTouch, Keys: command.SubcommandKey, Access: command.MetadataOnly,
-			Run:    describing(func(c *command.Call, value keyspace.Value) { c.Reply.Bulk(encodingName(value, &c.State.Settings)) }),
+			Run:    describing(func(c *command.Call, value keyspace.Value) { c.Reply.Bulk(encodingName(c, value)) }),
 			Syntax: "key", Summary: "Names the encoding that Redis would choose for a value with these contents."},
 		{Name: "object|refcount", Arity: 3, Flags: command.NoTouch, Keys: command.SubcommandKey, Access: command.MetadataOnly,
 			Run:    describing(func(c *command.Call, _ keyspace.Value) { c.Reply.Int(1) }),

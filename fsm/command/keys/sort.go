@@ -300,7 +300,7 @@ func (p keyPattern) lookup(keys *keyspace.View, element string) (text string, fo
 		return value.Text(), value.Kind == keyspace.String.Kind
 	}
 	if hash, ok := value.Object.(*datastructs.Hash); ok {
-		return hash.Get(p.field)
+		return keys.Live(hash).Get(p.field)
 	}
 	return "", false
 }

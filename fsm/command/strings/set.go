@@ -21,8 +21,6 @@ type setOptions struct {
 	deadline string // as written, if hasDeadline
 }
 
-var deadlineOptions = map[string]command.TimeForm{"EX": command.InSeconds, "PX": command.InMillis, "EXAT": command.AtSeconds, "PXAT": command.AtMillis}
-
 func parseSetOptions(c *command.Call, from int, isSet bool) (o setOptions) {
 	// An option may be repeated, but not combined with one that contradicts it.
 	choose := func(current, option string) string {
@@ -33,7 +31,7 @@ func parseSetOptions(c *command.Call, from int, isSet bool) (o setOptions) {
 	}
 	for opts := c.Options(from); opts.More(); {
 		option := opts.Keyword()
-		switch form, isDeadline := deadlineOptions[option]; {
+		switch form, isDeadline := command.DeadlineOptions[option]; {
 		case isDeadline:
 			o.lifetime, o.form, o.deadline = choose(o.lifetime, option), form, opts.Next()
 		case isSet && (option == "NX" || option == "XX"):

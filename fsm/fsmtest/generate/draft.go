@@ -81,6 +81,8 @@ func (d *draft) fill() (args []string, keys []int) {
 			args, keys = append(args, d.key()), append(keys, i)
 		case word == "numkeys":
 			args = append(args, d.countAfter(i, "key"))
+		case word == "numfields":
+			args = append(args, strconv.Itoa(command.CountTrue(d.words, func(word string) bool { return word == "field" })))
 		case word == "count" && d.row.Keys.LockCountAt > 0:
 			args = append(args, d.countAfter(i, "name"))
 		default:

@@ -21,13 +21,13 @@ func Decode(payload string, budget int64, v contents.Visitor) error {
 }
 
 // DecodeAtLevel1 is Decode as a cluster at level 1 must do it. It refuses versions
-// above Redis 8.8's, and expects every listpack to be padded as Redis 7.2's are.
+// above Redis 8.8's and deadlines on fields, and expects every listpack to be padded as Redis 7.2's are.
 func DecodeAtLevel1(payload string, budget int64, v contents.Visitor) error {
 	r, err := Open(payload, budget)
 	if err != nil || IsNewerThanRedis8(payload) {
 		return ErrEnvelope
 	}
-	r.alwaysPadded = true
+	r.alwaysPadded, r.noFieldDeadlines = true, true
 	return r.value(version(payload), v)
 }
 
@@ -35,6 +35,9 @@ func (r *Reader) value(version uint16, v contents.Visitor) error {
 	kind := r.Byte()
 	if err := checkType(kind, version); err != nil {
 		return err
+	}
+	if r.noFieldDeadlines && kind == typeHashTimed {
+		return errFieldDeadlines
 	}
 	r.typedValue(kind, version, v)
 	return r.Close()
@@ -71,6 +74,10 @@ func (r *Reader) typedValue(kind byte, version uint16, v contents.Visitor) {
 		r.ziplist().hashFields(v)
 	case typeHashListpack:
 		r.listpack().hashFields(v)
+	case typeHashTimed:
+		r.timedHash(v)
+	case typeValkeyHashTimed:
+		r.valkeyTimedHash(v)
 	case typeHashTimedPack:
 		r.time() // the first deadline
 		r.listpack().timedFields(v)
@@ -149,15 +156,6 @@ func (p *pack) eachText(visit func(string)) {
 func (p *pack) hashFields(v contents.Visitor) {
 	for p.hasNext() {
 		v.HashField(p.nextText(), p.nextText())
-	}
-}
-
-// timedFields reads the form that a hash keeps even after its last deadline is gone.
-func (p *pack) timedFields(v contents.Visitor) {
-	for p.hasNext() {
-		if v.HashField(p.nextText(), p.nextText()); p.nextInt() != 0 {
-			p.fail(errFieldDeadlines)
-		}
 	}
 }
 

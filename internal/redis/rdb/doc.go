@@ -5,9 +5,9 @@
 //	version  two bytes, little-endian
 //	checksum CRC-64 of all before it: eight bytes, little-endian
 //
-// It writes what Redis 7.2 reads, and reads what any Redis since 2.6, or Valkey,
-// writes for the types that Latchkey has. An Exporter and a FileWriter make payloads
-// and whole RDB files for a chosen server.
+// It writes what Redis 7.2 reads, or 7.4 for a hash with deadlines on fields. It reads what any
+// Redis since 2.6, or Valkey, writes for the types that Latchkey has. An Exporter and a
+// FileWriter make payloads and whole RDB files for a chosen server.
 //
 // A File reads a whole RDB file, whose values are laid out as in payloads.
 //

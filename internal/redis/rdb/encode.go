@@ -26,10 +26,28 @@ func (e *Encoder) Payload() string {
 	case e.kind == typeString:
 		return Seal(e.items.data)
 	}
-	head := appendLength([]byte{e.kind}, e.items.count)
 	var roomForFooter [footerBytes]byte
-	body := bytes.Join(slices.Concat([][]byte{head}, e.pages, [][]byte{e.items.data, roomForFooter[:]}), nil)
-	return Seal(body[:len(body)-footerBytes])
+	body := bytes.Join(slices.Concat([][]byte{e.head()}, e.pages, [][]byte{e.items.data, roomForFooter[:]}), nil)
+	return sealAs(body[:len(body)-footerBytes], e.version())
+}
+
+// head returns what comes before the items of a list, a set, a hash or a sorted set.
+func (e *Encoder) head() []byte {
+	head := []byte{e.kind}
+	if e.kind == typeHashTimed {
+		head = binary.LittleEndian.AppendUint64(head, 1) // see TimedHashField
+	}
+	return appendLength(head, e.items.count)
+}
+
+func (e *Encoder) version() uint16 {
+	switch e.kind {
+	case typeHashTimed:
+		return timedHashVersion
+	case typeValkeyHashTimed:
+		return firstValkeyVersion
+	}
+	return writtenVersion
 }
 
 // Text writes a string.

@@ -37,8 +37,10 @@ var jones = crc64.MakeTable(0x95ac9329ac4bc9b5)
 func checksum(data []byte) uint64 { return ^crc64.Update(math.MaxUint64, jones, data) }
 
 // Seal appends the version and the checksum to body, which it takes over.
-func Seal(body []byte) string {
-	body = binary.LittleEndian.AppendUint16(body, writtenVersion)
+func Seal(body []byte) string { return sealAs(body, writtenVersion) }
+
+func sealAs(body []byte, version uint16) string {
+	body = binary.LittleEndian.AppendUint16(body, version)
 	return view(binary.LittleEndian.AppendUint64(body, checksum(body)))
 }
 

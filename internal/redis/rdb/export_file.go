@@ -21,6 +21,9 @@ type FileWriter struct {
 func NewFileWriter(w io.Writer, version Version, taken logical.Unix) *FileWriter {
 	f := &FileWriter{out: sealer{w: w}, db: -1}
 	b := fmt.Appendf(nil, "REDIS%04d", version)
+	if version >= firstValkeyVersion {
+		b = fmt.Appendf(nil, "VALKEY%03d", version)
+	}
 	f.out.put(AppendText(AppendText(append(b, recordProperty), "ctime"), strconv.FormatInt(int64(taken)/1000, 10)))
 	return f
 }

@@ -62,6 +62,8 @@ const (
 	// DisputedSizes are the sizes of a stream's texts for which backLengthBytes pads.
 	// Servers that differ in this cannot read each other's streams, whatever the version.
 	DisputedSizes
+	// FieldDeadlines have one form in Redis, and another in Valkey.
+	FieldDeadlines
 
 	FeatureCount
 )
@@ -79,6 +81,8 @@ var features = [FeatureCount]struct {
 		func(t Target) bool { return t.IsAny() || t.isAtLeast(7, 2) }},
 	DisputedSizes: {"texts of exactly 16,378 or 2,097,146 bytes in streams", "one layout from Redis 8.8 and Valkey 9.1 on, and another before",
 		func(t Target) bool { return !t.IsAny() }},
+	FieldDeadlines: {"hashes with deadlines on fields", "one form from Redis 7.4 on, and another from Valkey 9 on",
+		func(t Target) bool { return t.isRedis(7, 4) || t.isValkey(9, 0) }},
 }
 
 func (f Feature) String() string { return features[f].name }
@@ -106,6 +110,10 @@ func (v Version) OldestServers() string {
 		return "Redis 5.0 or later, or Valkey"
 	case FunctionsVersion:
 		return Functions.Needs()
+	case timedHashVersion:
+		return "Redis 7.4 or later"
+	case firstValkeyVersion:
+		return "Valkey 9 or later"
 	}
 	return Streams.Needs()
 }

@@ -55,12 +55,13 @@ func (x *Exporter) Spill() error {
 func (x *Exporter) Finish() Value {
 	payload := x.Payload()
 	v := Value{Uses: x.uses, Version: PlainVersion, kind: payload[0], tail: payload[1 : len(payload)-footerBytes]}
-	count := x.items.count
+	headBytes := len(x.head()) - 1
 	if x.isStream {
-		v.Uses[Streams], v.Version, count = true, writtenVersion, x.nodes.count
+		v.Uses[Streams], v.Version, headBytes = true, writtenVersion, len(appendLength(nil, x.nodes.count))
+	} else if v.Uses[FieldDeadlines] {
+		v.Version = Version(x.version())
 	}
 	if x.spilled > 0 {
-		headBytes := len(appendLength(nil, count))
 		v.head, v.tail = v.tail[:headBytes], v.tail[headBytes:]
 		v.scratch, v.spilled = x.scratch, x.spilled
 	}

@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"github.com/latchkey-kv/latchkey/internal/contents"
+	"github.com/latchkey-kv/latchkey/internal/logical"
 )
 
 func TestChecksumIsJones(t *testing.T) {
@@ -57,6 +58,20 @@ func TestWhatUnpacksIsCharged(t *testing.T) {
 		}
 		if err := Decode(payload, 1_000_000, new(Encoder)); err != nil {
 			t.Errorf("%s, with enough to spend: %v", name, err)
+		}
+	}
+}
+
+func TestFieldDeadlinesMove(t *testing.T) {
+	payload := func(deadline logical.Unix) string {
+		var e Encoder
+		e.TimedHashField("lasting", "v", 0)
+		e.TimedHashField("brief", "v", deadline)
+		return e.Payload()
+	}
+	for millis, want := range map[int64]logical.Unix{0: 5000, 300: 5300, -9000: 1} {
+		if got := MoveFieldDeadlines(payload(5000), millis); got != payload(want) {
+			t.Errorf("by %d: %q", millis, got)
 		}
 	}
 }

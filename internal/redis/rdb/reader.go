@@ -35,8 +35,8 @@ type Reader struct {
 type account struct {
 	budget int64
 	err    error
-	// alwaysPadded is for DecodeAtLevel1.
-	alwaysPadded bool
+	// These are for DecodeAtLevel1.
+	alwaysPadded, noFieldDeadlines bool
 }
 
 // More reports whether there is more to read.

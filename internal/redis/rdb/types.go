@@ -40,6 +40,7 @@ const (
 	TypeLibrary = 245
 )
 
+// errFieldDeadlines is for DecodeAtLevel1.
 const errFieldDeadlines Unsupported = "deadlines on the fields of a hash"
 
 // UnknownType is the error for a type that is newer than this package.
@@ -60,15 +61,13 @@ func (u UnknownType) Error() string {
 func checkType(kind byte, version uint16) error {
 	if version >= firstValkeyVersion && kind > typeStream3 {
 		if kind == typeValkeyHashTimed {
-			return errFieldDeadlines
+			return nil
 		}
 		return UnknownType{kind, version}
 	}
 	switch {
-	case kind <= typeSortedSet, typeHashZipmap <= kind && kind <= typeStream3, typeHashTimedPack <= kind && kind <= typeStream5:
+	case kind <= typeSortedSet, typeHashZipmap <= kind && kind <= typeStream3, typeHashTimed <= kind && kind <= typeStream5:
 		return nil
-	case kind == typeHashTimed:
-		return errFieldDeadlines
 	case kind == typeArray:
 		return Unsupported("arrays")
 	case kind == typeModule:
