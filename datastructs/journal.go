@@ -41,6 +41,14 @@ func (j *Journal) add(container undoer, at, length int, text string) {
 	j.bytes += int64(undoBytes + len(text))
 }
 
+// uncounted makes a change to an index that not every replica has, and so leaves it out of Bytes. j may be nil.
+func (j *Journal) uncounted(change func(*Journal)) {
+	if j != nil {
+		defer func(bytes int64) { j.bytes = bytes }(j.bytes)
+	}
+	change(j)
+}
+
 // Bytes estimates the memory that the journal keeps.
 func (j *Journal) Bytes() int64 { return j.bytes }
 

@@ -14,11 +14,13 @@ import (
 // whole Stream. Append, SetCounters, AddGroup, SetConsumer and SetPending build one.
 type Stream struct {
 	ChangeMark
-	blocks   *Tree[streamBlock]
-	groups   *Tree[namedGroup]
-	counters StreamCounters
-	length   int
-	bytes    int64
+	blocks *Tree[streamBlock]
+	groups *Tree[namedGroup]
+	// producers is nil until it is first changed.
+	producers *producerRecords
+	counters  StreamCounters
+	length    int
+	bytes     int64
 	// tail, if set, holds the last block's data, and has unused capacity. No other Stream has it, so
 	// appending need not copy the block.
 	tail    *strings.Builder
@@ -44,7 +46,7 @@ func NewStream() *Stream {
 func (s *Stream) Clone() *Stream {
 	s.owner = new(owner)
 	return &Stream{
-		blocks: s.blocks.Clone(), groups: s.groups.Clone(),
+		blocks: s.blocks.Clone(), groups: s.groups.Clone(), producers: s.producers.clone(),
 		counters: s.counters, length: s.length, bytes: s.bytes, owner: new(owner),
 	}
 }
@@ -53,8 +55,8 @@ func (s *Stream) Clone() *Stream {
 func (s *Stream) Record(j *Journal) {
 	s.journal = j
 	if j != nil {
-		counters, length, bytes := s.counters, s.length, s.bytes
-		j.Add(0, func() { s.counters, s.length, s.bytes, s.tail = counters, length, bytes, nil })
+		counters, length, bytes, producers := s.counters, s.length, s.bytes, s.producers
+		j.Add(0, func() { s.counters, s.length, s.bytes, s.producers, s.tail = counters, length, bytes, producers, nil })
 	}
 }
 
@@ -112,42 +114,6 @@ func (s *Stream) Delete(id StreamID) (found bool) {
 	return true
 }
 
-// StreamTrim says which of the oldest entries are to go.
-type StreamTrim struct {
-	// An entry goes if more than MaxLen remain, or if its ID is less than MinID.
-	MaxLen int64
-	MinID  StreamID
-	// WholeBlocks removes no entry of a block unless it can remove them all.
-	WholeBlocks bool
-	// Limit, unless it is 0, is the most entries to remove. Trimming stops before a block that would exceed it.
-	Limit int64
-}
-
-// Trim removes the oldest entries, and returns how many.
-func (s *Stream) Trim(trim StreamTrim) (removed int) {
-	before := s.length
-	for s.length > 0 {
-		block, _ := s.blocks.First()
-		excess := int64(s.length) - trim.MaxLen
-		if trim.Limit > 0 && int64(before-s.length)+int64(block.live) > trim.Limit {
-			break
-		}
-		if excess >= int64(block.live) || block.last.Before(trim.MinID) {
-			block.live = 0
-			s.shrinkBlock(block)
-			continue
-		}
-		if !trim.WholeBlocks {
-			s.shrinkBlock(block.without(func(id StreamID) bool {
-				excess--
-				return excess >= 0 || id.Before(trim.MinID)
-			}))
-		}
-		break
-	}
-	return before - s.length
-}
-
 // Get returns the entry with an ID.
 func (s *Stream) Get(id StreamID) (StreamEntry, bool) { return firstEntry(s.Ascend(id, id)) }
 
@@ -191,7 +157,7 @@ func (s *Stream) Descend(low, high StreamID) iter.Seq[StreamEntry] {
 	}
 }
 
-// Encode writes the stream.
+// Encode writes the stream, but for its extras.
 func (s *Stream) Encode(e *wire.Encoder) {
 	s.counters.LastID.encode(e)
 	s.counters.MaxDeletedID.encode(e)
@@ -219,6 +185,38 @@ func DecodeStream(d *wire.Decoder) *Stream {
 	}
 	s.TakeChanged()
 	return s
+}
+
+// HasExtras reports whether the stream has released entries, or has dealt with producers.
+func (s *Stream) HasExtras() bool {
+	for _, group := range s.Groups() {
+		if group.ReleasedCount() > 0 {
+			return true
+		}
+	}
+	return s.HasProducers()
+}
+
+// EncodeExtras writes what Encode leaves out.
+func (s *Stream) EncodeExtras(e *wire.Encoder) {
+	for _, group := range s.Groups() {
+		e.Count(group.ReleasedCount())
+		for pending := range group.Released() {
+			pending.ID.encode(e)
+			e.Int(pending.Deliveries)
+		}
+	}
+	s.encodeProducers(e)
+}
+
+// DecodeExtras reads what EncodeExtras wrote, into the stream that DecodeStream has just returned.
+func (s *Stream) DecodeExtras(d *wire.Decoder) {
+	for _, group := range s.Groups() {
+		for range d.Items() {
+			GroupEditor{group, s}.Release(decodeStreamID(d), d.Int())
+		}
+	}
+	s.decodeProducers(d)
 }
 
 func firstEntry(entries iter.Seq[StreamEntry]) (StreamEntry, bool) {

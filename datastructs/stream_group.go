@@ -3,6 +3,7 @@ package datastructs
 import (
 	"cmp"
 	"iter"
+	"math"
 	"strings"
 
 	"github.com/latchkey-kv/latchkey/internal/logical"
@@ -16,9 +17,11 @@ const UnknownEntriesRead = -1
 type StreamGroup struct {
 	progress  GroupProgress
 	consumers *Tree[consumerRecord]
-	// Each pending entry is in both of these.
-	pending  *Tree[pendingRecord]
+	pending   *Tree[pendingRecord]
+	// holdings has the pending entries that are not released.
 	holdings *Tree[holding]
+	// ages has all of them again. It is nil until the group first needs it, as most never do.
+	ages *Tree[age]
 
 	nextSerial uint64
 	bytes      int64
@@ -48,6 +51,8 @@ type Pending struct {
 	Consumer   string
 	Delivered  logical.Time
 	Deliveries int64
+	// IsReleased is set if the entry has been handed back. It then has no Consumer and no Delivered.
+	IsReleased bool
 }
 
 type namedGroup struct {
@@ -69,7 +74,7 @@ type consumerRecord struct {
 
 type pendingRecord struct {
 	id         StreamID
-	holder     *holder
+	holder     *holder // nil if it is released
 	delivered  logical.Time
 	deliveries int64
 }
@@ -79,6 +84,15 @@ type holding struct {
 	id     StreamID
 }
 
+type age struct {
+	delivered logical.Time
+	id        StreamID
+}
+
+// Released entries have made-up times from this one on, which put them before all others, in
+// the order of their release. Only that order is the same on every replica.
+const firstReleaseTime logical.Time = math.MinInt64
+
 func compareNamedGroups(a, b namedGroup) int   { return strings.Compare(a.name, b.name) }
 func compareConsumers(a, b consumerRecord) int { return strings.Compare(a.Name, b.Name) }
 func comparePending(a, b pendingRecord) int    { return a.id.Compare(b.id) }
@@ -87,9 +101,18 @@ func compareHoldings(a, b holding) int {
 	return cmp.Or(cmp.Compare(a.serial, b.serial), a.id.Compare(b.id))
 }
 
+func compareAges(a, b age) int {
+	return cmp.Or(cmp.Compare(a.delivered, b.delivered), a.id.Compare(b.id))
+}
+
+func (r pendingRecord) age() age { return age{r.delivered, r.id} }
+
 func (r pendingRecord) holding() holding { return holding{r.holder.serial, r.id} }
 
 func (r pendingRecord) public() Pending {
+	if r.holder == nil {
+		return Pending{ID: r.id, Deliveries: r.deliveries, IsReleased: true}
+	}
 	return Pending{ID: r.id, Consumer: r.holder.name, Delivered: r.delivered, Deliveries: r.deliveries}
 }
 
@@ -174,6 +197,32 @@ func (g *StreamGroup) HeldFrom(consumer string, id StreamID) iter.Seq[Pending] {
 				return
 			}
 		}
+	}
+}
+
+// ReleasedCount returns the number of pending entries that are released.
+func (g *StreamGroup) ReleasedCount() int { return g.pending.Len() - g.holdings.Len() }
+
+// Released yields them, in the order of their release. The group must not change meanwhile.
+func (g *StreamGroup) Released() iter.Seq[Pending] {
+	return func(yield func(Pending) bool) {
+		if g.ReleasedCount() > 0 {
+			g.OldestFirst()(func(pending Pending) bool { return pending.IsReleased && yield(pending) })
+		}
+	}
+}
+
+// IsIndexedByAge reports whether OldestFirst may be called. Replicas may differ in this.
+func (g *StreamGroup) IsIndexedByAge() bool { return g.ages != nil }
+
+// OldestFirst yields the released entries, and then the other pending ones by their times of
+// delivery and their IDs. The group must not change meanwhile.
+func (g *StreamGroup) OldestFirst() iter.Seq[Pending] {
+	return func(yield func(Pending) bool) {
+		g.ages.All()(func(a age) bool {
+			pending, _ := g.Pending(a.id)
+			return yield(pending)
+		})
 	}
 }
 

@@ -48,11 +48,14 @@ func (s *Stream) EditGroup(name string) (_ GroupEditor, found bool) {
 			progress: g.progress, nextSerial: g.nextSerial, bytes: g.bytes, owner: s.owner,
 			consumers: g.consumers.Clone(), pending: g.pending.Clone(), holdings: g.holdings.Clone(),
 		}
+		if g.ages != nil {
+			named.group.ages = g.ages.Clone()
+		}
 		s.groups.putRecorded(s.journal, named)
 	}
 	if g := named.group; found && s.journal != nil {
-		progress, bytes := g.progress, g.bytes
-		s.journal.Add(0, func() { g.progress, g.bytes = progress, bytes })
+		progress, bytes, ages := g.progress, g.bytes, g.ages
+		s.journal.Add(0, func() { g.progress, g.bytes, g.ages = progress, bytes, ages })
 	}
 	return GroupEditor{named.group, s}, found
 }
@@ -107,7 +110,7 @@ func (g GroupEditor) DeleteConsumer(name string) (held int) {
 func (g GroupEditor) DeletePending(id StreamID) bool {
 	old, found := g.pending.deleteRecorded(g.stream.journal, pendingRecord{id: id})
 	if found {
-		g.holdings.deleteRecorded(g.stream.journal, old.holding())
+		g.unindex(old)
 		g.changed(-pendingBytes)
 	}
 	return found
@@ -115,14 +118,49 @@ func (g GroupEditor) DeletePending(id StreamID) bool {
 
 // SetPending makes an entry pending for this consumer, whoever had it before.
 func (c ConsumerEditor) SetPending(id StreamID, delivered logical.Time, deliveries int64) {
-	g, record := c.group, pendingRecord{id, c.holder, delivered, deliveries}
+	c.group.putPending(pendingRecord{id, c.holder, delivered, deliveries})
+}
+
+// Release makes an entry pending for no consumer, whoever had it before.
+func (g GroupEditor) Release(id StreamID, deliveries int64) {
+	g.IndexByAge()
+	g.putPending(pendingRecord{id, nil, firstReleaseTime + logical.Time(g.nextSerial), deliveries})
+	g.nextSerial++
+}
+
+// IndexByAge prepares the group for OldestFirst. The first call goes through all pending entries.
+func (g GroupEditor) IndexByAge() {
+	if g.ages != nil {
+		return
+	}
+	g.ages = NewTree(compareAges)
+	for record := range g.pending.All() {
+		g.ages.Put(record.age())
+	}
+}
+
+func (g GroupEditor) putPending(record pendingRecord) {
 	if old, replaced := g.pending.putRecorded(g.stream.journal, record); replaced {
-		g.holdings.deleteRecorded(g.stream.journal, old.holding())
+		g.unindex(old)
 		g.changed(0)
 	} else {
 		g.changed(pendingBytes)
 	}
-	g.holdings.putRecorded(g.stream.journal, record.holding())
+	if record.holder != nil {
+		g.holdings.putRecorded(g.stream.journal, record.holding())
+	}
+	if g.ages != nil {
+		g.stream.journal.uncounted(func(j *Journal) { g.ages.putRecorded(j, record.age()) })
+	}
+}
+
+func (g GroupEditor) unindex(record pendingRecord) {
+	if record.holder != nil {
+		g.holdings.deleteRecorded(g.stream.journal, record.holding())
+	}
+	if g.ages != nil {
+		g.stream.journal.uncounted(func(j *Journal) { g.ages.deleteRecorded(j, record.age()) })
+	}
 }
 
 func (g GroupEditor) changed(grownBytes int) {

@@ -96,7 +96,7 @@ func TestStreamAgreesWithASlice(t *testing.T) {
 					}
 				}
 				s.TakeChanged()
-				removed := s.Trim(trim)
+				removed, _ := s.Trim(trim)
 				if removed > due || removed < due-StreamBlockLen || (removed < due && !trim.WholeBlocks) || s.TakeChanged() != (removed > 0) {
 					t.Fatalf("%+v removed %d of %d", trim, removed, due)
 				}

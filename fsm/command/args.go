@@ -7,6 +7,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/latchkey-kv/latchkey/fsm/level"
 	"github.com/latchkey-kv/latchkey/internal/limits"
 	"github.com/latchkey-kv/latchkey/internal/redis/glob"
 	"github.com/latchkey-kv/latchkey/resp"
@@ -72,6 +73,14 @@ func splitFloat(s string) (spelled, digits, exponent string) {
 }
 
 func isAllZeros(digits string) bool { return strings.Trim(digits, "+-0.xX") == "" }
+
+// Echo returns an argument for an error in which Redis repeats all of it. Level 1 clips it.
+func (c *Call) Echo(arg string) string {
+	if c.Has(level.Redis8) {
+		return arg
+	}
+	return Clip(arg)
+}
 
 // Options steps through the optional arguments of a command.
 type Options struct {

@@ -66,11 +66,25 @@ func readLongDouble(s string) (*big.Float, bool) {
 	return f, longDoubleMinExp-1 <= exp && exp <= longDoubleMaxExp
 }
 
-// AddLongDoubles returns a sum in decimals, with no exponent and no needless zeros.
+// MaxLongDouble returns the greatest long double that is finite.
+func MaxLongDouble() *big.Float {
+	f := NewLongDouble().SetUint64(math.MaxUint64)
+	return f.SetMantExp(f, longDoubleMaxExp-longDoubleBits)
+}
+
+// IsFiniteLongDouble reports whether a number is within a long double's range.
+func IsFiniteLongDouble(f *big.Float) bool { return !f.IsInf() && f.MantExp(nil) <= longDoubleMaxExp }
+
+// AddLongDoubles returns a sum, as FormatLongDouble writes it.
 func AddLongDoubles(c *Call, a, b *big.Float) string {
-	if a.IsInf() || b.IsInf() || a.Add(a, b).MantExp(nil) > longDoubleMaxExp {
+	if a.IsInf() || b.IsInf() || !IsFiniteLongDouble(a.Add(a, b)) {
 		c.Fail("ERR increment would produce NaN or Infinity")
 	}
+	return FormatLongDouble(a)
+}
+
+// FormatLongDouble writes a finite number in decimals, with no exponent and no needless zeros.
+func FormatLongDouble(a *big.Float) string {
 	if a.MantExp(nil) < -4*longDoubleDecimals {
 		return "0" // Text would take milliseconds to give the same
 	}

@@ -85,12 +85,21 @@ type Block struct {
 
 // Share is what a blocked command would take of the entries that its group is yet to be given.
 type Share struct {
-	Group string
+	Pool Pool
 	// Count is the most that it takes.
 	Count int64
 	// Supply counts those entries in a key's value, at least as far as is quick. If the group is
 	// not there, the command must be run again to fail.
-	Supply func(keyspace.Value) (entries int64, exists bool)
+	Supply func(value keyspace.Value, now logical.Time) (entries int64, exists bool)
+}
+
+// Pool names the entries of a stream that some blocked commands compete for.
+type Pool struct {
+	Group string
+	// Claims adds the pending entries that have been idle for MinIdleMillis. Such a pool grows with
+	// time, and by changes that are not announced.
+	Claims        bool
+	MinIdleMillis int64
 }
 
 // Seed sets the call's randomness, from its entry's seed and its place there.

@@ -10,8 +10,8 @@ import (
 )
 
 func TestTheTableHasEveryDataCommandOfRedis(t *testing.T) {
-	redis, table := realredis.Start(t).Dial(t), fsm.NewTable()
-	refusedByTheServer := []string{"pfdebug", "pfselftest", "migrate", "restore-asking"}
+	redis, table := realredis.Start8(t).Dial(t), fsm.NewTable()
+	refusedByTheServer := []string{"pfdebug", "pfselftest", "migrate", "restore-asking", "trimslots", "wait", "waitaof"}
 	for category := range strings.FieldsSeq("keyspace string bitmap hash list set sortedset stream hyperloglog geo blocking") {
 		names := redis.Do("COMMAND", "LIST", "FILTERBY", "ACLCAT", category).Items
 		if len(names) == 0 {

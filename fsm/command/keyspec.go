@@ -9,6 +9,8 @@ type KeySpec struct {
 	First, Last, Step int
 	// CountAt, if set, is the argument that says how many more keys follow it.
 	CountAt int
+	// ValuesEach is how many other arguments follow each of those keys.
+	ValuesEach int
 	// Find, if set, returns the positions of keys that only options reveal.
 	Find func(args []string) []int
 
@@ -44,9 +46,10 @@ func (k KeySpec) Positions(args []string) []int {
 		positions = append(positions, i)
 	}
 	if k.CountAt > 0 && k.CountAt < len(args) {
-		if count, ok := resp.ParseInt(args[k.CountAt]); ok && count < int64(len(args)-k.CountAt) {
+		step := 1 + k.ValuesEach
+		if count, ok := resp.ParseInt(args[k.CountAt]); ok && count <= int64((len(args)-1-k.CountAt+k.ValuesEach)/step) {
 			for i := range int(count) {
-				positions = append(positions, k.CountAt+1+i)
+				positions = append(positions, k.CountAt+1+i*step)
 			}
 		}
 	}

@@ -16,7 +16,7 @@ func maskStreamTimes(args []string, reply *resp.Value) {
 	for i := range reply.Items {
 		item, field := &reply.Items[i], reply.Items[max(i-1, 0)].Text
 		maskStreamTimes(args, item)
-		isIdle := field == "idle" || field == "inactive" || (args[0] == "XPENDING" && i == 2)
+		isIdle := field == "idle" || field == "inactive" || ((args[0] == "XPENDING" || args[0] == "XREADGROUP") && i == 2)
 		if item.Type == ':' && item.Text != "-1" && (isIdle || field == "radix-tree-nodes" || len(item.Text) == digitsOfUnixMillis) {
 			item.Text = "masked"
 		}
@@ -31,17 +31,20 @@ func TestStreamsAgreeWithRedis(t *testing.T) {
 		bound := func(end string) string { return c.oneOf(end, end, id(), "("+id()) }
 		// An hour is longer than any test, and an entry that is made idle is idle for longer still.
 		idle := func() string { return c.oneOf("0", "0", "3600000") }
+		references := func() string { return c.oneOf("", "KEEPREF", "DELREF", "ACKED", "ACKED") }
+		ids := func() string { return "IDS 3 " + id() + " " + id() + " " + id() }
 		trim := func() string {
-			rule := c.oneOf("MAXLEN % "+c.below(10), "MAXLEN % "+c.below(400), "MINID % "+id())
+			rule := references() + " " + c.oneOf("MAXLEN % "+c.below(10), "MAXLEN % "+c.below(400), "MINID % "+id())
 			if c.IntN(2) == 0 {
 				return strings.Replace(rule, "%", "~", 1) + " " + c.some("LIMIT "+c.below(250))
 			}
 			return strings.Replace(rule, "%", c.oneOf("", "="), 1)
 		}
 		for range 700 {
+			c.cluster.Sleep(1) // so that no two commands make entries equally idle
 			key, group, consumer := c.oneOf("s", "s", "s", "t"), c.oneOf("g", "g", "h"), c.oneOf("ann", "bob", "cy")
 			count := c.some("COUNT " + c.below(4))
-			switch c.IntN(24) {
+			switch c.IntN(31) {
 			case 0, 1, 2, 3:
 				top += c.IntN(2)
 				c.do("XADD", key, c.oneOf("", "", "", "NOMKSTREAM", trim()), strconv.Itoa(top)+c.oneOf("", "-*", "-*", "-1"), "a 1", c.some("b 2", "a 3"))
@@ -69,7 +72,7 @@ func TestStreamsAgreeWithRedis(t *testing.T) {
 			case 16:
 				c.do("XPENDING", key, group, c.oneOf("", c.some("IDLE "+idle())+" "+bound("-")+" "+bound("+")+" "+c.below(9)+" "+c.some(consumer)))
 			case 17, 18:
-				c.do("XCLAIM", key, group, consumer, idle(), id(), id(), c.some("IDLE 7200000", "RETRYCOUNT "+c.below(4), "FORCE", "JUSTID", "LASTID "+id()))
+				c.do("XCLAIM", key, group, consumer, idle(), id(), c.oneOf(id(), "IDLE 7200000"), c.some("RETRYCOUNT "+c.below(4), "FORCE", "JUSTID", "LASTID "+id()))
 			case 19:
 				c.do("XAUTOCLAIM", key, group, consumer, idle(), bound("-"), count, c.some("JUSTID"))
 			case 20:
@@ -80,6 +83,18 @@ func TestStreamsAgreeWithRedis(t *testing.T) {
 				c.do(c.oneOf("XGROUP DESTROY "+key+" "+group, "COPY s t REPLACE", "DEL t", "XLEN "+key))
 			case 23:
 				c.cluster.Check()
+			case 24:
+				c.do("XDELEX", key, references(), ids())
+			case 25:
+				c.do("XACKDEL", key, group, references(), ids())
+			case 26, 27:
+				c.do("XNACK", key, group, c.oneOf("SILENT", "FAIL", "FATAL"), ids(), c.some("RETRYCOUNT "+c.below(4), "FORCE"))
+			case 28, 29:
+				c.do("XREADGROUP GROUP", group, consumer, count, "CLAIM 3600000", c.some("NOACK"), "STREAMS", key, c.oneOf(">", ">", "0"))
+			case 30:
+				for n := top; n > max(top-c.IntN(200), 0); n -= 1 + c.IntN(20)/19 {
+					c.do("XACK", key, group, strconv.Itoa(n))
+				}
 			}
 			c.do("XINFO STREAM", key, "FULL COUNT 3")
 		}

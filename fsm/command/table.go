@@ -114,7 +114,7 @@ func (t *Table) LookupLogged(args []string) (*Spec, Error) { return t.lookup(arg
 func (t *Table) lookup(args []string, hidden Flags) (*Spec, Error) {
 	spec := t.Named(args[0])
 	if spec == nil || spec.Has(hidden) || spec.Parent != nil {
-		return nil, cmp.Or(t.notYet("command", args[0]), unknownCommand(args))
+		return nil, cmp.Or(t.notYet("command", args[0]), t.unknownCommand(args))
 	}
 	if len(spec.Subcommands) > 0 && len(args) > 1 {
 		parent := spec
@@ -161,7 +161,10 @@ func (t *Table) notYet(kind, name string) Error {
 	return Errorf("ERR unknown %s '%s': it needs level %d, and the cluster is at level %d", kind, name, since, t.level)
 }
 
-func unknownCommand(args []string) Error {
+func (t *Table) unknownCommand(args []string) Error {
+	if err := leftOutError(args[0]); err != "" && t.level.Has(level.Redis8) {
+		return err
+	}
 	var quoted strings.Builder
 	for _, arg := range args[1:] {
 		if quoted.Len() >= quotedBytes {

@@ -66,6 +66,12 @@ func describeStream(stream *datastructs.Stream, at *logical.Instant, visitor con
 	for name, group := range stream.Groups() {
 		describeGroup(name, group, at, visitor)
 	}
+	for receipt := range stream.Receipts(at.Unix(at.Now)) {
+		visitor.StreamReceipt(contents.Receipt{Producer: receipt.Producer, Message: receipt.Message, ID: contents.ID(receipt.ID)})
+	}
+	if stream.HasProducers() {
+		visitor.StreamProducers(stream.Producers())
+	}
 }
 
 func describeGroup(name string, group *datastructs.StreamGroup, at *logical.Instant, visitor contents.Visitor) {
@@ -83,5 +89,8 @@ func describeGroup(name string, group *datastructs.StreamGroup, at *logical.Inst
 				Delivered: at.Unix(pending.Delivered), Deliveries: pending.Deliveries,
 			})
 		}
+	}
+	for pending := range group.Released() {
+		visitor.StreamReleased(contents.Released{Group: name, ID: contents.ID(pending.ID), Deliveries: pending.Deliveries})
 	}
 }

@@ -46,11 +46,13 @@ const (
 	tagList
 	tagSet
 	tagStream
+	tagStreamWithExtras // which only level 2 can make
 	tagCount
 )
 
 var kinds = [tagCount]*Kind{
 	tagString: String.Kind, tagHash: Hash.Kind, tagSortedSet: SortedSet.Kind, tagList: List.Kind, tagSet: Set.Kind, tagStream: Stream.Kind,
+	tagStreamWithExtras: Stream.Kind,
 }
 
 type cloneable[T Object] interface {

@@ -78,6 +78,12 @@ func encodeValue(e *wire.Encoder, value Value) {
 		e.Text(value.text)
 		return
 	}
+	if stream, isStream := value.Object.(*datastructs.Stream); isStream && stream.HasExtras() {
+		e.Uint(uint64(tagStreamWithExtras))
+		stream.Encode(e)
+		stream.EncodeExtras(e)
+		return
+	}
 	e.Uint(uint64(value.Kind.tag))
 	value.Object.Encode(e)
 }
@@ -92,6 +98,9 @@ func (s *Keyspace) decodeValue(d *wire.Decoder) Value {
 	default:
 		value.Kind = kinds[tag]
 		value.Object = value.Kind.decode(d, s.seed)
+		if tag == tagStreamWithExtras {
+			value.Object.(*datastructs.Stream).DecodeExtras(d)
+		}
 		value.Object.TakeChanged()
 	}
 	return value

@@ -7,10 +7,20 @@ import (
 	"github.com/latchkey-kv/latchkey/resp"
 )
 
+// redisVersion is a release of Redis, as a script is told it.
+type redisVersion struct {
+	text   string
+	number int
+}
+
+var (
+	redis72 = redisVersion{"7.2.0", 0x07_02_00}
+	redis74 = redisVersion{"7.4.0", 0x07_04_00}
+)
+
 const (
-	// The release of Redis whose scripting this follows.
-	redisVersion       = "7.2.0"
-	redisVersionNumber = 0x07_02_00
+	// stepsASecond is about how fast a script runs.
+	stepsASecond = 2e8
 
 	logLevels = 4
 	// A line of the log costs a write to a file, so it is charged for and its length is limited.
@@ -23,15 +33,15 @@ const (
 )
 
 // basicAPI is the part of the table redis that a library has while it registers.
-func (b *sandbox) basicAPI() []lua.Entry {
+func (b *sandbox) basicAPI(version redisVersion) []lua.Entry {
 	return []lua.Entry{
 		{Name: "log", Run: b.log},
 		{Name: "LOG_DEBUG", Value: lua.Int(0)},
 		{Name: "LOG_VERBOSE", Value: lua.Int(1)},
 		{Name: "LOG_NOTICE", Value: lua.Int(2)},
 		{Name: "LOG_WARNING", Value: lua.Int(3)},
-		{Name: "REDIS_VERSION", Value: lua.String(redisVersion)},
-		{Name: "REDIS_VERSION_NUM", Value: lua.Int(redisVersionNumber)},
+		{Name: "REDIS_VERSION", Value: lua.String(version.text)},
+		{Name: "REDIS_VERSION_NUM", Value: lua.Int(version.number)},
 	}
 }
 
@@ -61,6 +71,9 @@ func legacyAPI() []lua.Entry {
 		{Name: "debug", Run: func(*lua.State) {}},
 	}
 }
+
+// clock estimates how long the run has taken from its steps, so that every replica finds the same.
+func clock(s *lua.State) { s.Push(lua.Number(float64(s.Spent()) / stepsASecond)) }
 
 func errorTable(s *lua.State, text string) lua.Value { return tagged(s, keyErr, lua.String(text)) }
 
@@ -140,6 +153,9 @@ func (b *sandbox) log(s *lua.State) {
 	}
 	level := lua.ToInt64(f)
 	if level < 0 || level >= logLevels {
+		if b.isRedis8 {
+			throw(s, "ERR Invalid log level.")
+		}
 		throw(s, "ERR Invalid debug level.")
 	}
 	s.Step(logSteps + len(s.Args()))

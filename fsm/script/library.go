@@ -86,7 +86,7 @@ func ReadLibraries(sources ...string) ([]*Library, error) {
 	}
 	var libraries []*Library
 	var failure error
-	b := takeSandbox(nil, 0)
+	b := takeSandbox(nil, 0, false)
 	aborted := b.state.Run(FixedBudget, func() {
 		for i := 0; i < len(sources) && failure == nil; i++ {
 			libraries = append(libraries, &Library{Source: strings.Clone(sources[i]), sha: SHA(sources[i])})

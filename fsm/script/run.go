@@ -50,6 +50,8 @@ type Invocation struct {
 	Budget     Budget
 	// Seed starts math.random.
 	Seed uint32
+	// IsRedis8 gives the script what Redis has added since 7.2.
+	IsRedis8 bool
 	// Reply gets the result. If there is an error, it may hold a part of one.
 	Reply *resp.Writer
 }
@@ -64,7 +66,7 @@ func (script *Script) Run(in Invocation) error {
 }
 
 func (in Invocation) run(name string, body func(b *sandbox, keys, args lua.Value) lua.Value) error {
-	b := takeSandbox(in.Host, in.Seed)
+	b := takeSandbox(in.Host, in.Seed, in.IsRedis8)
 	s, canUndo := &b.state, in.Host.CanUndo()
 	var failure error
 	aborted := s.Run(in.Budget, func() {

@@ -19,6 +19,8 @@ var (
 // sandbox, and the rest is reset for each run.
 type sandbox struct {
 	state lua.State
+	// isRedis8 is the Invocation's that it serves.
+	isRedis8 bool
 	// builder changes the frozen tables between runs, at no run's expense.
 	builder *lua.State
 	// The globals of a script, of a function, and of a library while it registers.
@@ -32,11 +34,14 @@ type sandbox struct {
 	registered []registration
 }
 
-var idleSandboxes = sync.Pool{New: func() any { return newSandbox() }}
+var idleSandboxes = map[bool]*sync.Pool{
+	false: {New: func() any { return newSandbox(false) }},
+	true:  {New: func() any { return newSandbox(true) }},
+}
 
-func newSandbox() *sandbox {
+func newSandbox(isRedis8 bool) *sandbox {
 	s := lua.NewBuilder()
-	b := &sandbox{builder: s}
+	b := &sandbox{builder: s, isRedis8: isRedis8, json: codec.JSON{MarksArrays: isRedis8}}
 	library := func(name string, entries ...[]lua.Entry) lua.Entry {
 		return lua.Entry{Name: name, Value: s.NewLibrary(slices.Concat(entries...)).Value()}
 	}
@@ -52,14 +57,20 @@ func newSandbox() *sandbox {
 		library("bit", codec.Bit()),
 		lua.Entry{Name: "_G", Value: lua.False},
 	)
+	version := redis72
+	if isRedis8 {
+		version = redis74
+		common = slices.Insert(common, len(common)-1, library("os", []lua.Entry{{Name: "clock", Run: clock}}))
+	}
 	b.state.StringMeta = s.NewLibrary([]lua.Entry{{Name: "__index", Value: strings.Value}})
 	b.scriptGlobals = newGlobals(s, append(slices.Clone(common),
-		library("redis", b.basicAPI(), b.commandAPI(), legacyAPI()),
+		library("redis", b.basicAPI(version), b.commandAPI(), legacyAPI()),
 		lua.Entry{Name: "KEYS", Value: lua.False},
 		lua.Entry{Name: "ARGV", Value: lua.False},
 	))
-	b.functionGlobals = newGlobals(s, append(common, library("redis", b.basicAPI(), b.commandAPI())))
-	registering := strict(s, s.NewLibrary(append(b.basicAPI(), lua.Entry{Name: "register_function", Run: b.register})))
+	b.functionGlobals = newGlobals(s, append(common, library("redis", b.basicAPI(version), b.commandAPI())))
+	// A library registers again at each call, and must register the same at every level.
+	registering := strict(s, s.NewLibrary(append(b.basicAPI(redis72), lua.Entry{Name: "register_function", Run: b.register})))
 	b.libraryGlobals = strict(s, s.NewLibrary([]lua.Entry{{Name: "redis", Value: registering.Value()}}))
 	return b
 }
@@ -89,8 +100,8 @@ func setFrozen(s *lua.State, t *lua.Table, key, value lua.Value) {
 	s.RawSet(t, key, value)
 }
 
-func takeSandbox(host Host, seed uint32) *sandbox {
-	b := idleSandboxes.Get().(*sandbox)
+func takeSandbox(host Host, seed uint32, isRedis8 bool) *sandbox {
+	b := idleSandboxes[isRedis8].Get().(*sandbox)
 	b.host, b.replies.Protocol = host, resp.RESP2
 	b.random.Seed(seed)
 	b.json.Reset()
@@ -107,7 +118,7 @@ func (b *sandbox) release() {
 	b.host, b.registered = nil, nil
 	b.state.Globals = nil // a census may come before the next run has chosen its own
 	b.setArguments(b.builder, lua.False, lua.False)
-	idleSandboxes.Put(b)
+	idleSandboxes[b.isRedis8].Put(b)
 }
 
 func (b *sandbox) setArguments(s *lua.State, keys, args lua.Value) {

@@ -89,11 +89,15 @@ var notifyClasses = [len(notifyLetters)]keyspace.Class{
 }
 
 func notifyForm(text string) (value, problem string) {
-	if strings.Trim(text, notifyLetters+"Am") != "" {
-		return "", "Invalid event class character. Use 'Ag$lshzxeKEtmdn'."
+	const laterLetters = "ocaSTIV" // those of Redis 8
+	if strings.Trim(text, notifyLetters+laterLetters+"Am") != "" {
+		return "", "Invalid event class character. Use 'Ag$lshzxeKEtmdnocaSTIV'."
 	}
 	if strings.Contains(text, "m") {
 		return "", "the event class 'm' is not supported: a read publishes nothing"
+	}
+	if i := strings.IndexAny(text, laterLetters); i >= 0 {
+		return "", "the event class '" + text[i:i+1] + "' is not supported: use the events of the commands themselves"
 	}
 	classes := notifyClassesOf(text)
 	for i, class := range notifyClasses {

@@ -66,6 +66,12 @@ func decodeRecord(d *wire.Decoder, kind int, v Visitor) {
 		v.StreamConsumer(contents.Consumer{Group: d.Text(), Name: d.Text(), Seen: time(), Active: time()})
 	case recordStreamPending:
 		v.StreamPending(contents.Pending{Group: d.Text(), Consumer: d.Text(), ID: id(), Delivered: time(), Deliveries: d.Int()})
+	case recordStreamReleased:
+		v.StreamReleased(contents.Released{Group: d.Text(), ID: id(), Deliveries: d.Int()})
+	case recordStreamReceipt:
+		v.StreamReceipt(contents.Receipt{Producer: d.Text(), Message: d.Text(), ID: id()})
+	case recordStreamProducers:
+		v.StreamProducers(contents.DecodeProducers(d))
 	}
 }
 

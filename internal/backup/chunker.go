@@ -69,6 +69,9 @@ func (c *Chunker) part(kind uint64, texts ...string) *wire.Encoder {
 		c.e.Int(int64(c.key.Deadline))
 		c.keyNamed, c.key.Continued = true, true
 	}
+	if kind >= uint64(recordKindsOf[Version]) {
+		c.e.Encoded()[0] = LatestVersion
+	}
 	c.e.Uint(kind)
 	for _, text := range texts {
 		c.e.Text(text)
@@ -110,7 +113,6 @@ func (c *Chunker) HashField(field, value string) { c.part(recordHashField, field
 // TimedHashField writes a field of a hash that has deadlines.
 func (c *Chunker) TimedHashField(field, value string, deadline logical.Unix) {
 	c.part(recordTimedHashField, field, value).Int(int64(deadline))
-	c.e.Encoded()[0] = LatestVersion
 }
 
 // ScoredMember writes a member of a sorted set.
@@ -156,6 +158,23 @@ func (c *Chunker) StreamPending(pending contents.Pending) {
 	encodeID(e, pending.ID)
 	e.Int(int64(pending.Delivered))
 	e.Int(pending.Deliveries)
+}
+
+// StreamReleased writes a pending entry that no consumer holds.
+func (c *Chunker) StreamReleased(released contents.Released) {
+	e := c.part(recordStreamReleased, released.Group)
+	encodeID(e, released.ID)
+	e.Int(released.Deliveries)
+}
+
+// StreamReceipt writes a receipt.
+func (c *Chunker) StreamReceipt(receipt contents.Receipt) {
+	encodeID(c.part(recordStreamReceipt, receipt.Producer, receipt.Message), receipt.ID)
+}
+
+// StreamProducers writes a stream's settings for receipts.
+func (c *Chunker) StreamProducers(producers contents.Producers) {
+	producers.Encode(c.part(recordStreamProducers))
 }
 
 func encodeID(e *wire.Encoder, id contents.ID) {

@@ -31,7 +31,7 @@ import (
 const (
 	// Version is that of a file with no Setup, and of a chunk with none of the later records.
 	Version = 1
-	// LatestVersion is that of a chunk with a recordTimedHashField.
+	// LatestVersion is that of a chunk with any of the records from recordTimedHashField on.
 	LatestVersion = 2
 )
 
@@ -54,6 +54,9 @@ const (
 	recordStreamConsumer
 	recordStreamPending
 	recordTimedHashField
+	recordStreamReleased
+	recordStreamReceipt
+	recordStreamProducers
 	recordKinds
 )
 

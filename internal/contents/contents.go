@@ -9,7 +9,9 @@ import "github.com/latchkey-kv/latchkey/internal/logical"
 // Visitor is shown the parts of one value, which are all of one type.
 //
 // A stream's parts come in this order: its entries, its counters, and then each
-// group, followed by each of its consumers with that one's pending entries.
+// group, followed by each of its consumers with that one's pending entries, and
+// then by its released entries. Last come any receipts, and the producers unless they are
+// NoProducers and have no receipts.
 //
 // The arguments may share a large buffer. Copy what is kept.
 type Visitor interface {
@@ -28,6 +30,9 @@ type Visitor interface {
 	StreamGroup(Group)
 	StreamConsumer(Consumer)
 	StreamPending(Pending)
+	StreamReleased(Released)
+	StreamReceipt(Receipt)
+	StreamProducers(Producers)
 }
 
 // ID names an entry of a stream.
@@ -60,6 +65,19 @@ type Pending struct {
 	ID              ID
 	Delivered       logical.Unix
 	Deliveries      int64
+}
+
+// Released is a pending entry that XNACK has taken from its consumer.
+type Released struct {
+	Group      string
+	ID         ID
+	Deliveries int64
+}
+
+// Receipt records which entry a message of XADD IDMP became.
+type Receipt struct {
+	Producer, Message string
+	ID                ID
 }
 
 // Unknown stands for a count or a time that there is none of.

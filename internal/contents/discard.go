@@ -18,3 +18,6 @@ func (discard) StreamCounters(Counters)                    {}
 func (discard) StreamGroup(Group)                          {}
 func (discard) StreamConsumer(Consumer)                    {}
 func (discard) StreamPending(Pending)                      {}
+func (discard) StreamReleased(Released)                    {}
+func (discard) StreamReceipt(Receipt)                      {}
+func (discard) StreamProducers(Producers)                  {}

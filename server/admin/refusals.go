@@ -17,7 +17,8 @@ func refusalRows() []row {
 	)
 	return slices.Concat(
 		refuse(replication, 0, "replicaof", "slaveof", "replconf"),
-		refuse(sharding, 0, "cluster", "asking", "restore-asking"),
+		refuse(sharding, 0, "cluster", "asking", "restore-asking", "trimslots"),
+		refuse("use redis-cli --hotkeys, with an LFU policy", 0, "hotkeys"),
 		refuse(persistence, 0, "bgsave", "bgrewriteaof", "lastsave"),
 		refuse(pausing, local.KeepsCaching, "client|pause", "client|unpause"),
 		refuse("use RAFT.TRANSFER to move the leadership", 0, "failover"),

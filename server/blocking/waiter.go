@@ -144,3 +144,5 @@ func (w *Wait) Deliverable(posted int64) int64 {
 }
 
 func (w *Wait) isTaker() bool { return w.Step.IsLogged() && w.Block.Share == nil }
+
+func (w *Wait) claims() bool { return w.Block.Share != nil && w.Block.Share.Pool.Claims }

@@ -40,12 +40,21 @@ type Waits struct {
 	mu     sync.Mutex
 	queued map[ticket.Serial]*Wait
 	lines  map[place]*line
+	// claiming has the waits whose pools must be polled.
+	claiming map[*Wait]struct{}
 	// changed are the places to look at once the entry has been applied.
 	changed []place
+	// isPolling is set while a call of poll is to come.
+	isPolling bool
 }
 
+// pollInterval is how late a wait that claims entries may notice them.
+const pollInterval = 50 * time.Millisecond
+
 // New returns the Waits of a node on which nothing has blocked.
-func New() *Waits { return &Waits{queued: map[ticket.Serial]*Wait{}, lines: map[place]*line{}} }
+func New() *Waits {
+	return &Waits{queued: map[ticket.Serial]*Wait{}, lines: map[place]*line{}, claiming: map[*Wait]struct{}{}}
+}
 
 // Len counts the blocked commands.
 func (ws *Waits) Len() int { return int(ws.count.Load()) }
@@ -87,6 +96,39 @@ func (ws *Waits) add(w *Wait) {
 			w.places[p] = ws.lines[p].listFor(w).PushBack(w)
 		}
 	}
+	if w.claims() {
+		ws.claiming[w] = struct{}{}
+		ws.pollLater()
+	}
+}
+
+func (ws *Waits) pollLater() {
+	if len(ws.claiming) > 0 && !ws.isPolling {
+		ws.isPolling = true
+		time.AfterFunc(pollInterval, func() { ws.Node.Inspect(ws.poll) })
+	}
+}
+
+// poll looks for entries that have become idle. It writes to the log only if it finds some.
+func (ws *Waits) poll(m *fsm.Machine, now logical.Time) {
+	ws.mu.Lock()
+	defer ws.mu.Unlock()
+	places := map[place]bool{}
+	for w := range ws.claiming {
+		for p := range w.places {
+			places[p] = true
+		}
+	}
+	for p := range places {
+		view := m.View(p.db)
+		for _, w := range ws.lines[p].satisfiedBy(view.Get(p.key), now) {
+			if w.claims() {
+				ws.try(w)
+			}
+		}
+	}
+	ws.isPolling = false
+	ws.pollLater()
 }
 
 // settle gives a wait its outcome, unless it has one. A try that is in flight may still replace it.
@@ -104,6 +146,7 @@ func (ws *Waits) remove(w *Wait) {
 	ws.count.Add(-1)
 	w.waiter.waiting = nil
 	delete(ws.queued, w.Step.Ticket)
+	delete(ws.claiming, w)
 	for p, element := range w.places {
 		l := ws.lines[p]
 		l.listFor(w).Remove(element)
@@ -198,7 +241,7 @@ func (ws *Waits) Serve(m *fsm.Machine) {
 		if l := ws.lines[p]; l != nil {
 			l.changed = false
 			view := m.View(p.db)
-			for _, w := range l.satisfiedBy(view.Get(p.key)) {
+			for _, w := range l.satisfiedBy(view.Get(p.key), m.Progress().Time) {
 				ws.try(w)
 			}
 		}
@@ -206,7 +249,7 @@ func (ws *Waits) Serve(m *fsm.Machine) {
 	ws.changed = nil
 }
 
-func (l *line) satisfiedBy(value keyspace.Value) (ready []*Wait) {
+func (l *line) satisfiedBy(value keyspace.Value, now logical.Time) (ready []*Wait) {
 	for e := l.takers.Front(); e != nil && value.Object != nil && len(ready) < value.Object.Len(); e = e.Next() {
 		// A client that was killed takes nothing, though it may not have left the line yet.
 		if w := e.Value.(*Wait); w.Block.Kind == value.Kind && !w.waiter.client.IsKilled() {
@@ -216,25 +259,25 @@ func (l *line) satisfiedBy(value keyspace.Value) (ready []*Wait) {
 	left := supplies{}
 	for e := l.watchers.Front(); e != nil; e = e.Next() {
 		w := e.Value.(*Wait)
-		if share := w.Block.Share; (share == nil && w.Block.Kind == value.Kind) || (share != nil && left.serve(w, value)) {
+		if share := w.Block.Share; (share == nil && w.Block.Kind == value.Kind) || (share != nil && left.serve(w, value, now)) {
 			ready = append(ready, w)
 		}
 	}
 	return ready
 }
 
-// supplies has how many of a stream's entries each group has left, once its older waits are served.
-type supplies map[string]int64
+// supplies has how many of a stream's entries each pool has left, once its older waits are served.
+type supplies map[command.Pool]int64
 
-func (left supplies) serve(w *Wait, value keyspace.Value) bool {
+func (left supplies) serve(w *Wait, value keyspace.Value, now logical.Time) bool {
 	share := w.Block.Share
-	supply, isCounted := left[share.Group]
+	supply, isCounted := left[share.Pool]
 	if isCounted && supply <= 0 {
 		return false
 	}
 	if !isCounted {
 		var exists bool
-		if supply, exists = share.Supply(value); !exists {
+		if supply, exists = share.Supply(value, now); !exists {
 			return true // the wait must fail
 		}
 	}
@@ -242,7 +285,7 @@ func (left supplies) serve(w *Wait, value keyspace.Value) bool {
 	if isServed {
 		supply -= share.Count
 	}
-	left[share.Group] = supply
+	left[share.Pool] = supply
 	return isServed
 }
 

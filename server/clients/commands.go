@@ -36,7 +36,7 @@ func Rows() []local.Row[*Client] {
 		{Spec: command.Spec{Name: "client|list", Arity: -2, Flags: local.Admin, Syntax: "[TYPE (NORMAL | MASTER | REPLICA | PUBSUB) | ID id [id ...]]",
 			Summary: "Describes this node's connections."}, Handle: clientList},
 		{Spec: command.Spec{Name: "client|kill", Arity: -3, Flags: local.Admin,
-			Syntax:  "[ID id] [TYPE (NORMAL | MASTER | REPLICA | PUBSUB)] [USER username] [ADDR address] [LADDR address] [SKIPME (YES | NO)]",
+			Syntax:  "[ID id] [TYPE (NORMAL | MASTER | REPLICA | PUBSUB)] [USER username] [ADDR address] [LADDR address] [SKIPME (YES | NO)] [MAXAGE seconds]",
 			Summary: "Closes connections to this node."}, Handle: clientKill},
 		{Spec: command.HelpRow("client")},
 	}), parent)

@@ -3,6 +3,7 @@ package clients
 import (
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/latchkey-kv/latchkey/fsm/command"
 	"github.com/latchkey-kv/latchkey/resp"
@@ -111,6 +112,15 @@ func (c *Client) killFilter(option, value string) (clientFilter, command.Error) 
 		}
 		_, err := c.registry.Find(id)
 		return func(other *Client) bool { return other.ID == id }, err
+	case local.Is(option, "MAXAGE"):
+		seconds, ok := resp.ParseInt(value)
+		if !ok {
+			return nil, "ERR maxage is not an integer or out of range"
+		}
+		if seconds < 1 {
+			return nil, "ERR maxage should be greater than 0"
+		}
+		return func(other *Client) bool { return int64(time.Since(other.born)/time.Second) >= seconds }, ""
 	case local.Is(option, "TYPE"):
 		return ofType(value)
 	case local.Is(option, "ADDR"):

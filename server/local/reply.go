@@ -8,8 +8,9 @@ import (
 	"github.com/latchkey-kv/latchkey/resp"
 )
 
-// RedisVersion is the release of Redis whose replies Latchkey follows.
-const RedisVersion = "7.2.0"
+// RedisVersion is the release of Redis that Latchkey reports. It has the core commands of 8.8,
+// but libraries that see version 8 take JSON and search for granted.
+const RedisVersion = "7.4.0"
 
 // Reply is where a Handler writes.
 type Reply struct{ *resp.Writer }

@@ -62,7 +62,7 @@ func playEpisode(s *source, g generate.Generator, random *rand.Rand) {
 			commands = append(commands, args)
 		}
 	}
-	commands = slices.DeleteFunc(commands, wrapsRound)
+	commands = slices.DeleteFunc(slices.DeleteFunc(commands, wrapsRound), misleadsReplicas)
 	for _, args := range commands {
 		s.Send(args...)
 	}
@@ -74,6 +74,15 @@ func playEpisode(s *source, g generate.Generator, random *rand.Rand) {
 // wrapsRound finds an LSET whose index Redis cuts to 32 bits. The cluster refuses that, and the import fails.
 func wrapsRound(args []string) bool {
 	return strings.EqualFold(args[0], "LSET") && len(args) > 2 && len(args[2]) > 9
+}
+
+// misleadsReplicas finds the commands after which Redis 8.8's own replicas may differ from it. It does not
+// pass on a DELREF that finds only references, and it misstates a trim with ~ that minds the groups.
+func misleadsReplicas(args []string) bool {
+	has := func(word string) bool {
+		return slices.ContainsFunc(args, func(arg string) bool { return strings.EqualFold(arg, word) })
+	}
+	return (has("XDELEX") && has("DELREF")) || (has("~") && (has("DELREF") || has("ACKED")))
 }
 
 // compareDatabases may find a difference while a short TTL runs out.

@@ -77,8 +77,11 @@ var differences = []difference{
 		why: "Users are replicated state, and there is no ACL file.",
 	},
 	{
-		what: "`HRANDFIELD`, `SRANDMEMBER` and `ZRANDMEMBER` refuse a negative count whose reply would pass 256 MiB.",
-		why:  "A reply is built whole in memory. Redis goes on until it has none left.",
+		what: "`HRANDFIELD`, `SRANDMEMBER` and `ZRANDMEMBER` refuse a negative count whose reply would pass 256 MiB. `LCS` names its limit in the error.",
+		why:  "No command may stall every replica, or use up its memory. Redis goes on until it has none left.",
+		allows: func(x exchange) bool {
+			return strings.HasSuffix(x.ours.Text, "for LCS") && strings.Contains(x.theirs.Text, "memory for LCS")
+		},
 		avoids: func(name string, args []string) bool {
 			if !strings.Contains(name, "rand") || len(args) < 3 {
 				return false
@@ -88,15 +91,37 @@ var differences = []difference{
 		},
 	},
 	{
-		what: "An error repeats at most 128 bytes of an argument, and does not stop at a NUL in it. Passed on by a script, it ends there.",
-		why:  "A mistake in a large request should not get a large reply, and names may hold any bytes.",
+		what: "An error that repeats an argument does not stop at a NUL in it. Passed on by a script, it ends there.",
+		why:  "Names may hold any bytes. Redis prints them as C strings, and so names another key.",
 		allows: func(x exchange) bool {
-			const quoted = 128
 			ours, theirs := withoutNULs(x.ours.Text), x.theirs.Text
-			isClipped := len(ours) > quoted && len(theirs) > len(ours) && ours[:quoted] == theirs[:quoted]
 			head, place, _ := strings.Cut(ours, " script: ")
 			isCut := x.name() == "eval" && strings.Count(head, "'")%2 == 1 && strings.HasPrefix(theirs, head+"'") && strings.HasSuffix(theirs, place)
-			return x.ours.Type == '-' && x.theirs.Type == '-' && (ours == theirs || isClipped || isCut)
+			return x.ours.Type == '-' && x.theirs.Type == '-' && (ours == theirs || isCut)
+		},
+	},
+	{
+		what: "`SET` refuses `NX` or `XX` after `IFEQ` and its kin, as it does before them. With `GET` and a digest of the wrong length it gives only the error.",
+		why:  "Redis takes the options in that one order. It sends both the value and the error, which breaks the protocol.",
+		avoids: func(name string, args []string) bool {
+			isShort := func(i int) bool { return len(args[i]) != 16 }
+			compared := after(args, "IFEQ", "IFNE", "IFDEQ", "IFDNE")
+			return name == "set" && compared != nil && (hasKeyword(args[compared[0]:], "NX") || hasKeyword(args[compared[0]:], "XX") ||
+				(hasKeyword(args, "GET") && slices.ContainsFunc(after(args, "IFDEQ", "IFDNE"), isShort)))
+		},
+	},
+	{
+		what:   "`XADD` takes `FORCE` after `IDMP` or `IDMPAUTO`. It then adds the entry under any ID, even if the message is a repeat.",
+		why:    "Redis does that for its master alone, and `import --follow` is an ordinary client.",
+		avoids: func(name string, args []string) bool { return name == "xadd" && hasKeyword(args, "FORCE") },
+	},
+	{
+		what: "Arrays, vector sets, JSON, search, time series and the probabilistic types other than HyperLogLog are left out. Their commands get " +
+			"`ERR unknown command`, with the reason. So are the event classes `o`, `c`, `a`, `S`, `T`, `I` and `V`, which `CONFIG SET` refuses.",
+		why: "They are outside Latchkey's scope. It reports version 7.4, so that no library takes them for granted.",
+		avoids: func(name string, args []string) bool {
+			isLater := func(i int) bool { return strings.ContainsAny(args[i], "ocaSTIV") }
+			return name == "config|set" && slices.ContainsFunc(after(args, "notify-keyspace-events"), isLater)
 		},
 	},
 	{
@@ -133,17 +158,12 @@ var differences = []difference{
 		allows: func(x exchange) bool { return equalButForSignOf("nan", x.ours, x.theirs) },
 	},
 	{
-		what: "A score of `-0` may read as `0`, or the reverse.",
-		why:  "Both keep the sign only in a large sorted set, but a set does not become large at the same moment.",
+		what: "A score of `-0` may read as `0`, or the reverse. `ZSCAN` spells a score as `ZSCORE` does: `0.1`, and never `0.10000000000000001`.",
+		why:  "In Redis both depend on how the sorted set happens to be encoded. The numbers are equal.",
 		allows: func(x exchange) bool {
-			return strings.HasPrefix(x.name(), "z") && x.theirs.Type != '-' && equalButForSignOf("0", x.ours, x.theirs)
+			return strings.HasPrefix(x.name(), "z") && x.theirs.Type != '-' &&
+				(equalButForSignOf("0", x.ours, x.theirs) || (x.name() == "zscan" && sameButForSpelling(x)))
 		},
-	},
-	{
-		what:   "`ZSCAN` spells a score as `ZSCORE` does: `0.1`, and never `0.10000000000000001`.",
-		why:    "Redis gives 17 digits of the same number once a sorted set is large.",
-		rows:   []string{"zscan"},
-		allows: sameButForSpelling,
 	},
 	{
 		what: "`SORT ... ALPHA` compares every byte.",
@@ -155,32 +175,19 @@ var differences = []difference{
 		},
 	},
 	{
-		what:   "`GEOSEARCH` and the `GEORADIUS` family with `COUNT` may pick others of the members that are equally far, or order them otherwise.",
-		why:    "Redis promises no order for ties.",
-		allows: func(x exchange) bool { return listsSomePlaces(x.args) && samePlaces(x) },
-	},
-	{
 		// The planner follows such a command with one that aborts it on both servers.
 		what: "A `BITFIELD` that creates its key aborts a transaction that watches the key, even if `OVERFLOW FAIL` stops all its writes.",
 		why:  "The key did not exist, and now does. Redis lets the transaction run.",
 	},
 	{
-		what: "`SORT` does not fail because an earlier command was given a number that is out of range.",
-		why:  "Redis can then say that it cannot convert scores that are sound.",
-	},
-	{
-		what: "`XADD` and `XTRIM` with `~` may stop at another entry if the entries are long. `STOREDIST` may differ in its last bit.",
-		why:  "Entries are packed in another way, and distances are computed alike on every processor.",
+		what: "`XADD` and `XTRIM` with `~` or `ACKED` may stop at another entry if the entries are long. `STOREDIST` may differ in its last bit.",
+		why:  "Where such a trim stops depends on how the entries are packed. Every replica must compute the same distance, whatever its processor.",
 	},
 	{
 		what:   "`DUMP` and `FUNCTION DUMP` may give other bytes. Each server restores the other's.",
-		why:    "Values are written in the format's plainest forms.",
+		why:    "Values are written in the oldest and plainest form that holds them, so that older servers load them too.",
 		rows:   []string{"dump", "function|dump"},
 		allows: func(x exchange) bool { return x.ours.Type == '$' && sameShape(x.ours, x.theirs) },
-	},
-	{
-		what: "The groups of a stream that is restored from Redis 6 or older start with no `entries-read`.",
-		why:  "Such a dump holds none. Redis estimates it at once, and Latchkey when the group next reads.",
 	},
 	{
 		what: "`COMMAND` and the `HELP` subcommands have their own text. `COMMAND` gives no tips, and gives each key " +
@@ -247,25 +254,6 @@ func sameButForSpelling(x exchange) bool {
 	}
 	x.theirs.Items = []resp.Value{x.theirs.Items[0], {Type: '*', Items: page}}
 	return scannedFrom(2)(x)
-}
-
-// samePlaces wants the replies to a search to be equal but for their members,
-// which must be at the same points, and not repeated.
-func samePlaces(x exchange) bool {
-	if x.ours.Type != '*' || !sameShape(x.ours, x.theirs) {
-		return false
-	}
-	scores, seen := witnessedScores(x), map[string]bool{}
-	// The whole part of a score is the point.
-	point := func(member resp.Value) float64 { return math.Trunc(scoreOf(scores[member.Text])) }
-	for i, match := range x.ours.Items {
-		ours, theirs := leaves(match), leaves(x.theirs.Items[i])
-		if seen[ours[0].Text] || point(ours[0]) != point(theirs[0]) || !slices.EqualFunc(ours[1:], theirs[1:], equalValues) {
-			return false
-		}
-		seen[ours[0].Text] = true
-	}
-	return true
 }
 
 // witnessedScores reads a witness that is a whole sorted set.

@@ -134,12 +134,17 @@ func (p *planner) settle(args []string, queued bool) move {
 	case name == "pfcount" && len(args) == 2:
 		// Redis writes the count into the sketch, so it counts a copy.
 		return move{{"COPY", args[1], "spare"}, {args[0], "spare"}, {"DEL", "spare"}}
-	case name == "set" && hasPastDeadline(args):
+	case name == "msetex" && hasPastDeadline(args):
 		// Each server removes a dead key when it gets round to it, unless a write meets it.
-		return move{args, {"GET", args[1]}, {"DEL", args[1]}}
+		if args[1] != "1" {
+			return nil
+		}
+		return move{args, {"GET", args[2]}, {"DEL", args[2]}}
+	case name == "xadd" && namesProducer(args):
+		args[1] = futureStream
+		return move{{"XADD", futureStream, futureMillis + "-*", "a", "1"}, args}
 	case strings.HasPrefix(name, "sort"):
-		// Parsing a sound score makes Redis forget one that was out of range.
-		m := move{{"ZADD", "spare", "XX", "0.5", "m"}, {"TYPE", args[1]}, args}
+		m := move{{"TYPE", args[1]}, args}
 		if keys := row.Keys.Positions(args); len(keys) > 1 && hasKeyword(args, "BY") && hasKeyword(args, "ALPHA") {
 			m = append(m, []string{"DEL", args[keys[1]]}) // ties are stored in any order
 		}

@@ -34,12 +34,15 @@ func (x exchange) agrees() bool {
 	if rule := unpromised[x.name()]; rule != nil && x.ours.Type == x.theirs.Type && x.ours.Null == x.theirs.Null && x.ours.Type != '-' && rule(x) {
 		return true
 	}
-	return isMeant(x)
+	return (listsSomePlaces(x.args) && samePlaces(x)) || isMeant(x)
 }
 
 // isExact reports whether a command's reply must be the same to the byte.
 func isExact(args []string) bool {
 	name := exchange{args: args}.name()
+	if name == "xreadgroup" {
+		return !hasKeyword(args, "CLAIM")
+	}
 	return unpromised[name] == nil && !slices.ContainsFunc(differences, func(d difference) bool { return slices.Contains(d.rows, name) })
 }
 
@@ -56,7 +59,7 @@ var unpromised = map[string]func(exchange) bool{
 
 	"sort": sameButForTies, "sort_ro": sameButForTies,
 
-	"xpending": sameButForTimes, "xinfo|consumers": sameButForTimes, "xinfo|stream": sameButForTimes,
+	"xreadgroup": sameClaims, "xpending": sameButForTimes, "xinfo|consumers": sameButForTimes, "xinfo|stream": sameButForTimes,
 	"function|list": func(x exchange) bool { return slices.Equal(sortedTexts(leaves(x.ours)), sortedTexts(leaves(x.theirs))) },
 
 	"ttl": closeInTime(1000), "expiretime": closeInTime(1000), "pttl": closeInTime(1), "pexpiretime": closeInTime(1),
@@ -117,6 +120,25 @@ func orderedOnlyIn(encoding string, width int) func(exchange) bool {
 func sameButForTies(x exchange) bool {
 	return hasKeyword(x.args, "BY") && (hasKeyword(x.args, "ALPHA") || x.witness.Text == "set") &&
 		x.ours.Text == x.theirs.Text && len(x.ours.Items) == len(x.theirs.Items)
+}
+
+// samePlaces wants the replies to a search to be equal but for their members,
+// which must be at the same points, and not repeated.
+func samePlaces(x exchange) bool {
+	if x.ours.Type != '*' || !sameShape(x.ours, x.theirs) {
+		return false
+	}
+	scores, seen := witnessedScores(x), map[string]bool{}
+	// The whole part of a score is the point.
+	point := func(member resp.Value) float64 { return math.Trunc(scoreOf(scores[member.Text])) }
+	for i, match := range x.ours.Items {
+		ours, theirs := leaves(match), leaves(x.theirs.Items[i])
+		if seen[ours[0].Text] || point(ours[0]) != point(theirs[0]) || !slices.EqualFunc(ours[1:], theirs[1:], equalValues) {
+			return false
+		}
+		seen[ours[0].Text] = true
+	}
+	return true
 }
 
 // isWithin reports that sorted tuples are among others, and not repeated unless they may be.
@@ -196,6 +218,23 @@ func areClose(a, b resp.Value, unitMillis float64) bool {
 
 // sameButForTimes compares reports on a stream, in which the times need only be close.
 func sameButForTimes(x exchange) bool { return sameReport(x.ours, x.theirs) }
+
+// sameClaims compares the entries of XREADGROUP CLAIM in any order, since many are equally idle.
+func sameClaims(x exchange) bool {
+	return hasKeyword(x.args, "CLAIM") && sameReport(inOrderOfID(x.ours), inOrderOfID(x.theirs))
+}
+
+func inOrderOfID(v resp.Value) resp.Value {
+	v.Items = slices.Clone(v.Items)
+	if isClaimed := func(entry resp.Value) bool { return len(entry.Items) == 4 && entry.Items[3].Type == ':' }; slices.ContainsFunc(v.Items, isClaimed) {
+		slices.SortStableFunc(v.Items, func(a, b resp.Value) int { return strings.Compare(a.Items[0].Text, b.Items[0].Text) })
+		return v
+	}
+	for i, item := range v.Items {
+		v.Items[i] = inOrderOfID(item)
+	}
+	return v
+}
 
 func sameReport(ours, theirs resp.Value) bool {
 	if theirs.Items == nil || ours.Type != theirs.Type || len(ours.Items) != len(theirs.Items) {

@@ -36,7 +36,7 @@ func (p *planner) lengthenLife(row *command.Spec, args []string) {
 		replaceDurations(args, []int{2}, seconds)
 	case "pexpire", "hpexpire", "psetex", "restore":
 		replaceDurations(args, []int{2}, seconds*1000)
-	case "set", "getex", "hsetex", "hgetex":
+	case "set", "getex", "msetex", "increx", "hsetex", "hgetex":
 		replaceDurations(args, after(args, "EX"), seconds)
 		replaceDurations(args, after(args, "PX"), seconds*1000)
 	}
@@ -53,9 +53,23 @@ func (p *planner) fixStreamTimes(row *command.Spec, args []string) {
 	switch row.Name {
 	case "xadd":
 		for i, arg := range args {
-			if arg == "*" {
+			if arg == "*" && !namesProducer(args) {
 				args[i] = strconv.Itoa(p.generated) + "-*"
 			}
+		}
+	case "xidmprecord":
+		args[1] = futureStream
+		if millis, _, _ := strings.Cut(args[4], "-"); len(millis) == 1 {
+			args[4] = futureMillis + "-" + millis
+		}
+	case "xcfgset":
+		if p.generated%2 == 0 {
+			args[1] = futureStream
+		}
+	case "xreadgroup":
+		if hasKeyword(args, "CLAIM") {
+			replaceDurations(args, after(args, "CLAIM"), 500_000)
+			replaceDurations(args, after(args, "COUNT"), 1_000_000) // or each server would choose among the equally idle
 		}
 	case "xclaim", "xautoclaim":
 		replaceDurations(args, []int{4}, 500_000)
@@ -63,6 +77,13 @@ func (p *planner) fixStreamTimes(row *command.Spec, args []string) {
 	case "xpending":
 		replaceDurations(args, after(args, "IDLE"), 500_000)
 	}
+}
+
+// The IDs of this stream are far ahead of the clock. So "*" means the same to both servers, and no receipt expires.
+const futureStream, futureMillis = "future", "90000000000000"
+
+func namesProducer(args []string) bool {
+	return hasKeyword(args, "IDMP") || hasKeyword(args, "IDMPAUTO")
 }
 
 // replaceDurations replaces those of the arguments that are positive, and not near a limit.

@@ -12,7 +12,7 @@ const introduction = `# Commands
 
 <!-- This page is generated from the command table: make docs -->
 
-Those that Redis has too answer as in Redis 7.2, but for the [differences](differences.md).
+Those that Redis has too answer as in Redis 8.8, but for the [differences](differences.md).
 
 Upper-case words stand for themselves, in any letter case. ` + "`[x]` is optional, `|` parts choices, and `...` repeats." + `
 

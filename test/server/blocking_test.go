@@ -218,11 +218,25 @@ func TestBlockingStreamReads(t *testing.T) {
 		}
 	})
 
+	th.ours("a reader that claims gets what is released, and what has been idle for long enough", func(s stage) {
+		claimer, other := s.client(0), s.client(1)
+		other.do("XGROUP CREATE s g $ MKSTREAM; XADD s 1-1 f v", "OK", `"1-1"`)
+		other.do("XREADGROUP GROUP g ada STREAMS s >", first)
+		claimer.block("XREADGROUP GROUP g lin BLOCK 0 CLAIM 600000 STREAMS s >")
+		other.do("XNACK s g FAIL IDS 1 1-1", integer(1))
+		claimer.hear(`[["s", [["1-1", ["f", "v"], (integer) …`)
+		claimer.block("XREADGROUP GROUP g kim BLOCK 0 CLAIM 600000 STREAMS s >")
+		other.do("XCLAIM s g ada 0 1-1 IDLE 599700 JUSTID", `["1-1"]`)
+		claimer.hear(`[["s", [["1-1", ["f", "v"], (integer) 6…`)
+		other.do("XPENDING s g", `[(integer) 1, "1-1", "1-1", [["kim", "1"]]]`)
+	})
+
 	th.ours("readers who find nothing do not keep each other busy", func(s stage) {
 		producer := s.client(1)
 		producer.do("XGROUP CREATE s g 5-0 MKSTREAM", "OK")
 		for node := range 3 {
 			s.client(node).block(fmt.Sprintf("XREADGROUP GROUP g c%d BLOCK 0 STREAMS s >", node))
+			s.client(node).block(fmt.Sprintf("XREADGROUP GROUP g d%d BLOCK 0 CLAIM 0 STREAMS s >", node))
 		}
 		producer.do("XADD s 1-1 f v", `"1-1"`)
 		harness.Eventually(s.t, "the log to rest", func() error {

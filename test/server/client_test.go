@@ -89,6 +89,14 @@ func TestClientCommands(t *testing.T) {
 		c.closed()
 	})
 
+	th.ours("KILL by age", func(s stage) {
+		c, admin := s.client(0), s.client(0)
+		kill := "CLIENT KILL ID " + c.ask("CLIENT ID").Text + " MAXAGE "
+		admin.do(kill+"9999; "+kill+"0", integer(0), "(error) ERR maxage should be greater than 0")
+		admin.await(kill+"1", integer(1))
+		c.closed()
+	})
+
 	th.both("RESET", func(s stage) {
 		c := s.resp3(0)
 		c.do("SET k v; SELECT 1; CLIENT SETNAME me; CLIENT TRACKING ON; SUBSCRIBE news; MULTI; SET j v",

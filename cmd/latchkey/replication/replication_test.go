@@ -132,6 +132,9 @@ func TestWhatIsWrongWithALinkIsNamed(t *testing.T) {
 func TestRewrite(t *testing.T) {
 	for line, want := range map[string]string{
 		"XADD s NOMKSTREAM MAXLEN = 5 LIMIT 9 1-1 LIMIT 2": "XADD s NOMKSTREAM MAXLEN = 5 1-1 LIMIT 2",
+		"XADD s IDMP p * MAXLEN = 5 LIMIT 9 1-1 f v":       "XADD s IDMP p * FORCE MAXLEN = 5 1-1 f v",
+		"XADD s ACKED IDMPAUTO p 1-1 f v":                  "XADD s ACKED IDMPAUTO p FORCE 1-1 f v",
+		"XADD s IDMPAUTO p * f v":                          "",
 		"XTRIM s LIMIT 9 MINID = 5":                        "XTRIM s MINID = 5",
 		"PEXPIREAT k 5 GT":                                 "PEXPIREAT k 5",
 		"SET k EX PXAT 5":                                  "SET k EX PXAT 5",

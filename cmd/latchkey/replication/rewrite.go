@@ -26,7 +26,7 @@ func (c Command) Rewrite(age time.Duration) ([]string, error) {
 	case name == "PEXPIREAT": // its condition held there
 		return args[:3], nil
 	case name == "XADD" || name == "XTRIM":
-		return withoutLimit(args), nil
+		return rewriteStreamOptions(args), nil
 
 	// Only Redis 6 sends a TTL and not a deadline.
 	case name == "EXPIRE" || name == "PEXPIRE":
@@ -43,22 +43,28 @@ func (c Command) Rewrite(age time.Duration) ([]string, error) {
 	return args, nil
 }
 
-// withoutLimit is for a trim with ~. A source sends it as the exact trim that it came to, but
-// leaves in its LIMIT, which only a replica takes without ~.
-func withoutLimit(args []string) []string {
+// rewriteStreamOptions is for the options of XADD and XTRIM that only a replica takes as they come.
+// A source sends a trim with ~ as the exact trim that it came to, but leaves in its LIMIT. It sends
+// IDMP with the ID that the entry got, or with * if the message was a repeat and added nothing.
+func rewriteStreamOptions(args []string) []string {
 	for i := 2; i+1 < len(args); i++ {
 		switch resp.Keyword(args[i]) {
 		case "LIMIT":
-			return withoutLimit(slices.Concat(args[:i], args[i+2:]))
+			args = slices.Concat(args[:i], args[i+2:])
+			i--
 		case "MAXLEN", "MINID":
 			if i++; args[i] == "=" || args[i] == "~" {
 				i++
 			}
-		case "IDMPAUTO":
-			i++
 		case "IDMP":
-			i += 2
+			i++
+			fallthrough
+		case "IDMPAUTO":
+			i = min(i+2, len(args))
+			args = slices.Concat(args[:i], []string{"FORCE"}, args[i:])
 		case "NOMKSTREAM", "KEEPREF", "DELREF", "ACKED":
+		case "*":
+			return nil
 		default: // the entry's ID
 			return args
 		}

@@ -97,7 +97,7 @@ func writeKeySpecs(w *resp.Writer, row *command.Spec) {
 		specs = append(specs, [2]keyRule{index(keys.First), {"range", []string{"lastkey", "keystep", "limit"}, []int{last, keys.Step, 0}}})
 	}
 	if keys.CountAt > 0 {
-		specs = append(specs, [2]keyRule{index(keys.CountAt), {"keynum", []string{"keynumidx", "firstkey", "keystep"}, []int{0, 1, 1}}})
+		specs = append(specs, [2]keyRule{index(keys.CountAt), {"keynum", []string{"keynumidx", "firstkey", "keystep"}, []int{0, 1, 1 + keys.ValuesEach}}})
 	}
 	if keys.Find != nil { // "unknown" tells a client to ask COMMAND GETKEYS
 		specs = append(specs, [2]keyRule{{kind: "unknown"}, {kind: "unknown"}})

@@ -104,6 +104,24 @@ func (b *builder) StreamPending(pending contents.Pending) {
 	group.SetConsumer(consumer).SetPending(id, b.past(pending.Delivered), pending.Deliveries)
 }
 
+func (b *builder) StreamReleased(released contents.Released) {
+	group, id := b.group(released.Group), datastructs.StreamID(released.ID)
+	_, twice := group.Pending(id)
+	b.require(!twice)
+	group.Release(id, released.Deliveries)
+}
+
+func (b *builder) StreamReceipt(receipt contents.Receipt) {
+	building(b, keyspace.Stream).PutReceipt(datastructs.Receipt{
+		Producer: receipt.Producer, Message: receipt.Message, ID: datastructs.StreamID(receipt.ID),
+	})
+}
+
+func (b *builder) StreamProducers(producers contents.Producers) {
+	b.require(producers.IsValid())
+	building(b, keyspace.Stream).SetProducers(producers)
+}
+
 func (b *builder) group(name string) datastructs.GroupEditor {
 	group, found := building(b, keyspace.Stream).EditGroup(name)
 	b.require(found)

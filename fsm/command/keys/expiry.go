@@ -23,7 +23,7 @@ func expire(form command.TimeForm) func(*command.Call) {
 func parseExpireCondition(c *command.Call) (e command.ExpireCondition) {
 	for _, arg := range c.Args[3:] {
 		if !e.Add(arg) {
-			c.Failf("ERR Unsupported option %s", command.Clip(arg))
+			c.Failf("ERR Unsupported option %s", c.Echo(arg))
 		}
 	}
 	if e.NX && (e.XX || e.GT || e.LT) {

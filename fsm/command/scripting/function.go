@@ -30,7 +30,7 @@ func functionLoad(c *command.Call) {
 	last := len(c.Args) - 1
 	for _, option := range c.Args[2:last] {
 		if resp.Keyword(option) != "REPLACE" {
-			c.Failf("ERR Unknown option given: %s", command.Clip(option))
+			c.Failf("ERR Unknown option given: %s", c.Echo(option))
 		}
 	}
 	name, err := script.LibraryName(c.Args[last])
@@ -69,7 +69,7 @@ func functionList(c *command.Call) {
 		case !withCode && o.Take("WITHCODE"):
 			withCode = true
 		case hasPattern || !o.Take("LIBRARYNAME"):
-			c.Failf("ERR Unknown argument %s", command.Clip(o.Next()))
+			c.Failf("ERR Unknown argument %s", c.Echo(o.Next()))
 		case !o.More():
 			c.Fail("ERR library name argument was not given")
 		default:

@@ -111,7 +111,9 @@ func parseInvocation(c *command.Call) script.Invocation {
 	} else if count < 0 {
 		c.Fail("ERR Number of keys can't be negative")
 	}
-	return script.Invocation{Keys: rest[:count], Args: rest[count:], Budget: scriptBudget(c.State), Seed: uint32(c.RandomBits()), Reply: c.Reply}
+	return script.Invocation{
+		Keys: rest[:count], Args: rest[count:], Budget: scriptBudget(c.State), Seed: uint32(c.RandomBits()), IsRedis8: c.Has(level.Redis8), Reply: c.Reply,
+	}
 }
 
 func scriptLoad(c *command.Call) {

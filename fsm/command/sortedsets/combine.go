@@ -9,6 +9,7 @@ import (
 	"github.com/latchkey-kv/latchkey/datastructs"
 	"github.com/latchkey-kv/latchkey/fsm/command"
 	"github.com/latchkey-kv/latchkey/fsm/keyspace"
+	"github.com/latchkey-kv/latchkey/fsm/level"
 	"github.com/latchkey-kv/latchkey/internal/limits"
 	"github.com/latchkey-kv/latchkey/internal/radix"
 )
@@ -38,11 +39,18 @@ func (s unitScores) All() iter.Seq[scored] {
 type weightedSet struct {
 	scoredSet
 	weight float64
+	// ignoresScores takes each score for 1.
+	ignoresScores bool
 	// earlier counts the times that the request has named this key before.
 	earlier int
 }
 
-func (s weightedSet) weigh(score float64) float64 { return float64(score * s.weight) }
+func (s weightedSet) weigh(score float64) float64 {
+	if s.ignoresScores {
+		return s.weight
+	}
+	return float64(score * s.weight)
+}
 
 // combination is the request of ZUNION, ZINTER, ZDIFF or one of their forms.
 type combination struct {
@@ -66,7 +74,7 @@ func (q *combination) parse(c *command.Call, position int, other func(*command.O
 	named := map[string]int{}
 	for range numKeys {
 		key := opts.Next()
-		q.inputs = append(q.inputs, weightedSet{readScoredSet(c, key), 1, named[key]})
+		q.inputs = append(q.inputs, weightedSet{scoredSet: readScoredSet(c, key), weight: 1, earlier: named[key]})
 		named[key]++
 	}
 	for opts.More() {
@@ -76,12 +84,16 @@ func (q *combination) parse(c *command.Call, position int, other func(*command.O
 				q.inputs[i].weight = c.FloatOr(opts.Next(), "ERR weight value is not a float")
 			}
 		case q.weighted && opts.Take("AGGREGATE"):
-			if q.aggregate = opts.Keyword(); q.aggregate != "SUM" && q.aggregate != "MIN" && q.aggregate != "MAX" {
+			q.aggregate = opts.Keyword()
+			if q.aggregate != "SUM" && q.aggregate != "MIN" && q.aggregate != "MAX" && (q.aggregate != "COUNT" || !c.Has(level.Redis8)) {
 				c.Fail(command.ErrSyntax)
 			}
 		case !other(&opts):
 			c.Fail(command.ErrSyntax)
 		}
+	}
+	for i := range q.inputs {
+		q.inputs[i].ignoresScores = q.aggregate == "COUNT"
 	}
 }
 

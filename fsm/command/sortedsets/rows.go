@@ -12,7 +12,7 @@ func Rows() []command.Spec {
 	const builds = command.Write | command.Grows | command.Builds
 	const (
 		inputs  = "numkeys key [key ...]"
-		scoring = inputs + " [WEIGHTS weight [weight ...]] [AGGREGATE (SUM | MIN | MAX)]"
+		scoring = inputs + " [WEIGHTS weight [weight ...]] [AGGREGATE (SUM | MIN | MAX | COUNT)]"
 	)
 	reads, stores := command.KeySpec{CountAt: 1}, command.KeySpec{First: 1, Last: 1, Step: 1, CountAt: 2}
 	union := combination{combine: (*combination).union, weighted: true}

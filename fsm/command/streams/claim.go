@@ -45,13 +45,13 @@ func (q *claim) try(c *command.Call, s *groupSession, id streamID) (dropped bool
 	switch {
 	case !isPending && q.force:
 		pending.Deliveries = 1
-	case !isPending || millisSince(c, pending.Delivered) < q.minIdleMillis:
+	case !isPending || !isIdleFor(c, pending, q.minIdleMillis):
 		return false
 	}
 	if q.deliveries >= 0 {
 		pending.Deliveries = q.deliveries
 	} else if !q.justID {
-		pending.Deliveries++
+		pending.Deliveries = oneMore(c, pending.Deliveries)
 	}
 	s.hold(id, q.delivered, pending.Deliveries)
 	q.claimed = append(q.claimed, entry)

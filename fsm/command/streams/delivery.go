@@ -1,6 +1,8 @@
 package streams
 
 import (
+	"iter"
+
 	"github.com/latchkey-kv/latchkey/datastructs"
 	"github.com/latchkey-kv/latchkey/fsm/command"
 	"github.com/latchkey-kv/latchkey/fsm/keyspace"
@@ -66,18 +68,68 @@ func (s *groupSession) deliver(count int64, noAck bool) []streamEntry {
 }
 
 // redeliver repeats up to count of the consumer's pending entries after an ID.
-func (s *groupSession) redeliver(after streamID, count int64) (entries []streamEntry) {
+func (s *groupSession) redeliver(c *command.Call, after streamID, count int64) (entries []streamEntry) {
 	from, _ := after.Next()
 	for _, pending := range firstOf(s.group.HeldFrom(s.consumer.Name, from), count) {
 		entry, found := s.stream.Get(pending.ID)
 		if found {
-			s.holder.SetPending(pending.ID, s.now, pending.Deliveries+1)
+			s.holder.SetPending(pending.ID, s.now, oneMore(c, pending.Deliveries))
 		}
 		entry.ID = pending.ID
 		entries = append(entries, entry)
 	}
 	return entries
 }
+
+// claimedEntry is an entry, and what XREADGROUP CLAIM tells of its past.
+type claimedEntry struct {
+	streamEntry
+	idleMillis, deliveries int64
+}
+
+// claimable yields the pending entries that were delivered no later than a time, oldest first. Released
+// ones count as delivered at the epoch. Each comes with its entry, which is empty if that was deleted.
+func claimable(stream *datastructs.Stream, group *datastructs.StreamGroup, latest, epoch logical.Time) iter.Seq2[datastructs.Pending, streamEntry] {
+	first, _ := stream.First()
+	return func(yield func(datastructs.Pending, streamEntry) bool) {
+		for pending := range group.OldestFirst() {
+			if pending.IsReleased {
+				pending.Delivered = epoch
+			}
+			if pending.Delivered > latest {
+				return
+			}
+			var entry streamEntry
+			if !pending.ID.Before(first.ID) { // most deleted entries were trimmed
+				entry, _ = stream.Get(pending.ID)
+			}
+			if !yield(pending, entry) {
+				return
+			}
+		}
+	}
+}
+
+// claim takes up to count pending entries that have been idle for long enough.
+func (s *groupSession) claim(c *command.Call, minIdleMillis, count int64) (claimed []claimedEntry) {
+	s.group.IndexByAge()
+	for pending, entry := range claimable(s.stream, s.group.StreamGroup, s.now-logical.Time(minIdleMillis), unixEpoch(c)) {
+		c.Spend(command.InsertSteps)
+		if entry.Bytes() > 0 {
+			claimed = append(claimed, claimedEntry{entry, millisSince(c, pending.Delivered), pending.Deliveries})
+		}
+		if int64(len(claimed)) == count {
+			break
+		}
+	}
+	for _, entry := range claimed {
+		s.hold(entry.ID, s.now, oneMore(c, entry.deliveries))
+	}
+	return claimed
+}
+
+// unixEpoch returns the logical time at which Unix times begin.
+func unixEpoch(c *command.Call) logical.Time { return c.At.Now - logical.Time(c.UnixNow()) }
 
 // streamHistory tells how many entries were ever added up to an ID, where the
 // few numbers that a stream keeps of its past are enough for that.

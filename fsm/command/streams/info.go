@@ -74,13 +74,17 @@ func (r streamReport) beginStream(more int) {
 	}
 }
 
-// producers writes six fields, as Redis does for a stream that has had no XADD IDMP.
+// producers writes six fields.
 func (r streamReport) producers() {
-	r.Reply.Field("idmp-duration").Int(100)
-	r.Reply.Field("idmp-maxsize").Int(100)
-	for _, field := range []string{"pids-tracked", "iids-tracked", "iids-added", "iids-duplicates"} {
-		r.Reply.Field(field).Int(0)
-	}
+	counts := r.stream.Producers()
+	receipts, producers, visited := r.stream.CountReceipts(r.UnixNow())
+	r.Spend(visited * command.VisitSteps)
+	r.Reply.Field("idmp-duration").Int(counts.Seconds)
+	r.Reply.Field("idmp-maxsize").Int(counts.MaxReceipts)
+	r.Reply.Field("pids-tracked").Count(producers)
+	r.Reply.Field("iids-tracked").Count(receipts)
+	r.Reply.Field("iids-added").Int(counts.Added)
+	r.Reply.Field("iids-duplicates").Int(counts.Duplicates)
 }
 
 func xinfoStream(c *command.Call) {
@@ -120,7 +124,7 @@ func (r streamReport) fullGroup(name string, group *datastructs.StreamGroup, cou
 	r.progress(group.Progress())
 	r.Reply.Field("pel-count").Count(group.PendingCount())
 	if r.Has(level.Redis8) {
-		r.Reply.Field("nacked-count").Count(0)
+		r.Reply.Field("nacked-count").Count(group.ReleasedCount())
 	}
 	r.pending(firstOf(group.PendingFrom(streamID{}), count), true)
 	r.Reply.Field("consumers").Array(group.ConsumerCount())
@@ -145,7 +149,11 @@ func (r streamReport) pending(listed []datastructs.Pending, withConsumer bool) {
 			r.Reply.Array(3)
 			replyID(r.Call, pending.ID)
 		}
-		r.Reply.Int(r.unix(pending.Delivered))
+		if pending.IsReleased {
+			r.Reply.Int(0)
+		} else {
+			r.Reply.Int(r.unix(pending.Delivered))
+		}
 		r.Reply.Int(pending.Deliveries)
 	}
 }

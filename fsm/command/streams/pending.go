@@ -1,11 +1,13 @@
 package streams
 
 import (
+	"math"
 	"strconv"
 
 	"github.com/latchkey-kv/latchkey/datastructs"
 	"github.com/latchkey-kv/latchkey/fsm/command"
 	"github.com/latchkey-kv/latchkey/fsm/keyspace"
+	"github.com/latchkey-kv/latchkey/fsm/level"
 	"github.com/latchkey-kv/latchkey/internal/logical"
 )
 
@@ -21,6 +23,19 @@ func namedGroup(c *command.Call) (*datastructs.Stream, *datastructs.StreamGroup)
 
 // millisSince returns how long ago a time was. It is never negative.
 func millisSince(c *command.Call, t logical.Time) int64 { return max(int64(c.At.Now-t), 0) }
+
+// isIdleFor reports whether a pending entry has been left alone for some time. A released one always has.
+func isIdleFor(c *command.Call, pending datastructs.Pending, millis int64) bool {
+	return pending.IsReleased || millisSince(c, pending.Delivered) >= millis
+}
+
+// oneMore counts a delivery. Level 1 lets the count overflow.
+func oneMore(c *command.Call, deliveries int64) int64 {
+	if deliveries == math.MaxInt64 && c.Has(level.Redis8) {
+		return deliveries
+	}
+	return deliveries + 1
+}
 
 func xack(c *command.Call) {
 	acknowledged := 0
@@ -85,7 +100,7 @@ func listPending(c *command.Call) {
 			break
 		}
 		c.Spend(command.VisitSteps)
-		if millisSince(c, pending.Delivered) >= minIdle {
+		if isIdleFor(c, pending, minIdle) {
 			listed = append(listed, pending)
 		}
 	}
@@ -94,7 +109,11 @@ func listPending(c *command.Call) {
 		c.Reply.Array(4)
 		replyID(c, pending.ID)
 		c.Reply.Bulk(pending.Consumer)
-		c.Reply.Int(millisSince(c, pending.Delivered))
+		if pending.IsReleased {
+			c.Reply.Int(-1)
+		} else {
+			c.Reply.Int(millisSince(c, pending.Delivered))
+		}
 		c.Reply.Int(pending.Deliveries)
 	}
 }

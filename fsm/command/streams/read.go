@@ -9,6 +9,7 @@ import (
 	"github.com/latchkey-kv/latchkey/fsm/keyspace"
 	"github.com/latchkey-kv/latchkey/fsm/level"
 	"github.com/latchkey-kv/latchkey/internal/limits"
+	"github.com/latchkey-kv/latchkey/internal/logical"
 	"github.com/latchkey-kv/latchkey/resp"
 )
 
@@ -41,13 +42,16 @@ type streamRead struct {
 	timeoutMillis   int64
 	group, consumer string
 	hasGroup, noAck bool
+	claims          bool
+	minIdleMillis   int64
 }
 
 func parseStreamRead(c *command.Call, inGroup bool) streamRead {
 	r, opts := streamRead{count: math.MaxInt64}, c.Options(1)
 	for r.keys == nil {
 		option := opts.Keyword()
-		if !inGroup && (option == "NOACK" || (option == "GROUP" && len(opts.Rest) >= 2)) {
+		isClaim := option == "CLAIM" && opts.More() && c.Has(level.Redis8)
+		if !inGroup && (option == "NOACK" || isClaim || (option == "GROUP" && len(opts.Rest) >= 2)) {
 			c.Failf("ERR The %s option is only supported by XREADGROUP. You called XREAD instead.", option)
 		}
 		switch {
@@ -59,6 +63,11 @@ func parseStreamRead(c *command.Call, inGroup bool) streamRead {
 			r.blocks, r.timeoutMillis = true, command.TimeoutMillis(c, opts.Next())
 		case option == "GROUP":
 			r.hasGroup, r.group, r.consumer = true, opts.Next(), opts.Next()
+		case isClaim:
+			r.claims, r.minIdleMillis = true, c.IntegerOr(opts.Next(), "ERR min-idle-time is not an integer or out of range")
+			if r.minIdleMillis < 0 {
+				c.Fail("ERR min-idle-time must be a positive integer")
+			}
 		case option == "NOACK":
 			r.noAck = true
 		case option == "STREAMS" && opts.More():
@@ -91,7 +100,7 @@ func entriesAfter(stream *datastructs.Stream, id streamID, count int64) []stream
 	return firstOf(stream.Ascend(next, datastructs.MaxStreamID), count)
 }
 
-// beginStreams begins a reply of n calls to replyStream.
+// beginStreams begins a reply of n calls to beginStream.
 func beginStreams(c *command.Call, n int) {
 	if c.Reply.IsRESP3() {
 		c.Reply.Map(n)
@@ -100,12 +109,12 @@ func beginStreams(c *command.Call, n int) {
 	}
 }
 
-func replyStream(c *command.Call, key string, entries []streamEntry) {
+// beginStream begins the reply of one stream, whose entries must follow.
+func beginStream(c *command.Call, key string) {
 	if !c.Reply.IsRESP3() {
 		c.Reply.Array(2)
 	}
 	c.Reply.Bulk(key)
-	replyEntries(c, entries)
 }
 
 // wait ends a read that found nothing, and reports whether it blocked.
@@ -155,50 +164,98 @@ func xread(c *command.Call) {
 	beginStreams(c, len(ready))
 	for _, i := range ready {
 		if c.Reply.Fits(1) {
-			replyStream(c, r.keys[i], entriesAfter(command.Read(c, keyspace.Stream, r.keys[i]), after[i], r.count))
+			beginStream(c, r.keys[i])
+			replyEntries(c, entriesAfter(command.Read(c, keyspace.Stream, r.keys[i]), after[i], r.count))
 		}
 	}
 }
 
-func xreadgroup(c *command.Call) {
-	type delivery struct {
-		key     string
-		entries []streamEntry
+// delivery is what XREADGROUP gives of one stream.
+type delivery struct {
+	key     string
+	claimed []claimedEntry
+	entries []streamEntry
+	// tellsPast gives each entry an idle time and a count of deliveries.
+	tellsPast bool
+}
+
+func (d delivery) reply(c *command.Call) {
+	beginStream(c, d.key)
+	if !d.tellsPast {
+		replyEntries(c, d.entries)
+		return
 	}
+	c.Reply.Array(len(d.claimed) + len(d.entries))
+	for _, entry := range d.claimed {
+		replyEntry(c, entry.streamEntry, entry.idleMillis, entry.deliveries)
+	}
+	for _, entry := range d.entries {
+		replyEntry(c, entry, 0, 0)
+	}
+}
+
+func xreadgroup(c *command.Call) {
 	var deliveries []delivery
 	r := parseStreamRead(c, true)
 	if !r.noAck {
 		c.CheckGrowth(1) // for the pending entries
 	}
 	for i, after := range r.checkGroups(c) {
-		key := r.keys[i]
-		session := joinGroup(c, key, r.group, r.consumer)
+		d := delivery{key: r.keys[i]}
+		session := joinGroup(c, d.key, r.group, r.consumer)
 		if after != undelivered {
-			deliveries = append(deliveries, delivery{key, session.redeliver(after, r.count)})
-		} else if entries := session.deliver(r.count, r.noAck); entries != nil {
-			deliveries = append(deliveries, delivery{key, entries})
+			d.entries = session.redeliver(c, after, r.count)
+			deliveries = append(deliveries, d)
+			r.claims = false // as in Redis, for the streams that follow too
+			continue
+		}
+		if r.claims {
+			d.claimed, d.tellsPast = session.claim(c, r.minIdleMillis, r.count), true
+		}
+		d.entries = session.deliver(r.count-int64(len(d.claimed)), r.noAck)
+		if d.claimed != nil || d.entries != nil {
+			deliveries = append(deliveries, d)
 		}
 	}
 	if deliveries == nil {
 		if r.wait(c) {
-			c.Blocked.Share = &command.Share{Group: r.group, Count: r.count, Supply: r.supply}
+			c.Blocked.Share = r.share(unixEpoch(c))
 		}
 		return
 	}
 	beginStreams(c, len(deliveries))
 	for _, d := range deliveries {
-		replyStream(c, d.key, d.entries)
+		d.reply(c)
 	}
 }
 
-// supply counts the entries that the group is yet to be given.
-func (r *streamRead) supply(value keyspace.Value) (entries int64, exists bool) {
+// share describes a wait for the entries that the group is yet to be given, and for those that it may claim.
+func (r *streamRead) share(epoch logical.Time) *command.Share {
 	const most = 4096
-	stream, isStream := value.Object.(*datastructs.Stream)
-	if !isStream || stream.Group(r.group) == nil {
-		return 0, false
+	supply := func(value keyspace.Value, now logical.Time) (entries int64, exists bool) {
+		stream, isStream := value.Object.(*datastructs.Stream)
+		if !isStream || stream.Group(r.group) == nil {
+			return 0, false
+		}
+		group := stream.Group(r.group)
+		entries = int64(len(entriesAfter(stream, group.Progress().LastID, most)))
+		if !r.claims {
+			return entries, true
+		}
+		if !group.IsIndexedByAge() {
+			return entries + 1, true // a try makes the index
+		}
+		for _, entry := range claimable(stream, group, now-logical.Time(r.minIdleMillis), epoch) {
+			if entries >= most {
+				break
+			}
+			if entry.Bytes() > 0 {
+				entries++
+			}
+		}
+		return entries, true
 	}
-	return int64(len(entriesAfter(stream, stream.Group(r.group).Progress().LastID, most))), true
+	return &command.Share{Pool: command.Pool{Group: r.group, Claims: r.claims, MinIdleMillis: r.minIdleMillis}, Count: r.count, Supply: supply}
 }
 
 // undelivered is the place that ">" stands for.
@@ -221,6 +278,8 @@ func (r *streamRead) checkGroups(c *command.Call) []streamID {
 			places[i] = undelivered
 		default:
 			places[i] = idArg(c, id)
+		}
+		if r.ids[i] != ">" || r.claims {
 			replays[key]++
 			if replays[key] > 2 {
 				repeatedBytes += stream.Bytes()

@@ -8,6 +8,7 @@ import (
 	"github.com/latchkey-kv/latchkey/datastructs"
 	"github.com/latchkey-kv/latchkey/fsm/command"
 	"github.com/latchkey-kv/latchkey/fsm/keyspace"
+	"github.com/latchkey-kv/latchkey/fsm/level"
 )
 
 // usualTrimBlocks bounds an approximate trim that states no LIMIT.
@@ -18,12 +19,14 @@ type streamEntry = datastructs.StreamEntry
 // trimOptions are the options that XADD and XTRIM share.
 type trimOptions struct {
 	datastructs.StreamTrim
-	hasRule, hasLimit bool
+	hasRule, hasLimit, hasReferences bool
 }
 
 // take takes one option, if one comes next.
 func (t *trimOptions) take(c *command.Call, opts *command.Options) bool {
 	switch {
+	case !t.hasReferences && c.Has(level.Redis8) && takeReferences(opts, &t.References):
+		t.hasReferences = true
 	case len(opts.Rest) < 2:
 		return false
 	case opts.Take("MAXLEN"):
@@ -67,19 +70,28 @@ func (t *trimOptions) finish(c *command.Call, needsRule bool) {
 	}
 }
 
+// apply trims the stream at a key, and returns how many entries that removes.
+func (t *trimOptions) apply(c *command.Call, key string) int {
+	removed, visited := command.Edit(c, keyspace.Stream, key, "xtrim").Trim(t.StreamTrim)
+	c.Spend(visited * command.VisitSteps)
+	return removed
+}
+
 func xadd(c *command.Call) {
 	var trim trimOptions
+	var sender sender
 	key, opts, mustExist := c.Args[1], c.Options(2), false
 	for {
 		if opts.Take("NOMKSTREAM") {
 			mustExist = true
-		} else if !trim.take(c, &opts) {
+		} else if !trim.take(c, &opts) && !sender.take(c, &opts) {
 			break
 		}
 	}
 	var wanted newID
 	if opts.More() {
 		wanted = parseNewID(c, opts.Next())
+		sender.checkID(c, wanted)
 	}
 	trim.finish(c, false)
 	switch {
@@ -91,11 +103,19 @@ func xadd(c *command.Call) {
 		c.Reply.Null()
 		return
 	}
+	if earlier, isRepeat := sender.findRepeat(c, key, opts.Rest); isRepeat {
+		replyID(c, earlier)
+		return
+	}
 	stream := command.Edit(c, keyspace.Stream, key, "xadd")
 	id := wanted.after(c, stream.Counters().LastID)
 	stream.AppendWithin(c.State.Settings.StreamBlockLen(), id, opts.Rest)
+	stream.ForgetExpired(c.UnixNow())
+	if sender.producer != "" {
+		stream.IssueReceipt(datastructs.Receipt{Producer: sender.producer, Message: sender.message, ID: id})
+	}
 	if trim.hasRule {
-		command.Edit(c, keyspace.Stream, key, "xtrim").Trim(trim.StreamTrim)
+		trim.apply(c, key)
 	}
 	replyID(c, id)
 }
@@ -107,16 +127,7 @@ func xtrim(c *command.Call) {
 	}
 	opts.End()
 	trim.finish(c, true)
-	c.Reply.Count(command.Edit(c, keyspace.Stream, c.Args[1], "xtrim").Trim(trim.StreamTrim))
-}
-
-func xdel(c *command.Call) {
-	if !c.Lookup(c.Args[1], keyspace.Stream.Kind).Exists() {
-		c.Reply.Count(0)
-		return
-	}
-	stream := command.Edit(c, keyspace.Stream, c.Args[1], "xdel")
-	c.Reply.Count(command.CountTrue(idArgs(c, c.Args[2:]), stream.Delete))
+	c.Reply.Count(trim.apply(c, c.Args[1]))
 }
 
 func xsetid(c *command.Call) {
@@ -238,12 +249,12 @@ func replyEntries(c *command.Call, entries []streamEntry) {
 	}
 }
 
-// replyEntry writes an entry. One with no fields stands for a deleted one.
-func replyEntry(c *command.Call, entry streamEntry) {
+// replyEntry writes an entry, and then any numbers. One with no fields stands for a deleted one.
+func replyEntry(c *command.Call, entry streamEntry, numbers ...int64) {
 	if !c.Reply.Fits(entry.Bytes()) {
 		return
 	}
-	c.Reply.Array(2)
+	c.Reply.Array(2 + len(numbers))
 	replyID(c, entry.ID)
 	if entry.Bytes() == 0 {
 		c.Reply.NullArray()
@@ -253,5 +264,8 @@ func replyEntry(c *command.Call, entry streamEntry) {
 	for field, value := range entry.Fields() {
 		c.Reply.Bulk(field)
 		c.Reply.Bulk(value)
+	}
+	for _, n := range numbers {
+		c.Reply.Int(n)
 	}
 }

@@ -11,6 +11,7 @@ import (
 func Rows() []command.Spec {
 	const builds = command.Write | command.Grows | command.Builds
 	const deadlines = "EX seconds | PX milliseconds | EXAT unix-seconds | PXAT unix-milliseconds"
+	const comparison = "IFEQ comparand | IFNE comparand | IFDEQ digest | IFDNE digest"
 	everyOtherKey := command.KeySpec{First: 1, Last: -1, Step: 2}
 	return slices.Concat(command.Family("string", []command.Spec{
 		{Name: "get", Arity: 2, Flags: command.Fast, Keys: command.OneKey, Run: get,
@@ -22,7 +23,14 @@ func Rows() []command.Spec {
 		{Name: "getex", Arity: -2, Flags: command.Write | command.Fast, Keys: command.OneKey, Run: getex,
 			Syntax: "key [" + deadlines + " | PERSIST]", Summary: "Reads a string and changes its deadline."},
 		{Name: "set", Arity: -3, Flags: command.Write | command.Grows, Keys: command.OneKey, Access: setAccess, Run: set,
-			Syntax: "key value [NX | XX] [GET] [" + deadlines + " | KEEPTTL]", Summary: "Stores a string, whatever the key held."},
+			Syntax:  "key value [NX | XX | " + comparison + "] [GET] [" + deadlines + " | KEEPTTL]",
+			Summary: "Stores a string, whatever the key held, or only on a condition."},
+		{Name: "delex", Since: 2, Arity: -2, Flags: command.Write | command.Fast, Keys: command.OneKey, Access: command.WriteOnly, Run: delex,
+			Syntax: "key [" + comparison + "]", Summary: "Removes a key, if its string or the digest of that compares as is asked."},
+		{Name: "delifeq", Since: 2, Arity: 3, Flags: command.Write | command.Fast, Keys: command.OneKey, Access: command.WriteOnly, Run: delifeq,
+			Syntax: "key comparand", Summary: "Removes a key if it holds a given string, as in Valkey."},
+		{Name: "digest", Since: 2, Arity: 2, Flags: command.Fast, Keys: command.OneKey, Run: digest,
+			Syntax: "key", Summary: "Gives the XXH3 hash of a string, for IFDEQ and IFDNE."},
 		{Name: "setnx", Arity: 3, Flags: command.Write | command.Grows | command.Fast, Keys: command.OneKey, Access: command.WriteOnly, Run: msetnx,
 			Syntax: "key value", Summary: "Stores a string unless the key is there already."},
 		{Name: "setex", Arity: 4, Flags: command.Write | command.Grows, Keys: command.OneKey, Access: command.WriteOnly, Run: setex(command.InSeconds),
@@ -35,6 +43,9 @@ func Rows() []command.Spec {
 			Syntax: "key value [key value ...]", Summary: "Stores several strings at once."},
 		{Name: "msetnx", Arity: -3, Flags: command.Write | command.Grows, Keys: everyOtherKey, Access: command.WriteOnly, Run: msetnx,
 			Syntax: "key value [key value ...]", Summary: "Stores several strings, or none if any of the keys is there already."},
+		{Name: "msetex", Since: 2, Arity: -4, Flags: command.Write | command.Grows, Keys: command.KeySpec{CountAt: 1, ValuesEach: 1}, Access: command.WriteOnly, Run: msetex,
+			Syntax:  "numkeys key value [key value ...] [NX | XX] [" + deadlines + " | KEEPTTL]",
+			Summary: "Stores several strings with one deadline, or none if the condition fails for any."},
 		{Name: "incr", Arity: 2, Flags: command.Write | command.Grows | command.Fast, Keys: command.OneKey, Run: incr,
 			Syntax: "key", Summary: "Adds 1 to an integer, which starts at 0."},
 		{Name: "decr", Arity: 2, Flags: command.Write | command.Grows | command.Fast, Keys: command.OneKey, Run: decr,
@@ -45,6 +56,9 @@ func Rows() []command.Spec {
 			Syntax: "key decrement", Summary: "Takes from an integer, which starts at 0."},
 		{Name: "incrbyfloat", Arity: 3, Flags: command.Write | command.Grows | command.Fast, Keys: command.OneKey, Run: incrbyfloat,
 			Syntax: "key float", Summary: "Adds to a number, which starts at 0."},
+		{Name: "increx", Since: 2, Arity: -2, Flags: command.Write | command.Grows | command.Fast, Keys: command.OneKey, Run: increx,
+			Syntax:  "key [BYINT increment | BYFLOAT float] [LBOUND lower] [UBOUND upper] [SATURATE] [(" + deadlines + ") [ENX] | PERSIST]",
+			Summary: "Adds to a number within bounds, and changes its deadline. Gives the sum, and how much was added."},
 		{Name: "append", Arity: 3, Flags: command.Write | command.Grows | command.Fast, Keys: command.OneKey, Access: command.WriteOnly, Run: appendText,
 			Syntax: "key value", Summary: "Adds to the end of a string, and gives its new length."},
 		{Name: "setrange", Arity: 4, Flags: builds, Keys: command.OneKey, Access: command.WriteOnly, Run: setrange,
@@ -69,7 +83,7 @@ func Rows() []command.Spec {
 		{Name: "bitpos", Arity: -3, Keys: command.OneKey, Run: bitpos,
 			Syntax: "key (0 | 1) [start [stop [BYTE | BIT]]]", Summary: "Finds the first bit that is clear, or set."},
 		{Name: "bitop", Arity: -4, Flags: builds, Keys: command.KeySpec{First: 2, Last: -1, Step: 1}, Access: command.StoreInFirst, Cost: bitopCost, Run: bitop,
-			Syntax: "(AND | OR | XOR | NOT) destination key [key ...]", Summary: "Combines strings bit by bit, and stores the result."},
+			Syntax: "(AND | OR | XOR | NOT | DIFF | DIFF1 | ANDOR | ONE) destination key [key ...]", Summary: "Combines strings bit by bit, and stores the result."},
 		{Name: "bitfield", Arity: -2, Flags: builds, Keys: command.OneKey, Access: bitfieldAccess, Run: bitfield,
 			Syntax:  "key [(GET encoding offset | SET encoding offset increment | INCRBY encoding offset increment | OVERFLOW (WRAP | SAT | FAIL)) ...]",
 			Summary: "Reads and changes integers of any width, such as u4 or i16, inside a string."},

@@ -1,6 +1,7 @@
 package strings
 
 import (
+	"math"
 	"slices"
 
 	"github.com/latchkey-kv/latchkey/fsm/acl"
@@ -11,17 +12,25 @@ import (
 	"github.com/latchkey-kv/latchkey/resp"
 )
 
-// setOptions are the options of SET and of GETEX.
+// setOptions are the options of SET, MSETEX and GETEX.
 type setOptions struct {
-	condition string // NX or XX
-	get       bool
-	lifetime  string // the option that says what becomes of the deadline
+	condition
+	get      bool
+	lifetime string // the option that says what becomes of the deadline
 
 	form     command.TimeForm
 	deadline string // as written, if hasDeadline
 }
 
-func parseSetOptions(c *command.Call, from int, isSet bool) (o setOptions) {
+// What each command takes besides a deadline.
+var (
+	optionsOfSetAtLevel1 = []string{"NX", "XX", "GET", "KEEPTTL"}
+	optionsOfSet         = slices.Concat(optionsOfSetAtLevel1, comparisons)
+	optionsOfMsetex      = []string{"NX", "XX", "KEEPTTL"}
+	optionsOfGetex       = []string{"PERSIST"}
+)
+
+func parseSetOptions(c *command.Call, from int, known []string) (o setOptions) {
 	// An option may be repeated, but not combined with one that contradicts it.
 	choose := func(current, option string) string {
 		if current != "" && current != option {
@@ -34,14 +43,16 @@ func parseSetOptions(c *command.Call, from int, isSet bool) (o setOptions) {
 		switch form, isDeadline := command.DeadlineOptions[option]; {
 		case isDeadline:
 			o.lifetime, o.form, o.deadline = choose(o.lifetime, option), form, opts.Next()
-		case isSet && (option == "NX" || option == "XX"):
-			o.condition = choose(o.condition, option)
-		case isSet && option == "GET":
-			o.get = true
-		case isSet && option == "KEEPTTL", !isSet && option == "PERSIST":
-			o.lifetime = choose(o.lifetime, option)
-		default:
+		case !slices.Contains(known, option):
 			c.Fail(command.ErrSyntax)
+		case option == "GET":
+			o.get = true
+		case option == "KEEPTTL" || option == "PERSIST":
+			o.lifetime = choose(o.lifetime, option)
+		case option == "NX" || option == "XX":
+			o.test = choose(o.test, option)
+		default:
+			o.test, o.operand = choose(o.test, option), opts.Next()
 		}
 	}
 	return o
@@ -49,13 +60,22 @@ func parseSetOptions(c *command.Call, from int, isSet bool) (o setOptions) {
 
 func (o *setOptions) hasDeadline() bool { return o.form != command.TimeForm{} }
 
-func set(c *command.Call) {
-	key, text, o := c.Args[1], c.Args[2], parseSetOptions(c, 3, true)
-	var when logical.Unix
-	if o.hasDeadline() {
-		when = o.form.Parse(c, o.deadline, 1)
+// when returns the deadline, or 0 if none is given.
+func (o *setOptions) when(c *command.Call) logical.Unix {
+	if !o.hasDeadline() {
+		return 0
 	}
-	allowed := o.condition == "" || c.Keys.Get(key).Exists() == (o.condition == "XX")
+	return o.form.Parse(c, o.deadline, 1)
+}
+
+func set(c *command.Call) {
+	known := optionsOfSetAtLevel1
+	if c.Has(level.Redis8) {
+		known = optionsOfSet
+	}
+	key, text, o := c.Args[1], c.Args[2], parseSetOptions(c, 3, known)
+	when := o.when(c)
+	allowed := o.holds(c, key)
 	switch {
 	case o.get:
 		get(c)
@@ -68,11 +88,18 @@ func set(c *command.Call) {
 	case !allowed:
 	case o.hasDeadline():
 		setUntil(c, key, text, when)
-	case o.lifetime == "KEEPTTL":
-		c.Keys.Put(key, textUntil(text, c.Keys.Get(key).Deadline), "set")
 	default:
-		c.Keys.Put(key, keyspace.Text(text), "set")
+		o.store(c, key, text)
 	}
+}
+
+// store stores a string for which no deadline is given.
+func (o *setOptions) store(c *command.Call, key, text string) {
+	value := keyspace.Text(text)
+	if o.lifetime == "KEEPTTL" {
+		value.Deadline = c.Keys.Get(key).Deadline
+	}
+	c.Keys.Put(key, value, "set")
 }
 
 func setex(form command.TimeForm) func(*command.Call) {
@@ -88,12 +115,17 @@ func setUntil(c *command.Call, key, text string, when logical.Unix) {
 		c.Keys.Delete(key)
 		return
 	}
+	putUntil(c, key, text, when, "set", "expire")
+}
+
+// putUntil stores a string and announces two events, even if it then expires at once.
+func putUntil(c *command.Call, key, text string, when logical.Unix, first, second keyspace.Event) {
 	deadline, hasPassed := c.At.At(when), when < c.UnixNow() && c.HasNoTimeLeft(when)
 	if hasPassed {
 		deadline = c.At.Now
 	}
-	c.Keys.Put(key, textUntil(text, deadline), "set")
-	c.Keys.Announce(key, "expire")
+	c.Keys.Put(key, textUntil(text, deadline), first)
+	c.Keys.Announce(key, second)
 	if hasPassed {
 		c.Keys.Expire(key)
 	}
@@ -106,12 +138,12 @@ func textUntil(text string, deadline logical.Time) keyspace.Value {
 }
 
 func getex(c *command.Call) {
-	key, o := c.Args[1], parseSetOptions(c, 2, false)
+	key, o := c.Args[1], parseSetOptions(c, 2, optionsOfGetex)
 	text, found := c.Text(key)
 	c.Reply.BulkOrNull(text, found)
 	switch {
 	case found && o.hasDeadline():
-		command.ExpireAt(c, key, o.form.Parse(c, o.deadline, 1))
+		command.ExpireAt(c, key, o.when(c))
 	case o.lifetime == "PERSIST":
 		command.Persist(c, key)
 	}
@@ -138,6 +170,35 @@ func msetnx(c *command.Call) {
 		setPairs(c)
 	}
 	c.Reply.Bool01(free)
+}
+
+func msetex(c *command.Call) {
+	const errNumKeys command.Error = "ERR invalid numkeys value"
+	count := c.AtLeast(1, c.Args[1], errNumKeys)
+	if count > math.MaxInt32 {
+		c.Fail(errNumKeys)
+	}
+	end := 2 + 2*int(count)
+	if end > len(c.Args) {
+		c.Fail("ERR wrong number of key-value pairs")
+	}
+	pairs, o := slices.Chunk(c.Args[2:end], 2), parseSetOptions(c, end, optionsOfMsetex)
+	when := o.when(c)
+	for pair := range pairs {
+		if !o.holds(c, pair[0]) {
+			c.Reply.Int(0)
+			return
+		}
+	}
+	for pair := range pairs {
+		key, text := pair[0], pair[1]
+		if o.hasDeadline() {
+			putUntil(c, key, text, when, "expire", "set") // unlike SET, it announces the deadline first
+		} else {
+			o.store(c, key, text)
+		}
+	}
+	c.Reply.Int(1)
 }
 
 func checkPairs(c *command.Call) {

@@ -83,6 +83,8 @@ func (d *draft) fill() (args []string, keys []int) {
 			args = append(args, d.countAfter(i, "key"))
 		case word == "numfields":
 			args = append(args, strconv.Itoa(command.CountTrue(d.words, func(word string) bool { return word == "field" })))
+		case word == "numids":
+			args = append(args, d.countAfter(i, "id"))
 		case word == "count" && d.row.Keys.LockCountAt > 0:
 			args = append(args, d.countAfter(i, "name"))
 		default:
@@ -95,7 +97,7 @@ func (d *draft) fill() (args []string, keys []int) {
 // countAfter counts the run of one word that follows a position.
 func (d *draft) countAfter(position int, word string) string {
 	n := 0
-	for position+1+n < len(d.words) && d.words[position+1+n] == word {
+	for i := position + 1; i < len(d.words) && d.words[i] == word; i += 1 + d.row.Keys.ValuesEach {
 		n++
 	}
 	return strconv.Itoa(n)

@@ -1,7 +1,10 @@
 package generate
 
 import (
+	"fmt"
 	"strings"
+
+	"github.com/zeebo/xxh3"
 
 	"github.com/latchkey-kv/latchkey/resp"
 )
@@ -62,10 +65,23 @@ var (
 		textEdges+integerEdges+floatEdges+strings.Repeat(longText, 60))
 )
 
+// digests are those of the fixture's strings.
+func digests() pool {
+	digest := func(text string) string { return fmt.Sprintf("%016x", xxh3.HashString(text)) }
+	return pool{
+		usual: []string{digest("hello world"), digest("10"), strings.ToUpper(digest("10")), digest("a")},
+		edges: []string{"", "x", strings.Repeat("z", 16), digest("10") + "0"},
+	}
+}
+
 // pools holds the values for each name in a Syntax. A command's or a family's own
 // pool, as in "stream id", comes before the general one.
 var pools = map[string]pool{
 	"value":          values,
+	"comparand":      newPool(`"hello world" "hello world" 10 10 a 1`, textEdges+longText),
+	"digest":         digests(),
+	"lower":          newPool(`0 0 -3 2 12`, integerEdges+floatEdges),
+	"upper":          newPool(`0 3 12 12 100`, integerEdges+floatEdges),
 	"message":        values,
 	"field":          members,
 	"member":         members,
@@ -113,6 +129,8 @@ var pools = map[string]pool{
 	"xreadgroup id":   newPool(`> > > > 0 0 1-1 2`, streamIDEdges),
 	"stream count":    newPool(`0 1 1 2 2 3 10 100 120 200`, integerEdges),
 	"stream group":    newPool(`g g g h`, textEdges),
+	"stream producer": newPool(`p p q`, textEdges),
+	"stream message":  newPool(`a b c`, textEdges),
 	"stream consumer": newPool(`ann bob cy`, textEdges),
 
 	"stream milliseconds": newPool(`0 0 0 5 1000 100000`, integerEdges),

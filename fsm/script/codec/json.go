@@ -17,25 +17,35 @@ const (
 
 // JSON is the settings of one instance of cjson.
 type JSON struct {
+	// MarksArrays is set in the cjson of Redis 8, where a metatable can say that a table is an array.
+	MarksArrays bool
+
 	sparseAsObject, sparseRatio, sparseSafe int
 	encodeDepth, decodeDepth                int
 	precision                               int
 	keepBuffer                              int
 	encodeInvalid, decodeInvalid            int
+	decodeMarked                            int
 }
+
+// keyArrayMark is true in the metatable of such an array.
+var keyArrayMark = lua.Key("__is_cjson_array")
 
 // Reset gives every setting its default.
 func (j *JSON) Reset() {
-	*j = JSON{sparseRatio: 2, sparseSafe: 10, encodeDepth: 1000, decodeDepth: 1000, precision: 14, keepBuffer: on, decodeInvalid: on}
+	*j = JSON{
+		MarksArrays: j.MarksArrays,
+		sparseRatio: 2, sparseSafe: 10, encodeDepth: 1000, decodeDepth: 1000, precision: 14, keepBuffer: on, decodeInvalid: on,
+	}
 }
 
 // Library returns the cjson library that has these settings.
 func (j *JSON) Library() []lua.Entry {
-	return []lua.Entry{
+	entries := []lua.Entry{
 		{Name: "_NAME", Value: lua.String("cjson")},
 		{Name: "_VERSION", Value: lua.String("2.1.0")},
 		{Name: "null", Value: lua.Null},
-		{Name: "new", Run: newJSON},
+		{Name: "new", Run: j.newInstance},
 		{Name: "encode", Run: j.encode},
 		{Name: "decode", Run: j.decode},
 		{Name: "encode_max_depth", Run: configure(ranged(&j.encodeDepth, 1, math.MaxInt32))},
@@ -48,14 +58,18 @@ func (j *JSON) Library() []lua.Entry {
 			toggle(&j.sparseAsObject, "off", "on"), ranged(&j.sparseRatio, 0, math.MaxInt32), ranged(&j.sparseSafe, 0, math.MaxInt32),
 		)},
 	}
+	if j.MarksArrays {
+		entries = append(entries, lua.Entry{Name: "decode_array_with_array_mt", Run: configure(toggle(&j.decodeMarked, "off", "on"))})
+	}
+	return entries
 }
 
-func newJSON(s *lua.State) {
+func (j *JSON) newInstance(s *lua.State) {
 	const libraryBytes = 4096
 	s.Alloc(libraryBytes)
-	j := new(JSON)
-	j.Reset()
-	library := s.NewLibrary(j.Library())
+	instance := &JSON{MarksArrays: j.MarksArrays}
+	instance.Reset()
+	library := s.NewLibrary(instance.Library())
 	library.Frozen = false
 	s.Push(library.Value())
 }

@@ -5,6 +5,7 @@ import "github.com/latchkey-kv/latchkey/fsm/script/lua"
 type jsonDecoder struct {
 	jsonScanner
 	deepest, depth int
+	marksArrays    bool
 }
 
 func (j *JSON) decode(s *lua.State) {
@@ -15,6 +16,7 @@ func (j *JSON) decode(s *lua.State) {
 	}
 	s.Step(len(text) / 2)
 	d := jsonDecoder{jsonScanner: jsonScanner{s: s, text: text, lenient: j.decodeInvalid == on}, deepest: min(j.decodeDepth, maxDepth)}
+	d.marksArrays = j.decodeMarked == on
 	v := d.value(d.next())
 	d.expect(d.next(), tokenEnd, "the end")
 	s.Push(v)
@@ -50,6 +52,10 @@ func (d *jsonDecoder) container(closing token, expected string) lua.Value {
 	}
 	d.s.Descend()
 	table := d.s.NewTable(0, 0)
+	if d.marksArrays && closing == tokenArrayEnd {
+		table.Meta = d.s.NewTable(0, 1)
+		d.s.RawSet(table.Meta, keyArrayMark, lua.True)
+	}
 	for t, i := d.next(), 1; i > 1 || t != closing; t, i = d.next(), i+1 {
 		if closing == tokenArrayEnd {
 			d.s.SetItem(table, i, d.value(t))

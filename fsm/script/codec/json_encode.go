@@ -47,10 +47,12 @@ func (e *jsonEncoder) value(v lua.Value, depth int) {
 			e.s.Errorf("Cannot serialise, excessive nesting (%d)", depth)
 		}
 		e.s.Descend()
-		if length := e.arrayLength(v.Table()); length > 0 {
-			e.array(v.Table(), length, depth)
+		if t := v.Table(); e.MarksArrays && t.Meta != nil && e.s.RawGet(t.Meta, keyArrayMark).IsTrue() {
+			e.array(t, e.s.Length(t), depth)
+		} else if length := e.arrayLength(t); length > 0 {
+			e.array(t, length, depth)
 		} else {
-			e.object(v.Table(), depth)
+			e.object(t, depth)
 		}
 		e.s.Ascend()
 	default:
@@ -131,6 +133,9 @@ func (e *jsonEncoder) array(t *lua.Table, length, depth int) {
 		e.out.Add(separator)
 		e.value(e.s.Item(t, i+1), depth+1)
 		separator = ","
+	}
+	if length == 0 {
+		e.out.Add(separator)
 	}
 	e.out.Add("]")
 }

@@ -21,13 +21,14 @@ func Decode(payload string, budget int64, v contents.Visitor) error {
 }
 
 // DecodeAtLevel1 is Decode as a cluster at level 1 must do it. It refuses versions
-// above Redis 8.8's and deadlines on fields, and expects every listpack to be padded as Redis 7.2's are.
+// above Redis 8.8's, deadlines on fields and released entries, drops receipts, and expects every
+// listpack to be padded as Redis 7.2's are.
 func DecodeAtLevel1(payload string, budget int64, v contents.Visitor) error {
 	r, err := Open(payload, budget)
 	if err != nil || IsNewerThanRedis8(payload) {
 		return ErrEnvelope
 	}
-	r.alwaysPadded, r.noFieldDeadlines = true, true
+	r.isAtLevel1 = true
 	return r.value(version(payload), v)
 }
 
@@ -36,7 +37,7 @@ func (r *Reader) value(version uint16, v contents.Visitor) error {
 	if err := checkType(kind, version); err != nil {
 		return err
 	}
-	if r.noFieldDeadlines && kind == typeHashTimed {
+	if r.isAtLevel1 && kind == typeHashTimed {
 		return errFieldDeadlines
 	}
 	r.typedValue(kind, version, v)
@@ -94,7 +95,7 @@ func (r *Reader) typedValue(kind byte, version uint16, v contents.Visitor) {
 	case typeSortedListpack:
 		r.listpack().scoredMembers(v)
 	case typeStream1, typeStream2, typeStream3, typeStream4, typeStream5:
-		streamReader{r, kind, v}.read()
+		(&streamReader{Reader: r, kind: kind, visitor: v}).read()
 	default:
 		r.fail(checkType(kind, version))
 	}

@@ -1,6 +1,8 @@
 package rdb
 
 import (
+	"cmp"
+
 	"github.com/latchkey-kv/latchkey/internal/contents"
 	"github.com/latchkey-kv/latchkey/internal/logical"
 )
@@ -13,6 +15,10 @@ import (
 //	    name, last ID, entries read
 //	    a count, and for each pending entry: raw ID, time, deliveries
 //	    a count, and for each consumer: name, time seen, time active, raw IDs
+//	    from typeStream5 on, the raw IDs of the released entries
+//	from typeStream4 on, the seconds and the number of receipts to keep, then
+//	    a count, and for each producer: name, a count, and for each receipt: message, ID
+//	    receipts added, duplicates
 //
 // A node's listpack is
 //
@@ -32,9 +38,12 @@ type streamReader struct {
 	*Reader
 	kind    byte
 	visitor contents.Visitor
+
+	firstID  contents.ID
+	counters contents.Counters
 }
 
-func (r streamReader) read() {
+func (r *streamReader) read() {
 	var entries uint64
 	for range r.items() {
 		key := r.nested()
@@ -43,13 +52,13 @@ func (r streamReader) read() {
 		entries += r.node(base, r.listpack())
 	}
 	r.require(r.length() == entries)
-	counters := contents.Counters{LastID: r.id(), Added: int64(entries)}
+	r.counters = contents.Counters{LastID: r.id(), Added: int64(entries)}
 	if r.kind >= typeStream2 {
 		r.id() // the first entry's
-		counters.MaxDeletedID, counters.Added = r.id(), int64(r.length())
+		r.counters.MaxDeletedID, r.counters.Added = r.id(), int64(r.length())
 	}
 	if r.err == nil {
-		r.visitor.StreamCounters(counters)
+		r.visitor.StreamCounters(r.counters)
 	}
 	for range r.items() {
 		r.group()
@@ -60,7 +69,7 @@ func (r streamReader) read() {
 }
 
 // node returns how many live entries there were.
-func (r streamReader) node(base contents.ID, p *pack) (live uint64) {
+func (r *streamReader) node(base contents.ID, p *pack) (live uint64) {
 	declaredLive, declaredDeleted := uint64(p.nextInt()), uint64(p.nextInt())
 	var usual, pairs []string
 	for range p.times(uint64(p.nextInt())) {
@@ -88,16 +97,19 @@ func (r streamReader) node(base contents.ID, p *pack) (live uint64) {
 			continue
 		}
 		live++
+		r.firstID = cmp.Or(r.firstID, id)
 		r.visitor.StreamEntry(id, pairs)
 	}
 	p.require(live == declaredLive && deleted == declaredDeleted)
 	return live
 }
 
-func (r streamReader) group() {
+func (r *streamReader) group() {
 	group := contents.Group{Name: r.Text(), LastID: r.id(), EntriesRead: contents.Unknown}
 	if r.kind >= typeStream2 {
 		group.EntriesRead = int64(r.length())
+	} else if !r.isAtLevel1 {
+		group.EntriesRead = r.entriesUpTo(group.LastID)
 	}
 	if r.charge(groupBytes) {
 		r.visitor.StreamGroup(group)
@@ -113,10 +125,42 @@ func (r streamReader) group() {
 	for range r.items() {
 		r.consumer(group.Name, unheld)
 	}
-	if r.kind >= typeStream5 && r.length() > 0 {
-		r.fail(Unsupported("pending entries that XNACK has released"))
+	if r.kind >= typeStream5 {
+		r.released(group.Name, unheld)
 	}
 	r.require(len(unheld) == 0)
+}
+
+// entriesUpTo counts the entries that are no later than an ID, if that is at either end. It is for
+// typeStream1, which knows of no entries but those that it holds.
+func (r *streamReader) entriesUpTo(id contents.ID) int64 {
+	switch {
+	case r.counters.Added == 0 || id == r.counters.LastID:
+		return r.counters.Added
+	case id == r.firstID:
+		return 1
+	case cmp.Or(cmp.Compare(id.Millis, r.firstID.Millis), cmp.Compare(id.Seq, r.firstID.Seq)) < 0:
+		return 0
+	}
+	return contents.Unknown
+}
+
+// released takes the pending entries that no consumer holds out of unheld.
+func (r *streamReader) released(group string, unheld map[contents.ID]delivery) {
+	if r.isAtLevel1 {
+		if r.length() > 0 {
+			r.fail(Unsupported("pending entries that XNACK has released"))
+		}
+		return
+	}
+	for range r.items() {
+		id := r.rawID()
+		last, found := unheld[id]
+		if r.require(found) && r.charge(uint64(len(group))) {
+			delete(unheld, id)
+			r.visitor.StreamReleased(contents.Released{Group: group, ID: id, Deliveries: last.count})
+		}
+	}
 }
 
 // groupBytes is about what an empty group takes in memory.
@@ -128,7 +172,7 @@ type delivery struct {
 }
 
 // consumer takes the pending entries that it holds out of unheld.
-func (r streamReader) consumer(group string, unheld map[contents.ID]delivery) {
+func (r *streamReader) consumer(group string, unheld map[contents.ID]delivery) {
 	consumer := contents.Consumer{Group: r.charged(group), Name: r.Text(), Seen: r.time()}
 	if consumer.Active = consumer.Seen; r.kind >= typeStream3 {
 		consumer.Active = r.time()
@@ -148,20 +192,23 @@ func (r streamReader) consumer(group string, unheld map[contents.ID]delivery) {
 	}
 }
 
-// producers passes over what Redis keeps to recognise a repeated XADD IDMP. That
-// option does not exist here, so nothing could ever look at it.
-func (r streamReader) producers() {
-	r.length() // for how long records are kept
-	r.length() // and how many
+// producers reads what recognises a repeated XADD IDMP. Level 1 lacks that option, and passes over it.
+func (r *streamReader) producers() {
+	producers, hasReceipts := contents.Producers{Seconds: int64(r.length()), MaxReceipts: int64(r.length())}, false
 	for range r.items() {
-		r.Text()
+		producer := r.Text()
 		for range r.items() {
-			r.Text()
-			r.id()
+			receipt := contents.Receipt{Producer: producer, Message: r.Text(), ID: r.id()}
+			if !r.isAtLevel1 && r.charge(uint64(2*itemBytes+len(producer))) {
+				r.visitor.StreamReceipt(receipt)
+				hasReceipts = true
+			}
 		}
 	}
-	r.length() // how many were added
-	r.length() // and how many repeats were seen
+	producers.Added, producers.Duplicates = int64(r.length()), int64(r.length())
+	if !r.isAtLevel1 && r.err == nil && (hasReceipts || producers != contents.NoProducers) {
+		r.visitor.StreamProducers(producers)
+	}
 }
 
 func (r *Reader) id() contents.ID { return contents.ID{Millis: r.length(), Seq: r.length()} }

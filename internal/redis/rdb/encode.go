@@ -22,7 +22,7 @@ type Encoder struct {
 func (e *Encoder) Payload() string {
 	switch {
 	case e.isStream:
-		return Seal(e.appendStream([]byte{typeStream3}))
+		return sealAs(e.streamBody(), e.version())
 	case e.kind == typeString:
 		return Seal(e.items.data)
 	}
@@ -41,6 +41,9 @@ func (e *Encoder) head() []byte {
 }
 
 func (e *Encoder) version() uint16 {
+	if e.hasExtras() {
+		return newestRedisVersion
+	}
 	switch e.kind {
 	case typeHashTimed:
 		return timedHashVersion

@@ -1,6 +1,7 @@
 package rdb
 
 import (
+	"cmp"
 	"encoding/binary"
 	"slices"
 
@@ -30,8 +31,21 @@ type streamEncoder struct {
 		entries packWriter
 	}
 
-	groups, pending, consumers, held counted
-	groupIsOpen, consumerIsOpen      bool
+	groups                   []encodedGroup
+	pending, consumers, held counted
+	consumerIsOpen           bool
+
+	// A stream with either of these needs typeStream5.
+	hasReleased, hasProducers bool
+	settings                  contents.Producers
+	producers, receipts       counted
+	producer                  string
+}
+
+// encodedGroup keeps apart what only typeStream5 has.
+type encodedGroup struct {
+	data     []byte
+	released counted
 }
 
 // StreamEntry writes the next entry of a stream.
@@ -83,9 +97,8 @@ func (e *streamEncoder) StreamCounters(counters contents.Counters) {
 // StreamGroup writes a group.
 func (e *streamEncoder) StreamGroup(group contents.Group) {
 	e.closeGroup()
-	b := appendID(AppendText(e.groups.data, group.Name), group.LastID)
-	e.groups.add(appendLength(b, uint64(group.EntriesRead)))
-	e.groupIsOpen = true
+	b := appendID(AppendText(nil, group.Name), group.LastID)
+	e.groups = append(e.groups, encodedGroup{data: appendLength(b, uint64(group.EntriesRead))})
 }
 
 // StreamConsumer writes a consumer of the last group.
@@ -98,9 +111,41 @@ func (e *streamEncoder) StreamConsumer(consumer contents.Consumer) {
 
 // StreamPending writes a pending entry of the last consumer.
 func (e *streamEncoder) StreamPending(pending contents.Pending) {
-	b := appendTime(appendRawID(e.pending.data, pending.ID), pending.Delivered)
-	e.pending.add(appendLength(b, uint64(pending.Deliveries)))
-	e.held.add(appendRawID(e.held.data, pending.ID))
+	e.addPending(&e.held, pending.ID, pending.Delivered, pending.Deliveries)
+}
+
+// StreamReleased writes a released entry of the last group.
+func (e *streamEncoder) StreamReleased(released contents.Released) {
+	if len(e.groups) > 0 {
+		e.addPending(&e.groups[len(e.groups)-1].released, released.ID, 0, released.Deliveries)
+		e.hasReleased = true
+	}
+}
+
+func (e *streamEncoder) addPending(ids *counted, id contents.ID, delivered logical.Unix, deliveries int64) {
+	e.pending.add(appendLength(appendTime(appendRawID(e.pending.data, id), delivered), uint64(deliveries)))
+	ids.add(appendRawID(ids.data, id))
+}
+
+// StreamReceipt writes a receipt. Those of one producer must come together.
+func (e *streamEncoder) StreamReceipt(receipt contents.Receipt) {
+	if receipt.Producer != e.producer {
+		e.closeProducer()
+	}
+	e.producer = receipt.Producer
+	e.receipts.add(appendID(AppendText(e.receipts.data, receipt.Message), receipt.ID))
+}
+
+// StreamProducers writes a stream's settings for receipts.
+func (e *streamEncoder) StreamProducers(producers contents.Producers) {
+	e.hasProducers, e.settings = true, producers
+}
+
+func (e *streamEncoder) closeProducer() {
+	if e.receipts.count > 0 {
+		e.producers.add(e.receipts.appendTo(AppendText(e.producers.data, e.producer)))
+		e.receipts = counted{}
+	}
 }
 
 func (e *streamEncoder) closeNode() {
@@ -129,18 +174,39 @@ func (e *streamEncoder) closeConsumer() {
 }
 
 func (e *streamEncoder) closeGroup() {
-	if e.closeConsumer(); e.groupIsOpen {
-		e.groups.data = e.consumers.appendTo(e.pending.appendTo(e.groups.data))
-		e.pending, e.consumers, e.groupIsOpen = counted{}, counted{}, false
+	e.closeConsumer()
+	if len(e.groups) > 0 {
+		group := &e.groups[len(e.groups)-1]
+		group.data = e.consumers.appendTo(e.pending.appendTo(group.data))
+		e.pending, e.consumers = counted{}, counted{}
 	}
 }
 
-func (e *streamEncoder) appendStream(b []byte) []byte {
+// hasExtras reports whether the stream has what only Redis 8.8 loads.
+func (e *streamEncoder) hasExtras() bool { return e.hasReleased || e.hasProducers }
+
+// streamBody returns the type and the value.
+func (e *streamEncoder) streamBody() []byte {
 	e.closeNode()
 	e.closeGroup()
+	b := []byte{typeStream3}
 	b = appendLength(e.nodes.appendTo(b), e.length)
 	b = appendID(appendID(appendID(b, e.counters.LastID), e.firstID), e.counters.MaxDeletedID)
-	return e.groups.appendTo(appendLength(b, uint64(e.counters.Added)))
+	b = appendLength(appendLength(b, uint64(e.counters.Added)), uint64(len(e.groups)))
+	for _, group := range e.groups {
+		b = append(b, group.data...)
+		if e.hasExtras() {
+			b = group.released.appendTo(b)
+		}
+	}
+	if !e.hasExtras() {
+		return b
+	}
+	b[0] = typeStream5
+	e.closeProducer()
+	settings := cmp.Or(e.settings, contents.NoProducers)
+	b = e.producers.appendTo(appendLength(appendLength(b, uint64(settings.Seconds)), uint64(settings.MaxReceipts)))
+	return appendLength(appendLength(b, uint64(settings.Added)), uint64(settings.Duplicates))
 }
 
 func appendID(b []byte, id contents.ID) []byte {

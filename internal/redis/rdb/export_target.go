@@ -64,6 +64,9 @@ const (
 	DisputedSizes
 	// FieldDeadlines have one form in Redis, and another in Valkey.
 	FieldDeadlines
+	ReleasedEntries
+	// Receipts are left out for a server that lacks XADD IDMP, where nothing could look at them.
+	Receipts
 
 	FeatureCount
 )
@@ -83,6 +86,10 @@ var features = [FeatureCount]struct {
 		func(t Target) bool { return !t.IsAny() }},
 	FieldDeadlines: {"hashes with deadlines on fields", "one form from Redis 7.4 on, and another from Valkey 9 on",
 		func(t Target) bool { return t.isRedis(7, 4) || t.isValkey(9, 0) }},
+	ReleasedEntries: {"entries released by XNACK", "Redis 8.8 or later",
+		func(t Target) bool { return t.isRedis(8, 8) }},
+	Receipts: {"streams that have had XADD IDMP", "Redis 8.8 or later to go on refusing repeats",
+		func(t Target) bool { return !t.IsAny() }},
 }
 
 func (f Feature) String() string { return features[f].name }
@@ -112,6 +119,8 @@ func (v Version) OldestServers() string {
 		return Functions.Needs()
 	case timedHashVersion:
 		return "Redis 7.4 or later"
+	case newestRedisVersion:
+		return ReleasedEntries.Needs()
 	case firstValkeyVersion:
 		return "Valkey 9 or later"
 	}

@@ -39,6 +39,13 @@ func (x *Exporter) StreamEntry(id contents.ID, pairs []string) {
 	x.Encoder.StreamEntry(id, pairs)
 }
 
+// StreamProducers writes a stream's settings for receipts. Without them its receipts are left out too.
+func (x *Exporter) StreamProducers(producers contents.Producers) {
+	if x.target.IsAny() || x.target.isRedis(8, 8) {
+		x.Encoder.StreamProducers(producers)
+	}
+}
+
 // Spill moves what has been encoded of the value to the scratch file.
 func (x *Exporter) Spill() error {
 	for _, data := range append(x.pages, x.items.data, x.nodes.data) {
@@ -57,7 +64,8 @@ func (x *Exporter) Finish() Value {
 	v := Value{Uses: x.uses, Version: PlainVersion, kind: payload[0], tail: payload[1 : len(payload)-footerBytes]}
 	headBytes := len(x.head()) - 1
 	if x.isStream {
-		v.Uses[Streams], v.Version, headBytes = true, writtenVersion, len(appendLength(nil, x.nodes.count))
+		v.Uses[Streams], v.Version, headBytes = true, Version(x.version()), len(appendLength(nil, x.nodes.count))
+		v.Uses[ReleasedEntries], v.Uses[Receipts] = x.hasReleased, x.hasProducers
 	} else if v.Uses[FieldDeadlines] {
 		v.Version = Version(x.version())
 	}

@@ -96,7 +96,7 @@ func listpackElement(r *Reader) (element string) {
 func (r *Reader) skipBackLength(size int) {
 	const allOnes = "\x7f"
 	length := backLengthBytes(size)
-	if isDisputed(size) && !r.alwaysPadded && strings.HasPrefix(r.rest, allOnes) {
+	if isDisputed(size) && !r.isAtLevel1 && strings.HasPrefix(r.rest, allOnes) {
 		length--
 	}
 	r.take(uint64(length))

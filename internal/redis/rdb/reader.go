@@ -35,8 +35,8 @@ type Reader struct {
 type account struct {
 	budget int64
 	err    error
-	// These are for DecodeAtLevel1.
-	alwaysPadded, noFieldDeadlines bool
+	// isAtLevel1 is for DecodeAtLevel1.
+	isAtLevel1 bool
 }
 
 // More reports whether there is more to read.

@@ -39,7 +39,7 @@ func (r *Reader) timedHash(v contents.Visitor) {
 
 // timedFields reads the form that a hash keeps even after its last deadline is gone.
 func (p *pack) timedFields(v contents.Visitor) {
-	if p.noFieldDeadlines {
+	if p.isAtLevel1 {
 		for p.hasNext() {
 			if v.HashField(p.nextText(), p.nextText()); p.nextInt() != 0 {
 				p.fail(errFieldDeadlines)
