@@ -5,7 +5,7 @@ import (
 	"github.com/latchkey-kv/latchkey/internal/logical"
 )
 
-// Lookups counts the keys that a read has found, and those that it has not.
+// Lookups counts the keys that a command has sought to read and found, and those that it has not found.
 type Lookups struct{ Hits, Misses int32 }
 
 // Toucher learns which keys are in use. It follows the rules of an Observer.
@@ -13,26 +13,39 @@ type Toucher interface {
 	KeyRead(key keyspace.Name, now logical.Time)
 }
 
-// Find returns the value at key, of any kind. A handler may ask for one key
-// several times in a row, and that counts once.
+// Find returns the value at key, of any kind.
 func (c *Call) Find(key string) keyspace.Value {
 	value := c.Keys.Get(key)
-	switch {
-	case c.Spec.Has(Write):
-		if value.Exists() && len(c.Args) > 1 && key != c.Args[1] { // the change to its first key counts as the use of that
+	if !c.Spec.Has(Write) {
+		if isNew := c.countLookup(key, value.Exists()); isNew && value.Exists() {
 			c.touch(key)
 		}
 		return value
-	case c.Lookups != Lookups{} && key == c.lastSought:
-		return value
-	case value.Exists():
-		c.Lookups.Hits++
+	}
+	if c.Spec.hasSources || c.isGet {
+		c.countLookup(key, value.Exists())
+	}
+	if value.Exists() && len(c.Args) > 1 && key != c.Args[1] { // the change to its first key counts as the use of that
 		c.touch(key)
+	}
+	return value
+}
+
+// CountAsGet has the lookups of a write, such as GETEX, count as hits and misses.
+func (c *Call) CountAsGet() { c.isGet = true }
+
+// countLookup counts once a key that a handler asks for several times in a row.
+func (c *Call) countLookup(key string, isHit bool) (isNew bool) {
+	switch {
+	case c.Lookups != Lookups{} && key == c.lastSought:
+		return false
+	case isHit:
+		c.Lookups.Hits++
 	default:
 		c.Lookups.Misses++
 	}
 	c.lastSought = key
-	return value
+	return true
 }
 
 func (c *Call) touch(key string) {

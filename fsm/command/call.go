@@ -40,7 +40,7 @@ type Call struct {
 	Blocked *Block
 	// Denied is set if the user lacked a right, and the handler was not run.
 	Denied *acl.Denial
-	// Lookups is zero for a write.
+	// Lookups leaves out the keys that a write only changes.
 	Lookups Lookups
 	// AfterPart, if set, is shown each call that has run as part of this one, at
 	// any depth, and where its reply starts. It is set on one replica only.
@@ -63,6 +63,7 @@ type Call struct {
 	lastSought     string         // see Find
 	// replyLimit, unless it is 0, bounds the reply that a script gets, even of a write.
 	replyLimit int64
+	isGet      bool // see CountAsGet
 	isRefused  bool // see RefusePart
 }
 

@@ -106,7 +106,7 @@ func DifferenceCost(c *Call) (steps int) {
 // inputSizes returns what it costs to build anew each key that the command reads.
 func inputSizes(c *Call) (steps []int) {
 	positions := c.Spec.Keys.Positions(c.Args)
-	if first, _ := c.Spec.access()(c.Args); first == acl.Write { // the first key is a destination
+	if first, _ := c.Spec.KeyUses(c.Args); first.rights() == acl.Write { // the first key is a destination
 		positions = positions[1:]
 	}
 	for _, position := range positions {

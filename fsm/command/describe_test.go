@@ -18,13 +18,20 @@ func TestCommandInfoAgreesWithRedis(t *testing.T) {
 	redis, cluster := realredis.Start8(t).Dial(t), fsmtest.New(t, fsm.NoObserver{})
 	redis.Do("HELLO", "3")
 	cluster.Protocol = resp.RESP3
-	const flags, tips = 2, 7
+	const flags, tips, keySpecs = 2, 7, 8
 	sharedFlags := []string{"write", "readonly", "denyoom", "admin", "blocking", "fast", "movablekeys"}
 	summarize := func(info resp.Value) string {
 		info.Items[flags].Items = slices.DeleteFunc(info.Items[flags].Items, func(flag resp.Value) bool {
 			return !slices.Contains(sharedFlags, flag.Text)
 		})
-		return resp.Value{Items: info.Items[:tips]}.String()
+		summary := info.Items[:tips:tips]
+		// PFCOUNT stores nothing here, and the keys that SORT's patterns stand for have no specification.
+		if name := info.Items[0].Text; name != "pfcount" && name != "sort" {
+			for _, spec := range info.Items[keySpecs].Items {
+				summary = append(summary, spec.Items[len(spec.Items)-6:]...) // Redis's may begin with notes
+			}
+		}
+		return resp.Value{Items: summary}.String()
 	}
 	for _, row := range fsm.NewTable().Rows() {
 		theirs := redis.Do("COMMAND", "INFO", row.Name).Items[0]

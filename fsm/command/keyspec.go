@@ -13,11 +13,21 @@ type KeySpec struct {
 	ValuesEach int
 	// Find, if set, returns the positions of keys that only options reveal.
 	Find func(args []string) []int
+	// Options describes those keys to clients. Without it they must ask COMMAND GETKEYS.
+	Options []KeyOption
 
 	// LockAt, if set, is the argument that names a lock, and LockCountAt the argument that
 	// says how many names of locks follow it. Users' key patterns apply to these names, but
 	// locks are not in the keyspace: only Locks returns them, and COMMAND does not show them.
 	LockAt, LockCountAt int
+}
+
+// KeyOption is a keyword that a key follows. It is looked for from the argument From on.
+type KeyOption struct {
+	Keyword string
+	From    int
+	// TakesHalf means that the first half of all that follows it are keys.
+	TakesHalf bool
 }
 
 // The usual places for keys.

@@ -85,33 +85,6 @@ func (c *Call) denialError() Error {
 	return Errorf("NOPERM %v", c.Denied)
 }
 
-// Access returns the rights that a user needs to a request's first key, and to its other keys.
-type Access func(args []string) (first, others acl.Access)
-
-// The kinds of Access that do not depend on a request's options.
-var (
-	// MetadataOnly shows no contents, as EXISTS does. Any pattern that matches the key allows it.
-	MetadataOnly = always(0, 0)
-	// ReadOnly changes no contents.
-	ReadOnly = always(acl.Read, acl.Read)
-	// WriteOnly changes contents without showing them.
-	WriteOnly = always(acl.Write, acl.Write)
-	// ReadWrite both changes and shows contents.
-	ReadWrite = always(acl.Read|acl.Write, acl.Read|acl.Write)
-	// StoreInFirst replaces the first key with what it reads from the others.
-	StoreInFirst = always(acl.Write, acl.Read)
-	// MergeIntoFirst is StoreInFirst for a command that reads its first key too.
-	MergeIntoFirst = always(acl.Read|acl.Write, acl.Read)
-	// CopyFromFirst writes to another key what it reads from the first.
-	CopyFromFirst = always(acl.Read, acl.Write)
-	// MoveFromFirst is CopyFromFirst for a command that also removes what it has read.
-	MoveFromFirst = always(acl.Read|acl.Write, acl.Write)
-)
-
-func always(first, others acl.Access) Access {
-	return func([]string) (_, _ acl.Access) { return first, others }
-}
-
 // Channels says which of a command's arguments are channels. The zero value says that none are.
 type Channels uint8
 
@@ -150,20 +123,10 @@ func (s *Spec) accessedKeys(args []string) (keys []acl.Key) {
 	if s.GuardedAt > 0 { // the command that it guards is judged on its own
 		return keys
 	}
-	access, others := s.access()(args)
+	use, others := s.KeyUses(args)
 	for _, position := range s.Keys.Positions(args) {
-		keys = append(keys, acl.Key{Name: args[position], Access: access})
-		access = others
+		keys = append(keys, acl.Key{Name: args[position], Access: use.rights()})
+		use = others
 	}
 	return keys
-}
-
-func (s *Spec) access() Access {
-	switch {
-	case s.Access != nil:
-		return s.Access
-	case s.Has(Write):
-		return ReadWrite
-	}
-	return ReadOnly
 }

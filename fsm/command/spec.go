@@ -14,9 +14,9 @@ type Spec struct {
 	Arity int
 	Flags Flags
 	Keys  KeySpec
-	// Access is set if a user needs less than the usual rights to the keys, which are to read
-	// and write each key of a Write, and to read each key of a read. So a row that lacks it
-	// is too strict, and never too lax. A Cost takes a key that is only written for a destination.
+	// Access is set if the command does less than the usual to its keys, which is to read and
+	// update each key of a Write, and to read each key of a read. So a row that lacks it asks
+	// too many rights of a user, and never too few. A Cost takes a key that is only written for a destination.
 	Access Access
 	// Channels says which arguments are channels that a user must have the right to.
 	Channels Channels
@@ -59,6 +59,8 @@ type Spec struct {
 	Subcommands   []*Spec
 	Parent        *Spec
 	categoryNames []string
+	// hasSources means that the command reads some of its keys and does not change them.
+	hasSources bool
 }
 
 // Flags say how a command is routed and where it may be used.

@@ -59,7 +59,8 @@ func NewTable(l level.Level, specs []Spec) *Table {
 		}
 	}
 	for _, spec := range t.Rows() {
-		spec.categoryNames = spec.Categories().Names()
+		first, others := spec.KeyUses(nil)
+		spec.categoryNames, spec.hasSources = spec.Categories().Names(), first == UseRead || others == UseRead
 	}
 	return t
 }

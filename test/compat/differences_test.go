@@ -146,7 +146,7 @@ var differences = []difference{
 		what: "Scripts have budgets in place of a time limit, and [a few other differences](scripts.md#differences-from-redis). " +
 			"They cannot call `COMMAND`.",
 		why:  "Every replica runs a script, and must get the same result.",
-		rows: []string{"command|getkeys", "eval", "eval_ro", "evalsha", "evalsha_ro"},
+		rows: []string{"command|getkeys", "command|getkeysandflags", "eval", "eval_ro", "evalsha", "evalsha_ro"},
 		allows: func(x exchange) bool {
 			return strings.HasPrefix(x.ours.Text, "ERR Unknown Redis command") && strings.HasPrefix(x.theirs.Text, "ERR This Redis command is not allowed")
 		},
@@ -190,28 +190,11 @@ var differences = []difference{
 		allows: func(x exchange) bool { return x.ours.Type == '$' && sameShape(x.ours, x.theirs) },
 	},
 	{
-		what: "`COMMAND` and the `HELP` subcommands have their own text. `COMMAND` gives no tips, and gives each key " +
-			"the flags of the most that the command does to any.",
-		why:     "They describe this server. Arities, key positions and ACL categories are Redis's.",
-		leftOut: []string{"command", "command|count", "command|docs", "command|info", "command|list", "command|getkeysandflags"},
-	},
-	{
-		what: "`COMMAND GETKEYS` names the destination of a `PFMERGE` with no source, and of a sorted set's `STORE` command whose count of keys is wrong.",
-		why:  "It names the keys that access rules are checked on. Redis refuses to name any.",
-		rows: []string{"command|getkeys"},
-		allows: func(x exchange) bool {
-			return x.theirs.Text == "ERR Invalid arguments specified for command" && len(x.ours.Items) == 1 &&
-				hasKeyword([]string{"PFMERGE", "ZUNIONSTORE", "ZINTERSTORE", "ZDIFFSTORE"}, x.args[2])
-		},
-	},
-	{
-		what: "`COMMAND GETKEYS` does not look for keys after a `STREAMS` that stands as the value of `COUNT` or `BLOCK`.",
-		why:  "It reads the options as `XREAD` and `XREADGROUP` do, and they refuse such a request.",
-		rows: []string{"command|getkeys"},
-		allows: func(x exchange) bool {
-			isStreams := func(i int) bool { return strings.EqualFold(x.args[i], "STREAMS") }
-			return slices.ContainsFunc(after(x.args, "COUNT", "BLOCK"), isStreams) && hasKeyword([]string{"XREAD", "XREADGROUP"}, x.args[2])
-		},
+		what:    "`COMMAND` and the `HELP` subcommands have their own text. `COMMAND` gives no tips, and no flags about loading, replicas or busy scripts.",
+		why:     "Tips say how to spread a command over Redis's nodes, and here any node answers for all. Arities, keys, key flags and ACL categories are Redis's.",
+		leftOut: []string{"command", "command|count", "command|docs", "command|info", "command|list"},
+		rows:    []string{"command|getkeysandflags"},
+		allows:  func(x exchange) bool { return strings.EqualFold(x.args[2], "PFCOUNT") }, // which stores nothing here
 	},
 	{
 		what: "`INFO`, `ROLE`, `HELLO`, `MONITOR`, `LATENCY`, `SLOWLOG`, `ACL LOG` and `CLIENT` are about the node that answers. " +

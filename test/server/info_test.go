@@ -67,6 +67,15 @@ func TestInfo(t *testing.T) {
 		c.wantInfo("keyspace_hits:6", "keyspace_misses:4")
 	})
 
+	th.both("so do the writes that read", func(s stage) {
+		c := s.client(0)
+		c.do("CONFIG RESETSTAT; SET k 1; INCR k; SADD s a; LPOP none; GETEX k; SET k v GET; GETSET new v; GETDEL none",
+			"OK", "OK", integer(2), integer(1), "(nil)", `"2"`, `"2"`, "(nil)", "(nil)")
+		c.wantInfo("keyspace_hits:2", "keyspace_misses:2")
+		c.do("SUNIONSTORE a s none; ZUNIONSTORE b 2 s none; BITOP OR c k none; COPY k d", integer(1), integer(1), integer(1), integer(1))
+		c.wantInfo("keyspace_hits:6", "keyspace_misses:5")
+	})
+
 	th.both("scripts and functions are counted", func(s stage) {
 		c := s.client(0)
 		c.do(`SCRIPT FLUSH; EVAL "return 1" 0; EVAL "return 2" 0; EVAL "return 3" 0`, "OK", integer(1), integer(2), integer(3))

@@ -25,7 +25,7 @@ func describeRows() []command.Spec {
 		{Name: "command|getkeys", Arity: -3, Flags: flags, Run: commandGetKeys,
 			Syntax: "command [arg ...]", Summary: "Picks out the keys among a command's arguments."},
 		{Name: "command|getkeysandflags", Arity: -3, Flags: flags, Run: commandGetKeysAndFlags,
-			Syntax: "command [arg ...]", Summary: "Picks out a command's keys, and says whether it may change them."},
+			Syntax: "command [arg ...]", Summary: "Picks out a command's keys, and says what it does to each."},
 		command.HelpRow("command"),
 	}
 	for i := range rows {
@@ -85,40 +85,4 @@ func commandFilter(c *command.Call) func(*command.Spec) bool {
 		}
 	}
 	panic(command.ErrSyntax)
-}
-
-func commandGetKeys(c *command.Call) {
-	_, keys := describedKeys(c)
-	c.Reply.Bulks(keys)
-}
-
-func commandGetKeysAndFlags(c *command.Call) {
-	row, keys := describedKeys(c)
-	c.Reply.Array(len(keys))
-	for _, key := range keys {
-		c.Reply.Array(2)
-		c.Reply.Bulk(key)
-		writeStatusSet(c.Reply, keyFlags(row))
-	}
-}
-
-// describedKeys returns the row and the keys of the command in the call's arguments.
-func describedKeys(c *command.Call) (row *command.Spec, keys []string) {
-	args := c.Args[2:]
-	row, err := c.Table.Lookup(args)
-	switch {
-	case row == nil:
-		c.Fail("ERR Invalid command specified")
-	case !row.Keys.Any():
-		c.Fail("ERR The command has no key arguments")
-	case err != "":
-		c.Fail("ERR Invalid number of arguments specified for command")
-	}
-	for _, position := range row.Keys.Positions(args) {
-		keys = append(keys, args[position])
-	}
-	if mayHaveNone := row.Has(command.RunsScript) || row.GuardedAt > 0; len(keys) == 0 && !mayHaveNone {
-		c.Fail("ERR Invalid arguments specified for command")
-	}
-	return row, keys
 }

@@ -20,7 +20,7 @@ func Rows() []command.Spec {
 	return slices.Concat(command.Family("generic", []command.Spec{
 		{Name: "dump", Arity: 2, Keys: command.OneKey, Cost: dumpCost, Run: dump,
 			Syntax: "key", Summary: "Returns a key's value as a payload that RESTORE takes, here or in Redis."},
-		{Name: "restore", Arity: -4, Flags: builds | command.Dangerous, Keys: command.OneKey, Access: command.WriteOnly, Run: restore,
+		{Name: "restore", Arity: -4, Flags: builds | command.Dangerous, Keys: command.OneKey, Access: command.Overwrites, Run: restore,
 			Syntax:  "key ttl payload [REPLACE] [ABSTTL] [IDLETIME seconds | FREQ frequency]",
 			Summary: "Makes a key from a payload of DUMP, from here or from Redis."},
 	}), command.Family("raft", followRows()), command.Family("raft", []command.Spec{

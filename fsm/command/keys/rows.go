@@ -15,9 +15,9 @@ func Rows() []command.Spec {
 	const sortable = command.CategorySet | command.CategorySortedSet | command.CategoryList
 	const syntax = "key [BY pattern] [LIMIT offset count] [GET pattern ...] [ASC | DESC] [ALPHA]"
 	return slices.Concat(command.Family("generic", []command.Spec{
-		{Name: "del", Arity: -2, Flags: command.Write, Keys: command.AllKeys, Access: command.WriteOnly, Run: del,
+		{Name: "del", Arity: -2, Flags: command.Write, Keys: command.AllKeys, Access: command.Removes, Run: del,
 			Syntax: "key [key ...]", Summary: "Removes keys, and counts those that were there. Large values are freed in the background."},
-		{Name: "unlink", Arity: -2, Flags: command.Write | command.Fast, Keys: command.AllKeys, Access: command.WriteOnly, Run: del,
+		{Name: "unlink", Arity: -2, Flags: command.Write | command.Fast, Keys: command.AllKeys, Access: command.Removes, Run: del,
 			Syntax: "key [key ...]", Summary: "Does what DEL does."},
 		{Name: "exists", Arity: -2, Flags: command.Fast | command.NoTouch, Keys: command.AllKeys, Access: command.MetadataOnly, Run: exists,
 			Syntax: "key [key ...]", Summary: "Counts the keys that are there."},
@@ -31,9 +31,9 @@ func Rows() []command.Spec {
 			Syntax: "cursor [MATCH pattern] [COUNT count] [TYPE type]", Summary: "Walks the keys, a page at a time."},
 		{Name: "randomkey", Arity: 1, Run: randomkey,
 			Summary: "Draws a key at random."},
-		{Name: "rename", Arity: 3, Flags: command.Write, Keys: command.TwoKeys, Access: command.MoveFromFirst, Run: rename,
+		{Name: "rename", Arity: 3, Flags: command.Write, Keys: command.TwoKeys, Access: command.FirstAndOthers(command.UseTake, command.UseOverwrite), Run: rename,
 			Syntax: "key newkey", Summary: "Gives a key another name, whatever that name held."},
-		{Name: "renamenx", Arity: 3, Flags: command.Write | command.Fast, Keys: command.TwoKeys, Access: command.MoveFromFirst, Run: renamenx,
+		{Name: "renamenx", Arity: 3, Flags: command.Write | command.Fast, Keys: command.TwoKeys, Access: command.FirstAndOthers(command.UseTake, command.UseCreate), Run: renamenx,
 			Syntax: "key newkey", Summary: "Gives a key another name, if that is free."},
 		{Name: "copy", Arity: -3, Flags: builds, Keys: command.TwoKeys, Access: command.CopyFromFirst, Cost: copyCost, Run: copyKey,
 			Syntax: "source destination [DB db] [REPLACE]", Summary: "Copies a value, with its deadline, to another key."},

@@ -12,13 +12,13 @@ func Rows() []command.Spec {
 	const builds = command.Write | command.Grows | command.Builds
 	union, intersection, difference := setOperation(membersOfAny), setOperation(membersOfAll), setOperation(membersOfFirstOnly)
 	return command.Family("set", []command.Spec{
-		{Name: "sadd", Arity: -3, Flags: command.Write | command.Grows | command.Fast, Keys: command.OneKey, Access: command.WriteOnly, Run: sadd,
+		{Name: "sadd", Arity: -3, Flags: command.Write | command.Grows | command.Fast, Keys: command.OneKey, Access: command.Inserts, Run: sadd,
 			Syntax: "key member [member ...]", Summary: "Adds members, and counts the new ones."},
-		{Name: "srem", Arity: -3, Flags: command.Write | command.Fast, Keys: command.OneKey, Access: command.WriteOnly, Run: srem,
+		{Name: "srem", Arity: -3, Flags: command.Write | command.Fast, Keys: command.OneKey, Access: command.Deletes, Run: srem,
 			Syntax: "key member [member ...]", Summary: "Removes members, and counts those that were there."},
 		{Name: "smove", Arity: 4, Flags: command.Write | command.Fast, Keys: command.TwoKeys, Access: command.MoveFromFirst, Run: smove,
 			Syntax: "source destination member", Summary: "Moves a member from one set to another."},
-		{Name: "spop", Arity: -2, Flags: command.Write | command.Fast, Keys: command.OneKey, Run: spop,
+		{Name: "spop", Arity: -2, Flags: command.Write | command.Fast, Keys: command.OneKey, Access: command.Pops, Run: spop,
 			Syntax: "key [count]", Summary: "Takes members at random."},
 		{Name: "scard", Arity: 2, Flags: command.Fast, Keys: command.OneKey, Access: command.MetadataOnly, Run: scard,
 			Syntax: "key", Summary: "Counts the members."},

@@ -149,7 +149,8 @@ func (q *geoQuery) takeBox() {
 
 // radiusKeys finds the source, and the last destination among the options.
 func radiusKeys(firstOption int) command.KeySpec {
-	return command.KeySpec{First: 1, Last: 1, Step: 1, Find: func(args []string) (positions []int) {
+	options := []command.KeyOption{{Keyword: "STORE", From: firstOption}, {Keyword: "STOREDIST", From: firstOption}}
+	return command.KeySpec{First: 1, Last: 1, Step: 1, Options: options, Find: func(args []string) (positions []int) {
 		for i := firstOption; i+1 < len(args); i++ {
 			if option := resp.Keyword(args[i]); option == "STORE" || option == "STOREDIST" {
 				i++

@@ -8,17 +8,19 @@ func Rows() []command.Spec {
 	const trimming = "(MAXLEN [= | ~] count | MINID [= | ~] id) [LIMIT count]"
 	const references, ids = "[KEEPREF | DELREF | ACKED]", "IDS numids id [id ...]"
 	const fastWrite = command.Write | command.Fast
-	keys := command.KeySpec{Find: streamReadKeys}
+	keysFrom := func(first int) command.KeySpec {
+		return command.KeySpec{Find: streamReadKeys, Options: []command.KeyOption{{Keyword: "STREAMS", From: first, TakesHalf: true}}}
+	}
 	return command.Family("stream", []command.Spec{
 		{Name: "xadd", Arity: -5, Flags: command.Write | command.Grows | command.Fast, Keys: command.OneKey, Access: command.WriteOnly, Run: xadd,
 			Syntax: "key [NOMKSTREAM] " + references + " [(IDMP producer message | IDMPAUTO producer) [FORCE]] [" + trimming + "] " +
 				"(* | id) field value [field value ...]",
 			Summary: "Appends an entry, unless IDMP shows it to be a repeat, and can trim the oldest ones."},
-		{Name: "xtrim", Arity: -4, Flags: command.Write, Keys: command.OneKey, Access: command.WriteOnly, Run: xtrim,
+		{Name: "xtrim", Arity: -4, Flags: command.Write, Keys: command.OneKey, Access: command.Deletes, Run: xtrim,
 			Syntax: "key " + trimming + " " + references, Summary: "Removes the oldest entries. With ~ it removes only whole blocks."},
-		{Name: "xdel", Arity: -3, Flags: fastWrite, Keys: command.OneKey, Access: command.WriteOnly, Run: xdel,
+		{Name: "xdel", Arity: -3, Flags: fastWrite, Keys: command.OneKey, Access: command.Deletes, Run: xdel,
 			Syntax: "key id [id ...]", Summary: "Removes entries, and counts those that were there."},
-		{Name: "xdelex", Since: 2, Arity: -5, Flags: fastWrite, Keys: command.OneKey, Access: command.WriteOnly, Run: xdelex,
+		{Name: "xdelex", Since: 2, Arity: -5, Flags: fastWrite, Keys: command.OneKey, Access: command.Deletes, Run: xdelex,
 			Syntax: "key " + references + " " + ids, Summary: "Removes entries: with DELREF from all groups too, and with ACKED only those that all are done with."},
 		{Name: "xcfgset", Since: 2, Arity: -2, Flags: fastWrite, Keys: command.OneKey, Access: command.WriteOnly, Run: xcfgset,
 			Syntax:  "key [IDMP-DURATION seconds] [IDMP-MAXSIZE count]",
@@ -34,23 +36,23 @@ func Rows() []command.Spec {
 		{Name: "xrevrange", Arity: -4, Keys: command.OneKey, Run: xrevrange,
 			Syntax: "key (+ | id) (- | id) [COUNT count]", Summary: "Lists the entries between two IDs, newest first."},
 
-		{Name: "xread", Arity: -4, Flags: command.Blocking, Keys: keys, Run: xread,
+		{Name: "xread", Arity: -4, Flags: command.Blocking, Keys: keysFrom(1), Run: xread,
 			Syntax:  "[COUNT count] [BLOCK milliseconds] STREAMS key [key ...] id [id ...]",
 			Summary: "Lists the entries of streams that come after an ID in each, or waits for some."},
-		{Name: "xreadgroup", Arity: -7, Flags: command.Write | command.Builds | command.Blocking, Keys: keys, Access: command.ReadOnly, Run: xreadgroup,
+		{Name: "xreadgroup", Arity: -7, Flags: command.Write | command.Builds | command.Blocking, Keys: keysFrom(4), Access: command.ReadOnly, Run: xreadgroup,
 			Syntax:  "GROUP group consumer [COUNT count] [BLOCK milliseconds] [CLAIM milliseconds] [NOACK] STREAMS key [key ...] id [id ...]",
 			Summary: "Delivers a group's next entries to a consumer, or waits for some, or repeats its pending ones. CLAIM takes idle ones first."},
 
 		{Name: "xgroup", Arity: -2, Summary: "Manages the consumer groups of streams."},
-		{Name: "xgroup|create", Arity: -5, Flags: command.Write | command.Grows, Keys: command.SubcommandKey, Access: command.WriteOnly, Run: xgroupCreate,
+		{Name: "xgroup|create", Arity: -5, Flags: command.Write | command.Grows, Keys: command.SubcommandKey, Access: command.Inserts, Run: xgroupCreate,
 			Syntax: "key group (id | $) [MKSTREAM] [ENTRIESREAD count]", Summary: "Adds a group that reads on from an ID."},
 		{Name: "xgroup|setid", Arity: -5, Flags: command.Write, Keys: command.SubcommandKey, Access: command.WriteOnly, Run: xgroupSetID,
 			Syntax: "key group (id | $) [ENTRIESREAD count]", Summary: "Makes a group read on from another ID."},
-		{Name: "xgroup|destroy", Arity: 4, Flags: command.Write, Keys: command.SubcommandKey, Access: command.WriteOnly, Run: xgroupDestroy,
+		{Name: "xgroup|destroy", Arity: 4, Flags: command.Write, Keys: command.SubcommandKey, Access: command.Deletes, Run: xgroupDestroy,
 			Syntax: "key group", Summary: "Removes a group with its consumers and pending entries."},
-		{Name: "xgroup|createconsumer", Arity: 5, Flags: command.Write | command.Grows, Keys: command.SubcommandKey, Access: command.WriteOnly, Run: xgroupCreateConsumer,
+		{Name: "xgroup|createconsumer", Arity: 5, Flags: command.Write | command.Grows, Keys: command.SubcommandKey, Access: command.Inserts, Run: xgroupCreateConsumer,
 			Syntax: "key group consumer", Summary: "Adds a consumer to a group."},
-		{Name: "xgroup|delconsumer", Arity: 5, Flags: command.Write, Keys: command.SubcommandKey, Access: command.WriteOnly, Run: xgroupDelConsumer,
+		{Name: "xgroup|delconsumer", Arity: 5, Flags: command.Write, Keys: command.SubcommandKey, Access: command.Deletes, Run: xgroupDelConsumer,
 			Syntax: "key group consumer", Summary: "Removes a consumer, and counts the pending entries that go with it."},
 		command.HelpRow("xgroup"),
 
@@ -69,7 +71,7 @@ func Rows() []command.Spec {
 			Syntax: "key group consumer milliseconds id [id ...] [IDLE milliseconds] [TIME unix-milliseconds] " +
 				"[RETRYCOUNT count] [FORCE] [JUSTID] [LASTID id]",
 			Summary: "Hands pending entries that have been idle for long enough to a consumer."},
-		{Name: "xautoclaim", Arity: -6, Flags: fastWrite, Keys: command.OneKey, Access: command.WriteOnly, Run: xautoclaim,
+		{Name: "xautoclaim", Arity: -6, Flags: fastWrite, Keys: command.OneKey, Access: command.Deletes, Run: xautoclaim,
 			Syntax:  "key group consumer milliseconds id [COUNT count] [JUSTID]",
 			Summary: "Walks the pending entries from an ID, and hands the idle ones to a consumer."},
 

@@ -6,7 +6,6 @@ import (
 	"strings"
 
 	"github.com/latchkey-kv/latchkey/datastructs"
-	"github.com/latchkey-kv/latchkey/fsm/acl"
 	"github.com/latchkey-kv/latchkey/fsm/command"
 	"github.com/latchkey-kv/latchkey/fsm/keyspace"
 	"github.com/latchkey-kv/latchkey/resp"
@@ -26,12 +25,12 @@ type fieldOperation struct {
 	overflow string // WRAP, SAT or FAIL
 }
 
-func bitfieldAccess(args []string) (first, others acl.Access) {
+var bitfieldAccess = command.ByOptions(command.UseRead|command.UseUpdate, func(args []string) command.KeyUse {
 	if hasKeyword(args[2:], "SET") || hasKeyword(args[2:], "INCRBY") {
-		return command.ReadWrite(args)
+		return command.UseRead | command.UseUpdate
 	}
-	return command.ReadOnly(args)
-}
+	return command.UseRead
+})
 
 func bitfield(c *command.Call) {
 	operations, length := parseFieldOperations(c)

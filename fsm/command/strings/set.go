@@ -4,7 +4,6 @@ import (
 	"math"
 	"slices"
 
-	"github.com/latchkey-kv/latchkey/fsm/acl"
 	"github.com/latchkey-kv/latchkey/fsm/command"
 	"github.com/latchkey-kv/latchkey/fsm/keyspace"
 	"github.com/latchkey-kv/latchkey/fsm/level"
@@ -139,6 +138,7 @@ func textUntil(text string, deadline logical.Time) keyspace.Value {
 
 func getex(c *command.Call) {
 	key, o := c.Args[1], parseSetOptions(c, 2, optionsOfGetex)
+	c.CountAsGet()
 	text, found := c.Text(key)
 	c.Reply.BulkOrNull(text, found)
 	switch {
@@ -216,12 +216,12 @@ func setPairs(c *command.Call) {
 	}
 }
 
-func setAccess(args []string) (first, others acl.Access) {
+var setAccess = command.ByOptions(command.UseRead|command.UseUpdate, func(args []string) command.KeyUse {
 	if hasKeyword(args[3:], "GET") {
-		return command.ReadWrite(args)
+		return command.UseRead | command.UseUpdate
 	}
-	return command.WriteOnly(args)
-}
+	return command.UseOverwrite
+})
 
 // hasKeyword reports whether any of the arguments is the keyword.
 func hasKeyword(args []string, word string) bool {

@@ -9,7 +9,10 @@ import (
 	"github.com/latchkey-kv/latchkey/internal/limits"
 )
 
-func get(c *command.Call) { c.Reply.BulkOrNull(c.Text(c.Args[1])) }
+func get(c *command.Call) {
+	c.CountAsGet() // other commands call this
+	c.Reply.BulkOrNull(c.Text(c.Args[1]))
+}
 
 func mget(c *command.Call) {
 	c.Reply.Array(len(c.Args) - 1)
