@@ -1,6 +1,10 @@
 package datastructs
 
-import "github.com/latchkey-kv/latchkey/internal/logical"
+import (
+	"math/bits"
+
+	"github.com/latchkey-kv/latchkey/internal/logical"
+)
 
 const (
 	// heapPageLen is the unit in which a TTLHeap grows and shrinks. One array would
@@ -50,10 +54,27 @@ func (a heapSlot) before(b heapSlot) bool {
 type TTLHeap struct {
 	pages []*[heapPageLen]heapSlot
 	size  int
+	// sumHigh and sumLow are the halves of the sum of the deadlines.
+	sumHigh, sumLow uint64
 }
 
 // Len returns the number of keys.
 func (h *TTLHeap) Len() int { return h.size }
+
+// MeanDeadline returns the average of the deadlines, or Never if there are none.
+func (h *TTLHeap) MeanDeadline() logical.Time {
+	if h.sumHigh >= uint64(h.size) { // it is empty, unless a deadline is negative
+		return logical.Never
+	}
+	mean, _ := bits.Div64(h.sumHigh, h.sumLow, uint64(h.size))
+	return logical.Time(mean)
+}
+
+func (h *TTLHeap) addToSum(change logical.Time) {
+	var carry uint64
+	h.sumLow, carry = bits.Add64(h.sumLow, uint64(change), 0)
+	h.sumHigh += uint64(change>>63) + carry // the shift extends the sign
+}
 
 // Set gives a key a deadline, or with Never takes it out. It takes the key's
 // Timer and returns its new one: either is nil for no deadline.
@@ -62,6 +83,7 @@ func (h *TTLHeap) Set(old *Timer, key string, hash uint32, deadline logical.Time
 		h.Remove(old)
 		return nil
 	}
+	h.addToSum(deadline - old.Deadline())
 	timer := &Timer{key: key, deadline: deadline, index: h.size}
 	if old != nil {
 		timer.index = old.index
@@ -80,6 +102,7 @@ func (h *TTLHeap) Remove(timer *Timer) {
 	if timer == nil {
 		return
 	}
+	h.addToSum(-timer.deadline)
 	h.size--
 	last := *h.slot(h.size)
 	*h.slot(h.size) = heapSlot{}

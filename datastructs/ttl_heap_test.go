@@ -68,3 +68,22 @@ func TestTTLHeapAgreesWithAMap(t *testing.T) {
 		}
 	})
 }
+
+func TestTheMeanOfDeadlinesDoesNotOverflow(t *testing.T) {
+	var h TTLHeap
+	want := func(mean logical.Time) {
+		t.Helper()
+		if got := h.MeanDeadline(); got != mean {
+			t.Errorf("the mean is %d, want %d", got, mean)
+		}
+	}
+	const last = logical.Time(1<<63 - 1)
+	a, b, c := h.Set(nil, "a", 0, last), h.Set(nil, "b", 0, last), h.Set(nil, "c", 0, last)
+	want(last)
+	h.Remove(c)
+	a, b = h.Set(a, "a", 0, 10), h.Set(b, "b", 0, 30)
+	want(20)
+	h.Remove(a)
+	h.Set(b, "b", 0, logical.Never)
+	want(logical.Never)
+}

@@ -10,7 +10,8 @@ import (
 // Figures is what a node reports of its replica. They are taken after each entry, so that
 // a report waits for no slow command.
 type Figures struct {
-	Databases [limits.Databases]keyspace.Size
+	Databases     [limits.Databases]keyspace.Size
+	MeanDeadlines [limits.Databases]logical.Time
 	// KeyBytes is the keys' size as maxmemory counts it, and MaxMemory is that limit or 0.
 	KeyBytes, MaxMemory int64
 	Eviction            state.Eviction
@@ -32,6 +33,7 @@ func (m *Machine) Figures() Figures {
 		Eviction: s.Settings.Eviction, NeedsEviction: s.NeedsEviction(),
 		LockBytes: s.Locks.Bytes(), MaxLockBytes: s.Memory.Locks(),
 	}
+	f.MeanDeadlines = s.Keys.MeanDeadlines()
 	f.Libraries, f.Functions = s.Libraries.Len()
 	return f
 }

@@ -117,6 +117,14 @@ func (s *Keyspace) Sweep(at *logical.Instant, limit int) {
 	}
 }
 
+// MeanDeadlines returns the average deadline of each database's keys, or logical.Never if none has one.
+func (s *Keyspace) MeanDeadlines() (means [limits.Databases]logical.Time) {
+	for i, db := range s.dbs {
+		means[i] = db.ttls.MeanDeadline()
+	}
+	return means
+}
+
 // Flush empties a database in constant time, but for the streams of its feeds.
 func (s *Keyspace) Flush(index int) { s.replaceDatabase(index, newDatabase(s.seed), flushed) }
 

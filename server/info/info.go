@@ -8,6 +8,7 @@ import (
 	"github.com/latchkey-kv/latchkey/cluster/storage"
 	"github.com/latchkey-kv/latchkey/fsm"
 	"github.com/latchkey-kv/latchkey/fsm/command"
+	"github.com/latchkey-kv/latchkey/internal/logical"
 	"github.com/latchkey-kv/latchkey/internal/sys/vfs"
 	"github.com/latchkey-kv/latchkey/server/blocking"
 	"github.com/latchkey-kv/latchkey/server/clients"
@@ -21,6 +22,7 @@ import (
 type Node interface {
 	Status() cluster.Status
 	Figures() fsm.Figures
+	Now() logical.Time
 	IsOutOfContact() bool
 	SnapshotFailures() int64
 	SnapshotStats() storage.SnapshotStats

@@ -233,10 +233,11 @@ func (s *Sources) locksSection(r *report) {
 }
 
 func (s *Sources) keyspaceSection(r *report) {
-	for db, size := range s.Node.Figures().Databases {
+	figures, now := s.Node.Figures(), s.Node.Now()
+	for db, size := range figures.Databases {
 		if size.Keys > 0 {
-			// Redis's avg_ttl is an estimate, and 0 when it has none.
-			r.text("db"+strconv.Itoa(db), fmt.Sprintf("keys=%d,expires=%d,avg_ttl=0,subexpiry=%d", size.Keys, size.Expiring, size.TimedHashes))
+			meanTTL := max(figures.MeanDeadlines[db]-now, 0)
+			r.text("db"+strconv.Itoa(db), fmt.Sprintf("keys=%d,expires=%d,avg_ttl=%d,subexpiry=%d", size.Keys, size.Expiring, meanTTL, size.TimedHashes))
 		}
 	}
 }

@@ -121,7 +121,8 @@ func TestInfo(t *testing.T) {
 		c, watcher, subscriber := s.client(0), s.client(0), s.client(0)
 		watcher.do("WATCH k", "OK")
 		subscriber.do("SUBSCRIBE news", ack("subscribe", "news", 1))
-		c.do("SET k v; RAFT.SNAPSHOT", "OK", "OK")
+		c.do("SET k v; SET a v EX 1000000; SET b v EX 2999000; RAFT.SNAPSHOT", "OK", "OK", "OK", "OK")
+		c.wantInfo("db0:keys=3,expires=2,avg_ttl=1999…")
 		c.wantInfo("pubsub_clients:1", "watching_clients:1", "rdb_saves:1", "rdb_bgsave_in_progress:0", "rdb_last_bgsave_status:ok",
 			"used_memory_peak_human:…M", "total_system_memory_human:…G", "mem_fragmentation_ratio:….…")
 		before := th.Nodes[0].InfoInt("rdb_changes_since_last_save")

@@ -83,7 +83,7 @@ func copyKey(c *command.Call) {
 	if db == c.Keys.DB && source == destination {
 		c.Fail(errSameObject)
 	}
-	value := c.Keys.Get(source)
+	value := c.Find(source)
 	possible := value.Exists() && (replace || !existsIn(c, db, destination))
 	if possible {
 		// The copy shares the source's memory for now, but every snapshot will write it out in full.
