@@ -91,7 +91,7 @@ func TestClientsWriteOnlyOnceFollowingHasEnded(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			r := newFollowing(t)
 			r.expect("(integer) 0", "RAFT.FOLLOW END another")
-			for _, write := range []string{"SET k v", "FLUSHALL", "FUNCTION FLUSH", `EVAL "return redis.call('LPOP', 'overdue')" 0`} {
+			for _, write := range []string{"SET k v", "FLUSHALL", "FUNCTION FLUSH", "LOCK.ATTACH l 1 overdue", `EVAL "return redis.call('LPOP', 'overdue')" 0`} {
 				r.expect("(error) READONLY", write)
 			}
 			r.expect("(integer) 1", `EVAL "return redis.call('LLEN', 'overdue')" 0`)

@@ -71,9 +71,10 @@ func playEpisode(s *source, g generate.Generator, random *rand.Rand) {
 	}
 }
 
-// wrapsRound finds an LSET whose index Redis cuts to 32 bits. The cluster refuses that, and the import fails.
+// wrapsRound finds an index or a TTL that Redis lets overflow. The cluster refuses it, and the import fails.
 func wrapsRound(args []string) bool {
-	return strings.EqualFold(args[0], "LSET") && len(args) > 2 && len(args[2]) > 9
+	name := strings.ToUpper(args[0])
+	return len(args) > 2 && ((name == "LSET" && len(args[2]) > 9) || (name == "RESTORE" && len(args[2]) > 18))
 }
 
 // misleadsReplicas finds the commands after which Redis 8.8's own replicas may differ from it. It does not

@@ -30,12 +30,12 @@ func encode(lines ...string) string {
 
 func TestAStreamIsCutIntoWholeChanges(t *testing.T) {
 	first, second := encode("INCR a"), encode("MULTI", "SELECT 2", "DEL b", "SELECT 3", "DEL c", "EXEC")
-	text := first + second + encode("PING", "MULTI", "DEL d")
+	text := first + second + encode("EXEC", "MULTI", "DEL d")
 	s := NewStream(iotest.OneByteReader(strings.NewReader(text)), Position{Offset: 100, DB: 7})
 	for _, want := range []string{
 		fmt.Sprint("[{7 [INCR a]}] ", 100+len(first)),
 		fmt.Sprint("[{2 [DEL b]} {3 [DEL c]}] ", 100+len(first+second)),
-		fmt.Sprint("[] ", 100+len(first+second+encode("PING"))),
+		fmt.Sprint("[] ", 100+len(first+second+encode("EXEC"))),
 	} {
 		if c, err := s.Next(); err != nil || fmt.Sprint(c.Commands, " ", c.End.Offset) != want {
 			t.Fatalf("got %v and %v, want %s", c, err, want)
@@ -50,7 +50,6 @@ func TestADamagedStreamSaysWhere(t *testing.T) {
 	for bad, want := range map[string]string{
 		"FLUSHALL\r\n":             "it is damaged: no command begins there",
 		"*1\r\n$3\r\nPING\r\n":     "it is damaged",
-		encode("EXEC"):             "it is damaged: EXEC is out of place",
 		encode("SELECT -1"):        "it is damaged: SELECT names no database",
 		"*2\r\n$99999999999\r\nab": "a change is too large",
 	} {

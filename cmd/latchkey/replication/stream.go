@@ -72,12 +72,14 @@ func (s *Stream) Next() (change Change, err error) {
 }
 
 func (s *Stream) take(change *Change, args []string, inTransaction bool) (goesOn bool, err error) {
-	switch name := resp.Keyword(args[0]); name {
-	case "MULTI", "EXEC":
-		if inTransaction != (name == "EXEC") {
-			return false, fmt.Errorf("%w: %s is out of place", errDamaged, name)
+	switch resp.Keyword(args[0]) {
+	case "MULTI":
+		if inTransaction {
+			return false, fmt.Errorf("%w: MULTI is out of place", errDamaged)
 		}
-		return !inTransaction, nil
+		return true, nil
+	case "EXEC": // Redis 6 sends it alone after a transaction that only read pending entries
+		return false, nil
 	case "SELECT":
 		db, err := strconv.ParseUint(args[len(args)-1], 10, 31)
 		if err != nil || len(args) != 2 {

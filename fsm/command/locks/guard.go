@@ -39,6 +39,9 @@ func canGuard(c *command.Call, spec *command.Spec) bool {
 
 func lockAttach(c *command.Call) {
 	name, token := lockName(c), lockToken(c, c.Args[2])
+	if c.State.IsFollowing() { // the end of the grant would delete the source's keys
+		c.Fail(command.ErrFollowing)
+	}
 	claim := c.State.Locks.UseForKeys(name, token, c.At)
 	if claim == nil {
 		failFenced(c, name, token)
