@@ -2,6 +2,7 @@ package backup
 
 import (
 	"cmp"
+	"errors"
 	"flag"
 	"fmt"
 	"math/rand/v2"
@@ -40,7 +41,9 @@ func TestLongFollowUnderGeneratedCommands(t *testing.T) {
 			for episode := range uint64(*episodesFlag) {
 				playEpisode(s, generate.Generator{Rows: rows}, rand.New(rand.NewPCG(*seedFlag, episode)))
 				f.until(fmt.Sprint("the same keys after episode ", episode), func() error {
-					s.Do("WAIT", "1", "1000")
+					if s.Do("WAIT", "1", "1000").Text != "1" {
+						return errors.New("it is behind")
+					}
 					return compareDatabases(ours, s.Conn, p != redis6)
 				})
 			}
@@ -102,9 +105,20 @@ func compareDatabases(ours, theirs *realredis.Conn, hasDeadlines bool) error {
 
 // replicated shows what a source tells its replicas of a key.
 func replicated(c *realredis.Conn, key string, hasDeadlines bool) string {
-	deadline := strconv.FormatBool(c.Do("PTTL", key).Text == "-1")
-	if hasDeadlines {
+	const missing, none, soon = -2, -1, 20_000
+	var deadline string
+	switch left, _ := strconv.ParseInt(c.Do("PTTL", key).Text, 10, 64); {
+	case left == missing:
+		return "missing"
+	case left == 0:
+		return "overdue"
+	case left == none:
+	case left < soon: // it might vanish between two commands
+		return "about to expire"
+	case hasDeadlines:
 		deadline = c.Do("PEXPIRETIME", key).Text
+	default:
+		deadline = "expiring"
 	}
 	switch c.Do("TYPE", key).Text {
 	case "stream":

@@ -178,7 +178,7 @@ func TestFollowRepeatsNoChangeWhoseReplyWasLost(t *testing.T) {
 
 func TestAKeyThatTheSourceKeepsAliveOutlastsAnyLag(t *testing.T) {
 	t.Parallel()
-	s, cluster := redis8.start(t, append(promptly, "--enable-debug-command", "yes")...), harness.Start(t, 1)
+	s, cluster := redis8.start(t, promptly...), harness.Start(t, 1)
 	ours := cluster.Nodes[0].Dial(t)
 	f := follow(t, cluster, s.url())
 	expect(t, s.Conn, "OK", "MSET session ann brief v")
@@ -188,11 +188,17 @@ func TestAKeyThatTheSourceKeepsAliveOutlastsAnyLag(t *testing.T) {
 	expect(t, s.Conn, "(nil)", "EVAL", `
 		redis.call('PEXPIRE', 'session', 50) redis.call('APPEND', 'session', '!') redis.call('EXPIRE', 'session', 9999)
 		redis.call('SET', 'lock', 'ann', 'PX', 50) redis.call('PERSIST', 'lock')
+		redis.call('HSETEX', 'cart', 'PX', 50, 'FIELDS', 2, 'kept', 1, 'brief', 1) redis.call('HINCRBY', 'cart', 'kept', 1)
+		redis.call('HPEXPIREAT', 'cart', 4000000000000, 'FIELDS', 1, 'kept')
+		redis.call('MSETEX', 1, 'token', 't', 'PX', 50) redis.call('INCREX', 'hits', 'PX', 50) redis.call('INCR', 'hits')
+		redis.call('PERSIST', 'token') redis.call('PERSIST', 'hits')
 		redis.call('PEXPIRE', 'brief', 50)`, "0")
 	time.Sleep(100 * time.Millisecond)
 	f.Signal(syscall.SIGCONT)
 	f.finish()
-	expect(t, ours, `["ann!", "ann", (nil)]`, "MGET session lock brief")
+	expect(t, ours, `["ann!", "ann", "t", "2", (nil)]`, "MGET session lock token hits brief")
+	expect(t, ours, `["kept", "2"]`, "HGETALL cart")
+	expect(t, ours, "[(integer) 4000000000000]", "HPEXPIRETIME cart FIELDS 1 kept")
 	expect(t, ours, s.Do("PEXPIRETIME", "session").String(), "PEXPIRETIME session")
 }
 

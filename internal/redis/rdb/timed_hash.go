@@ -94,23 +94,28 @@ func MoveFieldDeadlines(payload string, millis int64) string {
 	if millis == 0 || payload == "" || !isTimedHash(payload[0], version(payload)) {
 		return payload
 	}
-	m := deadlineMover{by: logical.Unix(millis)}
-	if Decode(payload, math.MaxInt64, &m) != nil || m.items.count == 0 {
+	var e Encoder
+	if Decode(payload, math.MaxInt64, MovingFieldDeadlines(&e, millis)) != nil || e.items.count == 0 {
 		return payload
 	}
-	return m.Payload()
+	return e.Payload()
+}
+
+// MovingFieldDeadlines returns a visitor that shows v each field's deadline some milliseconds later.
+func MovingFieldDeadlines(v contents.Visitor, millis int64) contents.Visitor {
+	return deadlineMover{v, logical.Unix(millis)}
 }
 
 type deadlineMover struct {
-	Encoder
+	contents.Visitor
 	by logical.Unix
 }
 
-func (m *deadlineMover) TimedHashField(field, value string, deadline logical.Unix) {
+func (m deadlineMover) TimedHashField(field, value string, deadline logical.Unix) {
 	if deadline != 0 {
 		deadline = max(min(deadline, latestFieldDeadline)+m.by, 1)
 	}
-	m.Encoder.TimedHashField(field, value, deadline)
+	m.Visitor.TimedHashField(field, value, deadline)
 }
 
 func isTimedHash(kind byte, version uint16) bool {
