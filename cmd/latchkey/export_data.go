@@ -13,6 +13,7 @@ import (
 	"github.com/redis/go-redis/v9"
 
 	"github.com/latchkey-kv/latchkey/internal/backup"
+	"github.com/latchkey-kv/latchkey/internal/contents"
 	"github.com/latchkey-kv/latchkey/internal/limits"
 	"github.com/latchkey-kv/latchkey/internal/logical"
 	"github.com/latchkey-kv/latchkey/internal/redis/rdb"
@@ -117,11 +118,7 @@ func (c *converter) finishKey() {
 }
 
 func (d *exportData) moved(deadline logical.Unix) logical.Unix {
-	if deadline == 0 {
-		return 0
-	}
-	by := logical.Unix(d.skew.Milliseconds())
-	return max(min(deadline, math.MaxInt64-max(by, 0))+by, 1)
+	return contents.MoveDeadline(deadline, d.skew.Milliseconds())
 }
 
 func (c *converter) Library(source string) {

@@ -50,12 +50,11 @@ func (key *dumped) visit(v contents.Visitor) error {
 }
 
 func (key *dumped) moveDeadline(by time.Duration) {
-	key.payload = rdb.MoveFieldDeadlines(key.payload, by.Milliseconds())
-	if read := key.read; read != nil && by != 0 {
-		key.read = func(v contents.Visitor) error { return read(rdb.MovingFieldDeadlines(v, by.Milliseconds())) }
-	}
-	if millis := by.Milliseconds(); key.deadline != 0 {
-		key.deadline = max(min(key.deadline, math.MaxInt64-max(millis, 0))+millis, 1)
+	millis := by.Milliseconds()
+	key.deadline = int64(contents.MoveDeadline(logical.Unix(key.deadline), millis))
+	key.payload = rdb.MoveFieldDeadlines(key.payload, millis)
+	if read := key.read; read != nil && millis != 0 {
+		key.read = func(v contents.Visitor) error { return read(contents.MovingDeadlines(v, millis)) }
 	}
 }
 

@@ -24,12 +24,15 @@ func TestBackupMovesEverythingToAnotherCluster(t *testing.T) {
 	sha := old.Do("SCRIPT", "LOAD", "return 7").Text
 	expect(t, old, "OK", "SELECT 9")
 	expect(t, old, "OK", "SET timed v PXAT 4000000000000")
+	expect(t, old, "(integer) 2", "HSET fields brief v lasting v")
+	expect(t, old, "[(integer) 1]", "HPEXPIREAT fields 4000000000001 FIELDS 1 brief")
 
 	run(t, from, 0, "1 script and 1 library", "backup", file)
 	run(t, to, 0, "The backup is sound", "restore", "--check", file)
 	expect(t, fresh, "(integer) 0", "DBSIZE")
 	run(t, to, 0, "only fencing", "restore", file)
 	expectSame(t, fresh, old, "0", "9")
+	expect(t, fresh, "[(integer) 4000000000001, (integer) -1]", "HPEXPIRETIME fields FIELDS 2 brief lasting")
 	expect(t, fresh, "(integer) 7", "EVALSHA", sha, "0")
 	expect(t, fresh, `"hi"`, "FCALL hello 0")
 	if info, err := os.Stat(file); err != nil || info.Mode().Perm() != 0o600 {

@@ -229,7 +229,8 @@ func forEachKey(listing []exchange, forKey func(key string) move) (commands [][]
 // readKey reads the whole of a key, in each type that it may have.
 func readKey(key string) move {
 	return move{
-		{"TYPE", key}, {"PEXPIRETIME", key}, {"GET", key}, {"HGETALL", key}, {"LRANGE", key, "0", "-1"}, {"SMEMBERS", key},
+		{"TYPE", key}, {"PEXPIRETIME", key}, {"GET", key}, {"HGETALL", key}, {"HPEXPIRETIME", key, "FIELDS", "8", "a", "b", "c", "d", "e", "aa", "1", "2"},
+		{"LRANGE", key, "0", "-1"}, {"SMEMBERS", key},
 		{"ZRANGE", key, "0", "-1", "WITHSCORES"}, {"XINFO", "STREAM", key, "FULL", "COUNT", "0"},
 	}
 }

@@ -95,27 +95,10 @@ func MoveFieldDeadlines(payload string, millis int64) string {
 		return payload
 	}
 	var e Encoder
-	if Decode(payload, math.MaxInt64, MovingFieldDeadlines(&e, millis)) != nil || e.items.count == 0 {
+	if Decode(payload, math.MaxInt64, contents.MovingDeadlines(&e, millis)) != nil || e.items.count == 0 {
 		return payload
 	}
 	return e.Payload()
-}
-
-// MovingFieldDeadlines returns a visitor that shows v each field's deadline some milliseconds later.
-func MovingFieldDeadlines(v contents.Visitor, millis int64) contents.Visitor {
-	return deadlineMover{v, logical.Unix(millis)}
-}
-
-type deadlineMover struct {
-	contents.Visitor
-	by logical.Unix
-}
-
-func (m deadlineMover) TimedHashField(field, value string, deadline logical.Unix) {
-	if deadline != 0 {
-		deadline = max(min(deadline, latestFieldDeadline)+m.by, 1)
-	}
-	m.Visitor.TimedHashField(field, value, deadline)
 }
 
 func isTimedHash(kind byte, version uint16) bool {
