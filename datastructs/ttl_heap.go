@@ -1,6 +1,8 @@
 package datastructs
 
 import (
+	"container/heap"
+	"iter"
 	"math/bits"
 
 	"github.com/latchkey-kv/latchkey/internal/logical"
@@ -123,27 +125,39 @@ func (h *TTLHeap) First() (key string, deadline logical.Time) {
 	return h.slot(0).timer.key, h.slot(0).deadline
 }
 
-// FirstExcept is First for the keys that are not to be skipped. It takes time in proportion to those that are.
-func (h *TTLHeap) FirstExcept(skip func(key string) bool) (key string, deadline logical.Time) {
-	if first := h.firstBelow(0, skip); first != nil {
-		return first.timer.key, first.deadline
-	}
-	return "", logical.Never
-}
-
-func (h *TTLHeap) firstBelow(i int, skip func(key string) bool) (first *heapSlot) {
-	if i >= h.size {
-		return nil
-	}
-	if s := h.slot(i); !skip(s.timer.key) {
-		return s
-	}
-	for child := range heapFanout {
-		if s := h.firstBelow(heapFanout*i+1+child, skip); s != nil && (first == nil || s.before(*first)) {
-			first = s
+// Ascend yields the keys and their deadlines in order, each in logarithmic time. The heap must not change meanwhile.
+func (h *TTLHeap) Ascend() iter.Seq2[string, logical.Time] {
+	return func(yield func(string, logical.Time) bool) {
+		var next frontier
+		for from, to := 0, 1; ; {
+			for i := from; i < min(to, h.size); i++ {
+				heap.Push(&next, h.slot(i))
+			}
+			if len(next) == 0 {
+				return
+			}
+			first := heap.Pop(&next).(*heapSlot)
+			if !yield(first.timer.key, first.deadline) {
+				return
+			}
+			from = heapFanout*first.timer.index + 1
+			to = from + heapFanout
 		}
 	}
-	return first
+}
+
+// frontier is a heap.Interface of the slots whose parents Ascend has yielded.
+type frontier []*heapSlot
+
+func (f *frontier) Len() int           { return len(*f) }
+func (f *frontier) Less(i, j int) bool { return (*f)[i].before(*(*f)[j]) }
+func (f *frontier) Swap(i, j int)      { (*f)[i], (*f)[j] = (*f)[j], (*f)[i] }
+func (f *frontier) Push(slot any)      { *f = append(*f, slot.(*heapSlot)) }
+
+func (f *frontier) Pop() any {
+	last := (*f)[len(*f)-1]
+	*f = (*f)[:len(*f)-1]
+	return last
 }
 
 // At returns the key at a place from 0 to Len()-1. The places depend on how the heap came to be, so replicas differ in them.

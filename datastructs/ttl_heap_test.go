@@ -39,6 +39,16 @@ func TestTTLHeapAgreesWithAMap(t *testing.T) {
 			slices.SortFunc(due, func(a, b string) int {
 				return cmp.Or(cmp.Compare(model[a], model[b]), cmp.Compare(hash(a), hash(b)), cmp.Compare(a, b))
 			})
+			var ascending []string
+			for key, deadline := range h.Ascend() {
+				if deadline >= now {
+					break
+				}
+				ascending = append(ascending, key)
+			}
+			if !slices.Equal(ascending, due) {
+				t.Fatalf("Ascend begins with %q, want %q", ascending, due)
+			}
 			for i, want := range due {
 				if key, deadline := h.First(); key != want || deadline != model[want] {
 					t.Fatalf("the first is %q at %d, want %q at %d", key, deadline, want, model[want])

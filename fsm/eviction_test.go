@@ -94,3 +94,32 @@ func TestNoScriptLearnsHowAKeyIsUsed(t *testing.T) {
 	expectReplies(t, old, "SET k v", "OK", ask+"IDLETIME", "(error) ERR OBJECT IDLETIME is not supported",
 		"CONFIG SET maxmemory-policy allkeys-lru", "(error) ERR CONFIG SET failed")
 }
+
+// Going through the attached keys again for each victim would take a billion steps here.
+func TestOneWriteEvictsManyKeysBehindManyProtectedOnes(t *testing.T) {
+	const attached, cached, victims = 20_000, 50_000, 40_000
+	c := fsmtest.New(t, fsm.NoObserver{})
+	token := c.Value("LOCK.ACQUIRE", "lock", "me", "100000").Text
+	c.Do("EVAL", `for i = 1, ARGV[1] do
+		redis.call('SET', 'a' .. i, 1, 'EX', 50)
+		redis.call('LOCK.ATTACH', 'lock', ARGV[2], 'a' .. i)
+	end`, "0", fmt.Sprint(attached), token)
+	before := c.Machine().Figures().KeyBytes
+	c.Do("EVAL", `for i = 1, ARGV[1] do
+		redis.call('SELECT', i % 2)
+		redis.call('SET', 'c' .. i, 1, 'EX', 100 + i)
+	end`, "0", fmt.Sprint(cached))
+	limit := c.Machine().Figures().KeyBytes
+	c.Do("CONFIG", "SET", "maxmemory", fmt.Sprint(limit), "maxmemory-policy", "volatile-lru")
+	c.Do("SETRANGE", "large", fmt.Sprint(limits.Memory(0).EvictionSlack(limit)+(limit-before)/cached*victims), "1")
+
+	left := c.Machine().State().Keys.Sizes()
+	last := attached + cached - left[0].Expiring - left[1].Expiring
+	if last < victims*9/10 || last == cached {
+		t.Fatalf("%d keys were evicted, want about %d", last, victims)
+	}
+	for i, exists := range map[int]string{last - 1: "0", last: "0", last + 1: "1", last + 2: "1"} {
+		c.DB = i % 2
+		expectReplies(t, c, fmt.Sprint("EXISTS c", i), "(integer) "+exists)
+	}
+}

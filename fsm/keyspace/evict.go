@@ -1,6 +1,9 @@
 package keyspace
 
 import (
+	"cmp"
+	"slices"
+
 	"github.com/latchkey-kv/latchkey/internal/logical"
 )
 
@@ -46,8 +49,12 @@ func (db *database) countIn(scope Scope) int {
 func (s *Keyspace) hasUnprotected(index int, scope Scope) bool {
 	db := s.dbs[index]
 	if scope == ExpiringKeys {
-		_, deadline := s.firstEvictable(index)
-		return deadline != logical.Never
+		for place := range db.ttls.Len() {
+			if key, _ := db.ttls.At(place); !s.isProtected(index, key) {
+				return true
+			}
+		}
+		return false
 	}
 	unprotected := db.keys.Len() - db.attached.len()
 	for _, f := range s.feeds {
@@ -60,11 +67,6 @@ func (s *Keyspace) hasUnprotected(index int, scope Scope) bool {
 
 func (s *Keyspace) isProtected(db int, key string) bool {
 	return s.dbs[db].attached.has(key) || s.feeds.writing(db, key) >= 0
-}
-
-// firstEvictable returns the key of a database that is due first, of those that are not protected.
-func (s *Keyspace) firstEvictable(db int) (key string, deadline logical.Time) {
-	return s.dbs[db].ttls.FirstExcept(func(key string) bool { return s.isProtected(db, key) })
 }
 
 // Evict removes a key, unless it is missing or outside the scope.
@@ -81,12 +83,14 @@ func (s *Keyspace) Evict(name Name, scope Scope, at *logical.Instant) {
 // EvictBytes frees some bytes, or else all that it can, and picks the same keys on every replica.
 // Of expiring keys it takes those that are due first. Of all keys it takes some at random.
 func (s *Keyspace) EvictBytes(bytes int64, scope Scope, random uint64, at *logical.Instant) {
-	target := s.Bytes() - bytes
-	if scope == ExpiringKeys {
-		for s.Bytes() > target && s.evictFirstDue(at) {
-		}
-		return
+	if target := s.Bytes() - bytes; scope == ExpiringKeys {
+		s.evictFirstDue(target, at)
+	} else {
+		s.evictAtRandom(target, random, at)
 	}
+}
+
+func (s *Keyspace) evictAtRandom(target int64, random uint64, at *logical.Instant) {
 	first, cursor := s.randomPlace(random)
 	var keys []string
 	for i := range len(s.dbs) + 1 { // the first database comes again, for the keys before the cursor
@@ -95,7 +99,7 @@ func (s *Keyspace) EvictBytes(bytes int64, scope Scope, random uint64, at *logic
 			keys = keys[:0]
 			cursor = s.dbs[db].keys.Scan(cursor, evictionPage, func(e entry) { keys = append(keys, e.Key()) })
 			for _, key := range keys {
-				if s.Evict(Name{db, key}, scope, at); s.Bytes() <= target {
+				if s.Evict(Name{db, key}, AllKeys, at); s.Bytes() <= target {
 					return
 				}
 			}
@@ -103,17 +107,36 @@ func (s *Keyspace) EvictBytes(bytes int64, scope Scope, random uint64, at *logic
 	}
 }
 
-func (s *Keyspace) evictFirstDue(at *logical.Instant) (found bool) {
-	var first Candidate
-	for db := range s.dbs {
-		if key, deadline := s.firstEvictable(db); logical.Earliest(first.Deadline, deadline) != first.Deadline {
-			first = Candidate{Name{db, key}, deadline}
+// evictFirstDue doubles its pages, since each goes through the protected keys that are due before it.
+func (s *Keyspace) evictFirstDue(target int64, at *logical.Instant) {
+	for count := evictionPage; ; count *= 2 {
+		page := s.firstEvictable(count)
+		for _, victim := range page {
+			if s.Evict(victim.Name, ExpiringKeys, at); s.Bytes() <= target {
+				return
+			}
+		}
+		if len(page) < count {
+			return
 		}
 	}
-	if first.Deadline != logical.Never {
-		s.Evict(first.Name, ExpiringKeys, at)
+}
+
+// firstEvictable returns up to count keys that are not protected, in the order in which they are due.
+func (s *Keyspace) firstEvictable(count int) (found []Candidate) {
+	for index, db := range s.dbs {
+		most := len(found) + count
+		for key, deadline := range db.ttls.Ascend() {
+			if len(found) == most {
+				break
+			}
+			if !s.isProtected(index, key) {
+				found = append(found, Candidate{Name{index, key}, deadline})
+			}
+		}
 	}
-	return first.Deadline != logical.Never
+	slices.SortStableFunc(found, func(a, b Candidate) int { return cmp.Compare(a.Deadline, b.Deadline) })
+	return found[:min(count, len(found))]
 }
 
 // randomPlace returns the database and the cursor of one key, each being as likely as any other.
