@@ -5,11 +5,13 @@ import (
 	"math/rand/v2"
 	"slices"
 	"strconv"
+	"strings"
 	"testing"
 
 	"github.com/latchkey-kv/latchkey/fsm"
 	"github.com/latchkey-kv/latchkey/fsm/command"
 	"github.com/latchkey-kv/latchkey/fsm/command/connection"
+	"github.com/latchkey-kv/latchkey/fsm/fsmtest"
 	"github.com/latchkey-kv/latchkey/fsm/level"
 )
 
@@ -122,4 +124,21 @@ func TestAStoppedScriptIsAsIfItHadNotRun(t *testing.T) {
 			}
 		})
 	}
+}
+
+// A guard ends the lock's other grants if they are over, and the sweep has not got to them.
+func TestAnUndoneScriptLeavesTheHistoryWhatItsGuardDid(t *testing.T) {
+	c := fsmtest.New(t, fsm.NoObserver{})
+	c.Do("EVAL", `for i = 1, 1500 do redis.call('LOCK.ACQUIRE', 'other' .. i, 'ann', 100) end`, "0")
+	c.Do("LOCK.ACQUIRE", "shared", "brief", "200", "SHARED")
+	token := c.Value("LOCK.ACQUIRE", "shared", "lasting", "100000", "SHARED").Text
+	c.Do("CONFIG", "SET", "script-budget", "1")
+	c.Sleep(300)
+	c.Do("LOCK.GUARD", "shared", token, "EVAL", `redis.call('SET', 'k', 'v') while true do end`, "0")
+	c.Append(fsm.Tick{})
+	expectReplies(t, c, "EXISTS k", "(integer) 0")
+	if got := c.Show("LOCK.HISTORY", "MATCH", "shared", "COUNT", "1"); !strings.Contains(got, `"expired"`) {
+		t.Errorf("the last record is %s", got)
+	}
+	c.Check()
 }

@@ -35,6 +35,17 @@ func TestGuardedTransactions(t *testing.T) {
 	})
 }
 
+func TestNothingOfATransactionRunsForAUserWhoMayNotBeginOne(t *testing.T) {
+	shared.Do("ACL", "SETUSER", "nomulti", "on", ">secret", "~*", "+@all", "-multi")
+	play(t, func(s scene) {
+		holder := s.connect("redis://nomulti:secret@" + shared.Addr).lock()
+		holder.transaction([]string{"SET", s.Name(), "unguarded"}).failsSaying("'multi'")
+		holder.put(s.Name(), "unguarded").failsSaying("'multi'")
+		s.want("the key", shared.Do("GET", s.Name()), "(nil)")
+		holder.unlock()
+	})
+}
+
 func TestTheClusterFencesAHolderThatDoesNotKnow(t *testing.T) {
 	play(t, func(s scene) {
 		d, key := s.connect(shared.Addr), s.Name()
