@@ -75,6 +75,8 @@ func (in inbound) Call(from identity.Identity, request any, snapshot io.Reader) 
 		return nil, errStarting
 	}
 	switch r := request.(type) {
+	case *peer.ShardRequest:
+		return n.shards.Serve(r)
 	case *peer.IncarnationRequest:
 		return new(n.proposer.Incarnation()), nil
 	case *peer.FollowersRequest:

@@ -17,6 +17,7 @@ import (
 	"github.com/latchkey-kv/latchkey/cluster/raftx"
 	"github.com/latchkey-kv/latchkey/cluster/reader"
 	"github.com/latchkey-kv/latchkey/cluster/replica"
+	"github.com/latchkey-kv/latchkey/cluster/shards"
 	"github.com/latchkey-kv/latchkey/cluster/storage"
 	"github.com/latchkey-kv/latchkey/cluster/usage"
 	"github.com/latchkey-kv/latchkey/fsm"
@@ -39,6 +40,7 @@ type Node struct {
 	reader    *reader.Reader
 	master    *master.Tracker
 	usage     *usage.Table
+	shards    *shards.Agent
 	replica   *replica.Replica
 	lookout   *replica.Lookout
 
@@ -121,10 +123,14 @@ func (n *Node) wire(c Config) {
 		Changed: c.Observer.MasterChanged, Dial: c.Dial, DialClientPort: c.DialClientPort,
 	})
 	n.usage = usage.New(usage.Config{Random: c.Random, Broadcast: n.broadcastUses, Scan: n.scan})
+	n.shards = shards.New(shards.Config{
+		Do: n.do, CatchUp: n.confirmMajority, Call: n.mesh.CallShard, Members: n.shardMembers, Random: c.Random, Logger: c.Logger,
+	})
 	n.replica = replica.New(replica.Config{
 		Observer: c.Observer, Proposer: n.proposer, Reclaimer: n.reclaimer, Clock: n.clock, Random: c.Random, Logger: c.Logger,
 		RecordLevel: n.self.RecordLevel, NoteMaster: n.master.Note, Advanced: n.reader.Applied, ExpectDeadline: n.expectDeadline,
 		AwaitFence: n.awaitFence, MeterLock: c.Meter.LockChanged, Usage: n.usage, NeedEviction: n.needEviction,
+		NoteShards: n.shards.Follow, Relay: n.relay,
 	})
 	n.lookout = &replica.Lookout{
 		Replica: n.replica, Committed: n.committed, Wake: lookAhead, IsNeeded: func() bool { return n.proposer.IsRenewing() || n.reader.HasLogins() },
@@ -163,7 +169,7 @@ func (n *Node) lead(log *raftx.Leader) {
 		Abilities: leader.Abilities{Level: c.Release.Level, Memory: c.Memory, FounderMemory: n.self.FounderMemory},
 		Replica:   n.replica, Members: n.members, Reader: n.reader, Master: n.master, Clock: n.clock,
 		WallClock: c.WallClock, Random: c.Random, Logger: c.Logger, HasCaughtUp: n.hasCaughtUp, Foresee: n.lookout.Foresee, TakeReading: n.takeReading,
-		Worth: n.usage.Worth,
+		Worth: n.usage.Worth, LeadShard: n.shards.Lead,
 	})
 	n.leadership.Store(l)
 	defer n.leadership.Store(nil)

@@ -4,6 +4,7 @@ import (
 	"io"
 
 	"github.com/latchkey-kv/latchkey/fsm"
+	"github.com/latchkey-kv/latchkey/internal/backup"
 )
 
 // Snapshot takes a snapshot now, and compacts the log.
@@ -34,7 +35,7 @@ func (n *Node) DigestAt(name string) (fsm.Index, string, error) {
 
 // Backup returns a backup of this replica as it is now. It is encoded as it is
 // read, while writes go on. Close may be called at any time, and must be.
-func (n *Node) Backup(withSetup bool) io.ReadCloser {
+func (n *Node) Backup(scope backup.Scope) io.ReadCloser {
 	taken := n.replica.Now()
 	snapshot, release := n.replica.Freeze()
 	r, w := io.Pipe()
@@ -42,7 +43,7 @@ func (n *Node) Backup(withSetup bool) io.ReadCloser {
 	go func() {
 		defer close(b.done)
 		defer release()
-		w.CloseWithError(snapshot.WriteBackup(w, n.self.Identity().Cluster, taken, withSetup))
+		w.CloseWithError(snapshot.WriteBackup(w, n.self.Identity().Cluster, taken, scope))
 	}()
 	return b
 }

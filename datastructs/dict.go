@@ -44,6 +44,8 @@ type Dict[V any] struct {
 	root  dictNode[V]
 	seed  Seed
 	owner *owner
+	// groupOf is nil unless the Dict is Grouped.
+	groupOf func(key string) uint32
 }
 
 // NewDict returns an empty Dict.
@@ -54,7 +56,7 @@ func NewDict[V any](seed Seed) *Dict[V] {
 // Clone returns an independent copy, in constant time.
 func (d *Dict[V]) Clone() *Dict[V] {
 	d.owner = new(owner)
-	return &Dict[V]{root: d.root, seed: d.seed, owner: new(owner)}
+	return &Dict[V]{root: d.root, seed: d.seed, owner: new(owner), groupOf: d.groupOf}
 }
 
 // Len returns the number of keys.

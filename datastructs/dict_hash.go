@@ -19,7 +19,13 @@ const (
 )
 
 // hash is the upper half of a key's XXH64. It fixes the order of keys, so it must never change.
-func (d *Dict[V]) hash(key string) uint32 { return uint32(xxh64(key, uint64(d.seed)) >> 32) }
+func (d *Dict[V]) hash(key string) uint32 {
+	hash := uint32(xxh64(key, uint64(d.seed)) >> 32)
+	if d.groupOf != nil {
+		return d.groupOf(key)<<ungroupedBits | hash>>GroupBits
+	}
+	return hash
+}
 
 // xxh64 leaves only long keys to the library, which takes a seed only for a stream.
 // That takes a fifth off a lookup whose memory is in the cache.

@@ -117,6 +117,15 @@ func (h *TTLHeap) Remove(timer *Timer) {
 	}
 }
 
+// Rehash follows a change of all the keys' hashes.
+func (h *TTLHeap) Rehash(hashOf func(key string) uint32) {
+	for i := range h.size {
+		s := *h.slot(i)
+		s.hash, h.size = hashOf(s.timer.key), i+1
+		h.settle(i, s)
+	}
+}
+
 // First returns the key that is due first. The deadline is Never if there is none.
 func (h *TTLHeap) First() (key string, deadline logical.Time) {
 	if h.size == 0 {

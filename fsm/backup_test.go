@@ -63,7 +63,7 @@ func (r *restoring) commit(want string) {
 
 func (r *restoring) backup() (chunks []string) {
 	var file bytes.Buffer
-	err := r.Machine().Snapshot().WriteBackup(&file, "test", 0, false)
+	err := r.Machine().Snapshot().WriteBackup(&file, "test", 0, backup.Data)
 	if err == nil {
 		err = backup.Read(&file, func(backup.Header) {}, func(chunk []byte) error {
 			chunks = append(chunks, string(chunk))

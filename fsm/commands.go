@@ -14,6 +14,7 @@ import (
 	"github.com/latchkey-kv/latchkey/fsm/command/locks"
 	"github.com/latchkey-kv/latchkey/fsm/command/scripting"
 	"github.com/latchkey-kv/latchkey/fsm/command/sets"
+	"github.com/latchkey-kv/latchkey/fsm/command/shards"
 	"github.com/latchkey-kv/latchkey/fsm/command/sortedsets"
 	"github.com/latchkey-kv/latchkey/fsm/command/streams"
 	"github.com/latchkey-kv/latchkey/fsm/command/strings"
@@ -26,6 +27,7 @@ func rows() []command.Spec {
 	return slices.Concat(
 		strings.Rows(), hashes.Rows(), lists.Rows(), sets.Rows(), sortedsets.Rows(), streams.Rows(),
 		keys.Rows(), backups.Rows(), locks.Rows(), feeds.Rows(), scripting.Rows(), connection.Rows(), admin.Rows(),
+		shards.Rows(backups.LoadKeys),
 	)
 }
 

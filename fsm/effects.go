@@ -99,7 +99,7 @@ func (e *Effects) elapsed() time.Duration {
 func (e *Effects) addStep(step *Step, call *command.Call, reply *resp.Writer) {
 	e.Users = call.State.Users
 	e.addLookups(call.Lookups)
-	if step.Blocked == nil {
+	if step.Blocked == nil && !step.IsHeld {
 		e.addCall(Call{Spec: step.Spec, Args: step.Args}, reply.Bytes()[step.ReplyStart:])
 	}
 	e.finished = len(e.Calls)

@@ -2,6 +2,7 @@ package fsm
 
 import (
 	"github.com/latchkey-kv/latchkey/fsm/keyspace"
+	"github.com/latchkey-kv/latchkey/fsm/shard"
 	"github.com/latchkey-kv/latchkey/fsm/state"
 	"github.com/latchkey-kv/latchkey/internal/limits"
 	"github.com/latchkey-kv/latchkey/internal/logical"
@@ -18,6 +19,7 @@ type Figures struct {
 	NeedsEviction       bool
 	// LockBytes is the lock table's size, and MaxLockBytes the size past which an acquire gets OOM, or 0.
 	LockBytes, MaxLockBytes       int64
+	Shards                        *shard.State
 	LocksHeld, LockWaiters        int
 	Scripts, Libraries, Functions int
 	NextDeadline                  logical.Time
@@ -31,7 +33,7 @@ func (m *Machine) Figures() Figures {
 		Databases: s.Keys.Sizes(), KeyBytes: s.Keys.Bytes(), MaxMemory: s.MaxMemory(), NextDeadline: s.NextDeadline(),
 		LocksHeld: s.Locks.Held(), LockWaiters: s.Locks.Waiters(), Scripts: s.Scripts.Len(), LastBackup: s.LastBackup,
 		Eviction: s.Settings.Eviction, NeedsEviction: s.NeedsEviction(),
-		LockBytes: s.Locks.Bytes(), MaxLockBytes: s.Memory.Locks(),
+		LockBytes: s.Locks.Bytes(), MaxLockBytes: s.Memory.Locks(), Shards: s.Shards,
 	}
 	f.MeanDeadlines = s.Keys.MeanDeadlines()
 	f.Libraries, f.Functions = s.Libraries.Len()

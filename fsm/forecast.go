@@ -151,6 +151,8 @@ func (f *Forecast) note(args []string) {
 		f.doubt(args[1], args[2])
 	case spec.Has(command.Breaks):
 		f.doubt(args[1], "")
+	case spec.Has(command.TakesLocks):
+		f.doubtsAll = true
 	case spec.Has(command.ChangesUsers):
 		f.changesUsers = true
 	case spec.GuardedAt > 0:

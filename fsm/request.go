@@ -90,6 +90,8 @@ type Step struct {
 	Posted     int64
 	// Blocked is set if the step has left no reply.
 	Blocked *command.Block
+	// IsHeld is set if its slot was frozen. Its reply is then an error, and it may be run again.
+	IsHeld bool
 }
 
 // IsLogged reports whether the step goes into the log.
@@ -120,7 +122,7 @@ func (r *Request) begin(step *Step) {
 }
 
 func (r *Request) finish(step *Step, call *command.Call) {
-	r.isRunning, step.Blocked = false, call.Blocked
+	r.isRunning, step.Blocked, step.IsHeld = false, call.Blocked, call.IsHeld
 	if r.Tracker != nil && step.IsLogged() {
 		r.Tracker.SetWriting(false)
 	} else if r.Tracker != nil {

@@ -116,8 +116,8 @@ func (m *Machine) decodeTagged(d *wire.Decoder) {
 }
 
 // WriteBackup writes the snapshot to w as a backup of the cluster with an id, taken
-// at a time. withSetup adds the users, settings and feeds.
-func (s *Snapshot) WriteBackup(w io.Writer, cluster string, now logical.Time, withSetup bool) error {
+// at a time.
+func (s *Snapshot) WriteBackup(w io.Writer, cluster string, now logical.Time, scope backup.Scope) error {
 	at := s.Progress.instant(now)
-	return s.state.WriteBackup(w, backup.Header{Cluster: cluster, Index: uint64(s.Progress.Index)}, at, withSetup)
+	return s.state.WriteBackup(w, backup.Header{Cluster: cluster, Index: uint64(s.Progress.Index)}, at, scope)
 }

@@ -10,15 +10,17 @@ Usage: $0 start | stop | status | leader | kill N | clean
   start   Build, start each node that is not running, and wait until all serve
   stop    Stop every node gracefully. The data stays
   status  Show each node's id, port, role, term and applied index
-  leader  Print the leader's client port
+  leader  Print the leader's client port, of the first shard if there are several
   kill N  Kill node N with SIGKILL. start brings it back
   clean   Stop every node and delete its data
 
 Variables:
   NODES        How many nodes a new cluster has (3)
+  SHARDS       How many such clusters share the slots (1). Nodes and ports are numbered on through them
   BASE_PORT    Its first client port (7001). Peer ports are $PEER_OFFSET higher, HTTP ports $HTTP_OFFSET
   CLUSTER_DIR  Holds nodeN/pid, nodeN/log and nodeN/data (.cluster in the checkout)
   NODE_BINARY  A latchkey-node to run, in place of building one
+  TOOL_BINARY  Likewise a latchkey, which sets the shards up
   LATCHKEY_*   Passed on to the nodes, as in LATCHKEY_LOG_LEVEL=debug. They cannot have TLS
 USAGE
 }
@@ -59,16 +61,20 @@ stored_nodes() {
 	done
 }
 
-# Sets nodes and base_port. A cluster keeps the ones that it was founded with.
+# Sets shards, per_shard, nodes and base_port. A cluster keeps the ones that it was founded with.
 load_layout() {
-	local n stored_count='' stored_port='' remedy="Unset it, choose another CLUSTER_DIR, or delete the data with '$0 clean'"
+	local n stored_count='' stored_port='' stored_shards='' remedy="Unset it, choose another CLUSTER_DIR, or delete the data with '$0 clean'"
 	for n in $(stored_nodes); do
-		if [[ -s $dir/node$n/layout ]]; then read -r stored_count stored_port <"$dir/node$n/layout"; fi
+		if [[ -s $dir/node$n/layout ]]; then read -r stored_count stored_port stored_shards <"$dir/node$n/layout" && : "${stored_shards:=1}"; fi
 	done
-	nodes=$(number NODES "${NODES:-${stored_count:-3}}" 99)
+	per_shard=$(number NODES "${NODES:-${stored_count:-3}}" 99)
+	shards=$(number SHARDS "${SHARDS:-${stored_shards:-1}}" $((99 / per_shard)))
+	nodes=$((shards * per_shard))
 	base_port=$(number BASE_PORT "${BASE_PORT:-${stored_port:-7001}}" $((65536 - HTTP_OFFSET - nodes)))
-	[[ $nodes == "${stored_count:-$nodes}" ]] ||
-		die "NODES is $nodes, but the cluster in $dir has NODES=$stored_count. $remedy"
+	[[ $shards == "${stored_shards:-$shards}" ]] ||
+		die "SHARDS is $shards, but the cluster in $dir has SHARDS=$stored_shards. $remedy"
+	[[ $per_shard == "${stored_count:-$per_shard}" ]] ||
+		die "NODES is $per_shard, but the cluster in $dir has NODES=$stored_count. $remedy"
 	[[ $base_port == "${stored_port:-$base_port}" ]] ||
 		die "BASE_PORT is $base_port, but the cluster in $dir has BASE_PORT=$stored_port. $remedy"
 }
@@ -162,10 +168,10 @@ take_turn() {
 
 # launch N starts node N in a process group of its own, out of reach of Ctrl-C.
 launch() {
-	local home=$dir/node$1 n peers=
-	for ((n = 1; n <= nodes; n++)); do peers+=${peers:+,}n$n=127.0.0.1:$(peer_port "$n"); done
+	local home=$dir/node$1 first=$((($1 - 1) / per_shard * per_shard + 1)) n peers=
+	for ((n = first; n < first + per_shard; n++)); do peers+=${peers:+,}n$n=127.0.0.1:$(peer_port "$n"); done
 	mkdir -p "$home"
-	echo "$nodes $base_port" >"$home/layout"
+	echo "$per_shard $base_port $shards" >"$home/layout"
 	set -m
 	nohup "$binary" --id "n$1" --dir "$home/data" --peers "$peers" \
 		--listen "127.0.0.1:$(client_port "$1")" --peer-listen "127.0.0.1:$(peer_port "$1")" \
@@ -216,7 +222,7 @@ load_info() {
 info_field() { [[ $info =~ $1:([[:alnum:]]*) ]] && echo "${BASH_REMATCH[1]}"; }
 
 # A read is answered only once a majority has confirmed the leader.
-serves() { ask "$1" EXISTS cluster.sh >/dev/null; }
+serves() { ask "$1" DBSIZE >/dev/null; }
 
 # Commands
 
@@ -246,8 +252,20 @@ start() {
 		done
 	fi
 	await_service "${pids[@]}"
+	if ((shards > 1)) && [[ ! -e $dir/node1/sharded ]]; then share_slots; fi
 	status
 	suggest
+}
+
+shard() { LATCHKEY_ADDR=127.0.0.1:$base_port "${TOOL_BINARY:-$root/bin/latchkey}" shard "$@" </dev/null >/dev/null || die "'latchkey shard $1' failed"; }
+
+# It is done once, so that a restart undoes no move.
+share_slots() {
+	local n
+	shard init
+	for ((n = per_shard + 1; n <= nodes; n += per_shard)); do shard add "127.0.0.1:$(client_port "$n")"; done
+	shard rebalance
+	touch "$dir/node1/sharded"
 }
 
 # await_service PID... waits until every node serves, and watches for deaths.
@@ -270,12 +288,14 @@ await_service() {
 }
 
 suggest() {
+	local follow=
+	((shards == 1)) || follow=' -c'
 	cat <<TRY
 
 Every node takes reads and writes. Try:
   bin/latchkey --addr 127.0.0.1:$base_port call SET session abc PX 60000
   bin/latchkey --addr 127.0.0.1:$base_port call LOCK.ACQUIRE nightly worker-1 30000
-  redis-cli -p $base_port${password:+ --askpass}
+  redis-cli$follow -p $base_port${password:+ --askpass}
   http://127.0.0.1:$(http_port 1)/ in a browser
   $0 kill 1
   $0 stop
@@ -300,7 +320,7 @@ leader() {
 	local n up deadline=$((SECONDS + PATIENCE_SECONDS))
 	while ((SECONDS < deadline)); do
 		up=0
-		for ((n = 1; n <= nodes; n++)); do
+		for ((n = 1; n <= per_shard; n++)); do
 			running_pid "$n" >/dev/null || continue
 			up=$((up + 1))
 			# A deposed leader may not know it yet, but then it confirms no read.
@@ -309,7 +329,7 @@ leader() {
 				return
 			fi
 		done
-		((2 * up > nodes)) || die "no leader: $up of $nodes nodes are running, which is no majority. Run '$0 start'"
+		((2 * up > per_shard)) || die "no leader: $up of $per_shard nodes are running, which is no majority. Run '$0 start'"
 		sleep 0.05
 	done
 	die "no leader after $PATIENCE_SECONDS s. See $dir/node*/log"

@@ -48,6 +48,9 @@ func (c *conn) dispatch(args []string) command.Error {
 	if err == "" {
 		args, err = c.admit(cmd, args)
 	}
+	if err == "" {
+		err = c.route(cmd, args)
+	}
 	if err == "" && cmd.Has(command.GuardsTransaction) {
 		err = c.transaction.Guard(args)
 	}
@@ -168,6 +171,9 @@ func (c *conn) runStateless(spec *command.Spec, args []string) {
 			w.Bulks([]string{"pong", strings.Join(args[1:], "")})
 		} else {
 			empty := c.server.stateless
+			if c.server.settings.Shards() != nil {
+				empty = c.server.statelessShard
+			}
 			call := command.Call{Spec: spec, Args: args, Reply: w, State: empty, Table: c.server.table.Table, Keys: empty.Keys.View(c.pipeline.DB, nil)}
 			call.Run()
 			c.pipeline.DB = call.Keys.DB

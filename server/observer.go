@@ -49,7 +49,9 @@ func (o observer) RanElsewhere(from fsm.Hello, spec *command.Spec, args []string
 }
 
 func (o observer) Applied(m *fsm.Machine) {
+	shards := o.s.settings.Shards()
 	o.s.settings.Follow(m.State())
+	o.s.followMoves(shards, m.State().Shards)
 	o.s.users.Follow(m.State().Users) // a snapshot may have brought them
 	o.s.announcer.Follow(m.Level())
 	o.s.tracker.MaxKeys.Store(m.State().Settings.TrackedKeys)

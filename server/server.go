@@ -14,6 +14,7 @@ import (
 	"github.com/hashicorp/go-hclog"
 
 	"github.com/latchkey-kv/latchkey/fsm/level"
+	"github.com/latchkey-kv/latchkey/fsm/shard"
 	"github.com/latchkey-kv/latchkey/fsm/state"
 	"github.com/latchkey-kv/latchkey/internal/limits"
 	"github.com/latchkey-kv/latchkey/server/admin"
@@ -70,7 +71,7 @@ type Server struct {
 	table    *local.Table
 	handlers map[string]local.Handler[*conn]
 	// stateless is all that a Stateless command gets to see.
-	stateless *state.State
+	stateless, statelessShard *state.State
 
 	settings    *settings.Live
 	users       *auth.Users
@@ -105,6 +106,8 @@ func New(config Config) *Server {
 	s.table, s.handlers = commands()
 	s.stateless = state.New(0, 0, level.Latest, state.NoObserver{})
 	s.stateless.LocalAudience = &s.hub
+	s.statelessShard = new(*s.stateless)
+	s.statelessShard.Shards = shard.First("", "")
 	s.settings = settings.New(config.Memory, s.stateless)
 	s.stats = stats.New(s.table.Table)
 	s.announcer = subscription.NewAnnouncer(s.table.Table)

@@ -69,7 +69,7 @@ func hello(c *conn, args []string) command.Error {
 	c.reply.Field("version").Bulk(local.RedisVersion)
 	c.reply.Field("proto").Int(int64(protocol))
 	c.reply.Field("id").Int(c.client.ID)
-	c.reply.Field("mode").Bulk("standalone")
+	c.reply.Field("mode").Bulk(c.server.settings.Mode())
 	c.reply.Field("role").Bulk("master")
 	c.reply.Bulk("modules")
 	c.reply.Array(0)

@@ -13,6 +13,7 @@ import (
 	"github.com/latchkey-kv/latchkey/server/push"
 	"github.com/latchkey-kv/latchkey/server/sentinel"
 	"github.com/latchkey-kv/latchkey/server/subscription"
+	"github.com/latchkey-kv/latchkey/server/topology"
 	"github.com/latchkey-kv/latchkey/server/trace"
 	"github.com/latchkey-kv/latchkey/server/transaction"
 )
@@ -28,6 +29,7 @@ func rows() []local.Row[*conn] {
 		local.Bind(push.Rows(), func(c *conn) *push.Tracking { return c.tracking }),
 		local.Bind(trace.Rows(), func(c *conn) *trace.Session { return c.trace }),
 		local.Bind(admin.Rows(), func(c *conn) *admin.Session { return c.admin }),
+		local.Bind(topology.Rows(), (*conn).topology),
 		local.Bind(info.Rows(), func(c *conn) info.Session {
 			return info.Session{Sources: c.server.sources, Reply: c.reply, Conn: c}
 		}),

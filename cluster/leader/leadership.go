@@ -101,6 +101,8 @@ type Config struct {
 	TakeReading func(leader string, term fsm.Term, now logical.Time)
 	// Worth is lowest for the key that has been used least.
 	Worth func(keyspace.Name, logical.Time) int64
+	// LeadShard deals with the other shards, if there are any, until the term ends.
+	LeadShard func(context.Context)
 }
 
 // Abilities is what a node can follow and hold.
@@ -175,6 +177,7 @@ func (l *Leadership) Run() {
 		jobs.Go(func() { sched.Every(ctx, peer.ProbeInterval, job) })
 	}
 	jobs.Go(func() { l.evictor.run(ctx) })
+	jobs.Go(func() { l.config.LeadShard(ctx) })
 	l.timekeeper.runTicks(ctx)
 }
 

@@ -60,7 +60,8 @@ func lead(t *testing.T, followers string, test func(*scene)) {
 		}
 		began := time.Now()
 		s.Leadership = New(fakeLog{s}, Config{
-			Self: identity.Identity{Node: "a"}, Replica: s, Members: s,
+			LeadShard: func(context.Context) {},
+			Self:      identity.Identity{Node: "a"}, Replica: s, Members: s,
 			Abilities: Abilities{Level: level.Latest, FounderMemory: func(string) limits.Memory { return 0 }},
 			Master:    master.NewTracker(master.Config{Incarnation: func() ticket.Incarnation { return 0 }}),
 			Clock:     clock.New(func() time.Duration { return time.Since(began) }), WallClock: time.Now,

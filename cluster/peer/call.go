@@ -154,7 +154,7 @@ func (p *Pending) fail(err error) error {
 	return err
 }
 
-func (m *Mesh) serveCalls(c *conn, from identity.Identity) {
+func (m *Mesh) serveCalls(c *conn, from identity.Identity, purpose purpose) {
 	for {
 		c.patience = 0
 		if _, err := c.reader.Peek(1); err != nil {
@@ -166,7 +166,7 @@ func (m *Mesh) serveCalls(c *conn, from identity.Identity) {
 			return
 		}
 		request, err := decodeRequest(payload)
-		if err != nil {
+		if _, isOfShard := request.(*ShardRequest); err != nil || isOfShard != (purpose == forShard) {
 			return
 		}
 		var snapshot io.Reader

@@ -24,6 +24,7 @@ const (
 	callChange
 	callFollowers
 	callIncarnation
+	callShard
 	callCount
 )
 
@@ -37,6 +38,8 @@ func encodeRequest(request any) []byte {
 		e.Uint(callPropose)
 		e.Bytes(r.Proposal)
 		return e.Frame()
+	case *ShardRequest:
+		return r.encode()
 	case *raft.RequestVoteRequest:
 		kind = callVote
 	case *raft.RequestPreVoteRequest:
@@ -69,6 +72,8 @@ func decodeRequest(payload []byte) (request any, _ error) {
 		request = decodeAppend(d)
 	case callPropose:
 		request = &ProposeRequest{Proposal: d.Bytes()}
+	case callShard:
+		request = decodeShardRequest(d)
 	case callVote:
 		request = decodeJSON(d, &raft.RequestVoteRequest{})
 	case callPreVote:

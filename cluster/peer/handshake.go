@@ -25,6 +25,8 @@ const (
 	// A blank node asks to become a member. One that claims does so only if its name is reserved.
 	forJoining  purpose = "join"
 	forClaiming purpose = "claim"
+	// A node of another cluster calls as a shard. Each of its requests says which shard it means.
+	forShard purpose = "shard"
 )
 
 type greeting struct {
@@ -180,6 +182,7 @@ func (m *Mesh) welcome(hello greeting) (reply answer, err error) {
 		err = Refusal("--join must name another node than this one")
 	case hello.Purpose.isToJoin():
 		reply.Joined, err = m.Handler.Join(hello.remote(), hello.Address, hello.Purpose == forClaiming)
+	case hello.Purpose == forShard:
 	case hello.To != self.Node:
 		err = Refusalf("this is node %q, not %q", self.Node, hello.To)
 	case hello.Purpose == forIdentity:

@@ -68,7 +68,7 @@ type Mesh struct {
 	lobby lobby.Lobby
 
 	mu         sync.Mutex
-	idle       map[string][]*conn   // for calls, by nonce
+	idle       map[string][]*conn   // for calls, by nonce, or by address for another shard's node
 	inbound    map[string]int       // how many connections each nonce has made to this node
 	complained map[string]time.Time // by message
 }
@@ -122,8 +122,8 @@ func (m *Mesh) serve(c *conn, leaveLobby func()) {
 	m.countInbound(hello.From.Nonce, +1)
 	defer m.countInbound(hello.From.Nonce, -1)
 	switch hello.Purpose {
-	case forCalls:
-		m.serveCalls(c, hello.From)
+	case forCalls, forShard:
+		m.serveCalls(c, hello.From, hello.Purpose)
 	case forLink:
 		_ = m.newChannel(c).receive() // the side that dialled reports the end
 	}

@@ -70,6 +70,8 @@ func (e events) DatabaseReplaced(db int) {
 	e.Observer.DatabaseReplaced(db)
 }
 
+func (e events) Relay(channel, message string) { e.config.Relay(e.entry.term, channel, message) }
+
 func (e events) Usage() state.Usage { return e.config.Usage }
 
 func (e events) Discarded(values int, bytes int64) { e.config.Reclaimer.Discarded(values, bytes) }

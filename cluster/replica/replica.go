@@ -18,6 +18,7 @@ import (
 	"github.com/latchkey-kv/latchkey/fsm"
 	"github.com/latchkey-kv/latchkey/fsm/level"
 	"github.com/latchkey-kv/latchkey/fsm/lock"
+	"github.com/latchkey-kv/latchkey/fsm/shard"
 	"github.com/latchkey-kv/latchkey/internal/logical"
 	"github.com/latchkey-kv/latchkey/internal/sys/sched"
 	"github.com/latchkey-kv/latchkey/internal/ticket"
@@ -40,7 +41,7 @@ type Reclaimer interface {
 }
 
 // Config is what a Replica needs of its node. Its functions are called by the goroutine
-// that applies entries, with the replica unlocked but for the last two.
+// that applies entries, with the replica unlocked but for the last three.
 type Config struct {
 	Observer  Observer
 	Proposer  Proposer
@@ -54,6 +55,8 @@ type Config struct {
 	RecordLevel func(level.Level)
 	// NoteMaster is called after each entry, before any read index is released for it.
 	NoteMaster func(fsm.Master)
+	// NoteShards is called after each entry, before its requests are answered. It must not wait.
+	NoteShards func(*shard.State)
 	// Advanced is called after each entry.
 	Advanced func(fsm.Index)
 	// ExpectDeadline is told the state machine's next deadline after each entry.
@@ -64,6 +67,8 @@ type Config struct {
 	AwaitFence func(fsm.Fence)
 	// MeterLock is told of each grant that begins or ends.
 	MeterLock func(lock.Event)
+	// Relay is told of each PUBLISH on a shard, with the term of its entry.
+	Relay func(term fsm.Term, channel, message string)
 }
 
 // Replica is a node's state machine.
@@ -87,6 +92,7 @@ type Replica struct {
 
 type applying struct {
 	index fsm.Index
+	term  fsm.Term
 	time  logical.Time
 	// isReplayed means that the node has yet to catch up for the first time.
 	isReplayed bool
@@ -152,7 +158,7 @@ func (r *Replica) Apply(index fsm.Index, term fsm.Term, data []byte) error {
 		own = r.config.Proposer.Claim(batch.ID)
 	}
 	r.write(func() {
-		r.entry = applying{index: index, time: entry.Stamp.Time, isReplayed: r.config.Proposer.Incarnation() == 0, since: time.Now()}
+		r.entry = applying{index: index, term: term, time: entry.Stamp.Time, isReplayed: r.config.Proposer.Incarnation() == 0, since: time.Now()}
 		r.machine.Apply(index, term, entry, own)
 		r.marks.entryApplied(r.machine)
 		if r.entry.isReplayed {
@@ -195,6 +201,7 @@ func (r *Replica) write(change func()) {
 	change()
 	outlook := r.machine.Outlook()
 	r.outlook.Store(outlook)
+	r.config.NoteShards(outlook.Figures.Shards)
 	r.config.Usage.Follow(&outlook.Figures, outlook.Progress.Time)
 	r.access.endWrite(r.machine.Reader())
 }

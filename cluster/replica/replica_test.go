@@ -12,6 +12,7 @@ import (
 	"github.com/latchkey-kv/latchkey/fsm"
 	"github.com/latchkey-kv/latchkey/fsm/level"
 	"github.com/latchkey-kv/latchkey/fsm/lock"
+	"github.com/latchkey-kv/latchkey/fsm/shard"
 	"github.com/latchkey-kv/latchkey/internal/logical"
 	"github.com/latchkey-kv/latchkey/internal/ticket"
 )
@@ -48,6 +49,7 @@ func newReplica() (*Replica, *node) {
 		RecordLevel:    func(reached level.Level) { n.note("level ", reached) },
 		ExpectDeadline: func(logical.Time) {},
 		Usage:          usage.New(usage.Config{}),
+		NoteShards:     func(*shard.State) {},
 		MeterLock:      func(lock.Event) {},
 		Advanced:       func(index fsm.Index) { n.note("reads at ", index) },
 	}), n

@@ -47,7 +47,7 @@ func (b *backupCommand) Run(ctx context.Context, g *globals) error {
 	var header backup.Header
 	err = nodes.retry(ctx, func(c *redis.Client) error {
 		return save(func(w io.Writer) (err error) {
-			header, err = download(ctx, c, g.Timeout, w, dataAndSetup)
+			header, err = download(ctx, c, g.Timeout, w, backup.All)
 			return err
 		})
 	})
@@ -85,13 +85,8 @@ func summarize(h backup.Header) string {
 		counted(h.Keys, "key", "keys"), counted(h.Scripts, "script", "scripts"), counted(h.Libraries, "library", "libraries"))
 }
 
-// backupScope says whether a backup is to have the users, settings and feeds.
-type backupScope bool
-
-const dataAlone, dataAndSetup backupScope = false, true
-
 // download copies a node's backup to w, and checks it on the way.
-func download(ctx context.Context, c *redis.Client, timeout time.Duration, w io.Writer, scope backupScope) (backup.Header, error) {
+func download(ctx context.Context, c *redis.Client, timeout time.Duration, w io.Writer, scope backup.Scope) (backup.Header, error) {
 	stream := &backupStream{ctx: ctx, conn: c.Conn(), timeout: timeout}
 	defer stream.conn.Close()
 	if err := stream.begin(scope); err != nil {
@@ -120,8 +115,12 @@ type backupStream struct {
 	piece   strings.Reader
 }
 
-func (s *backupStream) begin(scope backupScope) error {
-	if scope == dataAndSetup {
+func (s *backupStream) begin(scope backup.Scope) error {
+	if scope == backup.NoKeys {
+		_, err := s.call("BEGIN", "NOKEYS")
+		return err
+	}
+	if scope == backup.All {
 		// A node that has not been upgraded yet lacks the option, which does nothing at level 1.
 		if _, err := s.call("BEGIN", "ALL"); !redis.HasErrorPrefix(err, "wrong number of arguments") {
 			return err

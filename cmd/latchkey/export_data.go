@@ -41,7 +41,7 @@ func takeExport(ctx context.Context, nodes *failover, dir string) (d *exportData
 	err = nodes.retry(ctx, func(c *redis.Client) (err error) {
 		_ = d.backup.Close() // that of an earlier try, if any
 		if d.backup, err = scratchFile(dir); err == nil {
-			d.header, err = download(ctx, c, nodes.timeout, d.backup, dataAlone)
+			d.header, err = download(ctx, c, nodes.timeout, d.backup, backup.Data)
 		}
 		return err
 	})

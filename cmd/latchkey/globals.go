@@ -21,6 +21,9 @@ type globals struct {
 	TLSCA        string           `group:"Connection:" name:"tls-ca" env:"LATCHKEY_TLS_CA" placeholder:"FILE" help:"Use TLS, and trust the authority in this PEM file."`
 	Timeout      time.Duration    `group:"Connection:" env:"LATCHKEY_TIMEOUT" default:"10s" help:"How long to go on trying nodes that do not answer."`
 	Version      versionflag.Flag `help:"Print the version."`
+
+	// like, if set, has the login and the TLS for nodes that the user has not named.
+	like *endpoint.Endpoint
 }
 
 // endpoints reads the flags, and the files that they name.
@@ -34,6 +37,9 @@ func (g *globals) endpoints() ([]endpoint.Endpoint, error) {
 
 // defaults is what serves for an address that says nothing else.
 func (g *globals) defaults() (e endpoint.Endpoint, err error) {
+	if g.like != nil {
+		return *g.like, nil
+	}
 	e.Username = g.User
 	if g.PasswordFile != "" {
 		if e.Password, err = password.ReadFile(g.PasswordFile); err != nil {

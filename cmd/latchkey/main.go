@@ -45,6 +45,7 @@ func subcommands() []kong.Option {
 		kong.DynamicCommand("member", "Add, remove and promote members, and move the leadership.", clusterCommands, &memberCommand{}),
 		kong.DynamicCommand("restore", "Load a backup into a running cluster.", clusterCommands, &restoreCommand{}),
 		kong.DynamicCommand("run", "Run a command while holding a lock: flock for a fleet.", lockCommands, &runCommand{}),
+		kong.DynamicCommand("shard", "Share the keys and locks among several clusters.", clusterCommands, &shardCommand{}),
 		kong.DynamicCommand("slowlog", "Show the slow commands of all nodes, slowest first.", clusterCommands, &slowlogCommand{}),
 		kong.DynamicCommand("status", "Show the members, with their roles, lag and versions.", clusterCommands, &statusCommand{}),
 		kong.DynamicCommand("verify", "Check that every node holds the same state.", clusterCommands, &verifyCommand{}),

@@ -161,6 +161,9 @@ func (c *Call) Database(arg string) int {
 	if db < 0 || db >= limits.Databases {
 		c.Fail(ErrDBRange)
 	}
+	if db != 0 && c.State.Shards != nil {
+		c.Fail(errOtherDatabase)
+	}
 	return int(db)
 }
 

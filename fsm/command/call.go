@@ -14,6 +14,7 @@ import (
 	"github.com/latchkey-kv/latchkey/fsm/state"
 	"github.com/latchkey-kv/latchkey/internal/limits"
 	"github.com/latchkey-kv/latchkey/internal/logical"
+	"github.com/latchkey-kv/latchkey/internal/redis/slot"
 	"github.com/latchkey-kv/latchkey/internal/ticket"
 	"github.com/latchkey-kv/latchkey/resp"
 )
@@ -38,6 +39,8 @@ type Call struct {
 
 	// Blocked is set by a handler that has no reply yet.
 	Blocked *Block
+	// IsHeld is set if the call has had no effect, since its slot is frozen.
+	IsHeld bool
 	// Denied is set if the user lacked a right, and the handler was not run.
 	Denied *acl.Denial
 	// Lookups leaves out the keys that a write only changes.
@@ -60,6 +63,7 @@ type Call struct {
 	work           int            // see Work
 	answeringSteps int            // see IfAnswering
 	ended          []lock.GrantID // see NoteEnded
+	slot           slot.Slot      // see boundSlot
 	lastSought     string         // see Find
 	// replyLimit, unless it is 0, bounds the reply that a script gets, even of a write.
 	replyLimit int64
@@ -174,7 +178,7 @@ func (c *Call) noteExceeded(err Error) {
 // Run runs the command, which leaves one reply unless it blocks.
 func (c *Call) Run() {
 	if c.Parent == nil && c.Spec.Has(Grows) && c.State.IsOutOfMemory() {
-		c.Reply.Error(string(ErrOOM))
+		c.recovering(refuseGrowth)
 		return
 	}
 	start := c.Reply.Len()
@@ -203,7 +207,7 @@ func (c *Call) Child(spec *Spec, args []string, reply *resp.Writer) *Call {
 	child := &Call{
 		Spec: spec, Args: args, Reply: reply, Parent: c,
 		Keys: c.Keys, State: c.State, Table: c.Table, At: c.At, User: c.User, Address: c.Address, replyLimit: c.replyLimit,
-		AfterPart: c.AfterPart, Toucher: c.Toucher,
+		AfterPart: c.AfterPart, Toucher: c.Toucher, slot: c.slot,
 	}
 	child.Seed(c.random.Uint64(), c.children)
 	return child

@@ -38,6 +38,14 @@ func (c *Call) CheckScratch(bytes int64) {
 // CheckElements is CheckScratch for some elements of one size.
 func (c *Call) CheckElements(count int, bytesEach int64) { c.CheckScratch(int64(count) * bytesEach) }
 
+// refuseGrowth is for a full store, which still sends a client to the shard that has its slot.
+func refuseGrowth(c *Call) {
+	if c.State.Shards != nil {
+		c.route()
+	}
+	c.Fail(ErrOOM)
+}
+
 // runIfRoom is runIfPermitted for a part of a transaction or a script. maxmemory does not
 // stop those halfway, but the ceiling does.
 func runIfRoom(c *Call) {

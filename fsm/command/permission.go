@@ -39,6 +39,9 @@ func runIfPermitted(c *Call) {
 	if c.State.IsFollowing() && c.Spec.ChangesData() && (c.Parent == nil || !c.Parent.Spec.Has(Replays)) {
 		c.Fail(ErrFollowing)
 	}
+	if c.State.Shards != nil {
+		c.route()
+	}
 	runHandler(c)
 }
 

@@ -20,6 +20,11 @@ type Spec struct {
 	Access Access
 	// Channels says which arguments are channels that a user must have the right to.
 	Channels Channels
+	// Routed, if set, returns the names beside its keys and locks that decide the command's slot on a shard.
+	Routed func(t *Table, args []string) []string
+	// Prefixes, if set, returns how the names begin of the keys that the command finds by itself.
+	// On a shard each must have a tag, so that all those keys are in the command's slot.
+	Prefixes func(args []string) []string
 	// Redact, if set, overwrites with Redacted each argument that may hold a password or its
 	// hash. It gets a copy of the arguments, which is for SLOWLOG or MONITOR.
 	Redact func(args []string)
@@ -117,6 +122,12 @@ const (
 	GuardsTransaction
 	// NoTouch looks at a key without that counting as a use of it.
 	NoTouch
+	// AllSlots acts on all keys, or all locks. On a shard it waits while any slot is frozen.
+	AllSlots
+	// NotOnShard would act beyond a shard's own slots, or its one database.
+	NotOnShard
+	// TakesLocks can take any grant away to another shard.
+	TakesLocks
 	// Replays runs the commands of a Redis that is being followed, as its parts.
 	Replays
 )

@@ -128,9 +128,11 @@ func (fs feeds) writing(db int, stream string) int {
 // EncodeFeeds writes a count, and for each feed:
 //
 //	database, stream, prefix, count, events, greatest length, has values, last seq, last ID
-func (s *Snapshot) EncodeFeeds(e *wire.Encoder) {
-	e.Count(len(s.feeds))
-	for _, f := range s.feeds {
+func (s *Snapshot) EncodeFeeds(e *wire.Encoder) { s.feeds.encode(e) }
+
+func (fs feeds) encode(e *wire.Encoder) {
+	e.Count(len(fs))
+	for _, f := range fs {
 		e.Uint(uint64(f.DB))
 		e.Text(f.Stream)
 		e.Text(f.Prefix)

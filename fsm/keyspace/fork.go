@@ -22,6 +22,7 @@ func (s *Keyspace) Fork() *Keyspace {
 	s.succession.isOutdated = true
 	next := &Keyspace{Notify: s.Notify, watches: s.watches.clone(), feeds: slices.Clone(s.feeds), seed: s.seed, epoch: s.epoch + 1, observer: s.observer}
 	next.holdsExpiry = s.holdsExpiry
+	next.isBySlot = s.isBySlot
 	for i, db := range s.dbs {
 		next.dbs[i] = &database{keys: db.keys.Clone(), ttls: db.ttls, bytes: db.bytes, attached: db.attached.clone(), timedHashes: db.timedHashes.Clone()}
 	}

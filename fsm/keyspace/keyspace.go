@@ -36,6 +36,7 @@ type Keyspace struct {
 	seed     datastructs.Seed
 	epoch    epoch
 	observer Observer
+	isBySlot bool // see OrderBySlot
 
 	feedEntries   datastructs.Log[feedEntry] // see WriteFeeds
 	timersStarted int
@@ -126,7 +127,7 @@ func (s *Keyspace) MeanDeadlines() (means [limits.Databases]logical.Time) {
 }
 
 // Flush empties a database in constant time, but for the streams of its feeds.
-func (s *Keyspace) Flush(index int) { s.replaceDatabase(index, newDatabase(s.seed), flushed) }
+func (s *Keyspace) Flush(index int) { s.replaceDatabase(index, s.emptyDatabase(), flushed) }
 
 // FlushAll is Flush for every database.
 func (s *Keyspace) FlushAll() {

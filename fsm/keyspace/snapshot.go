@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/latchkey-kv/latchkey/datastructs"
+	"github.com/latchkey-kv/latchkey/internal/backup"
 	"github.com/latchkey-kv/latchkey/internal/limits"
 	"github.com/latchkey-kv/latchkey/internal/logical"
 	"github.com/latchkey-kv/latchkey/internal/wire"
@@ -54,6 +55,12 @@ func (s *Snapshot) Encode(e *wire.Encoder) {
 // Decode builds a Keyspace from what Snapshot.Encode wrote.
 func Decode(d *wire.Decoder, seed datastructs.Seed, observer Observer) *Keyspace {
 	s := New(seed, observer)
+	s.Decode(d)
+	return s
+}
+
+// Decode fills a Keyspace that is empty.
+func (s *Keyspace) Decode(d *wire.Decoder) {
 	s.Notify = Class(d.Uint())
 	for _, db := range s.dbs {
 		keys := db.keys.Loader()
@@ -66,9 +73,8 @@ func Decode(d *wire.Decoder, seed datastructs.Seed, observer Observer) *Keyspace
 		}
 		keys.Finish()
 	}
-	s.watches.decode(d, seed)
+	s.watches.decode(d, s.seed)
 	d.Int() // the memory has been accounted for again
-	return s
 }
 
 func encodeValue(e *wire.Encoder, value Value) {
@@ -111,6 +117,16 @@ type Item struct {
 	DB    int
 	Key   string
 	Value Value
+}
+
+// Describe adds the key to a backup.
+func (item Item) Describe(chunker *backup.Chunker, at *logical.Instant) {
+	key := backup.Key{DB: item.DB, Name: item.Key}
+	if item.Value.Deadline != logical.Never {
+		key.Deadline = at.Unix(item.Value.Deadline)
+	}
+	chunker.Key(key)
+	item.Value.Describe(at, chunker)
 }
 
 // Len returns the number of keys, with those that are due but not yet swept. It leaves out

@@ -16,8 +16,10 @@ type Observer interface {
 
 	// PublishShard is Publish for the channels of SSUBSCRIBE.
 	PublishShard(channel, message string) int
+	// Relay is told of each message of PUBLISH on a shard, which the other shards are to get too.
+	Relay(channel, message string)
 	// Woken ends the wait of a queued call, of any node, with the token that it
-	// was granted, or with 0 if it gets none.
+	// was granted, with 0 if it gets none, or with lock.Displaced.
 	Woken(id ticket.ID, token int64)
 	// LockChanged reports the start or the end of a grant.
 	LockChanged(lock.Event)
@@ -56,6 +58,9 @@ func (NoObserver) Publish(string, string) int { return 0 }
 
 // PublishShard reaches nobody.
 func (NoObserver) PublishShard(string, string) int { return 0 }
+
+// Relay does nothing.
+func (NoObserver) Relay(string, string) {}
 
 // Discarded does nothing.
 func (NoObserver) Discarded(int, int64) {}

@@ -10,6 +10,7 @@ import (
 	"github.com/latchkey-kv/latchkey/fsm/lock"
 	"github.com/latchkey-kv/latchkey/fsm/pubsub"
 	"github.com/latchkey-kv/latchkey/fsm/script"
+	"github.com/latchkey-kv/latchkey/fsm/shard"
 	"github.com/latchkey-kv/latchkey/internal/backup"
 	"github.com/latchkey-kv/latchkey/internal/logical"
 	"github.com/latchkey-kv/latchkey/internal/wire"
@@ -30,6 +31,7 @@ type Snapshot struct {
 
 	lastBackup logical.Unix
 
+	shards      *shard.State
 	subscribers *pubsub.Table
 	history     lock.History
 	following   Following
@@ -50,6 +52,7 @@ func (s *State) Snapshot() *Snapshot {
 
 		lastBackup: s.LastBackup,
 
+		shards:      s.Shards,
 		subscribers: s.Subscribers.Clone(),
 		history:     s.history,
 		following:   s.following,
@@ -68,7 +71,8 @@ type Section struct {
 	Decode func(*State, *wire.Decoder)
 }
 
-// Sections is in the order in which they are written. New state gets a row at the end.
+// Sections is in the order in which they are written. New state gets a row at the end, unless
+// the decoding of another section depends on it.
 var Sections = []Section{
 	{Name: "seed",
 		Encode: func(s *Snapshot, e *wire.Encoder) { e.Uint(uint64(s.seed)) },
@@ -82,12 +86,15 @@ var Sections = []Section{
 	{Name: "users",
 		Encode: func(s *Snapshot, e *wire.Encoder) { s.users.Encode(e) },
 		Decode: func(s *State, d *wire.Decoder) { s.Users = acl.Decode(d) }},
+	{Name: "shards", Since: 2,
+		Encode: func(s *Snapshot, e *wire.Encoder) { s.shards.Encode(e) },
+		Decode: func(s *State, d *wire.Decoder) { s.Shards = shard.Decode(d) }},
 	{Name: "keys",
 		Encode: func(s *Snapshot, e *wire.Encoder) { s.keys.Encode(e) },
-		Decode: func(s *State, d *wire.Decoder) { s.Keys = keyspace.Decode(d, s.Seed, s.Observer) }},
+		Decode: (*State).decodeKeys},
 	{Name: "locks",
 		Encode: func(s *Snapshot, e *wire.Encoder) { s.locks.Encode(e) },
-		Decode: func(s *State, d *wire.Decoder) { s.Locks = lock.Decode(d, s.Seed, s.Observer) }},
+		Decode: (*State).decodeLocks},
 	{Name: "scripts",
 		Encode: func(s *Snapshot, e *wire.Encoder) { s.scripts.Encode(e) },
 		Decode: func(s *State, d *wire.Decoder) { s.Scripts = script.DecodeStore(d, s.Seed) }},
@@ -120,6 +127,20 @@ var Sections = []Section{
 		Decode: func(s *State, d *wire.Decoder) { s.SetFollowing(decodeFollowing(d)) }},
 }
 
+func (s *State) decodeKeys(d *wire.Decoder) {
+	if s.Shards != nil {
+		s.Keys.OrderBySlot()
+	}
+	s.Keys.Decode(d)
+}
+
+func (s *State) decodeLocks(d *wire.Decoder) {
+	s.Locks = lock.Decode(d, s.Seed, s.Observer)
+	if s.Shards != nil {
+		s.Locks.OrderBySlot()
+	}
+}
+
 // DecodeLevel reads a snapshot's level, and takes it on. It stops at one that is too
 // new, whose sections could pass for damage.
 func (s *State) DecodeLevel(d *wire.Decoder) {
@@ -134,13 +155,17 @@ func (s *State) DecodeLevel(d *wire.Decoder) {
 }
 
 // WriteBackup writes the keys, scripts and functions to w, under a header whose
-// counts it fills in. at is when the snapshot was taken. withSetup adds the users, settings and feeds.
-func (s *Snapshot) WriteBackup(w io.Writer, header backup.Header, at *logical.Instant, withSetup bool) error {
-	if withSetup && s.Level.Has(level.SetupInBackups) {
+// counts it fills in. at is when the snapshot was taken.
+func (s *Snapshot) WriteBackup(w io.Writer, header backup.Header, at *logical.Instant, scope backup.Scope) error {
+	keys := s.keys
+	if scope != backup.Data && s.Level.Has(level.SetupInBackups) {
 		header.Setup = s.setup()
+		if scope == backup.NoKeys {
+			header.Setup.Feeds, keys = nil, keyspace.New(s.seed, NoObserver{}).Snapshot()
+		}
 	}
 	libraries := s.libraries.All()
-	header.Taken, header.Keys = at.Unix(at.Now), int64(s.keys.Len())
+	header.Taken, header.Keys = at.Unix(at.Now), int64(keys.Len())
 	header.Scripts, header.Libraries = int64(s.scripts.Len()), int64(len(libraries))
 	return backup.Write(w, header, func(chunker *backup.Chunker) {
 		chunker.Token(int64(s.locks.LastToken()))
@@ -150,13 +175,8 @@ func (s *Snapshot) WriteBackup(w io.Writer, header backup.Header, at *logical.In
 		for _, library := range libraries {
 			chunker.Library(library.Source)
 		}
-		for item := range s.keys.All() {
-			key := backup.Key{DB: item.DB, Name: item.Key}
-			if item.Value.Deadline != logical.Never {
-				key.Deadline = at.Unix(item.Value.Deadline)
-			}
-			chunker.Key(key)
-			item.Value.Describe(at, chunker)
+		for item := range keys.All() {
+			item.Describe(chunker, at)
 			if chunker.Err() != nil {
 				return
 			}

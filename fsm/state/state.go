@@ -14,6 +14,7 @@ import (
 	"github.com/latchkey-kv/latchkey/fsm/lock"
 	"github.com/latchkey-kv/latchkey/fsm/pubsub"
 	"github.com/latchkey-kv/latchkey/fsm/script"
+	"github.com/latchkey-kv/latchkey/fsm/shard"
 	"github.com/latchkey-kv/latchkey/internal/limits"
 	"github.com/latchkey-kv/latchkey/internal/logical"
 	"github.com/latchkey-kv/latchkey/internal/ticket"
@@ -39,6 +40,8 @@ type State struct {
 	Libraries *script.Libraries
 	// Subscribers is empty at level 1.
 	Subscribers *pubsub.Table
+	// Shards is nil unless the cluster is a shard.
+	Shards *shard.State
 
 	// Memory is the smallest member's limit, or 0 until the leader has logged one.
 	Memory limits.Memory

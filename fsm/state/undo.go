@@ -79,6 +79,7 @@ const (
 	databaseReplaced
 	published
 	publishedToShard
+	relayed
 	discarded
 	woken
 	callBack
@@ -125,6 +126,8 @@ func (h *heldEvents) PublishShard(channel, message string) int {
 	return 0
 }
 
+func (h *heldEvents) Relay(channel, message string) { h.hold(relayed, channel, message) }
+
 // Discarded is a hint, which no budget may depend on.
 func (h *heldEvents) Discarded(values int, bytes int64) {
 	*h.events.Add() = heldEvent{kind: discarded, count: int32(values), number: bytes}
@@ -154,6 +157,8 @@ func (h *heldEvents) deliver() {
 			h.Observer.Publish(e.subject, e.text)
 		case publishedToShard:
 			h.Observer.PublishShard(e.subject, e.text)
+		case relayed:
+			h.Observer.Relay(e.subject, e.text)
 		case discarded:
 			h.Observer.Discarded(int(e.count), e.number)
 		case woken:

@@ -81,3 +81,15 @@ type Key struct {
 	// Continued means that an earlier chunk has begun the value.
 	Continued bool
 }
+
+// Scope says what a backup is to hold.
+type Scope int
+
+const (
+	// Data is the keys, scripts and functions.
+	Data Scope = iota
+	// All is those and the Setup.
+	All
+	// NoKeys is All but for the keys and the feeds, which is what a new shard is given.
+	NoKeys
+)

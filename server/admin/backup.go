@@ -3,9 +3,11 @@ package admin
 import (
 	"errors"
 	"io"
+	"strings"
 	"time"
 
 	"github.com/latchkey-kv/latchkey/fsm/command"
+	"github.com/latchkey-kv/latchkey/internal/backup"
 	"github.com/latchkey-kv/latchkey/internal/limits"
 	"github.com/latchkey-kv/latchkey/resp"
 	"github.com/latchkey-kv/latchkey/server/local"
@@ -22,30 +24,35 @@ func backupRows() []row {
 	return local.Family("raft", 0, []row{
 		{Spec: command.Spec{Name: "raft.backup", Arity: -2, Summary: "Reads a backup, as latchkey backup does."}},
 		{Spec: command.HelpRow("raft.backup")},
-		{Spec: command.Spec{Name: "raft.backup|begin", Arity: -2, Flags: local.Admin, Syntax: "[ALL]",
-			Summary: "Begins a backup on this connection, of every write acknowledged so far. ALL adds the users, settings and feeds."}, Handle: beginBackup, Traits: local.Operation | local.NotInTransaction},
+		{Spec: command.Spec{Name: "raft.backup|begin", Arity: -2, Flags: local.Admin, Syntax: "[ALL | NOKEYS]",
+			Summary: "Begins a backup on this connection, of every write acknowledged so far. ALL adds the users, settings and feeds. NOKEYS is that without the keys and feeds."}, Handle: beginBackup, Traits: local.Operation | local.NotInTransaction},
 		{Spec: command.Spec{Name: "raft.backup|next", Arity: 2, Flags: local.Admin,
 			Summary: "Returns the next piece of the backup's file, which is empty at its end."}, Handle: continueBackup, Traits: local.Operation | local.NotInTransaction},
 	})
 }
 
-// backup is one that a connection is reading.
-type backup struct {
+// openBackup is one that a connection is reading.
+type openBackup struct {
 	io.ReadCloser
 	idle *time.Timer
 }
 
+var backupScopes = map[string]backup.Scope{"": backup.Data, "ALL": backup.All, "NOKEYS": backup.NoKeys}
+
 func beginBackup(c *Session, args []string) command.Error {
-	withSetup := len(args) == 3 && resp.Keyword(args[2]) == "ALL"
-	if len(args) > 2 && !withSetup {
+	scope, isKnown := backupScopes[resp.Keyword(strings.Join(args[2:], " "))]
+	if !isKnown {
 		return command.ErrSyntax
 	}
 	c.EndBackup()
 	if err := c.catchUp(); err != nil {
 		return local.ErrorOf(err)
 	}
-	file := c.node.Backup(withSetup)
-	c.backup = &backup{file, time.AfterFunc(backupIdleTimeout, func() { _ = file.Close() })}
+	if scope != backup.NoKeys && c.node.Figures().Shards != nil {
+		return "ERR a shard has only some of the keys, and cannot be backed up by itself"
+	}
+	file := c.node.Backup(scope)
+	c.backup = &openBackup{file, time.AfterFunc(backupIdleTimeout, func() { _ = file.Close() })}
 	return c.reply.Done()
 }
 

@@ -9,13 +9,17 @@ import (
 	"time"
 
 	"github.com/latchkey-kv/latchkey/cluster"
+	"github.com/latchkey-kv/latchkey/fsm"
+	"github.com/latchkey-kv/latchkey/internal/backup"
 	"github.com/latchkey-kv/latchkey/server/local"
 )
 
 // endless is a node whose backups never end.
 type endless struct{ Node }
 
-func (endless) Backup(bool) io.ReadCloser {
+func (endless) Figures() fsm.Figures { return fsm.Figures{} }
+
+func (endless) Backup(backup.Scope) io.ReadCloser {
 	r, w := io.Pipe()
 	go func() { _, _ = io.Copy(w, rand.Reader) }()
 	return r

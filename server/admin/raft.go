@@ -10,6 +10,7 @@ import (
 	"github.com/latchkey-kv/latchkey/cluster"
 	"github.com/latchkey-kv/latchkey/fsm"
 	"github.com/latchkey-kv/latchkey/fsm/command"
+	"github.com/latchkey-kv/latchkey/internal/backup"
 	"github.com/latchkey-kv/latchkey/internal/cli/names"
 	"github.com/latchkey-kv/latchkey/resp"
 	"github.com/latchkey-kv/latchkey/server/local"
@@ -26,7 +27,8 @@ type Node interface {
 	Snapshot() error
 	Digest() (fsm.Index, string)
 	DigestAt(name string) (fsm.Index, string, error)
-	Backup(withSetup bool) io.ReadCloser
+	Backup(backup.Scope) io.ReadCloser
+	Figures() fsm.Figures
 }
 
 // Session is one connection's use of these commands.
@@ -35,7 +37,7 @@ type Session struct {
 	slowLog *stats.SlowLog
 	reply   local.Reply
 	catchUp func() error
-	backup  *backup // nil unless one is being read
+	backup  *openBackup // nil unless one is being read
 }
 
 // NewSession returns the Session of a new connection. catchUp must wait for a read index.

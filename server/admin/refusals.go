@@ -11,13 +11,13 @@ import (
 func refusalRows() []row {
 	const (
 		replication = "Raft does the replication: use 'latchkey status' and 'latchkey member'"
-		sharding    = "this instance has cluster support disabled, since every node serves every key: connect as to a standalone Redis"
+		sharding    = "a slot is never on two shards at once, so no client is told ASK"
 		persistence = "every write is on disk before it is answered: use 'latchkey backup' for a copy, or RAFT.SNAPSHOT to compact the log"
 		pausing     = "commands wait through a change of leader by themselves: use RAFT.TRANSFER to move it"
 	)
 	return slices.Concat(
 		refuse(replication, 0, "replicaof", "slaveof", "replconf"),
-		refuse(sharding, 0, "cluster", "asking", "restore-asking", "trimslots"),
+		refuse(sharding, 0, "asking", "restore-asking", "trimslots"),
 		refuse("use redis-cli --hotkeys, with an LFU policy", 0, "hotkeys"),
 		refuse(persistence, 0, "bgsave", "bgrewriteaof", "lastsave"),
 		refuse(pausing, local.KeepsCaching, "client|pause", "client|unpause"),

@@ -115,7 +115,7 @@ type Outcome struct {
 	Reply []byte // of a try
 	Token int64  // of a lock
 	Err   error
-	// ReadAgain means that what a blocked read is waiting for may be there.
+	// ReadAgain means that what a blocked read is waiting for may be there, or that the command's slot is moving.
 	ReadAgain bool
 	// Withdrawn means that the state machine may still have the call queued.
 	Withdrawn bool

@@ -18,6 +18,7 @@ import (
 	"github.com/latchkey-kv/latchkey/fsm"
 	"github.com/latchkey-kv/latchkey/fsm/command"
 	"github.com/latchkey-kv/latchkey/fsm/keyspace"
+	"github.com/latchkey-kv/latchkey/fsm/lock"
 	"github.com/latchkey-kv/latchkey/internal/logical"
 	"github.com/latchkey-kv/latchkey/internal/ticket"
 	"github.com/latchkey-kv/latchkey/resp"
@@ -188,7 +189,7 @@ func (ws *Waits) Woken(serial ticket.Serial, token int64) {
 	ws.mu.Lock()
 	defer ws.mu.Unlock()
 	if w := ws.queued[serial]; w != nil {
-		ws.settle(w, Outcome{Token: token})
+		ws.settle(w, Outcome{Token: token, ReadAgain: token == lock.Displaced})
 	}
 }
 
@@ -290,10 +291,16 @@ func (left supplies) serve(w *Wait, value keyspace.Value, now logical.Time) bool
 }
 
 // RetryAll tries every wait for a key, after changes have been missed.
-func (ws *Waits) RetryAll() {
+func (ws *Waits) RetryAll() { ws.Retry(func(string) bool { return true }) }
+
+// Retry tries every wait for some keys.
+func (ws *Waits) Retry(isChosen func(key string) bool) {
 	ws.mu.Lock()
 	defer ws.mu.Unlock()
-	for _, l := range ws.lines {
+	for p, l := range ws.lines {
+		if !isChosen(p.key) {
+			continue
+		}
 		var all []*Wait
 		for _, members := range []*list.List{&l.takers, &l.watchers} {
 			for e := members.Front(); e != nil; e = e.Next() {
@@ -341,7 +348,9 @@ type try struct {
 // Register puts the wait back in line before its keys can change again, or else ends it.
 func (t *try) Register(step *fsm.Step) {
 	var end *Outcome
-	if step.Blocked == nil {
+	if step.IsHeld {
+		end = &Outcome{ReadAgain: true}
+	} else if step.Blocked == nil {
 		end = &Outcome{Reply: t.reply.Bytes()}
 	}
 	t.wait.waiter.waits.tried(t.wait, end, step.Posted)

@@ -90,7 +90,7 @@ var sections = []section{
 	{title: "Commandstats", write: (*Sources).commandsSection, optional: true},
 	{title: "Errorstats", write: (*Sources).errorsSection},
 	{title: "Latencystats", write: (*Sources).latencySection, optional: true},
-	{title: "Cluster", write: func(_ *Sources, r *report) { r.number("cluster_enabled", 0) }},
+	{title: "Cluster", write: (*Sources).clusterSection},
 	{title: "Raft", write: (*Sources).raftSection},
 	{title: "Locks", write: (*Sources).locksSection},
 	{title: "Keyspace", write: (*Sources).keyspaceSection},

@@ -64,7 +64,7 @@ func (r *report) size(name string, bytes int64) {
 func (s *Sources) serverSection(r *report) {
 	r.text("redis_version", local.RedisVersion)
 	r.text("latchkey_version", s.Version)
-	r.text("redis_mode", "standalone")
+	r.text("redis_mode", s.Settings.Mode())
 	r.text("os", runtime.GOOS+" "+runtime.GOARCH)
 	r.count("arch_bits", strconv.IntSize)
 	r.count("process_id", os.Getpid())
@@ -240,4 +240,14 @@ func (s *Sources) keyspaceSection(r *report) {
 			r.text("db"+strconv.Itoa(db), fmt.Sprintf("keys=%d,expires=%d,avg_ttl=%d,subexpiry=%d", size.Keys, size.Expiring, meanTTL, size.TimedHashes))
 		}
 	}
+}
+
+func (s *Sources) clusterSection(r *report) {
+	shards := s.Settings.Shards()
+	if shards == nil {
+		r.number("cluster_enabled", 0)
+		return
+	}
+	r.number("cluster_enabled", 1)
+	r.text("cluster_shard_id", string(shards.Self))
 }

@@ -43,6 +43,7 @@ func (p *Pipeline) Execute() {
 	}
 	clear(steps)
 	p.steps, p.bytes, p.reads, p.writes, p.blockedUntil = steps[:0], 0, 0, false, time.Time{}
+	p.heldUntil, p.isHeld = time.Time{}, false
 	p.conn.FlushIfLarge()
 }
 
@@ -56,6 +57,8 @@ func (p *Pipeline) runSteps() {
 		switch {
 		case p.failure != nil:
 			err = p.failure
+		case p.isHeld:
+			isCaughtUp, count, err = false, 0, p.AwaitMove()
 		case count > 0:
 			at = 0
 			isCaughtUp, err = p.propose(count)
@@ -72,7 +75,7 @@ func (p *Pipeline) runSteps() {
 }
 
 func (p *Pipeline) catchUpToRead() (logical.Time, error) {
-	if p.StaleReads {
+	if p.StaleReads && p.shared.Settings.Shards() == nil { // cluster clients send READONLY unasked
 		p.conn.NeedsLeader.Store(false)
 		return p.shared.Node.CatchUpOnce()
 	}
@@ -146,8 +149,9 @@ func (p *Pipeline) hasGivenUp() bool { return p.conn.Idle() > slowGrant && p.con
 // takeResults takes the steps that have run off the run, and acts on their effects.
 func (p *Pipeline) takeResults() {
 	r, effects := &p.request, p.request.Effects
-	ran, isPostponed := p.steps[:r.Ran], r.Postponed
-	p.steps, r.Postponed = p.steps[r.Ran:], false
+	answered := p.takeBackHeld(p.steps[:r.Ran])
+	ran, isPostponed := p.steps[:answered], r.Postponed
+	p.steps, r.Postponed = p.steps[answered:], false
 	if effects.Users != nil && !p.StaleReads { // the steps have come through a read index or the log
 		p.session.SettleLogin(effects.Users)
 	}

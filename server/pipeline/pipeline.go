@@ -89,6 +89,9 @@ type Pipeline struct {
 	waited  waited
 	// blockedUntil is when the run's last step gives up, once it has blocked with a timeout.
 	blockedUntil time.Time
+	// isHeld means that the run's first step waits for a move of its slot, and heldUntil is when that gives up.
+	isHeld    bool
+	heldUntil time.Time
 
 	done     chan error
 	onResult func(error)
@@ -169,7 +172,8 @@ func (p *Pipeline) add(spec *command.Spec, cmd fsm.Command) {
 		cmd.Address = p.conn.RemoteAddress()
 	}
 	// In one entry with a push, a blocking pop would pass the clients that already wait.
-	if p.writes && spec.Has(command.Blocking) && p.shared.Waits.AnyOn(spec, cmd) {
+	// On a shard, it must not block behind a step that is held.
+	if spec.Has(command.Blocking) && (p.shared.Settings.Shards() != nil || (p.writes && p.shared.Waits.AnyOn(spec, cmd))) {
 		p.Execute()
 	}
 	if isWrite {

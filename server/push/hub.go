@@ -107,13 +107,23 @@ func (t *topic) post(parts ...string) int {
 // CloseAll closes every subscriber's connection, which is the only way to tell it
 // that it has missed messages.
 func (h *Hub) CloseAll() {
+	for kind := range pubsub.Kinds {
+		h.close(kind, func(string) bool { return true })
+	}
+}
+
+// CloseShardChannels is CloseAll for those who used SSUBSCRIBE on some channels.
+func (h *Hub) CloseShardChannels(isChosen func(name string) bool) { h.close(pubsub.Shard, isChosen) }
+
+func (h *Hub) close(kind pubsub.Kind, isChosen func(name string) bool) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	for _, topics := range h.topics {
-		for _, t := range topics {
-			for member := range t.members {
-				member.end()
-			}
+	for name, t := range h.topics[kind] {
+		if !isChosen(name) {
+			continue
+		}
+		for member := range t.members {
+			member.end()
 		}
 	}
 }

@@ -23,6 +23,7 @@ type Live struct {
 	isFull         atomic.Bool
 	smallestMemory atomic.Int64
 	level          atomic.Uint64
+	shards         atomic.Pointer[shards]
 }
 
 // New returns the settings of a node whose replica is in an initial state.
@@ -30,6 +31,7 @@ func New(memory limits.Memory, initial *state.State) *Live {
 	l := &Live{Memory: memory}
 	l.Pool = quota.New(memory.Clients(), l.IsOverrun)
 	l.settings.Store(&initial.Settings)
+	l.shards.Store(noShards())
 	l.Follow(initial)
 	return l
 }
@@ -40,6 +42,7 @@ func (l *Live) Follow(replica *state.State) {
 		l.settings.Store(new(replica.Settings))
 		l.Pool.SetLimit(replica.Settings.MaxClientBytes(l.Memory))
 	}
+	l.followShards(replica.Shards)
 	l.level.Store(uint64(replica.Level))
 	l.isFull.Store(replica.IsOutOfMemory())
 	l.smallestMemory.Store(int64(min(cmp.Or(replica.Memory, l.Memory), l.Memory)))

@@ -35,7 +35,7 @@ func Rows() []local.Row[*Set] {
 			Summary: "Listens to channels."}, Handle: subscribeTo(pubsub.Channel), Traits: local.NotInTransaction, LeaderlessIf: namesSentinelChannels},
 		{Spec: command.Spec{Name: "psubscribe", Arity: -2, Flags: flags, Channels: command.AllPatterns, Syntax: "pattern [pattern ...]",
 			Summary: "Listens to the channels that match patterns."}, Handle: subscribeTo(pubsub.Pattern), Traits: local.NotInTransaction},
-		{Spec: command.Spec{Name: "ssubscribe", Arity: -2, Flags: flags, Channels: command.AllChannels, Syntax: "shardchannel [shardchannel ...]",
+		{Spec: command.Spec{Name: "ssubscribe", Arity: -2, Flags: flags, Routed: command.EveryArg, Channels: command.AllChannels, Syntax: "shardchannel [shardchannel ...]",
 			Summary: "Listens to the channels of SPUBLISH."}, Handle: subscribeTo(pubsub.Shard), Traits: local.NotInTransaction},
 		{Spec: command.Spec{Name: "unsubscribe", Arity: -1, Flags: flags, Syntax: "[channel [channel ...]]",
 			Summary: "Stops listening to some channels, or to all."}, Handle: unsubscribeFrom(pubsub.Channel), LeaderlessIf: namesSentinelChannels},

@@ -21,6 +21,7 @@ var layers = []string{
 	families,
 	"fsm/command",
 	"fsm/state",
+	"fsm/shard",
 	"fsm/acl",
 	"fsm/script",
 	"fsm/lock",

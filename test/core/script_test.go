@@ -13,6 +13,8 @@ import (
 	"syscall"
 	"testing"
 
+	"github.com/redis/go-redis/v9"
+
 	"github.com/latchkey-kv/latchkey/test/support/harness"
 	"github.com/latchkey-kv/latchkey/test/support/realredis"
 )
@@ -245,4 +247,18 @@ func TestScriptRefusesBadArguments(t *testing.T) {
 	}
 	s.with("NODES=three").fails(2, "NODES must be a number", "start")
 	s.with("BASE_PORT=60000").fails(2, "BASE_PORT must be a number", "start")
+}
+
+func TestScriptStartsShards(t *testing.T) {
+	s := newScript(t, "SHARDS=2", "NODES=2", "TOOL_BINARY="+harness.ToolBinary(t))
+	client := redis.NewClusterClient(&redis.ClusterOptions{Addrs: []string{harness.Address(s.basePort)}})
+	defer client.Close()
+	for _, step := range []string{"start", "stop", "start"} {
+		s.run(step)
+	}
+	ranges, err := client.ClusterSlots(t.Context()).Result()
+	if err != nil || len(ranges) != 2 || ranges[0].End != 8191 {
+		t.Errorf("the slots are %v: %v", ranges, err)
+	}
+	s.must(client.Set(t.Context(), "foo", "on the second shard", 0).Err())
 }

@@ -28,7 +28,7 @@ func Rows() []command.Spec {
 		// Each step may be repeated, so a client that has lost a reply sends it again.
 		{Name: "raft.restore", Arity: -2, Summary: "Loads a backup, as latchkey restore does."},
 		command.HelpRow("raft.restore"),
-		{Name: "raft.restore|begin", Arity: 4, Flags: flags, Run: beginRestore, Syntax: "name (IFEMPTY | REPLACE | ONEKEY)",
+		{Name: "raft.restore|begin", Arity: 4, Flags: flags | command.NotOnShard, Run: beginRestore, Syntax: "name (IFEMPTY | REPLACE | ONEKEY)",
 			Summary: "Begins a restore: of an empty cluster, in place of all its data, or of one key beside the others."},
 		{Name: "raft.restore|stage", Arity: -5, Flags: flags, Run: stageRestore, Syntax: "name position piece [MORE]",
 			Summary: "Adds a chunk of a backup, or with MORE a piece of one that goes on. Positions count from 0."},

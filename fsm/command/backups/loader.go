@@ -35,6 +35,20 @@ func addPiece(s *state.Restore, c *command.Call, piece string, more bool) {
 		chunk = append(chunk, piece...)
 	}
 	s.Unfinished = nil
+	loadChunk(s, c, chunk)
+	checkStagingRoom(c)
+	bytes, limit := s.Keys.Bytes(), c.State.MaxMemory()
+	if s.Mode == state.RestoreOneKey {
+		bytes += c.State.Keys.Bytes()
+	} else { // a full store's last write took it past maxmemory, and a backup of that store must still fit
+		bytes -= min(c.State.Memory.Overshoot(), limit/2)
+	}
+	if limit > 0 && bytes > limit {
+		c.Fail("OOM the restored keys would need more than 'maxmemory'")
+	}
+}
+
+func loadChunk(s *state.Restore, c *command.Call, chunk []byte) {
 	l := loader{builder: builder{c: c}, staging: s}
 	latest := uint64(backup.Version)
 	if c.State.Level.Has(level.DumpsOfAnyVersion) {
@@ -46,16 +60,6 @@ func addPiece(s *state.Restore, c *command.Call, piece string, more bool) {
 		c.Failf("%s: %v", command.ErrBadData, err)
 	}
 	l.store()
-	checkStagingRoom(c)
-	bytes, limit := s.Keys.Bytes(), c.State.MaxMemory()
-	if s.Mode == state.RestoreOneKey {
-		bytes += c.State.Keys.Bytes()
-	} else { // a full store's last write took it past maxmemory, and a backup of that store must still fit
-		bytes -= min(c.State.Memory.Overshoot(), limit/2)
-	}
-	if limit > 0 && bytes > limit {
-		c.Fail("OOM the restored keys would need more than 'maxmemory'")
-	}
 }
 
 // loader is a backup.Visitor that adds to a staging.
@@ -108,4 +112,13 @@ func (l *loader) Library(source string) {
 	libraries, err := l.staging.Libraries.With(more)
 	l.c.FailOn(err)
 	l.staging.Libraries = libraries
+}
+
+// LoadKeys builds the keys of some chunks aside.
+func LoadKeys(c *command.Call, chunks [][]byte) *keyspace.Keyspace {
+	staging := state.NewRestore("", state.RestoreReplace, c.State.Seed)
+	for _, chunk := range chunks {
+		loadChunk(staging, c, chunk)
+	}
+	return staging.Keys
 }

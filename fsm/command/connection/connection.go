@@ -28,13 +28,13 @@ func Rows() []command.Spec {
 		{Name: "time", Arity: 1, Flags: command.Fast, Run: unixTime,
 			Summary: "Reads the cluster's clock, as Unix seconds and microseconds."},
 	}), command.Family("transactions", []command.Spec{
-		{Name: watchName, Arity: -1, Flags: command.Internal | command.Write | command.NoData | command.NoScript, Run: watch, Cancel: unwatch},
-		{Name: execName, Arity: -2, Flags: command.Internal | command.Write | command.NoScript | command.RunsTransaction, Run: exec},
-		{Name: execReadName, Arity: -2, Flags: command.Internal | command.NoScript | command.RunsTransaction, Run: exec},
+		{Name: watchName, Arity: -1, Flags: command.Internal | command.Write | command.NoData | command.NoScript, Routed: command.EveryArg, Run: watch, Cancel: unwatch},
+		{Name: execName, Arity: -2, Flags: command.Internal | command.Write | command.NoScript | command.RunsTransaction, Routed: namesInParts, Run: exec},
+		{Name: execReadName, Arity: -2, Flags: command.Internal | command.NoScript | command.RunsTransaction, Routed: namesInParts, Run: exec},
 	}), command.Family("pubsub", []command.Spec{
 		{Name: "publish", Arity: 3, Flags: command.Write | command.NoData | command.Fast, Channels: command.OneChannel, Run: publish,
 			Syntax: "channel message", Summary: "Sends a message to the subscribers on every node, and counts them."},
-		{Name: "spublish", Arity: 3, Flags: command.Write | command.NoData | command.Fast, Channels: command.OneChannel, Run: spublish,
+		{Name: "spublish", Arity: 3, Flags: command.Write | command.NoData | command.Fast, Channels: command.OneChannel, Routed: command.FirstArg, Run: spublish,
 			Syntax: "shardchannel message", Summary: "Sends a message to those who used SSUBSCRIBE, and counts them."},
 
 		{Name: "pubsub", Arity: -2, Since: since, Summary: "Looks at the subscriptions on all nodes."},

@@ -47,7 +47,7 @@ func setSubscribers(c *command.Call) {
 }
 
 func publish(c *command.Call) {
-	replyReceivers(c, pubsub.Channel, c.State.Observer.Publish(c.Args[1], c.Args[2]))
+	replyReceivers(c, pubsub.Channel, c.State.Publish(c.Args[1], c.Args[2]))
 }
 
 func spublish(c *command.Call) {

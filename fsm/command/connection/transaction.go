@@ -147,6 +147,22 @@ func unpack(c *command.Call) (guards []Guard, commands []queued) {
 	return guards, commands
 }
 
+// namesInParts gives a whole transaction one slot, before any of it runs.
+func namesInParts(t *command.Table, transaction []string) (names []string) {
+	for args := range Parts(transaction) {
+		switch spec, err := t.Lookup(args); {
+		case len(args) == 3 && args[0] == guardName && args[2] != "":
+			names = append(names, args[1])
+		case err != "":
+		case spec.Routed != nil:
+			names = append(names, spec.Routed(t, args)...)
+		default:
+			names = append(names, spec.Names(args)...)
+		}
+	}
+	return names
+}
+
 // Parts yields the commands in the Args of a Transaction, as far as they are well formed.
 func Parts(transaction []string) iter.Seq[[]string] {
 	return func(yield func([]string) bool) {

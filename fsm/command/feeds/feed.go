@@ -8,6 +8,7 @@ import (
 	"github.com/latchkey-kv/latchkey/fsm/command"
 	"github.com/latchkey-kv/latchkey/fsm/keyspace"
 	"github.com/latchkey-kv/latchkey/internal/limits"
+	"github.com/latchkey-kv/latchkey/resp"
 )
 
 const defaultMaxLen = 100_000
@@ -17,13 +18,25 @@ const defaultMaxLen = 100_000
 func Rows() []command.Spec {
 	const changes = command.Write | command.Admin | command.NoScript
 	return command.Family("feed", []command.Spec{
-		{Name: "feed.create", Since: 2, Arity: -2, Flags: changes | command.Grows, Keys: command.OneKey, Access: command.WriteOnly, Run: create,
+		{Name: "feed.create", Since: 2, Arity: -2, Flags: changes | command.Grows, Keys: command.OneKey, Access: command.WriteOnly, Prefixes: prefixOf, Run: create,
 			Syntax: "key [PREFIX prefix] [EVENTS names] [MAXLEN length] [VALUES]", Summary: "Has each change to some keys appended to the stream at a key."},
 		{Name: "feed.drop", Since: 2, Arity: 2, Flags: changes, Keys: command.OneKey, Access: command.WriteOnly, Run: drop,
 			Syntax: "key", Summary: "Ends the feed of a stream, and leaves the stream."},
 		{Name: "feed.list", Since: 2, Arity: 1, Category: command.CategoryStream, Run: list,
 			Summary: "Describes the feeds of all databases."},
 	})
+}
+
+func prefixOf(args []string) []string {
+	for i := 2; i < len(args)-1; i++ {
+		switch resp.Keyword(args[i]) {
+		case "PREFIX":
+			return []string{args[i+1]}
+		case "EVENTS", "MAXLEN":
+			i++
+		}
+	}
+	return []string{""}
 }
 
 func create(c *command.Call) {

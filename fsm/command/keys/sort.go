@@ -46,6 +46,21 @@ func findSortDestination(args []string) (positions []int) {
 	return positions
 }
 
+func sortPrefixes(args []string) (prefixes []string) {
+	for i := 2; i < len(args)-1; i++ {
+		switch resp.Keyword(args[i]) {
+		case "STORE":
+			i++
+		case "BY", "GET":
+			i++
+			if pattern := parseKeyPattern(args[i]); pattern.hasStar {
+				prefixes = append(prefixes, pattern.prefix)
+			}
+		}
+	}
+	return prefixes
+}
+
 func parseSort(c *command.Call) *sorter {
 	s := &sorter{c: c, count: -1}
 	for opts := c.Options(2); opts.More(); {

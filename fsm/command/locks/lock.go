@@ -35,7 +35,7 @@ func Rows() []command.Spec {
 			Syntax: "name token", Summary: "Tells whether a token holds a lock."},
 		{Name: "lock.info", Arity: 2, Keys: oneLock, Run: lockInfo,
 			Syntax: "name", Summary: "Describes a lock's holders and waiters."},
-		{Name: "lock.scan", Arity: -2, Run: lockScan,
+		{Name: "lock.scan", Arity: -2, Flags: command.AllSlots, Run: lockScan,
 			Syntax: "cursor [MATCH pattern] [COUNT count]", Summary: "Walks the locks in use, a page at a time."},
 		{Name: "lock.history", Since: 2, Arity: -1, Run: lockHistory,
 			Syntax: "[MATCH pattern] [SINCE unix-time-milliseconds] [COUNT count]", Summary: "Lists the latest grants and endings, newest first."},

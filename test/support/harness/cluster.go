@@ -129,7 +129,7 @@ func (c *Cluster) Ready() {
 			return err
 		}
 		for _, node := range up {
-			if _, err := node.Try("EXISTS", "harness:ready"); err != nil {
+			if reply, err := node.Try("EXISTS", "harness:ready"); err != nil && !strings.HasPrefix(reply.Text, "MOVED") {
 				return err
 			}
 		}

@@ -177,6 +177,7 @@ func (events) Marked(string)                                 {}
 func (events) AwaitFence([]lock.GrantID)                     {}
 func (events) RanHeavy(*fsm.Member, *command.Spec, []string) {}
 func (events) Usage() state.Usage                            { return state.NoObserver{}.Usage() }
+func (events) Relay(string, string)                          {}
 func (events) Granted()                                      {}
 func (events) LockChanged(lock.Event)                        {}
 func (events) Panicked(string, string)                       {}

@@ -1,0 +1,81 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/latchkey-kv/latchkey/internal/redis/slot"
+)
+
+type shardStatus struct{ jsonFlag }
+
+type shardReport struct {
+	ID        string   `json:"id"`
+	Nodes     []string `json:"nodes"`
+	NodesUp   int      `json:"nodes_up"`
+	Slots     int      `json:"slots"`
+	Ranges    []string `json:"ranges"`
+	Keys      int64    `json:"keys"`
+	Bytes     int64    `json:"bytes"`
+	MaxMemory int64    `json:"maxmemory"`
+	State     string   `json:"state"`
+}
+
+// Run fails unless every shard serves.
+func (s *shardStatus) Run(ctx context.Context, g *globals) error {
+	d, err := g.deployment(ctx)
+	if err != nil {
+		return err
+	}
+	var reports []shardReport
+	rows := [][]string{{"SHARD", "MASTER", "UP", "SLOTS", "KEYS", "MEMORY", "RANGES", "STATE"}}
+	for _, each := range d.shards {
+		r := each.report()
+		reports = append(reports, r)
+		rows = append(rows, []string{
+			shortID(each.ID), each.master(), fmt.Sprintf("%d/%d", r.NodesUp, len(r.Nodes)), strconv.Itoa(r.Slots), strconv.FormatInt(r.Keys, 10),
+			fmt.Sprintf("%d of %d MiB", r.Bytes>>20, r.MaxMemory>>20), abridged(r.Ranges), r.State,
+		})
+	}
+	if s.JSON {
+		err = printJSON(reports)
+	} else {
+		err = printTable(rows)
+	}
+	if err == nil && slices.ContainsFunc(d.shards, func(s *shardView) bool { return s.err != nil }) {
+		return exitError{status: exitUnavailable}
+	}
+	return err
+}
+
+func abridged(ranges []string) string {
+	const shown = 3
+	if len(ranges) > shown {
+		return fmt.Sprintf("%s and %d more", strings.Join(ranges[:shown], ","), len(ranges)-shown)
+	}
+	return strings.Join(ranges, ",")
+}
+
+func (s *shardView) report() shardReport {
+	r := shardReport{ID: string(s.ID), Ranges: []string{}, Slots: slot.Total(s.slots()), Keys: s.keys, Bytes: s.bytes, MaxMemory: s.maxMemory, State: "serving"}
+	for _, m := range s.Members {
+		if r.Nodes = append(r.Nodes, m.Address); !m.IsDown && s.err == nil {
+			r.NodesUp++
+		}
+	}
+	for _, owned := range s.slots() {
+		r.Ranges = append(r.Ranges, owned.String())
+	}
+	switch {
+	case s.err != nil:
+		r.State = "not serving: " + s.err.Error()
+	case s.ordered+s.frozen > 0:
+		r.State = fmt.Sprintf("moving %d slots to %s, of which %d are frozen", s.ordered+s.frozen, shortID(s.target), s.frozen)
+	case s.failure != "":
+		r.State = "serving; its last move stopped, since " + s.failure
+	}
+	return r
+}

@@ -1,0 +1,56 @@
+package pipeline
+
+import (
+	"errors"
+	"slices"
+	"time"
+
+	"github.com/latchkey-kv/latchkey/fsm"
+	"github.com/latchkey-kv/latchkey/fsm/command"
+)
+
+var errFrozen = errors.New(string(command.ErrFrozen))
+
+// takeBackHeld returns how many of the steps that have run are answered: those before the first
+// whose slot was frozen. The rest stay in the run, where each that was not held keeps its reply as an Answer.
+func (p *Pipeline) takeBackHeld(ran []fsm.Step) (answered int) {
+	first := slices.IndexFunc(ran, func(s fsm.Step) bool { return s.IsHeld })
+	if first < 0 {
+		return len(ran)
+	}
+	for i := len(ran) - 1; i >= first; i-- {
+		step := &ran[i]
+		start := step.ReplyStart
+		if !step.IsHeld {
+			*step = fsm.Step{Answer: string(p.conn.Reply.Bytes()[start:]), Posted: step.Posted}
+		}
+		step.IsHeld = false
+		p.conn.Reply.Truncate(start)
+	}
+	p.isHeld = true
+	return first
+}
+
+// AwaitMove returns once the move that is under way is settled. Several cluster clients never
+// send a command again, so they are not told to until a run has waited for the request timeout.
+func (p *Pipeline) AwaitMove() error {
+	p.isHeld = false
+	defer func() {
+		if p.IsEmpty() {
+			p.heldUntil = time.Time{}
+		}
+	}()
+	if p.heldUntil.IsZero() {
+		p.heldUntil = time.Now().Add(p.shared.Node.RequestTimeout())
+	}
+	if !time.Now().Before(p.heldUntil) {
+		return errFrozen
+	}
+	select {
+	case <-p.shared.Settings.MoveSettled():
+		return nil
+	case <-time.After(time.Until(p.heldUntil)):
+	case <-p.shared.Stopping.Done():
+	}
+	return errFrozen
+}
