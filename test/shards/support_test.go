@@ -13,25 +13,18 @@ import (
 // deployment is some clusters, of which the first is what the tool and the clients are given.
 type deployment struct {
 	t        *testing.T
-	clusters []*harness.Cluster
+	clusters harness.Shards
 }
 
 // startClusters starts clusters of some sizes, none of which is a shard yet.
 func startClusters(t *testing.T, sizes ...int) deployment {
-	d := deployment{t: t}
-	for _, size := range sizes {
-		d.clusters = append(d.clusters, harness.Start(t, size))
-	}
-	return d
+	return deployment{t, harness.StartClusters(t, sizes...)}
 }
 
 // startShards also shares the slots out.
 func startShards(t *testing.T, sizes ...int) deployment {
 	d := startClusters(t, sizes...)
-	d.must("shard", "init")
-	for i := 1; i < len(sizes); i++ {
-		d.must("shard", "add", d.addr(i))
-	}
+	d.clusters.Join()
 	d.must("shard", "rebalance")
 	return d
 }
@@ -40,19 +33,11 @@ func (d deployment) node(shard int) *harness.Node { return d.clusters[shard].Up(
 
 func (d deployment) addr(shard int) string { return d.node(shard).Addr }
 
-func (d deployment) command(args ...string) *exec.Cmd {
-	cmd := exec.Command(harness.ToolBinary(d.t), args...)
-	cmd.Env = harness.Environ("LATCHKEY_ADDR="+strings.Join(d.clusters[0].Addrs(), ","), "LATCHKEY_TIMEOUT="+harness.Patience.String())
-	return cmd
-}
+func (d deployment) command(args ...string) *exec.Cmd { return d.clusters.Command(args...) }
 
 func (d deployment) must(args ...string) string {
 	d.t.Helper()
-	out, status := harness.Run(d.t, d.command(args...))
-	if status != 0 {
-		d.t.Fatalf("latchkey %s: status %d:\n%s", strings.Join(args, " "), status, out)
-	}
-	return out
+	return d.clusters.Must(args...)
 }
 
 func (d deployment) refuses(want string, args ...string) {
