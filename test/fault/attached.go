@@ -11,7 +11,7 @@ import (
 )
 
 // Each holder of attachedLock writes its token to attachedKey. The workload feeds follows that key too.
-const attachedLock, attachedKey = "attached", fedPrefix + "attached"
+const attachedLock, attachedKey = feedsTag + "attached", fedPrefix + "attached"
 
 // attached has holders attach a key in a guarded transaction, and others look at the lock and the key together.
 type attached struct {

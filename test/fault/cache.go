@@ -2,6 +2,7 @@ package fault
 
 import (
 	"math/rand/v2"
+	"slices"
 	"strconv"
 	"strings"
 	"sync/atomic"
@@ -19,6 +20,9 @@ const (
 // runs reports whether a round has a workload. One round in five evicts keys with TTLs, and leaves out the workloads that count on them.
 func (r *round) runs(workload string) bool {
 	evicts := isChosen("cache", r.Workloads) && (len(r.Workloads) > 0 || r.Seed%5 == 0)
+	if r.Shards > 0 && slices.Contains(unshardedWorkloads, workload) {
+		return false
+	}
 	switch workload {
 	case "cache":
 		return evicts
@@ -38,7 +42,9 @@ func newCache(r *round) workload { return &cache{round: r} }
 
 func (w *cache) start() {
 	policy := oneOf(w.seeds, "volatile-lru", "volatile-lfu", "volatile-lrm", "volatile-ttl", "volatile-random")
-	w.inspector().retry("CONFIG", "SET", "maxmemory", strconv.Itoa(cacheBytes), "maxmemory-policy", policy)
+	for _, c := range w.inspectors() {
+		c.retry("CONFIG", "SET", "maxmemory", strconv.Itoa(cacheBytes), "maxmemory-policy", policy)
+	}
 	for _, node := range w.nodes {
 		w.repeat(node, patient, 4, w.use)
 	}
@@ -62,8 +68,12 @@ func (w *cache) use(c *conn, random *rand.Rand) {
 
 func (w *cache) check() int {
 	time.Sleep(time.Second)
-	stats := strings.Trim(plain(w.inspector().retry("MEMORY", "STATS").Value), "[]")
-	if bytes := number(fieldOf(stats, "dataset.bytes")); bytes == 0 || bytes > cacheBytes {
+	bytes := 0
+	for _, c := range w.inspectors() {
+		stats := strings.Trim(plain(c.retry("MEMORY", "STATS").Value), "[]")
+		bytes = max(bytes, number(fieldOf(stats, "dataset.bytes")))
+	}
+	if bytes == 0 || bytes > cacheBytes {
 		w.violated("cache", "the keys take %d bytes, and maxmemory is %d", bytes, cacheBytes)
 	}
 	return int(w.written.Load())

@@ -7,6 +7,8 @@ import (
 
 	"github.com/redis/go-redis/v9"
 
+	"github.com/latchkey-kv/latchkey/fsm"
+	"github.com/latchkey-kv/latchkey/fsm/shard"
 	"github.com/latchkey-kv/latchkey/test/fault/disk"
 	"github.com/latchkey-kv/latchkey/test/support/harness"
 )
@@ -23,6 +25,8 @@ type Setup struct {
 	SnapshotBytes int64
 	// RequestTimeout is 0 for the default.
 	RequestTimeout time.Duration
+	// ShardChanged must be told, with the replica locked, of each entry that changes a running node's shard.State.
+	ShardChanged func(node *Node, index fsm.Index, state *shard.State)
 }
 
 // DialFunc opens a client's connection. The result is also a syscall.Conn.
@@ -44,7 +48,7 @@ type Cluster interface {
 	Delay(from, to *Node, by time.Duration)
 	// Cut breaks each connection between two nodes, in the middle of its next message.
 	Cut(a, b *Node)
-	// Heal ends every fault of the network. What was held up is delivered.
+	// Heal ends every fault of the network that touches these machines. What was held up is delivered.
 	Heal()
 
 	// Backup writes a backup to a file, or fails within some seconds and leaves none.
@@ -92,12 +96,21 @@ type Machine interface {
 	Wipe()
 }
 
+// Traffic counts writes to sockets, and their bytes.
+type Traffic struct{ Messages, Bytes int64 }
+
 // Killed is the exit status of a process that did not end by itself.
 const Killed = -1
 
 // Simulation is a Cluster that has the faults which real processes on one machine cannot have.
 type Simulation interface {
 	Cluster
+	// AddCluster returns another, with as many machines, on the same network.
+	AddCluster() Simulation
+	// Sent returns all that a machine has sent so far.
+	Sent(node *Node) Traffic
+	// Crash ends a node's process now, if it runs, and calls announce just before. Any goroutine may call it.
+	Crash(node *Node, cutsPower bool, announce func())
 	// ArmCrash has a node killed when a trap on its disk fires, in this run or a later one,
 	// or has its power cut. The trap's Fire is called just before.
 	ArmCrash(node *Node, trap disk.Trap, cutsPower bool)

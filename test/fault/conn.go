@@ -23,7 +23,7 @@ type outcome int
 
 const (
 	answered outcome = iota
-	// refused is TRYAGAIN, or no connection: it did not happen, and never will.
+	// refused is TRYAGAIN, MOVED, or no connection: it did not happen, and never will.
 	refused
 	// unknown is UNCERTAIN, or a lost connection: it may have happened, or may yet.
 	unknown
@@ -40,7 +40,7 @@ type result struct {
 
 func (r result) mayHaveActed() bool { return r.Type != '-' && r.outcome != refused }
 
-// conn is one client of one node. It never retries, and dials when it has to.
+// conn is one client of one node. It retries only after MOVED, and dials when it has to.
 type conn struct {
 	round   *round
 	id      int
@@ -50,6 +50,11 @@ type conn struct {
 
 	socket net.Conn
 	reader *bufio.Reader
+
+	// home is nil unless the client follows its keys among shards.
+	home                    *Node
+	keepsPlace, isInSession bool
+	failures                int
 }
 
 func (r *round) connect(node *Node, timeout time.Duration) *conn {
@@ -59,7 +64,7 @@ func (r *round) connect(node *Node, timeout time.Duration) *conn {
 func (c *conn) close() {
 	if c.socket != nil {
 		_ = c.socket.Close()
-		c.socket = nil
+		c.socket, c.isInSession = nil, false
 	}
 }
 
@@ -76,14 +81,24 @@ func (c *conn) do(args ...string) result {
 // record sends a command and writes it in the journal. After any outcome but an answer
 // it hangs up, so that no WATCH or MULTI is left over.
 func (c *conn) record(args []string) result {
-	res := result{sent: c.round.now()}
-	res.Value, res.outcome = c.exchange(args)
-	res.ended = c.round.now()
-	if res.outcome != answered {
+	for redirects := 0; ; redirects++ {
+		res, asked, wasInSession := result{sent: c.round.now()}, c.node, c.isInSession
+		res.Value, res.outcome = c.exchange(args)
+		res.ended = c.round.now()
+		isMoved := c.redirect(&res)
+		c.round.journal.command(c.id, asked, args, res)
+		if res.outcome == answered {
+			c.noteSession(args[0])
+			return res
+		}
 		c.close()
+		if !isMoved {
+			c.wander()
+		}
+		if !isMoved || wasInSession || redirects == mostRedirects {
+			return res
+		}
 	}
-	c.round.journal.command(c, args, res)
-	return res
 }
 
 func (c *conn) exchange(args []string) (resp.Value, outcome) {

@@ -12,6 +12,8 @@ import (
 // shortestDowntime is longer than the pauses between the looks at a deadline.
 const shortestDowntime = 2 * time.Second
 
+const deadlinesTag, fieldsTag = "{deadlines}", "{fields}"
+
 // deadlines sets TTLs and takes leases, and watches each one end from every node.
 type deadlines struct {
 	*round
@@ -28,7 +30,7 @@ func newDeadlines(r *round) workload { return &deadlines{round: r, set: setKeyOr
 func newFieldDeadlines(r *round) workload { return &deadlines{round: r, set: setField} }
 
 func setKeyOrLease(setter *conn, client, serial int, ttl time.Duration) (set result, look []string) {
-	name := fmt.Sprintf("deadline-%d-%d", client, serial)
+	name := fmt.Sprintf(deadlinesTag+"%d-%d", client, serial)
 	if client%2 == 0 {
 		return setter.do("SET", name, "", "PX", millis(ttl)), []string{"EXISTS", name}
 	}
@@ -38,8 +40,8 @@ func setKeyOrLease(setter *conn, client, serial int, ttl time.Duration) (set res
 
 // setField has half of the clients share one hash. The others make hashes that end with their only field.
 func setField(setter *conn, client, serial int, ttl time.Duration) (set result, look []string) {
-	name := fmt.Sprintf("field-%d-%d", client, serial)
-	key, look := "fields", []string{"HEXISTS", "fields", name}
+	name := fmt.Sprintf(fieldsTag+"%d-%d", client, serial)
+	key, look := fieldsTag, []string{"HEXISTS", fieldsTag, name}
 	if client%2 == 1 {
 		key, look = name, []string{[]string{"EXISTS", "HLEN"}[serial%2], name}
 	}
@@ -49,11 +51,11 @@ func setField(setter *conn, client, serial int, ttl time.Duration) (set result, 
 func (d *deadlines) start() {
 	for i := range 2 * len(d.nodes) {
 		d.spawn(func(random *rand.Rand) {
-			setter := d.connect(d.nodes[i/2], patient)
+			setter := d.client(d.nodes[i/2], patient)
 			defer setter.close()
 			var watchers []*conn
 			for _, node := range d.nodes {
-				watchers = append(watchers, d.connect(node, hasty))
+				watchers = append(watchers, d.client(node, hasty))
 				defer watchers[len(watchers)-1].close()
 			}
 			for serial := 0; d.think(random, 1); serial++ {
@@ -111,7 +113,8 @@ func (d *deadlines) watch(look []string, set result, ttl time.Duration, watchers
 	}
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	d.ended, d.report.Lateness = append(d.ended, look), append(d.report.Lateness, lateness)
+	d.ended = append(d.ended, look)
+	d.update(func(report *Report) { report.Lateness = append(report.Lateness, lateness) })
 }
 
 func (d *deadlines) check() int {

@@ -16,6 +16,9 @@
 //	digests.go       replicas agree
 //	backups.go       a backup restores to one moment, or leaves no file
 //
+// In a simulation the round may have several clusters as shards, each with a schedule, among
+// which the workloads' slots move (shards.go).
+//
 // The seed fixes the schedule and each client's choices. It does not fix how the
 // nodes and the clients interleave, so a replay is likely, not certain.
 //

@@ -46,15 +46,18 @@ var faults = []fault{
 	{"backup", 3, injection.backup},
 }
 
-func faultsOf(isSimulated bool) []fault {
-	if isSimulated {
+func faultsOf(isSimulated, isSharded bool) []fault {
+	switch {
+	case isSharded:
+		return slices.Concat(faults, simulatedFaults, shardFaults)
+	case isSimulated:
 		return slices.Concat(faults, simulatedFaults)
 	}
 	return faults
 }
 
-func faultNames(isSimulated bool) (names []string) {
-	for _, f := range faultsOf(isSimulated) {
+func faultNames(isSimulated, isSharded bool) (names []string) {
+	for _, f := range faultsOf(isSimulated, isSharded) {
 		names = append(names, f.name)
 	}
 	return names
@@ -63,10 +66,16 @@ func faultNames(isSimulated bool) (names []string) {
 // chooseFaults fills the menu. Unless the kinds are named, half of the simulated rounds have
 // only a third or a quarter of them. A bug that needs a few kinds together shows far sooner in those.
 func (r *round) chooseFaults(isSimulated bool) {
-	kinds := slices.Clone(faultsOf(isSimulated))
+	if r.IsSurvey {
+		return
+	}
+	kinds := slices.Clone(faultsOf(isSimulated, false))
 	if isSimulated && len(r.Faults) == 0 && r.seeds.IntN(2) == 0 {
 		r.seeds.Shuffle(len(kinds), func(a, b int) { kinds[a], kinds[b] = kinds[b], kinds[a] })
 		kinds = kinds[:len(kinds)/oneOf(r.seeds, 3, 4)]
+	}
+	if r.Shards > 0 {
+		kinds = append(kinds, shardFaults...)
 	}
 	for _, f := range kinds {
 		if isChosen(f.name, r.Faults) {

@@ -31,7 +31,7 @@ func (i injection) stepAllClocks() string {
 		return ""
 	}
 	by := i.clockStep()
-	for _, machine := range i.round.nodes {
+	for _, machine := range i.Nodes() {
 		machine.StepClock(by)
 	}
 	harness.Eventually(i.round.trial, "TIME to follow the wall clocks", func() error {

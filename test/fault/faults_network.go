@@ -8,7 +8,7 @@ import (
 
 func (i injection) partition() string {
 	side := i.some()
-	rest := only(i.round.nodes, func(node *Node) bool { return !slices.Contains(side, node) })
+	rest := only(i.round.machines(), func(node *Node) bool { return !slices.Contains(side, node) })
 	eachPair(side, rest, i.Block)
 	eachPair(rest, side, i.Block)
 	return ids(side)

@@ -32,11 +32,17 @@ var simulatedFaults = []fault{
 
 // crash is one that has been armed. It is counted as a fault when its node's exit is collected.
 type crash struct {
+	name      string
 	cutsPower bool
 	seed      uint64
-	// op is set when it strikes, and at before that.
-	op atomic.Pointer[disk.Op]
-	at time.Duration
+	// when is set as it strikes, and at before that.
+	when atomic.Pointer[string]
+	at   time.Duration
+}
+
+func (c *crash) strike(at time.Duration, when string) {
+	c.at = at
+	c.when.Store(&when)
 }
 
 // crash arms one. The log is written far more often than the other files, so it mostly
@@ -47,20 +53,17 @@ func (i injection) crash() string {
 	if i.crashes[node] != nil {
 		return ""
 	}
-	c := &crash{cutsPower: i.random.IntN(2) == 0, seed: i.random.Uint64()}
+	c := &crash{name: i.name, cutsPower: i.random.IntN(2) == 0, seed: i.random.Uint64()}
 	trap := disk.Trap{
 		Files: oneOf(i.random, disk.AnyFile, disk.Log, disk.Snapshots, disk.Stable, disk.Stable, disk.Generations),
 		Skip:  i.random.IntN(oneOf(i.random, 4, 4, 16)), After: i.random.IntN(2) == 0,
-		Fire: func(op disk.Op) {
-			c.at = i.round.now()
-			c.op.Store(&op)
-		},
+		Fire: func(op disk.Op) { c.strike(i.round.now(), fmt.Sprint(op)) },
 	}
 	if trap.Files == disk.Stable || trap.Files == disk.Generations { // they get only a few writes at a time
 		trap.Skip %= 4
 	}
 	i.crashes[node], i.shaky[node], i.calm = c, true, false
-	i.round.simulation.ArmCrash(node, trap, c.cutsPower)
+	i.simulation.ArmCrash(node, trap, c.cutsPower)
 	switch trap.Files {
 	case disk.Snapshots, disk.Log:
 		i.ask(node, "RAFT.SNAPSHOT")
@@ -77,23 +80,23 @@ func (i injection) crash() string {
 // collectCrash reports whether a crash is why a node has ended.
 func (s *schedule) collectCrash(node *Node) bool {
 	c := s.crashes[node]
-	if c == nil || c.op.Load() == nil {
+	if c == nil || c.when.Load() == nil {
 		return false
 	}
 	delete(s.crashes, node)
-	what := fmt.Sprintf("%s %v", node.ID, c.op.Load())
+	what := node.ID + " " + *c.when.Load()
 	if c.cutsPower {
 		node.LoseUnsynced(c.seed)
 		what += ", by a loss of power"
 	}
 	s.round.outages.add(outage{node.ID, death, c.at, s.round.now()})
-	s.count("crash", c.at, what)
+	s.count(c.name, c.at, what)
 	return true
 }
 
 func (s *schedule) disarmCrashes() {
 	if len(s.crashes) > 0 {
-		s.round.simulation.DisarmCrashes()
+		s.simulation.DisarmCrashes()
 		s.collectExits()
 		clear(s.crashes)
 	}
@@ -103,19 +106,20 @@ func (s *schedule) disarmCrashes() {
 func (i injection) drift() string {
 	slow := -greatestDrift * oneOf(i.random, 0, 0.5, 1)
 	i.round.hasFastClocks.Store(i.round.hasFastClocks.Load() || slow+greatestDrift > 0)
-	gains := make([]float64, len(i.round.nodes))
+	machines := i.round.machines()
+	gains := make([]float64, len(machines))
 	fast := 1 + i.random.IntN(max(len(gains)-1, 1)) // so that some clocks differ
 	for place, n := range i.random.Perm(len(gains)) {
 		gains[n] = slow
 		if place < fast {
 			gains[n] += greatestDrift
 		}
-		i.round.simulation.SetDrift(i.round.nodes[n], gains[n])
+		i.simulation.SetDrift(machines[n], gains[n])
 	}
 	return fmt.Sprint("the clocks gain ", gains)
 }
 
-// SlowKey is the key that slow commands write.
+// SlowKey ends the name of the key that slow commands write.
 const SlowKey = "slow"
 
 // slowCommand has a command take long on some of the nodes, so that the others go on and these answer
@@ -124,10 +128,10 @@ func (i injection) slowCommand() string {
 	nodes := i.victims()[:1+i.random.IntN(len(i.members))]
 	length := between(i.random, 20*time.Millisecond, oneOf(i.random, 300*time.Millisecond, longEpisode))
 	for _, node := range nodes {
-		i.round.simulation.SlowDown(node, time.Now().Add(length))
-		i.atEnd = append(i.atEnd, func() { i.round.simulation.SlowDown(node, time.Now()) })
+		i.simulation.SlowDown(node, time.Now().Add(length))
+		i.atEnd = append(i.atEnd, func() { i.simulation.SlowDown(node, time.Now()) })
 	}
-	if !i.ask(oneOf(i.random, i.members...), "SET", SlowKey, "").mayHaveActed() {
+	if !i.ask(oneOf(i.random, i.members...), "SET", i.tag+SlowKey, "").mayHaveActed() {
 		return ""
 	}
 	return fmt.Sprintf("%s for %v", ids(nodes), length)
@@ -136,7 +140,7 @@ func (i injection) slowCommand() string {
 func (i injection) blockClients() string {
 	nodes := only(i.victims()[:1+i.random.IntN(len(i.members))], (*Node).Launched)
 	for _, node := range nodes {
-		i.round.simulation.BlockClients(node, i.random.Uint64())
+		i.simulation.BlockClients(node, i.random.Uint64())
 		end := i.round.outages.begin(node.ID, unreachable, i.round.now())
 		i.atEnd = append(i.atEnd, func() { end(i.round.now()) })
 	}
@@ -146,7 +150,7 @@ func (i injection) blockClients() string {
 func (i injection) resetClients() string {
 	nodes := only(i.some(), (*Node).Launched)
 	for _, node := range nodes {
-		i.round.simulation.ResetClients(node, i.random.Uint64())
+		i.simulation.ResetClients(node, i.random.Uint64())
 		i.round.outages.add(outage{node.ID, unreachable, i.round.now(), i.round.now()})
 	}
 	return ids(nodes)
@@ -168,7 +172,7 @@ func (i injection) oldCopy() string {
 	for _, node := range i.victims() {
 		old, exists := i.copies[node]
 		if !exists {
-			i.copies[node] = directoryCopy{i.round.simulation.Copy(node), i.runs[node]}
+			i.copies[node] = directoryCopy{i.simulation.Copy(node), i.runs[node]}
 		} else if old.run != i.runs[node] && i.hasMetAllMembers(node) {
 			i.kill([]*Node{node})
 			old.restore()

@@ -10,7 +10,8 @@ import (
 )
 
 const (
-	feedStream, fedPrefix = "feed", "fed:"
+	feedsTag              = "{feeds}"
+	feedStream, fedPrefix = feedsTag + "stream", feedsTag + "fed:"
 	longestFedTTL         = time.Second
 )
 
@@ -49,7 +50,7 @@ func (f *feeds) start() {
 		f.copies = append(f.copies, reader)
 		f.spawn(func(random *rand.Rand) {
 			for f.think(random, 2) {
-				c := f.connect(oneOf(random, f.nodes...), oneOf(random, patient, hasty))
+				c := f.client(oneOf(random, f.nodes...), oneOf(random, patient, hasty))
 				f.follow(c, reader)
 				f.compare(c, reader, false)
 				c.close()
@@ -63,7 +64,7 @@ func (f *feeds) write(c *conn, random *rand.Rand) {
 	c.do(oneOf(random,
 		[]string{"SET", key, value},
 		[]string{"SET", key, value, "PX", millis(anyTTL(random, longestFedTTL))},
-		[]string{"MSET", key, value, other, value + "0", "unfed", value},
+		[]string{"MSET", key, value, other, value + "0", feedsTag + "unfed", value},
 		[]string{"SETRANGE", key, "1", value},
 		[]string{"DEL", key},
 		[]string{"EVAL", "redis.pcall('RENAME', KEYS[1], KEYS[2])", "2", key, other},
@@ -115,6 +116,7 @@ func (f *feeds) apply(reader *fedCopy, entries []resp.Value) {
 func (f *feeds) check() int {
 	time.Sleep(3 * longestFedTTL)
 	inspector := f.inspector()
+	inspector.retry("EXISTS", feedStream) // which takes it to the feed's shard
 	for _, reader := range f.copies {
 		f.compare(inspector, reader, true)
 	}

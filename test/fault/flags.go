@@ -20,13 +20,16 @@ type Flags struct {
 	Dir            string        `default:"${dir}" type:"path" help:"Where a round that fails leaves its evidence."`
 	KeepGoing      bool          `help:"Go on after a round that fails."`
 	Verbose        bool          `help:"Count each round's faults and checks by kind."`
+
+	// Shards is set by the simulation's command.
+	Shards int `kong:"-"`
 }
 
 // FlagVars returns the values of the variables in the tags of Flags.
 func FlagVars(isSimulated bool, pace time.Duration, dir string) map[string]string {
 	return map[string]string{
 		"pace": pace.String(), "dir": dir,
-		"faults":    strings.Join(faultNames(isSimulated), ", "),
+		"faults":    strings.Join(faultNames(isSimulated, isSimulated), ", "),
 		"workloads": strings.Join(workloadNames(), ", "),
 		"plants":    strings.Join(plantNames(isSimulated), ", "),
 	}
@@ -52,7 +55,7 @@ func (f *Flags) Check(isSimulated bool) error {
 // NewRound returns the round of a seed.
 func (f *Flags) NewRound(seed uint64, duration time.Duration) Round {
 	round := Round{
-		Seed: seed, Nodes: f.Nodes, Duration: duration, Pace: f.Pace,
+		Seed: seed, Nodes: f.Nodes, Shards: f.Shards, Duration: duration, Pace: f.Pace,
 		Faults: f.Faults, Workloads: f.Workloads, DefaultTimeout: f.DefaultTimeout, Dir: f.Dir,
 	}
 	if round.Nodes == 0 {

@@ -26,6 +26,7 @@ func plantNames(isSimulated bool) (names []string) {
 // gives an error after a limit. Simulated rounds count their CPU time towards that.
 func (p Plant) Hunt(ctx context.Context, run Runner, round Round, limit time.Duration) (finding string, _ error) {
 	round.Nodes, round.Faults, round.Workloads, round.DefaultTimeout, round.Patches = 3, p.Faults, p.Workloads, p.DefaultTimeout, p.Patches
+	round.Shards = p.Shards
 	round.Duration = cmp.Or(p.Duration, round.Duration)
 	silent, faults := slices.Clone(p.Checkers), 0
 	var objectors []string

@@ -31,7 +31,7 @@ func (j *journal) note(at time.Duration, format string, args ...any) {
 	_ = j.lines.Flush()
 }
 
-func (j *journal) command(c *conn, args []string, res result) {
+func (j *journal) command(client int, node *Node, args []string, res result) {
 	reply := res.outcome.String()
 	if res.Type != 0 {
 		reply = fmt.Sprintf("%.200s", strings.ReplaceAll(plain(res.Value), "\r\n", " "))
@@ -39,7 +39,7 @@ func (j *journal) command(c *conn, args []string, res result) {
 	j.mu.Lock()
 	defer j.mu.Unlock()
 	j.outcomes[res.outcome]++
-	fmt.Fprintf(j.lines, "%9.4f %9.4f c%d %s %s -> %s\n", res.sent.Seconds(), res.ended.Seconds(), c.id, c.node.ID, strings.Join(args, " "), reply)
+	fmt.Fprintf(j.lines, "%9.4f %9.4f c%d %s %s -> %s\n", res.sent.Seconds(), res.ended.Seconds(), client, node.ID, strings.Join(args, " "), reply)
 }
 
 func (j *journal) close() error { return errors.Join(j.lines.Flush(), j.file.Close()) }

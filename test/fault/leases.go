@@ -17,7 +17,11 @@ import (
 const (
 	semaphoreLimit = 2
 	// ledger is a list to which the holders of ledgerLock append their tokens.
-	ledger, ledgerLock = "ledger", "mutex"
+	ledger, ledgerLock = leasesTag + "ledger", leasesTag + "mutex"
+
+	// The locks share a slot, so that their tokens compare on shards too.
+	leasesTag                = "{leases}"
+	readWriteLock, semaphore = leasesTag + "read-write", leasesTag + "semaphore"
 )
 
 // claim is a way to take locks.
@@ -31,14 +35,14 @@ type claim struct {
 var claims = []claim{
 	{names: []string{ledgerLock}, limit: 1},
 	{names: []string{ledgerLock}, limit: 1, reenters: true},
-	{names: []string{"read-write"}, limit: 1},
-	{names: []string{"read-write"}},
-	{names: []string{"read-write"}},
-	{names: []string{"semaphore"}, limit: semaphoreLimit},
-	{names: []string{"semaphore"}, limit: semaphoreLimit},
-	{names: []string{"semaphore"}, limit: semaphoreLimit},
-	{names: []string{ledgerLock, "read-write"}, limit: 1},
-	{names: []string{"read-write", ledgerLock}, limit: 1},
+	{names: []string{readWriteLock}, limit: 1},
+	{names: []string{readWriteLock}},
+	{names: []string{readWriteLock}},
+	{names: []string{semaphore}, limit: semaphoreLimit},
+	{names: []string{semaphore}, limit: semaphoreLimit},
+	{names: []string{semaphore}, limit: semaphoreLimit},
+	{names: []string{ledgerLock, readWriteLock}, limit: 1},
+	{names: []string{readWriteLock, ledgerLock}, limit: 1},
 }
 
 // leases takes locks in every mode through the Go client.
@@ -147,9 +151,9 @@ func (l *leases) write(lease *client.Lease) {
 // haunt is a holder that was paused, and writes about when its lease ends.
 func (l *leases) haunt(h hold, ttl time.Duration, random *mathrand.Rand) {
 	sched.Sleep(l.ctx, between(random, ttl/2, 2*ttl))
-	c, token := l.connect(oneOf(random, l.nodes...), patient), strconv.FormatInt(h.token, 10)
+	c, token := l.client(oneOf(random, l.nodes...), patient), strconv.FormatInt(h.token, 10)
 	defer c.close()
-	c.exchange([]string{"LOCK.GUARD", ledgerLock, token, "RPUSH", ledger, "-" + token})
+	c.record([]string{"LOCK.GUARD", ledgerLock, token, "RPUSH", ledger, "-" + token})
 }
 
 func (l *leases) check() int {

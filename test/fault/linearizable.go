@@ -101,7 +101,7 @@ func (l *linearizable[S]) current() (_ *history, unique int) {
 	last := len(l.histories) - 1
 	if last < 0 || len(l.histories[last].operations) >= operationsPerKey || l.histories[last].openEnded >= openEndedPerKey {
 		last++
-		l.histories = append(l.histories, &history{key: fmt.Sprintf("%s-%d", l.name, last)})
+		l.histories = append(l.histories, &history{key: fmt.Sprintf("{%s}%d", l.name, last)})
 	}
 	l.unique++
 	return l.histories[last], l.unique

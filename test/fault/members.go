@@ -106,13 +106,13 @@ func (i injection) grow() string { return i.beginAddition(nil) }
 func (i injection) move() string { return i.beginAddition(i.victims()[0]) }
 
 func (i injection) beginAddition(displaces *Node) string {
-	spares := only(i.round.nodes, func(node *Node) bool { return !slices.Contains(i.members, node) })
+	spares := only(i.Nodes(), func(node *Node) bool { return !slices.Contains(i.members, node) })
 	if len(i.operator.changes) > 0 || len(spares) == 0 {
 		return ""
 	}
 	node := oneOf(i.random, spares...)
 	i.members = append(i.members, node)
-	i.round.simulation.Join(node)
+	i.simulation.Join(node)
 	// A node that starts with --join needs no reservation.
 	i.beginChange(node, &change{step: oneOf(i.random, reserve, promote), displaces: displaces})
 	i.launch(node)
@@ -139,7 +139,7 @@ func (s *schedule) advanceChanges() {
 func (s *schedule) takeStep(node *Node, c *change) {
 	switch c.step {
 	case expel:
-		c.reply = s.orderAt(node, "GET", "recovered")
+		c.reply = s.orderAt(node, "GET", s.probeKey())
 	case remove:
 		s.operator.ordered[node] = true
 		c.reply = s.order("RAFT.REMOVE", node.ID)
@@ -164,7 +164,7 @@ func (s *schedule) wipe(node *Node, c *change) {
 		return
 	}
 	if s.round.resizes { // the founders that --peers names may all be gone
-		s.round.simulation.Join(node)
+		s.simulation.Join(node)
 	}
 	c.isExpelled = false
 	s.operator.plan(node, reserve)

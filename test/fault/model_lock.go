@@ -24,7 +24,7 @@ var locks = model[lockState]{
 	write: func(name string, random *rand.Rand, unique int) []string {
 		owner := oneOf(random, "a", "b", "c")
 		acquire, release := []string{"LOCK.ACQUIRE", name, owner, endless, "NOTE", strconv.Itoa(unique)}, []string{"LOCK.RELEASE", name, owner}
-		byScript := []string{"EVAL", "return redis.call(unpack(ARGV))", "0", "LOCK.RELEASE", name, owner}
+		byScript := []string{"EVAL", "return redis.call(unpack(ARGV))", "1", name, "LOCK.RELEASE", name, owner}
 		return oneOf(random, acquire, acquire, acquire, release, byScript, renewal(name, owner), []string{"LOCK.BREAK", name})
 	},
 	renewals: func(name string) [][]string { return [][]string{renewal(name, "a"), renewal(name, "b")} },
@@ -42,7 +42,7 @@ func renewal(name, owner string) []string { return []string{"LOCK.RENEW", name, 
 
 func stepLock(s lockState, op operation) (bool, lockState) {
 	if op.args[0] == "EVAL" {
-		op.args = op.args[3:]
+		op.args = op.args[4:]
 	}
 	replies := func(want string) bool { return op.isOpen || op.reply == want }
 	free := lockState{floor: max(s.floor, s.token)}

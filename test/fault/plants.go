@@ -14,8 +14,9 @@ type Plant struct {
 	Faults, Workloads []string
 	// Duration shortens the rounds, if one checker would end each before another could object.
 	Duration time.Duration
-	// DefaultTimeout is as for a Round.
+	// DefaultTimeout and Shards are as for a Round.
 	DefaultTimeout bool
+	Shards         int
 	// Checkers must each object to it.
 	Checkers []string
 	// NeedsSimulation is set if real processes cannot show it.
@@ -157,5 +158,25 @@ var Plants = []Plant{
 			{File: "cluster/storage/stable.go", Old: "if string(key) == voteCandidateKey {", New: "if false {"},
 		},
 		Workloads: []string{"counters"}, Checkers: []string{"votes"}, NeedsSimulation: true,
+	},
+	{
+		Name: "thaw-on-a-timer",
+		Patches: []rig.Patch{{
+			File: "cluster/shards/mover.go", Old: "err = a.send(ctx, &target, s)",
+			New: `if err = a.send(ctx, &target, s); err != nil && sched.Sleep(ctx, time.Second) {
+				err = a.do(shards.Settle, fmt.Sprint(s.Moves), fmt.Sprint(shard.Aborted), "the target is slow")
+			}`,
+		}},
+		Shards: 3, Faults: []string{"crash-in-move", "cut-in-move"}, Workloads: []string{"counters"}, Checkers: []string{"owners"}, NeedsSimulation: true,
+	},
+	{
+		Name:    "reads-of-any-slot",
+		Patches: []rig.Patch{{File: "fsm/command/permission.go", Old: "if c.State.Shards != nil {", New: "if c.State.Shards != nil && c.Spec.Has(Write) {"}},
+		Shards:  3, Faults: []string{"shards-apart"}, Workloads: []string{"registers"}, Checkers: []string{"registers"}, NeedsSimulation: true,
+	},
+	{
+		Name:    "tokens-not-raised",
+		Patches: []rig.Patch{{File: "fsm/lock/slots.go", Old: "t.lastToken = max(t.lastToken, arrived.lastToken)", New: ""}},
+		Shards:  3, Faults: []string{"shards-apart"}, Workloads: []string{"locks"}, Checkers: []string{"locks"}, NeedsSimulation: true,
 	},
 }

@@ -6,7 +6,7 @@ import (
 	"sync"
 )
 
-const jobs = "jobs"
+const jobs = "{jobs}"
 
 // queue pushes jobs, which workers take with BLMOVE, each to a list of its own.
 type queue struct {
@@ -24,12 +24,12 @@ func newQueue(r *round) workload {
 	return &queue{round: r, pushed: map[string]outcome{}, taken: map[string]string{}, missed: map[string]int{}}
 }
 
-func listOf(worker *Node) string { return "jobs-of-" + worker.ID }
+func listOf(worker *Node) string { return jobs + "of-" + worker.ID }
 
 func (q *queue) start() {
 	for _, node := range q.nodes {
 		q.repeat(node, patient, 5, q.push)
-		q.repeat(node, patient, 2, q.take)
+		q.repeat(node, patient, 2, func(c *conn, random *rand.Rand) { q.take(c, listOf(node), random) })
 	}
 }
 
@@ -41,8 +41,7 @@ func (q *queue) push(c *conn, random *rand.Rand) {
 	q.pushed[job] = res.outcome
 }
 
-func (q *queue) take(c *conn, random *rand.Rand) {
-	list := listOf(c.node)
+func (q *queue) take(c *conn, list string, random *rand.Rand) {
 	res := c.do("BLMOVE", jobs, list, "RIGHT", "LEFT", oneOf(random, "0.05", "1"))
 	q.mu.Lock()
 	defer q.mu.Unlock()

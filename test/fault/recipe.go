@@ -10,6 +10,8 @@ import (
 	"github.com/latchkey-kv/latchkey/internal/sys/sched"
 )
 
+const recipeLock = "{recipe}"
+
 const releaseScript = `if redis.call("GET", KEYS[1]) == ARGV[1] then return redis.call("DEL", KEYS[1]) end return 0`
 
 // recipe takes a lock in Redis's usual way: SET NX PX, and a script to release it.
@@ -28,14 +30,14 @@ func (w *recipe) start() {
 
 func (w *recipe) take(c *conn, random *rand.Rand) {
 	owner, ttl := fmt.Sprintf("%x", random.Uint64()), anyTTL(random, 1500*time.Millisecond)
-	set := c.do("SET", "recipe", owner, "NX", "PX", millis(ttl))
+	set := c.do("SET", recipeLock, owner, "NX", "PX", millis(ttl))
 	if set.outcome != answered || set.Null {
 		return
 	}
-	h := hold{name: "recipe", limit: 1, from: set.ended, until: math.MaxInt64}
+	h := hold{name: recipeLock, limit: 1, from: set.ended, until: math.MaxInt64}
 	if random.IntN(10) > 0 { // or else it dies holding the lock
 		sched.Sleep(w.ctx, between(random, 0, oneOf(random, w.Pace, w.Pace, w.Pace, 2*ttl)))
-		release := c.do("EVAL", releaseScript, "1", "recipe", owner)
+		release := c.do("EVAL", releaseScript, "1", recipeLock, owner)
 		if release.outcome == answered && release.Text != "1" && release.ended < set.sent+w.atLeast(ttl) {
 			w.violated("recipe", "the lock that was set at %.4f for %v was gone when it was released, by %.4f", set.sent.Seconds(), ttl, release.ended.Seconds())
 		}

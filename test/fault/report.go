@@ -22,6 +22,11 @@ type Report struct {
 	Injected, Checked map[string]int
 	// DuringChanges counts the faults that were injected while the members were being changed.
 	DuringChanges map[string]int
+	// Moves and AbortedMoves count those of the workloads' slots. InMoves counts the faults that struck at each step of a move.
+	Moves, AbortedMoves int
+	InMoves             map[string]int
+	// Findings has what a survey has measured.
+	Findings []string
 	// The outcomes of the clients' commands, but for those of the Go client and of go-redis.
 	Answered, Refused, Unknown int
 	// Resent counts the calls that go-redis sent more than once. Excused counts, by the kind
@@ -66,8 +71,12 @@ func (r *Report) String() string {
 	if len(r.Violations) > 0 {
 		verdict = "FAILED:" + strings.Join(r.Objectors(), ",")
 	}
-	return fmt.Sprintf("seed=%d nodes=%d minutes=%.2f faults=%d operations=%d refused=%d unknown=%d resent=%d excused=%d recovery=%s lateness=%s verdict=%s",
-		r.Round.Seed, r.Round.Nodes, r.Elapsed.Minutes(), r.Faults(), r.Answered, r.Refused, r.Unknown,
+	shards := ""
+	if r.Round.Shards > 0 {
+		shards = fmt.Sprintf(" shards=%d moves=%d aborted=%d", r.Round.Shards, r.Moves, r.AbortedMoves)
+	}
+	return fmt.Sprintf("seed=%d nodes=%d%s minutes=%.2f faults=%d operations=%d refused=%d unknown=%d resent=%d excused=%d recovery=%s lateness=%s verdict=%s",
+		r.Round.Seed, r.Round.Nodes, shards, r.Elapsed.Minutes(), r.Faults(), r.Answered, r.Refused, r.Unknown,
 		r.Resent, sum(r.Excused), spread(r.Recoveries), spread(r.Lateness), verdict)
 }
 

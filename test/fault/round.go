@@ -20,7 +20,11 @@ import (
 type Round struct {
 	Seed uint64
 	// Nodes is how many found the cluster.
-	Nodes    int
+	Nodes int
+	// Shards is how many such clusters share the slots, or 0 for one cluster that is no shard.
+	Shards int
+	// IsSurvey has the round measure how the shards' map spreads, in place of its workloads and faults.
+	IsSurvey bool
 	Duration time.Duration
 	// Pace is the unit of time for which clients think between two commands.
 	Pace time.Duration
@@ -49,26 +53,31 @@ type workload interface {
 var workloads = []struct {
 	name string
 	make func(*round) workload
+	// tag is in all its keys' and locks' names, if it is set. On shards, those are the slots that move.
+	tag string
 }{
-	{"registers", registers.workload},
-	{"counters", counters.workload},
-	{"hashes", hashes.workload},
-	{"sorted-sets", sortedSets.workload},
-	{"locks", locks.workload},
-	{"leases", newLeases},
-	{"recipe", newRecipe},
-	{"deadlines", newDeadlines},
-	{"fields", newFieldDeadlines},
-	{"transfers", newTransfers},
-	{"queue", newQueue},
-	{"attached", newAttached},
-	{"feeds", newFeeds},
-	{"cache", newCache},
-	{"stock-plain", newStockPlain},
-	{"stock-sentinel", newStockSentinel},
-	{"digests", newDigests},
-	{"backups", newBackups},
+	{"registers", registers.workload, "{registers}"},
+	{"counters", counters.workload, "{counters}"},
+	{"hashes", hashes.workload, "{hashes}"},
+	{"sorted-sets", sortedSets.workload, "{sorted-sets}"},
+	{"locks", locks.workload, "{locks}"},
+	{"leases", newLeases, leasesTag},
+	{"recipe", newRecipe, recipeLock},
+	{"deadlines", newDeadlines, deadlinesTag},
+	{"fields", newFieldDeadlines, fieldsTag},
+	{"transfers", newTransfers, transfersTag},
+	{"queue", newQueue, jobs},
+	{"attached", newAttached, feedsTag},
+	{"feeds", newFeeds, feedsTag},
+	{"cache", newCache, ""},
+	{"stock-plain", newStockPlain, ""},
+	{"stock-sentinel", newStockSentinel, ""},
+	{"digests", newDigests, ""},
+	{"backups", newBackups, ""},
 }
+
+// unshardedWorkloads have clients that do not follow MOVED.
+var unshardedWorkloads = []string{"stock-plain", "stock-sentinel", "backups", "leases"}
 
 func workloadNames() (names []string) {
 	for _, w := range workloads {
@@ -80,12 +89,18 @@ func workloadNames() (names []string) {
 // round is a Round that is under way.
 type round struct {
 	Round
-	report  *Report
-	trial   *trial
+	// report is changed through update while several schedules may run.
+	report    *Report
+	reporting sync.Mutex
+	trial     *trial
+	// schedules has one for each cluster, and deployment is nil unless those are shards.
+	schedules  []*schedule
+	deployment *deployment
+	// cluster is the first, where all clients begin.
 	cluster Cluster
 	// simulation is the same cluster if it is one, and else nil.
 	simulation Simulation
-	// nodes has every machine, member or not. Each has clients.
+	// nodes has every machine of that cluster, member or not. Each has clients.
 	nodes []*Node
 	// voters has those that inspectors may use: the founders, and at the end the members.
 	voters []*Node
@@ -125,7 +140,11 @@ func (config Round) NewFolder() (string, error) {
 }
 
 func (config Round) checkNames(isSimulated bool) error {
-	return errors.Join(allKnown("fault", config.Faults, faultNames(isSimulated)), allKnown("workload", config.Workloads, workloadNames()))
+	names := workloadNames()
+	if config.Shards > 0 {
+		names = slices.DeleteFunc(names, func(name string) bool { return slices.Contains(unshardedWorkloads, name) })
+	}
+	return errors.Join(allKnown("fault", config.Faults, faultNames(isSimulated, config.Shards > 0)), allKnown("workload", config.Workloads, names))
 }
 
 func (config Round) conduct(ctx context.Context, isSimulated bool, build func(Setup) Cluster) (*Report, error) {
@@ -140,7 +159,8 @@ func (config Round) conduct(ctx context.Context, isSimulated bool, build func(Se
 	r := &round{Round: config, trial: &trial{dir: dir}, seeds: rand.New(rand.NewPCG(config.Seed, 1))}
 	r.chooseFaults(isSimulated)
 	r.report = &Report{
-		Round: config, Injected: map[string]int{}, DuringChanges: map[string]int{}, Checked: map[string]int{}, Excused: map[string]int{},
+		Round: config, Injected: map[string]int{}, DuringChanges: map[string]int{}, InMoves: map[string]int{},
+		Checked: map[string]int{}, Excused: map[string]int{},
 	}
 	if r.journal, err = newJournal(filepath.Join(dir, "history.txt")); err != nil {
 		return nil, err
@@ -183,6 +203,10 @@ func (r *round) setup() Setup {
 	if r.resizes {
 		setup.Spares = 1
 	}
+	if r.Shards > 0 {
+		r.deployment = newDeployment(r)
+		setup.ShardChanged = r.deployment.ownership.note
+	}
 	return setup
 }
 
@@ -195,8 +219,7 @@ func (r *round) run(ctx context.Context, build func(Setup) Cluster) {
 	r.began = time.Now()
 	r.journal.note(0, "seed %d, %d nodes, snapshots of %d bytes, a request timeout of %v (0 is the default), at %s",
 		r.Seed, r.Nodes, setup.SnapshotBytes, setup.RequestTimeout, r.began.Format("15:04:05.000"))
-	schedule := newSchedule(r)
-	schedule.found()
+	r.found()
 
 	var stopClients context.CancelFunc
 	r.ctx, stopClients = context.WithCancel(context.WithoutCancel(ctx))
@@ -205,6 +228,11 @@ func (r *round) run(ctx context.Context, build func(Setup) Cluster) {
 		r.working.Wait()
 	}
 	defer finishClients()
+	if r.IsSurvey {
+		r.deployment.survey()
+		r.report.Elapsed = r.now()
+		return
+	}
 	if r.simulation == nil { // nothing stalls in virtual time
 		for _, node := range r.nodes {
 			r.watchForStalls(node)
@@ -218,18 +246,56 @@ func (r *round) run(ctx context.Context, build func(Setup) Cluster) {
 		}
 	}
 
-	schedule.run(ctx)
+	if r.deployment == nil {
+		r.schedules[0].run(ctx)
+	} else {
+		chosen[movesChecker] = r.deployment
+		r.deployment.start()
+		r.deployment.runSchedules(ctx)
+	}
 	if ctx.Err() != nil {
 		return
 	}
-	r.report.Elapsed, r.voters = r.now(), schedule.members
+	r.report.Elapsed, r.voters = r.now(), r.schedules[0].members
 	finishClients()
 	r.check(chosen)
 }
 
+// found starts every cluster. The wall clocks of different shards are up to two hours apart.
+func (r *round) found() {
+	r.schedules = []*schedule{newSchedule(r, r.cluster, 0)}
+	for n := 1; n < r.Shards; n++ {
+		r.schedules = append(r.schedules, newSchedule(r, r.simulation.AddCluster(), n))
+		offset := between(r.seeds, -time.Hour, time.Hour)
+		for _, machine := range r.schedules[n].Nodes() {
+			machine.StepClock(offset)
+		}
+	}
+	for _, s := range r.schedules {
+		s.endFaults()
+	}
+	for _, s := range r.schedules {
+		s.awaitFounding()
+	}
+}
+
+// machines returns those of every cluster.
+func (r *round) machines() (all []*Node) {
+	for _, s := range r.schedules {
+		all = append(all, s.Nodes()...)
+	}
+	return all
+}
+
+func (r *round) update(change func(*Report)) {
+	r.reporting.Lock()
+	defer r.reporting.Unlock()
+	change(r.report)
+}
+
 func (r *round) check(chosen map[string]workload) {
 	cutShort := r.trial.Failed()
-	for _, name := range workloadNames() {
+	for _, name := range append(workloadNames(), movesChecker) {
 		if w := chosen[name]; w != nil {
 			r.report.Checked[name] = w.check()
 			if r.report.Checked[name] == 0 && !cutShort {
@@ -270,7 +336,7 @@ func (r *round) spawn(client func(*rand.Rand)) {
 
 // repeat starts a client of a node that thinks for some paces, and acts, until the end.
 func (r *round) repeat(node *Node, timeout time.Duration, paces int, act func(*conn, *rand.Rand)) {
-	c := r.connect(node, timeout)
+	c := r.client(node, timeout)
 	r.spawn(func(random *rand.Rand) {
 		defer c.close()
 		for r.think(random, paces) {
@@ -286,9 +352,20 @@ func (r *round) think(random *rand.Rand, paces int) bool {
 
 // inspector returns a client for the start and the end, when there are no faults.
 func (r *round) inspector() *conn {
-	c := r.connect(oneOf(r.seeds, r.voters...), patient)
+	c := r.client(oneOf(r.seeds, r.voters...), patient)
+	c.keepsPlace = false // in another shard, that place may be a spare's
 	r.trial.Cleanup(c.close)
 	return c
+}
+
+// inspectors returns a connection to each cluster, for the start and the end.
+func (r *round) inspectors() (each []*conn) {
+	for _, s := range r.schedules {
+		c := r.connect(oneOf(r.seeds, s.members...), patient)
+		r.trial.Cleanup(c.close)
+		each = append(each, c)
+	}
+	return each
 }
 
 func oneOf[T any](random *rand.Rand, choices ...T) T { return choices[random.IntN(len(choices))] }

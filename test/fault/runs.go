@@ -42,7 +42,7 @@ func (s *schedule) resume(node *Node) {
 	s.runs[node].endPause = nil
 	s.round.working.Go(func() {
 		defer c.close()
-		endPause(c.do("GET", "recovered").ended)
+		endPause(c.do("GET", s.probeKey()).ended)
 	})
 }
 

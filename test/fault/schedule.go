@@ -7,6 +7,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	slots "github.com/latchkey-kv/latchkey/internal/redis/slot"
 	"github.com/latchkey-kv/latchkey/internal/sys/sched"
 	"github.com/latchkey-kv/latchkey/test/fault/disk"
 	"github.com/latchkey-kv/latchkey/test/support/harness"
@@ -38,6 +39,12 @@ var (
 // schedule injects faults in episodes: a few that overlap, and then their end.
 type schedule struct {
 	Cluster
+	// simulation is the same cluster if it is one, and else nil.
+	simulation Simulation
+	// number is the cluster's place in the round.
+	number int
+	// tag begins the keys that the schedule writes, which never leave its cluster.
+	tag    string
 	round  *round
 	random *rand.Rand
 	tempo
@@ -67,14 +74,17 @@ type schedule struct {
 	calm bool
 }
 
-func newSchedule(r *round) *schedule {
+func newSchedule(r *round, cluster Cluster, number int) *schedule {
+	stream := uint64(number) << 8
 	s := &schedule{
-		Cluster: r.cluster, round: r, tempo: realTempo, random: rand.New(rand.NewPCG(r.Seed, 2)), members: slices.Clone(r.nodes[:r.Nodes]),
+		Cluster: cluster, number: number, tag: tagOf(slots.Slot(number)), round: r, tempo: realTempo,
+		random: rand.New(rand.NewPCG(r.Seed, stream+2)), members: slices.Clone(cluster.Nodes()[:r.Nodes]),
 		runs: map[*Node]*run{}, shaky: map[*Node]bool{}, absent: map[*Node]int{}, skew: map[*Node]time.Duration{},
 		crashes: map[*Node]*crash{}, copies: map[*Node]directoryCopy{},
-		operator: operator{random: rand.New(rand.NewPCG(r.Seed, 3)), changes: map[*Node]*change{}, ordered: map[*Node]bool{}},
+		operator: operator{random: rand.New(rand.NewPCG(r.Seed, stream+3)), changes: map[*Node]*change{}, ordered: map[*Node]bool{}},
 	}
-	if r.simulation != nil {
+	s.simulation, _ = cluster.(Simulation)
+	if s.simulation != nil {
 		s.tempo = simulatedTempo
 		// With none, few faults could fall between a write and its sync.
 		s.syncDelay = oneOf(s.random, 100*time.Microsecond, time.Millisecond, 4*time.Millisecond)
@@ -82,12 +92,14 @@ func newSchedule(r *round) *schedule {
 	return s
 }
 
-// found starts the founders, and waits until they serve.
-func (s *schedule) found() {
-	s.endFaults()
+// probeKey is what a node must write and read to count as serving.
+func (s *schedule) probeKey() string { return s.tag + "recovered" }
+
+// awaitFounding waits until the founders serve.
+func (s *schedule) awaitFounding() {
 	for _, node := range s.members {
 		c := s.round.connect(node, patient)
-		c.retry("EXISTS", "recovered")
+		c.retry("EXISTS", s.probeKey())
 		c.close()
 	}
 	clear(s.shaky)
@@ -117,7 +129,7 @@ func (s *schedule) episode(ctx context.Context) {
 		s.wait(ctx, between(s.random, 0, s.longestGap))
 	}
 	// A node that has had many faults often dies of them, and the others must then do without it.
-	if s.soleVictim != nil && s.round.simulation != nil && isChosen(absenceFault.name, s.round.Faults) && s.random.IntN(2) == 0 {
+	if s.soleVictim != nil && s.simulation != nil && isChosen(absenceFault.name, s.round.Faults) && s.random.IntN(2) == 0 {
 		s.inject(absenceFault)
 	}
 	length := between(s.random, 0, oneOf(s.random, 500*time.Millisecond, time.Second, 3*time.Second))
@@ -125,7 +137,7 @@ func (s *schedule) episode(ctx context.Context) {
 		length = longEpisode
 	}
 	s.wait(ctx, length)
-	s.round.journal.note(s.round.now(), "the faults end")
+	s.round.journal.note(s.round.now(), "the faults of %s end", ids(s.members))
 	s.endFaults()
 	// In one episode of four, the next faults fall within the recovery.
 	if awaits := s.random.IntN(4) > 0; (awaits || len(s.absent) > 0) && !s.awaitRecovery() {
@@ -171,16 +183,18 @@ func (s *schedule) count(name string, at time.Duration, what string) {
 }
 
 func (s *schedule) record(name string, at time.Duration, what string, isDuringChange bool) {
-	s.round.report.Injected[name]++
-	if isDuringChange {
-		s.round.report.DuringChanges[name]++
-	}
+	s.round.update(func(report *Report) {
+		report.Injected[name]++
+		if isDuringChange {
+			report.DuringChanges[name]++
+		}
+	})
 	s.round.journal.note(at, "%s: %s", name, what)
 }
 
 func (s *schedule) endFaults() {
 	s.Heal()
-	for _, node := range s.round.nodes {
+	for _, node := range s.Nodes() {
 		node.Disk().Fault.Store(int32(disk.Healthy))
 		node.Disk().SnapshotsOnly.Store(false)
 		node.Disk().SyncDelay.Store(int64(s.syncDelay))
@@ -247,10 +261,12 @@ func (s *schedule) awaitRecovery() bool {
 func (s *schedule) noteRecovery(took time.Duration) {
 	s.calm = true
 	s.round.journal.note(s.round.now(), "%s serve, after %v", ids(s.expected()), took)
-	s.round.report.Recoveries = append(s.round.report.Recoveries, took)
-	if len(s.absent) > 0 {
-		s.round.report.WithoutMinority++
-	}
+	s.round.update(func(report *Report) {
+		report.Recoveries = append(report.Recoveries, took)
+		if len(s.absent) > 0 {
+			report.WithoutMinority++
+		}
+	})
 	if took > recoveryLimit {
 		s.round.violated("recovery", "it was %v before every node served again", took)
 	}
@@ -259,7 +275,7 @@ func (s *schedule) noteRecovery(took time.Duration) {
 func (s *schedule) awaitService(ctx context.Context, node *Node) (served bool) {
 	c := s.round.connect(node, recoveryLimit)
 	defer c.close()
-	for c.do("SET", "recovered", node.ID).outcome != answered || c.do("GET", "recovered").outcome != answered {
+	for c.do("SET", s.probeKey(), node.ID).outcome != answered || c.do("GET", s.probeKey()).outcome != answered {
 		if !sched.Sleep(ctx, 10*time.Millisecond) {
 			return false
 		}

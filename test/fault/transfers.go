@@ -8,9 +8,13 @@ import (
 	"github.com/latchkey-kv/latchkey/resp"
 )
 
-const openingBalance = 1000
+const (
+	openingBalance = 1000
+	// transfersTag is also the key that counts them.
+	transfersTag = "{transfers}"
+)
 
-var accounts = []string{"account-a", "account-b", "account-c", "account-d"}
+var accounts = []string{transfersTag + "a", transfersTag + "b", transfersTag + "c", transfersTag + "d"}
 
 // transfers moves money by WATCH, reads, and a transaction that writes the new
 // balances outright. So a change that WATCH misses creates or destroys some.
@@ -48,7 +52,7 @@ func (t *transfers) transfer(c *conn, random *rand.Rand) {
 	changed := func(balance resp.Value, by int) string { return strconv.Itoa(number(balance.Text) + by) }
 	exec := c.transact(
 		[]string{"SET", from, changed(balances.Items[0], -amount)},
-		[]string{"INCR", "transfers"},
+		[]string{"INCR", transfersTag},
 		[]string{"SET", to, changed(balances.Items[1], amount)},
 	)
 	if exec.outcome == unknown {
@@ -71,7 +75,7 @@ func (t *transfers) audit(balances result) {
 func (t *transfers) check() int {
 	inspector := t.inspector()
 	t.audit(inspector.retry(readAccounts...))
-	applied, least := number(inspector.retry("GET", "transfers").Text), int(t.committed.Load())
+	applied, least := number(inspector.retry("GET", transfersTag).Text), int(t.committed.Load())
 	if applied < least || applied > least+int(t.inDoubt.Load()) {
 		t.violated("transfers", "%d were applied, of %d acknowledged and %d in doubt", applied, least, t.inDoubt.Load())
 	}

@@ -21,41 +21,59 @@ const (
 	anyMember = "members:16379"
 	// clientHosts is how many machines the clients share.
 	clientHosts = 3
+
+	clientSubnet, targetSubnet = 254, 255
 )
 
-// simulation is a fault.Simulation.
-type simulation struct {
+// world is what the clusters of a round share.
+type world struct {
 	fault.Setup
 	network *network.Network
-	// random is for the schedule's goroutine.
-	random   *rand.Rand
-	nodes    []*fault.Node
-	founders map[string]string
+	latency time.Duration
+	// clusters and machines count those that have been made.
+	clusters, machines int
 
 	// The clients' hosts have no latency, which Sentinel clients need, and which saves timers.
 	clientHosts []*network.Host
 	clients     []*network.Process
 	dialers     atomic.Int64
+}
+
+// simulation is a fault.Simulation.
+type simulation struct {
+	*world
+	// random is for the schedule's goroutine.
+	random   *rand.Rand
+	nodes    []*fault.Node
+	founders map[string]string
 	// target returns the cluster of one that backups are restored into.
 	target func() *fault.Node
 }
 
 func newSimulation(setup fault.Setup) fault.Simulation {
-	s := &simulation{Setup: setup, network: network.New(setup.Seed), random: rand.New(rand.NewPCG(setup.Seed, 4)), founders: map[string]string{}}
-	latency := []time.Duration{100 * time.Microsecond, 500 * time.Microsecond, 3 * time.Millisecond}[s.random.IntN(3)]
-	for i := range setup.Nodes + setup.Spares {
-		node := s.newNode("n"+strconv.Itoa(i+1), s.founders, address(0, i+1), latency)
+	latencies := []time.Duration{100 * time.Microsecond, 500 * time.Microsecond, 3 * time.Millisecond}
+	w := &world{Setup: setup, network: network.New(setup.Seed), latency: latencies[rand.New(rand.NewPCG(setup.Seed, 4)).IntN(len(latencies))]}
+	for i := range clientHosts {
+		host := w.network.AddHost(address(clientSubnet, i+1), 0)
+		w.clientHosts, w.clients = append(w.clientHosts, host), append(w.clients, host.Start())
+	}
+	return w.AddCluster()
+}
+
+// AddCluster gives each cluster a subnet. The nodes are numbered on through the clusters.
+func (w *world) AddCluster() fault.Simulation {
+	s := &simulation{world: w, random: rand.New(rand.NewPCG(w.Seed, uint64(w.clusters)<<8+6)), founders: map[string]string{}}
+	for i := range w.Nodes + w.Spares {
+		w.machines++
+		node := s.newNode("n"+strconv.Itoa(w.machines), s.founders, address(w.clusters, i+1), w.latency)
 		s.nodes = append(s.nodes, node)
-		if i < setup.Nodes {
+		if i < w.Nodes {
 			s.founders[node.ID] = node.PeerAddr
 		}
 	}
-	for i := range clientHosts {
-		host := s.network.AddHost(address(1, i+1), 0)
-		s.clientHosts, s.clients = append(s.clientHosts, host), append(s.clients, host.Start())
-	}
+	w.clusters++
 	s.target = sync.OnceValue(func() *fault.Node {
-		node := s.newNode("target", nil, address(2, 1), 0)
+		node := s.newNode("target", nil, address(targetSubnet, 1), 0)
 		node.Launch()
 		return node
 	})
@@ -74,8 +92,24 @@ func (s *simulation) Nodes() []*fault.Node          { return s.nodes }
 func (s *simulation) Block(from, to *fault.Node)    { s.network.Block(hostOf(from), hostOf(to)) }
 func (s *simulation) Firewall(from, to *fault.Node) { s.network.Firewall(hostOf(from), hostOf(to)) }
 func (s *simulation) Cut(a, b *fault.Node)          { s.network.Cut(hostOf(a), hostOf(b)) }
-func (s *simulation) Heal()                         { s.network.Heal() }
 func (s *simulation) Join(node *fault.Node)         { machineOf(node).joins = true }
+
+func (s *simulation) Heal() {
+	var hosts []*network.Host
+	for _, node := range s.nodes {
+		hosts = append(hosts, hostOf(node))
+	}
+	s.network.Heal(hosts...)
+}
+
+func (s *simulation) Sent(node *fault.Node) (sent fault.Traffic) {
+	sent.Messages, sent.Bytes = hostOf(node).Sent()
+	return sent
+}
+
+func (s *simulation) Crash(node *fault.Node, cutsPower bool, announce func()) {
+	machineOf(node).crash(cutsPower, announce)
+}
 
 func (s *simulation) Delay(from, to *fault.Node, by time.Duration) {
 	s.network.Delay(hostOf(from), hostOf(to), by)

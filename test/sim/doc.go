@@ -4,6 +4,7 @@
 //	cluster.go, machine.go  a fault.Simulation, on package network and on disk.Memory
 //	sentinel.go             what go-redis's Sentinel client needs to run in virtual time
 //	backup.go               what the tool does for a backup and a restore
+//	shards.go               shows the round each step of a move as it is applied
 //	votes.go                a checker of the votes that crashes leave on disk
 //	worker.go, run.go       the process of one round, and the side that starts it
 //

@@ -64,15 +64,21 @@ func (m *machine) Launch() {
 func (m *machine) arm(trap disk.Trap, cutsPower bool) {
 	announce := trap.Fire
 	trap.Fire = func(op disk.Op) {
-		if p := m.process.Load(); p != nil && !p.hasEnded() {
+		m.crash(cutsPower, func() {
 			m.trap.Store(nil)
-			m.hasCrashed.Store(true)
 			announce(op)
-			p.end(fault.Killed, cutsPower)
-		}
+		})
 	}
 	m.trap.Store(&trap)
 	m.disk.Arm(trap)
+}
+
+func (m *machine) crash(cutsPower bool, announce func()) {
+	if p := m.process.Load(); p != nil && !p.hasEnded() {
+		m.hasCrashed.Store(true)
+		announce()
+		p.end(fault.Killed, cutsPower)
+	}
 }
 
 func (m *machine) Launched() bool             { return m.process.Load() != nil }

@@ -90,7 +90,9 @@ func (p *process) config() cluster.Config {
 		Environment: cluster.Environment{
 			WallClock: m.clocks.wall, Monotonic: m.clocks.monotonic, Random: p.draw,
 			Dial: p.dial, DialClientPort: p.dial, Disk: m.disk.Mount(),
-			Intercept: func(o cluster.Observer) cluster.Observer { return slowObserver{o, p} },
+			Intercept: func(o cluster.Observer) cluster.Observer {
+				return &shardObserver{Observer: slowObserver{o, p}, process: p}
+			},
 		},
 	}
 	if m.joins {

@@ -46,10 +46,10 @@ func TestMain(m *testing.M) {
 
 func TestPromisesHoldInTheSimulation(t *testing.T) {
 	t.Parallel()
-	for _, nodes := range []int{3, 5} {
-		round := fault.Round{
-			Seed: rand.Uint64N(1_000_000), Nodes: nodes, Duration: 30 * time.Second, Pace: DefaultPace, Dir: filepath.Join(harness.Root(t), ".tools", "sim"),
-		}
+	for _, round := range []fault.Round{
+		{Nodes: 3, Duration: 30 * time.Second}, {Nodes: 5, Duration: 30 * time.Second}, {Nodes: 3, Shards: 3, Duration: 20 * time.Second},
+	} {
+		round.Seed, round.Pace, round.Dir = rand.Uint64N(1_000_000), DefaultPace, filepath.Join(harness.Root(t), ".tools", "sim")
 		report, err := Run(t.Context(), round)
 		if err != nil {
 			t.Fatal(err)

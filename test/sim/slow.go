@@ -1,6 +1,7 @@
 package sim
 
 import (
+	"strings"
 	"time"
 
 	"github.com/latchkey-kv/latchkey/cluster"
@@ -19,7 +20,7 @@ type slowObserver struct {
 }
 
 func (o slowObserver) KeyChanged(db int, key string, event keyspace.Event) {
-	for p := o.process; key == fault.SlowKey && time.Now().UnixNano() < p.machine.slowUntil.Load() && !p.hasEnded(); {
+	for p := o.process; strings.HasSuffix(key, fault.SlowKey) && time.Now().UnixNano() < p.machine.slowUntil.Load() && !p.hasEnded(); {
 		time.Sleep(20 * time.Millisecond)
 	}
 	o.Observer.KeyChanged(db, key, event)

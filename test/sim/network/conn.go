@@ -212,6 +212,8 @@ func (c *Conn) send(p []byte) (rest []byte) {
 	if len(p) > 0 {
 		to.input, to.inputBytes = append(to.input, segment{slices.Clone(p), c.nextDue()}), to.inputBytes+len(p)
 		to.wakeBy(to.nextInput())
+		c.process.host.sentMessages++
+		c.process.host.sentBytes += int64(len(p))
 	}
 	return rest
 }

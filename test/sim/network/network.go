@@ -12,6 +12,7 @@ import (
 	"math"
 	"math/rand/v2"
 	"net/netip"
+	"slices"
 	"sync"
 	"time"
 )
@@ -53,6 +54,15 @@ type Host struct {
 	lastPort  uint16
 	// offSince is when it lost its power.
 	offSince time.Duration
+
+	sentMessages, sentBytes int64
+}
+
+// Sent counts the writes that have left the host, and their bytes.
+func (h *Host) Sent() (messages, bytes int64) {
+	h.network.mu.Lock()
+	defer h.network.mu.Unlock()
+	return h.sentMessages, h.sentBytes
 }
 
 // AddHost adds a host. Bytes take from half of the lesser latency of their two hosts to all
@@ -125,12 +135,14 @@ func (n *Network) eachBetween(a, b *Host, do func(*Conn)) {
 	}
 }
 
-// Heal ends every Block, Firewall and Delay.
-func (n *Network) Heal() {
+// Heal ends every Block, Firewall and Delay that has one of some hosts at either end.
+func (n *Network) Heal(hosts ...*Host) {
 	n.mu.Lock()
 	defer n.mu.Unlock()
-	for _, p := range n.paths {
-		p.delay, p.blockedSince, p.firewalledSince = 0, never, never
+	for ends, p := range n.paths {
+		if slices.Contains(hosts, ends[0]) || slices.Contains(hosts, ends[1]) {
+			p.delay, p.blockedSince, p.firewalledSince = 0, never, never
+		}
 	}
 	n.wakeAll()
 }

@@ -90,7 +90,7 @@ func TestWhatIsHeldUpArrivesInOrderEvenAfterItsSendersDeath(t *testing.T) {
 	play(t, func(s *scene) {
 		s.Delay(s.client.host, s.server.host, 100*time.Millisecond)
 		s.write(s.near, "a")
-		s.Heal()
+		s.Heal(s.client.host)
 		s.write(s.near, "b")
 		time.Sleep(time.Second)
 		s.Block(s.client.host, s.server.host)
@@ -98,7 +98,7 @@ func TestWhatIsHeldUpArrivesInOrderEvenAfterItsSendersDeath(t *testing.T) {
 		s.expect("dialling", s.dial(), context.DeadlineExceeded)
 		s.client.Kill()
 		s.drain(s.far, "ab", os.ErrDeadlineExceeded)
-		time.AfterFunc(time.Second/2, s.Heal)
+		time.AfterFunc(time.Second/2, func() { s.Heal(s.client.host) })
 		s.drain(s.far, "c", nil)
 	})
 }

@@ -3,12 +3,14 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"os"
 	"os/signal"
 	"runtime"
+	"strings"
 	"syscall"
 	"time"
 
@@ -22,11 +24,15 @@ import (
 // shortestRound leaves every workload time to get something done.
 const shortestRound = 20 * time.Second
 
+const mostShards = 100
+
 type flags struct {
 	Duration time.Duration `default:"1m" help:"How long to go on starting rounds, in real time. With --plant, how much CPU time each bug may take."`
 	Round    time.Duration `default:"1m" help:"How long each cluster lives, in virtual time."`
 	Workers  int           `help:"How many rounds run at a time. By default there is one for each core."`
 	Repeat   bool          `help:"Give every round the same seed, to see a failure again."`
+	Shards   int           `help:"Give each round so many clusters as shards, among which the clients' slots move."`
+	Survey   bool          `help:"With --shards, run no workload: measure how fast the map spreads, and what an idle node sends."`
 	fault.Flags
 }
 
@@ -39,9 +45,12 @@ func (f *flags) Validate() error {
 		return fmt.Errorf("--round must be from %v to 1h", shortestRound)
 	case f.Workers < 0:
 		return errors.New("--workers must not be negative")
+	case f.Shards < 0 || f.Shards == 1 || f.Shards > mostShards || (f.Survey && f.Shards == 0):
+		return fmt.Errorf("--shards must be from 2 to %d", mostShards)
 	case f.Workers == 0:
 		f.Workers = runtime.GOMAXPROCS(0)
 	}
+	f.Flags.Shards = f.Shards
 	return f.Check(true)
 }
 
@@ -54,6 +63,10 @@ func main() {
 	defer stop()
 	if len(f.Plant) > 0 {
 		parsed.FatalIfErrorf(f.hunt(ctx))
+		return
+	}
+	if f.Survey {
+		parsed.FatalIfErrorf(f.survey(ctx))
 		return
 	}
 	sum, err := f.run(ctx)
@@ -111,6 +124,20 @@ func show(report *fault.Report) {
 		fmt.Print(report.Details())
 		fmt.Printf("To run that seed again: make sim ARGS='%s'\n", toRepeat(report.Round))
 	}
+}
+
+func (f *flags) survey(ctx context.Context) error {
+	round := f.NewRound(*f.Seed, f.Round)
+	round.IsSurvey, round.Nodes = true, cmp.Or(f.Nodes, 3)
+	report, err := sim.Run(ctx, round)
+	if err != nil {
+		return err
+	}
+	fmt.Printf("seed %d, %d shards of %d nodes\n%s\n", round.Seed, round.Shards, round.Nodes, strings.Join(report.Findings, "\n"))
+	if len(report.Violations) > 0 {
+		return errors.New(report.Details())
+	}
+	return nil
 }
 
 // hunt looks for as many plants at a time as there are workers.

@@ -2,6 +2,8 @@ package main
 
 import (
 	"fmt"
+	"maps"
+	"slices"
 	"strings"
 	"time"
 
@@ -15,11 +17,12 @@ type totals struct {
 	rounds, faults, operations, violations int
 	recoveries, withoutMinority            int
 	virtualTime, cpuTime                   time.Duration
-	injected, checked                      map[string]int
+	moves, abortedMoves                    int
+	injected, checked, inMoves             map[string]int
 }
 
 func newTotals() *totals {
-	return &totals{began: time.Now(), injected: map[string]int{}, checked: map[string]int{}}
+	return &totals{began: time.Now(), injected: map[string]int{}, checked: map[string]int{}, inMoves: map[string]int{}}
 }
 
 func (t *totals) add(r *fault.Report) {
@@ -34,6 +37,11 @@ func (t *totals) add(r *fault.Report) {
 	for name, count := range r.Injected {
 		t.injected[name] += count
 	}
+	t.moves += r.Moves
+	t.abortedMoves += r.AbortedMoves
+	for step, count := range r.InMoves {
+		t.inMoves[step] += count
+	}
 	for name, count := range r.Checked {
 		t.checked[name] += count
 	}
@@ -44,6 +52,12 @@ func (t *totals) describe(byKind bool) string {
 	var text strings.Builder
 	if byKind {
 		fmt.Fprintf(&text, "injected: %v\nchecked: %v\n", t.injected, t.checked)
+	}
+	for _, step := range slices.Sorted(maps.Keys(t.inMoves)) {
+		fmt.Fprintf(&text, "%d faults struck a shard %s\n", t.inMoves[step], step)
+	}
+	if t.moves > 0 {
+		fmt.Fprintf(&text, "%d moves of the clients' slots were completed, and %d aborted\n", t.moves, t.abortedMoves)
 	}
 	took, faults := time.Since(t.began), max(t.faults, 1)
 	fmt.Fprintf(&text, "%d rounds, %v of virtual time in %v, %d recoveries, of which %d with members left down\n",
@@ -57,6 +71,9 @@ func (t *totals) describe(byKind bool) string {
 // toRepeat returns the flags that run a round again.
 func toRepeat(round fault.Round) string {
 	args := fmt.Sprintf("--seed %d --repeat --round %v --nodes %d", round.Seed, round.Duration, round.Nodes)
+	if round.Shards > 0 {
+		args += fmt.Sprint(" --shards ", round.Shards)
+	}
 	if round.Pace != sim.DefaultPace {
 		args += " --pace " + round.Pace.String()
 	}
