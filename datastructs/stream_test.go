@@ -175,7 +175,7 @@ func TestStreamGroupAgreesWithMaps(t *testing.T) {
 				for i, end := millis.Draw(t, "from"), millis.Draw(t, "to"); i < end; i++ {
 					id := StreamID{Millis: i}
 					holder.SetPending(id, now, int64(i))
-					model.pending[id] = Pending{id, consumer.Name, now, int64(i)}
+					model.pending[id] = Pending{ID: id, Consumer: consumer.Name, Delivered: now, Deliveries: int64(i)}
 				}
 			},
 			"acknowledge": func(t *rapid.T) {

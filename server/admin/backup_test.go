@@ -25,9 +25,11 @@ func (endless) Backup(backup.Scope) io.ReadCloser {
 	return r
 }
 
+var begin = []string{"RAFT.BACKUP", "BEGIN"}
+
 func TestABackupNeedsAReadIndex(t *testing.T) {
 	s := NewSession(endless{}, nil, local.Reply{}, func() error { return cluster.ErrTryAgain })
-	if err := beginBackup(s, nil); !strings.HasPrefix(string(err), "TRYAGAIN") || s.backup != nil {
+	if err := beginBackup(s, begin); !strings.HasPrefix(string(err), "TRYAGAIN") || s.backup != nil {
 		t.Errorf("got %q, and the backup %v", err, s.backup)
 	}
 }
@@ -35,7 +37,7 @@ func TestABackupNeedsAReadIndex(t *testing.T) {
 func TestABackupThatIsNotReadIsDropped(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		s := NewSession(endless{}, nil, local.Reply{}, func() error { return nil })
-		beginBackup(s, nil)
+		beginBackup(s, begin)
 		for range 3 {
 			time.Sleep(backupIdleTimeout - time.Second)
 			if err := continueBackup(s, nil); err != "" {
