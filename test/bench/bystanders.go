@@ -45,9 +45,15 @@ func (b *bystander) request() {
 
 // witness returns what clients on all nodes see while something happens.
 func witness(r *run, cluster *harness.Cluster, happen func()) (seen result, errors int) {
+	return witnessAt(r, func(int) (*harness.Cluster, string) { return cluster, "bystander:" }, happen)
+}
+
+// witnessAt asks seat for each client's cluster, and for the prefix of its key.
+func witnessAt(r *run, seat func(client int) (*harness.Cluster, string), happen func()) (seen result, errors int) {
 	clients, requests := make([]bystander, bystanders), make([]func(), bystanders)
 	for i := range clients {
-		clients[i] = bystander{conn: dial(r, cluster.Nodes[i%len(cluster.Nodes)].Addr), key: fmt.Sprint("bystander:", i)}
+		cluster, prefix := seat(i)
+		clients[i] = bystander{conn: dial(r, cluster.Nodes[i%len(cluster.Nodes)].Addr), key: fmt.Sprint(prefix, i)}
 		defer clients[i].conn.close()
 		requests[i] = clients[i].request
 	}

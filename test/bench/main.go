@@ -29,11 +29,11 @@ type options struct {
 	Etcd      string        `env:"ETCD_SERVER" placeholder:"PROGRAM" help:"The etcd to compare with, if not one built from the version in test/bench/etcd/go.mod."`
 	Delay     time.Duration `default:"1ms" help:"The delay between members, each way, in the part delay."`
 
-	Size  int           `default:"1000000" help:"Keys or members in the parts memory, delete, stalls, neighbours, idle and failover. Cache takes a fifth."`
+	Size  int           `default:"1000000" help:"Keys or members in the parts memory, delete, stalls, neighbours, idle, failover and moves. Cache takes a fifth."`
 	Sizes []int         `default:"1000000,10000000" help:"The numbers of keys that the parts recovery and scale compare."`
-	Watch time.Duration `default:"10s" help:"How long a cluster is watched in the parts cache, memory, delete, idle and scale. Stalls and connections take half."`
+	Watch time.Duration `default:"10s" help:"How long a cluster is watched in the parts cache, memory, delete, idle and scale. Stalls, moves and connections take half, and a round of shards a fifth."`
 
-	Repeats     int      `default:"3" help:"How often each event happens in the part stalls."`
+	Repeats     int      `default:"3" help:"How often each event happens in the parts stalls and moves."`
 	Events      []string `default:"${events}" enum:"${events}" help:"What happens in the part stalls, of ${events}."`
 	Neighbours  []string `default:"${neighbours}" enum:"${neighbours}" help:"What one client does in the part neighbours, of ${neighbours}."`
 	ValueMiB    int      `name:"value-mib" default:"64" help:"The size of the request in the event value."`
@@ -66,7 +66,7 @@ func (o options) Validate() error {
 }
 
 // partNames is in the order of a whole run.
-const partNames = "throughput,locks,costs,cache,delay,heavy,memory,delete,recovery,scale,disk,stalls,neighbours,connections,idle,failover"
+const partNames = "throughput,locks,costs,cache,delay,heavy,memory,delete,recovery,scale,disk,stalls,neighbours,connections,idle,failover,moves,shards"
 
 var parts = map[string]func(*run, options){
 	"throughput":  measureThroughput,
@@ -85,6 +85,8 @@ var parts = map[string]func(*run, options){
 	"connections": measureConnections,
 	"idle":        measureIdle,
 	"failover":    measureFailover,
+	"moves":       measureMoves,
+	"shards":      measureShards,
 }
 
 func main() {

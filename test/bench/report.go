@@ -24,6 +24,14 @@ func (s samples) mean() (mean float64) {
 	return mean
 }
 
+// over compares within each round, so that drift in the machine cancels out.
+func (s samples) over(baseline samples) (ratios samples) {
+	for round, sample := range s {
+		ratios = append(ratios, sample/baseline[round])
+	}
+	return ratios
+}
+
 // spread shows the median, and the lowest and highest in brackets.
 func (s samples) spread(decimals int) string {
 	return fmt.Sprintf("%.*f (%.*f-%.*f)", decimals, s.median(), decimals, slices.Min(s), decimals, slices.Max(s))

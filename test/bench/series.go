@@ -38,10 +38,4 @@ func (s *series) cells() string {
 	return fmt.Sprintf("%s\t%s\t%s\t%.2f\t%.2f", s.workload, s.server, s.rates.spread(0), s.p50.median(), s.p99.median())
 }
 
-// ratiosTo compares within each round, so that drift in the machine cancels out.
-func (s *series) ratiosTo(baseline *series) (ratios samples) {
-	for round, rate := range s.rates {
-		ratios = append(ratios, rate/baseline.rates[round])
-	}
-	return ratios
-}
+func (s *series) ratiosTo(baseline *series) samples { return s.rates.over(baseline.rates) }

@@ -34,20 +34,21 @@ func diskMiB(dir string) float64 {
 	return float64(blocks) * 512 / mib
 }
 
+func cpuSeconds(r *run, node *harness.Node) float64 {
+	info := node.Info("cpu")
+	return r.number(info["used_cpu_user"]) + r.number(info["used_cpu_sys"])
+}
+
 // cpuPercents watches the nodes that are up, and returns each one's share of a core.
 func cpuPercents(r *run, cluster *harness.Cluster, length time.Duration) (percents samples) {
-	cpuSeconds := func(node *harness.Node) float64 {
-		info := node.Info("cpu")
-		return r.number(info["used_cpu_user"]) + r.number(info["used_cpu_sys"])
-	}
 	nodes, start := cluster.Up(), time.Now()
 	var before samples
 	for _, node := range nodes {
-		before = append(before, cpuSeconds(node))
+		before = append(before, cpuSeconds(r, node))
 	}
 	time.Sleep(length)
 	for i, node := range nodes {
-		percents = append(percents, 100*(cpuSeconds(node)-before[i])/time.Since(start).Seconds())
+		percents = append(percents, 100*(cpuSeconds(r, node)-before[i])/time.Since(start).Seconds())
 	}
 	return percents
 }
