@@ -127,18 +127,37 @@ func TestAStoppedScriptIsAsIfItHadNotRun(t *testing.T) {
 }
 
 // A guard ends the lock's other grants if they are over, and the sweep has not got to them.
-func TestAnUndoneScriptLeavesTheHistoryWhatItsGuardDid(t *testing.T) {
-	c := fsmtest.New(t, fsm.NoObserver{})
-	c.Do("EVAL", `for i = 1, 1500 do redis.call('LOCK.ACQUIRE', 'other' .. i, 'ann', 100) end`, "0")
-	c.Do("LOCK.ACQUIRE", "shared", "brief", "200", "SHARED")
-	token := c.Value("LOCK.ACQUIRE", "shared", "lasting", "100000", "SHARED").Text
-	c.Do("CONFIG", "SET", "script-budget", "1")
-	c.Sleep(300)
-	c.Do("LOCK.GUARD", "shared", token, "EVAL", `redis.call('SET', 'k', 'v') while true do end`, "0")
-	c.Append(fsm.Tick{})
-	expectReplies(t, c, "EXISTS k", "(integer) 0")
-	if got := c.Show("LOCK.HISTORY", "MATCH", "shared", "COUNT", "1"); !strings.Contains(got, `"expired"`) {
-		t.Errorf("the last record is %s", got)
+func TestWhatIsUndoneLeavesTheHistoryWhatItsGuardDid(t *testing.T) {
+	for name, guarded := range map[string]func(token string) []string{
+		"script": func(token string) []string {
+			return []string{"LOCK.GUARD", "shared", token, "EVAL", `redis.call('SET', 'k', 'v') while true do end`, "0"}
+		},
+		"transaction": func(token string) []string {
+			var transaction connection.Transaction
+			transaction.Require([]connection.Guard{{Lock: "shared", Token: token}})
+			for _, args := range [][]string{{"SET", "k", "v"}, {"SETRANGE", "large", "60000000", "x"}} {
+				transaction.Add(fsm.TableAt(level.Latest).Named(args[0]), args)
+			}
+			return transaction.Args(0)
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			c := fsmtest.New(t, fsm.NoObserver{})
+			c.Do("EVAL", `for i = 1, 1500 do redis.call('LOCK.ACQUIRE', 'other' .. i, 'ann', 100) end`, "0")
+			c.Do("LOCK.ACQUIRE", "shared", "brief", "200", "SHARED")
+			token := c.Value("LOCK.ACQUIRE", "shared", "lasting", "100000", "SHARED").Text
+			c.Do("CONFIG", "SET", "script-budget", "1")
+			c.Append(fsm.MemoryLimits{{Node: "n1", Bytes: 64 << 20}})
+			c.Sleep(300)
+			if got := c.Show(guarded(token)...); !strings.HasPrefix(got, "(error)") || strings.Contains(got, "FENCED") {
+				t.Fatalf("the reply is %s, and not that of a limit", got)
+			}
+			c.Append(fsm.Tick{})
+			expectReplies(t, c, "EXISTS k", "(integer) 0")
+			if got := c.Show("LOCK.HISTORY", "MATCH", "shared", "COUNT", "1"); !strings.Contains(got, `"expired"`) {
+				t.Errorf("the last record is %s", got)
+			}
+			c.Check()
+		})
 	}
-	c.Check()
 }

@@ -243,9 +243,7 @@ func (c *Call) recovering(handler func(*Call)) {
 			failure = errInternal
 		}
 		c.Keys.Settle()
-		if !c.State.IsSettled() {
-			c.settle()
-		}
+		c.Settle()
 		if failure != "" {
 			c.Blocked = nil
 			c.Reply.Truncate(start)

@@ -42,8 +42,13 @@ func runHandler(c *Call) {
 	c.AddWork(c.steps - c.answeringSteps)
 }
 
-// settle follows a write that has changed a lock, or a key that a feed covers.
-func (c *Call) settle() {
+// Settle does what follows from the changes so far, as state.State.Settle describes. That happens
+// after every command. One that changes a lock before it runs its parts must also call it in
+// between, or else to undo a part would take back what follows from that change.
+func (c *Call) Settle() {
+	if c.State.IsSettled() {
+		return
+	}
 	entries, bytes := c.State.Settle(c.At, c.Origin())
 	steps := entries*InsertSteps + bytes/BytesAStep
 	c.Spend(steps)

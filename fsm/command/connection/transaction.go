@@ -84,6 +84,7 @@ func exec(c *command.Call) {
 		c.Reply.NullArray()
 		return
 	}
+	c.Settle()
 	canUndo := c.Spec.Has(command.Write) && mustBeUndoable(c, commands)
 	if canUndo {
 		c.State.Begin()

@@ -19,6 +19,7 @@ func lockGuard(c *command.Call) {
 	case spec.Has(command.Grows) && c.State.IsOutOfMemory():
 		c.Exceed(command.ErrOOM)
 	}
+	c.Settle()
 	if child := c.Child(spec, args, c.Reply); spec.Has(command.Write) || c.Reply != nil {
 		child.Run()
 	}
