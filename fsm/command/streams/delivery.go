@@ -93,9 +93,7 @@ func claimable(stream *datastructs.Stream, group *datastructs.StreamGroup, lates
 	first, _ := stream.First()
 	return func(yield func(datastructs.Pending, streamEntry) bool) {
 		for pending := range group.OldestFirst() {
-			if pending.IsReleased {
-				pending.Delivered = epoch
-			}
+			pending.Delivered = deliveredAt(pending, epoch)
 			if pending.Delivered > latest {
 				return
 			}
@@ -108,6 +106,54 @@ func claimable(stream *datastructs.Stream, group *datastructs.StreamGroup, lates
 			}
 		}
 	}
+}
+
+func deliveredAt(pending datastructs.Pending, epoch logical.Time) logical.Time {
+	if pending.IsReleased {
+		return epoch
+	}
+	return pending.Delivered
+}
+
+// countClaimable counts up to most of the claimable entries that have not been deleted. A node asks
+// many times a second while a client waits, and a trimmed entry stays pending for good if its consumer
+// has died. So after many deleted ones it starts again in order of ID, which passes over those that were trimmed.
+func countClaimable(stream *datastructs.Stream, group *datastructs.StreamGroup, latest, epoch logical.Time, most int64) (count int64) {
+	const mostMissing = 256
+	missing := 0
+	for _, entry := range claimable(stream, group, latest, epoch) {
+		if entry.Bytes() > 0 {
+			count++
+		} else {
+			missing++
+		}
+		if count == most {
+			break
+		}
+		if missing > mostMissing {
+			return countClaimableByID(stream, group, latest, epoch, most)
+		}
+	}
+	return count
+}
+
+func countClaimableByID(stream *datastructs.Stream, group *datastructs.StreamGroup, latest, epoch logical.Time, most int64) (count int64) {
+	first, hasEntries := stream.First()
+	if !hasEntries {
+		return 0
+	}
+	for pending := range group.PendingFrom(first.ID) {
+		if deliveredAt(pending, epoch) > latest {
+			continue
+		}
+		if _, found := stream.Get(pending.ID); found {
+			count++
+		}
+		if count == most {
+			break
+		}
+	}
+	return count
 }
 
 // claim takes up to count pending entries that have been idle for long enough.

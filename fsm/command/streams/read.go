@@ -245,15 +245,7 @@ func (r *streamRead) share(epoch logical.Time) *command.Share {
 		if !group.IsIndexedByAge() {
 			return entries + 1, true // a try makes the index
 		}
-		for _, entry := range claimable(stream, group, now-logical.Time(r.minIdleMillis), epoch) {
-			if entries >= most {
-				break
-			}
-			if entry.Bytes() > 0 {
-				entries++
-			}
-		}
-		return entries, true
+		return entries + countClaimable(stream, group, now-logical.Time(r.minIdleMillis), epoch, most), true
 	}
 	return &command.Share{Pool: command.Pool{Group: r.group, Claims: r.claims, MinIdleMillis: r.minIdleMillis}, Count: r.count, Supply: supply}
 }
