@@ -17,6 +17,8 @@ type Figures struct {
 	KeyBytes, MaxMemory int64
 	Eviction            state.Eviction
 	NeedsEviction       bool
+	// IsFollowing means that an import keeps the keys in step with a Redis, so that clients may not write.
+	IsFollowing bool
 	// LockBytes is the lock table's size, and MaxLockBytes the size past which an acquire gets OOM, or 0.
 	LockBytes, MaxLockBytes       int64
 	Shards                        *shard.State
@@ -32,7 +34,7 @@ func (m *Machine) Figures() Figures {
 	f := Figures{
 		Databases: s.Keys.Sizes(), KeyBytes: s.Keys.Bytes(), MaxMemory: s.MaxMemory(), NextDeadline: s.NextDeadline(),
 		LocksHeld: s.Locks.Held(), LockWaiters: s.Locks.Waiters(), Scripts: s.Scripts.Len(), LastBackup: s.LastBackup,
-		Eviction: s.Settings.Eviction, NeedsEviction: s.NeedsEviction(),
+		Eviction: s.Settings.Eviction, NeedsEviction: s.NeedsEviction(), IsFollowing: s.IsFollowing(),
 		LockBytes: s.Locks.Bytes(), MaxLockBytes: s.Memory.Locks(), Shards: s.Shards,
 	}
 	f.MeanDeadlines = s.Keys.MeanDeadlines()

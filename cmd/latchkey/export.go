@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"path/filepath"
+	"regexp"
 	"strings"
 
 	"github.com/latchkey-kv/latchkey/internal/backup"
@@ -28,6 +29,8 @@ acknowledged before the command began. A file has the oldest version of the form
 A Redis that has keys needs --replace or --merge. Locks, users, settings and cached scripts stay behind.`
 }
 
+var hostAndPort = regexp.MustCompile(`^[^/]+:\d+\s*$`)
+
 func (c *exportCommand) isLive() bool { return strings.Contains(c.Target, "://") }
 
 // Validate is called by kong.
@@ -37,6 +40,8 @@ func (c *exportCommand) Validate() error {
 		return errors.New("--for is for a file: a live server says what it is")
 	case !c.isLive() && (c.Replace || c.Merge || c.TargetPasswordFile != "" || c.TargetTLSCA != ""):
 		return fmt.Errorf("%q would be a file, and the flags are for a live Redis: give it as redis://HOST:PORT", c.Target)
+	case hostAndPort.MatchString(c.Target):
+		return fmt.Errorf("%q could be a Redis or a file: write redis://%[2]s or ./%[2]s", c.Target, printable(c.Target))
 	case c.Target == standardStream:
 		return errors.New("name the file to write: only a backup can go to standard output")
 	case c.For != "":

@@ -34,7 +34,7 @@ func (t *targetRedis) open(ctx context.Context, nodes *failover) (err error) {
 		return err
 	}
 	if t.info, err = t.readInfo(); err != nil {
-		return t.ExplainHandshake(ctx, err)
+		return explainLogin("target", t.ExplainHandshake(ctx, err))
 	}
 	counts := keyCountsIn(t.info)
 	keys := counts.total()

@@ -6,6 +6,7 @@ import (
 	"math"
 	"slices"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/alecthomas/kong"
@@ -41,13 +42,17 @@ func (s *sinceFlag) Decode(ctx *kong.DecodeContext) error {
 		s.at = time.Now().Add(-ago)
 		return nil
 	}
+	if days, err := strconv.ParseUint(strings.TrimSuffix(text, "d"), 10, 16); err == nil && strings.HasSuffix(text, "d") {
+		s.at = time.Now().AddDate(0, 0, -int(days))
+		return nil
+	}
 	for _, layout := range []string{time.RFC3339, "2006-01-02T15:04:05", "2006-01-02T15:04", time.DateTime, "2006-01-02 15:04", time.DateOnly} {
 		if at, err := time.ParseInLocation(layout, text, time.Local); err == nil {
 			s.at = at
 			return nil
 		}
 	}
-	return fmt.Errorf("expected a duration such as 90m or 48h, or a time such as 2026-03-01, '2026-03-01 14:30' or 2026-03-01T14:30:00Z, but got %q", text)
+	return fmt.Errorf("expected a duration such as 90m, 48h or 7d, or a time such as 2026-03-01, '2026-03-01 14:30' or 2026-03-01T14:30:00Z, but got %q", text)
 }
 
 // Validate is called by kong.

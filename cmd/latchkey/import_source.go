@@ -36,7 +36,7 @@ func openSource(ctx context.Context, e endpoint.Endpoint, timeout time.Duration)
 	s.client = s.connect(0, timeout) // it lives as long as the program
 	info, err := readInfo(ctx, s.client)
 	if err != nil {
-		return nil, s.failed(e.ExplainHandshake(ctx, err))
+		return nil, s.failed(explainLogin("source", e.ExplainHandshake(ctx, err)))
 	}
 	s.info, s.counts = info, keyCountsIn(info)
 	return s, nil

@@ -28,6 +28,14 @@ func parseOtherServer(role, address, passwordFile, tlsCA string) (e endpoint.End
 	return endpoints[0], err == nil && strings.Trim(parsed.Path, "/") != "", nil
 }
 
+// explainLogin names the flag for the other server's password, since --password-file is the cluster's.
+func explainLogin(role string, err error) error {
+	if strings.Contains(err.Error(), "NOAUTH") {
+		return fmt.Errorf("it needs a password, in its URL or by --%s-password-file: %w", role, err)
+	}
+	return err
+}
+
 // aheadOf returns how far the cluster's clock is ahead of another server's. It is 0 for clocks that
 // agree, so that deadlines are then kept to the millisecond, and for a server that does not tell the time.
 func (f *failover) aheadOf(ctx context.Context, addr string, theirClock func(context.Context) (time.Time, error)) (skew time.Duration, err error) {

@@ -26,6 +26,9 @@ func problems(members []member, hasMajority bool) []string {
 	latest := slices.MaxFunc(answering, func(a, b member) int {
 		return cmp.Compare(a.number("raft_applied_index"), b.number("raft_applied_index"))
 	})
+	if latest.number("import_following") == 1 {
+		all = append(all, "writes are being refused with READONLY: 'latchkey import --follow' keeps the keys in step with a Redis. End it to write")
+	}
 	if keys, limit := latest.number("used_memory_dataset"), latest.number("maxmemory_effective"); latest.number("maxmemory_refusing") == 1 {
 		all = append(all, fmt.Sprintf("writes that add data are being refused with OOM: the keys take %s, and maxmemory is %s. Delete some, or raise it",
 			shortSize(keys), shortSize(limit)))

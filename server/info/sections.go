@@ -141,7 +141,9 @@ func (s *Sources) persistenceSection(r *report) {
 	r.number("aof_enabled", 1)
 	r.text("aof_last_write_status", "ok")
 	r.number("snapshot_failures", s.Node.SnapshotFailures())
-	r.number("last_backup_time", int64(s.Node.Figures().LastBackup/1000))
+	figures := s.Node.Figures()
+	r.number("last_backup_time", int64(figures.LastBackup/1000))
+	r.either("import_following", figures.IsFollowing, "1", "0")
 	if space, err := s.Node.DiskSpace(); err == nil {
 		r.size("disk_free_bytes", space.FreeBytes)
 		r.size("disk_total_bytes", space.TotalBytes)

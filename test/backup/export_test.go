@@ -117,7 +117,8 @@ func TestExportSparesTheKeysThatAreThere(t *testing.T) {
 
 	run(t, cluster, 1, "is a Latchkey node", "export", "redis://"+cluster.Addrs()[0], "--replace")
 	expect(t, to.Conn, "OK", "CONFIG SET requirepass secret")
-	run(t, cluster, 1, "NOAUTH", "export", to.url(), "--merge")
+	run(t, cluster, 64, "could be a Redis or a file", "export", to.addr)
+	run(t, cluster, 1, "--target-password-file", "export", to.url(), "--merge")
 	run(t, cluster, 0, "Exported 1 key", "export", "redis://:secret@"+to.addr, "--merge")
 }
 

@@ -122,6 +122,7 @@ func TestFollowCopiesAndStaysInStep(t *testing.T) {
 				if reply := ours.Do("SET", "k", "v").String(); !strings.Contains(reply, "READONLY") {
 					t.Errorf("a client's write got %s", reply)
 				}
+				run(t, cluster, 0, "refused with READONLY", "status")
 				transfer(t, s, 50)
 				expect(t, s.Conn, "OK", "SET timed v EX 9999")
 				f.finish()

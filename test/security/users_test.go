@@ -188,6 +188,23 @@ func TestADeletedUserLeavesALocksQueue(t *testing.T) {
 	awaitInfo(t, node, "lock_waiters", 0)
 }
 
+func TestAUserWithNoPasswordIsNotTakenForTheDefault(t *testing.T) {
+	t.Parallel()
+	node := harness.Start(t, 1).Nodes[0]
+	do(node, "ACL SETUSER shop on nopass ~shop:* +@all")
+	do(node, "ACL SETUSER guarded on >pw ~* +@all")
+	for command, want := range map[string]string{
+		"--user shop run shop:job -- echo worked": "worked",
+		"--user shop run billing -- true":         "NOPERM",
+		"--user guarded run billing -- true":      "WRONGPASS",
+		"--user nobody status":                    "WRONGPASS",
+	} {
+		if out, _ := tool(t, append([]string{"--addr", node.Addr}, strings.Fields(command)...)...); !strings.Contains(out, want) {
+			t.Errorf("%s: got %s, want %s", command, out, want)
+		}
+	}
+}
+
 func TestTheToolWorksWithAProgramsRights(t *testing.T) {
 	t.Parallel()
 	cluster := harness.New(t, 1)

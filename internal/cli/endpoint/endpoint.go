@@ -15,6 +15,9 @@ import (
 	"github.com/redis/go-redis/v9"
 )
 
+// anyPassword logs in a user who has none. Given no password, go-redis does not log in, and so acts as the default user.
+const anyPassword = " "
+
 // Endpoint is all that it takes to talk to one node.
 type Endpoint struct {
 	// Addr is HOST:PORT, and safe to print.
@@ -69,6 +72,9 @@ func parse(addr string, defaults Endpoint) (Endpoint, error) {
 		if url.TLSConfig != nil {
 			e.TLS = cmp.Or(defaults.TLS, &tls.Config{})
 		}
+	}
+	if e.Username != "" {
+		e.Password = cmp.Or(e.Password, anyPassword)
 	}
 	_, port, _ := net.SplitHostPort(e.Addr)
 	if number, err := strconv.ParseUint(port, 10, 16); err != nil || number == 0 || strings.ContainsAny(e.Addr, "@, ") {
