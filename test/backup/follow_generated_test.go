@@ -22,6 +22,7 @@ import (
 
 var (
 	seedFlag     = flag.Uint64("seed", 1, "the seed of the commands that a followed server gets")
+	firstFlag    = flag.Uint64("first", 0, "the first episode of those commands")
 	episodesFlag = flag.Int("episodes", 25, "how many episodes of 250 commands each gets")
 )
 
@@ -38,8 +39,15 @@ func TestLongFollowUnderGeneratedCommands(t *testing.T) {
 				return !row.ChangesKeys() || row.Has(command.Admin|command.Internal) || s.Do("COMMAND", "INFO", name).Items[0].Null
 			})
 			f, ours := follow(t, cluster, s.url()), cluster.Nodes[0].Dial(t)
-			for episode := range uint64(*episodesFlag) {
-				playEpisode(s, generate.Generator{Rows: rows}, rand.New(rand.NewPCG(*seedFlag, episode)))
+			var commands [][]string
+			t.Cleanup(func() {
+				if t.Failed() {
+					t.Logf("the last episode:\n%s", listCommands(commands))
+				}
+			})
+			for episode := *firstFlag; episode < *firstFlag+uint64(*episodesFlag); episode++ {
+				commands = planEpisode(generate.Generator{Rows: rows}, rand.New(rand.NewPCG(*seedFlag, episode)))
+				play(s, commands)
 				f.until(fmt.Sprint("the same keys after episode ", episode), func() error {
 					if s.Do("WAIT", "1", "1000").Text != "1" {
 						return errors.New("it is behind")
@@ -53,8 +61,8 @@ func TestLongFollowUnderGeneratedCommands(t *testing.T) {
 	}
 }
 
-// playEpisode sends a command that may block in a transaction, where it does not.
-func playEpisode(s *source, g generate.Generator, random *rand.Rand) {
+// planEpisode puts a command that may block in a transaction, where it does not.
+func planEpisode(g generate.Generator, random *rand.Rand) [][]string {
 	commands := slices.Concat([][]string{{"SELECT", "0"}, {"FLUSHALL"}}, generate.Fixture(random))
 	g = g.Focus(random)
 	for range 250 {
@@ -65,13 +73,28 @@ func playEpisode(s *source, g generate.Generator, random *rand.Rand) {
 			commands = append(commands, args)
 		}
 	}
-	commands = slices.DeleteFunc(slices.DeleteFunc(commands, wrapsRound), misleadsReplicas)
+	return slices.DeleteFunc(slices.DeleteFunc(commands, wrapsRound), misleadsReplicas)
+}
+
+// play reads up to a mark, since Redis 8.8 gives two replies to a SET with GET and a digest of the wrong length.
+func play(s *source, commands [][]string) {
+	const mark = "end of episode"
 	for _, args := range commands {
 		s.Send(args...)
 	}
-	for range commands {
-		s.Receive()
+	s.Send("ECHO", mark)
+	for reply := s.Receive(); reply.Text != mark; {
+		reply = s.Receive()
 	}
+}
+
+func listCommands(commands [][]string) string {
+	const shownArgs = 16
+	var list strings.Builder
+	for _, args := range commands {
+		fmt.Fprintf(&list, "%.40q\n", args[:min(len(args), shownArgs)])
+	}
+	return list.String()
 }
 
 // wrapsRound finds an index or a TTL that Redis lets overflow. The cluster refuses it, and the import fails.
@@ -80,13 +103,15 @@ func wrapsRound(args []string) bool {
 	return len(args) > 2 && ((name == "LSET" && len(args[2]) > 9) || (name == "RESTORE" && len(args[2]) > 18))
 }
 
-// misleadsReplicas finds the commands after which Redis 8.8's own replicas may differ from it. It does not
+// misleadsReplicas finds the commands after which Redis's own replicas may differ from it. 8.8 does not
 // pass on a DELREF that finds only references, and it misstates a trim with ~ that minds the groups.
+// 6.2.6 creates an empty hash, and tells nobody, before it refuses to add infinity to a field.
 func misleadsReplicas(args []string) bool {
 	has := func(word string) bool {
 		return slices.ContainsFunc(args, func(arg string) bool { return strings.EqualFold(arg, word) })
 	}
-	return (has("XDELEX") && has("DELREF")) || (has("~") && (has("DELREF") || has("ACKED")))
+	return (has("XDELEX") && has("DELREF")) || (has("~") && (has("DELREF") || has("ACKED"))) ||
+		(has("HINCRBYFLOAT") && strings.Contains(strings.ToLower(args[len(args)-1]), "inf"))
 }
 
 // compareDatabases may find a difference while a short TTL runs out.

@@ -167,6 +167,7 @@ func TestLagCountsOnlyReadingsOfItsOwnHistory(t *testing.T) {
 
 func FuzzStream(f *testing.F) {
 	f.Add([]byte(encode("SELECT 1", "MULTI", "SET k v EX 5", "XADD s MAXLEN = 1 LIMIT 2 1-1 f v", "COPY a b DB 2", "EXEC", "PING")))
+	f.Add([]byte(encode("XADD s IDMP p m 1-1 f v", "XADD s IDMPAUTO p * f v", "HPEXPIREAT h 5 FIELDS 1 f", "RESTORE k 5 v")))
 	f.Fuzz(func(t *testing.T, data []byte) {
 		s := NewStream(bytes.NewReader(data), Position{})
 		for change, err := s.Next(); err == nil; change, err = s.Next() {
@@ -174,7 +175,8 @@ func FuzzStream(f *testing.F) {
 				t.Fatalf("a change ends at %d", end)
 			}
 			for _, c := range change.Commands {
-				if args, _ := c.Rewrite(time.Second); len(args) > len(c.Args) || len(c.Databases()) == 0 {
+				args, _ := c.Rewrite(time.Second)
+				if kept := slices.DeleteFunc(slices.Clone(args), isAny("FORCE")); len(kept) > len(c.Args) || len(c.Databases()) == 0 {
 					t.Errorf("%q became %q", c.Args, args)
 				}
 			}
