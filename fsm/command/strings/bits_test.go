@@ -1,6 +1,7 @@
 package strings
 
 import (
+	"maps"
 	"math/rand/v2"
 	"strings"
 	"testing"
@@ -42,17 +43,32 @@ func TestCountsAndSearchesAgreeWithSingleBits(t *testing.T) {
 
 func TestBitOperationsAgreeWithSingleBytes(t *testing.T) {
 	random := rand.New(rand.NewPCG(2, 2))
+	operations := maps.Clone(bitOperationsAtLevel1)
+	maps.Copy(operations, laterBitOperations)
 	for range 500 {
-		source := randomBits(random)
-		before := randomBits(random) + source
-		for _, name := range []string{"AND", "OR", "XOR", "NOT"} {
-			got, want := []byte(before), []byte(before)
-			bitOperations[name](got, source)
-			for i, b := range []byte(source) {
-				want[i] = [...]byte{want[i] & b, want[i] | b, want[i] ^ b, ^b}[strings.IndexByte("AOXN", name[0])]
+		sources := []string{randomBits(random), randomBits(random), randomBits(random)}
+		longest := max(len(sources[0]), len(sources[1]), len(sources[2]))
+		padded := func(i int) []byte { return append([]byte(sources[i]), make([]byte, longest-len(sources[i]))...) }
+		x, y, z := padded(0), padded(1), padded(2)
+		for name, combine := range map[string]func(x, y, z byte) byte{
+			"AND":   func(x, y, z byte) byte { return x & y & z },
+			"OR":    func(x, y, z byte) byte { return x | y | z },
+			"XOR":   func(x, y, z byte) byte { return x ^ y ^ z },
+			"NOT":   func(x, _, _ byte) byte { return ^x },
+			"DIFF":  func(x, y, z byte) byte { return x &^ (y | z) },
+			"DIFF1": func(x, y, z byte) byte { return (y | z) &^ x },
+			"ANDOR": func(x, y, z byte) byte { return x & (y | z) },
+			"ONE":   func(x, y, z byte) byte { return (x ^ y ^ z) &^ (x & y & z) },
+		} {
+			got := padded(0)
+			if name == "NOT" { // which has one source
+				got = got[:len(sources[0])]
 			}
-			if string(got) != string(want) {
-				t.Fatalf("%s of %x and %x is %x", name, before, source, got)
+			operations[name](got, sources[0], sources[1:])
+			for i := range got {
+				if got[i] != combine(x[i], y[i], z[i]) {
+					t.Fatalf("%s of %x is %x", name, sources, got)
+				}
 			}
 		}
 	}
