@@ -49,6 +49,14 @@ func TestABatchIsAppliedOnceAndWhole(t *testing.T) {
 	r.expect(`"five"`, "GET m")
 }
 
+func TestAReplayedMessageKeepsItsIDEvenIfItIsARepeat(t *testing.T) {
+	r := newFollowing(t)
+	r.expect("OK", "RAFT.FOLLOW APPLY f 0 0  0 9 XADD s IDMP ann one FORCE 90000000000000-1 n 1  0 9 XADD s IDMP ann one FORCE 90000000000000-2 n 1")
+	r.expect("(integer) 1", "RAFT.FOLLOW END f")
+	r.expect(`"90000000000000-2"`, "XADD s IDMP ann one * n 1")
+	r.expect("(integer) 2", "XLEN s")
+}
+
 func TestNothingExpiresWhileFollowing(t *testing.T) {
 	r := newFollowing(t)
 	past := startPlus(-1000)

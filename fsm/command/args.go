@@ -77,7 +77,7 @@ func isAllZeros(digits string) bool { return strings.Trim(digits, "+-0.xX") == "
 // Echo returns an argument for an error in which Redis repeats all of it. Level 1 clips it.
 func (c *Call) Echo(arg string) string {
 	if c.Has(level.Redis8) {
-		return arg
+		return c.Table.UpToNUL(arg)
 	}
 	return Clip(arg)
 }

@@ -126,6 +126,9 @@ func (c *Call) RandomBits() uint64 { return c.random.Uint64() }
 // Has reports whether a change is in effect at the state's level.
 func (c *Call) Has(change level.Change) bool { return c.State.Level.Has(change) }
 
+// IsReplayed reports whether the call comes from a Redis that is being followed.
+func (c *Call) IsReplayed() bool { return c.Parent != nil && c.Parent.Spec.Has(Replays) }
+
 // IsQueued reports whether the call is one of a transaction's own commands, as
 // opposed to one that is sent alone, or that a script makes.
 func (c *Call) IsQueued() bool { return c.Parent != nil && c.Parent.Spec.Has(RunsTransaction) }

@@ -36,7 +36,7 @@ func runIfPermitted(c *Call) {
 			c.Fail(c.denialError())
 		}
 	}
-	if c.State.IsFollowing() && c.Spec.ChangesData() && (c.Parent == nil || !c.Parent.Spec.Has(Replays)) {
+	if c.State.IsFollowing() && c.Spec.ChangesData() && !c.IsReplayed() {
 		c.Fail(ErrFollowing)
 	}
 	if c.State.Shards != nil {

@@ -120,7 +120,7 @@ func (t *Table) lookup(args []string, hidden Flags) (*Spec, Error) {
 	if len(spec.Subcommands) > 0 && len(args) > 1 {
 		parent := spec
 		if spec = t.Named(parent.Name + "|" + clip(args[1], longestName)); spec == nil {
-			unknown := Errorf("ERR unknown subcommand '%s'. Try %s HELP.", Clip(args[1]), parent.Title())
+			unknown := Errorf("ERR unknown subcommand '%s'. Try %s HELP.", t.UpToNUL(Clip(args[1])), parent.Title())
 			return nil, cmp.Or(t.notYet("subcommand", parent.Name+"|"+clip(args[1], longestName)), unknown)
 		}
 	}
@@ -171,9 +171,18 @@ func (t *Table) unknownCommand(args []string) Error {
 		if quoted.Len() >= quotedBytes {
 			break
 		}
-		fmt.Fprintf(&quoted, "'%s' ", clip(arg, quotedBytes-quoted.Len()))
+		fmt.Fprintf(&quoted, "'%s' ", t.UpToNUL(clip(arg, quotedBytes-quoted.Len())))
 	}
-	return Errorf("ERR unknown command '%s', with args beginning with: %s", Clip(args[0]), quoted.String())
+	return Errorf("ERR unknown command '%s', with args beginning with: %s", t.UpToNUL(Clip(args[0])), quoted.String())
+}
+
+// UpToNUL returns an argument for an error that Redis has too, and in which it prints the
+// argument as a C string. Level 1 goes on past a NUL.
+func (t *Table) UpToNUL(arg string) string {
+	if t.level.Has(level.Redis8) {
+		arg, _, _ = strings.Cut(arg, "\x00")
+	}
+	return arg
 }
 
 // Clip returns as much of an argument as an error may repeat.

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"math"
 	"os"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -91,29 +90,12 @@ var differences = []difference{
 		},
 	},
 	{
-		what: "An error that repeats an argument does not stop at a NUL in it. Passed on by a script, it ends there.",
-		why:  "Names may hold any bytes. Redis prints them as C strings, and so names another key.",
-		allows: func(x exchange) bool {
-			ours, theirs := withoutNULs(x.ours.Text), x.theirs.Text
-			head, place, _ := strings.Cut(ours, " script: ")
-			isCut := x.name() == "eval" && strings.Count(head, "'")%2 == 1 && strings.HasPrefix(theirs, head+"'") && strings.HasSuffix(theirs, place)
-			return x.ours.Type == '-' && x.theirs.Type == '-' && (ours == theirs || isCut)
-		},
-	},
-	{
-		what: "`SET` refuses `NX` or `XX` after `IFEQ` and its kin, as it does before them. With `GET` and a digest of the wrong length it gives only the error.",
-		why:  "Redis takes the options in that one order. It sends both the value and the error, which breaks the protocol.",
+		what: "`SET` with `GET` and a digest of the wrong length gives only the error.",
+		why:  "Redis sends both the value and the error, which breaks the protocol.",
 		avoids: func(name string, args []string) bool {
 			isShort := func(i int) bool { return len(args[i]) != 16 }
-			compared := after(args, "IFEQ", "IFNE", "IFDEQ", "IFDNE")
-			return name == "set" && compared != nil && (hasKeyword(args[compared[0]:], "NX") || hasKeyword(args[compared[0]:], "XX") ||
-				(hasKeyword(args, "GET") && slices.ContainsFunc(after(args, "IFDEQ", "IFDNE"), isShort)))
+			return name == "set" && hasKeyword(args, "GET") && slices.ContainsFunc(after(args, "IFDEQ", "IFDNE"), isShort)
 		},
-	},
-	{
-		what:   "`XADD` takes `FORCE` after `IDMP` or `IDMPAUTO`. It then adds the entry under any ID, even if the message is a repeat.",
-		why:    "Redis does that for its master alone, and `import --follow` is an ordinary client.",
-		avoids: func(name string, args []string) bool { return name == "xadd" && hasKeyword(args, "FORCE") },
 	},
 	{
 		what: "Arrays, vector sets, JSON, search, time series and the probabilistic types other than HyperLogLog are left out. Their commands get " +
@@ -262,11 +244,6 @@ func equalUpToNUL(a, b resp.Value) bool {
 	y, _, _ := strings.Cut(b.Text, "\x00")
 	return x == y
 }
-
-var afterNUL = regexp.MustCompile("\x00[^']*")
-
-// withoutNULs cuts each name that an error quotes at its first NUL.
-func withoutNULs(text string) string { return afterNUL.ReplaceAllString(text, "") }
 
 func isLeftOut(row *command.Spec) bool {
 	// A generated access rule could lock the test out.

@@ -133,7 +133,7 @@ func aclCategories(c *command.Call) {
 	case len(c.Args) > 3:
 		c.FailSubcommand()
 	case command.CategoryNamed(c.Args[2]) == 0:
-		c.Failf("ERR Unknown category '%s'", command.Clip(c.Args[2]))
+		c.Failf("ERR Unknown category '%s'", c.Table.UpToNUL(command.Clip(c.Args[2])))
 	}
 	var names []string
 	for _, row := range c.Table.Rows() {

@@ -86,7 +86,7 @@ func settingToChange(c *command.Call, arg string) (place int) {
 	if i := c.State.Settings.Find(name); i >= 0 {
 		return i
 	}
-	unknown := command.Errorf("ERR Unknown option or number of arguments for CONFIG SET - '%s'", arg)
+	unknown := command.Errorf("ERR Unknown option or number of arguments for CONFIG SET - '%s'", c.Table.UpToNUL(arg))
 	switch reason, since := state.ExplainMissing(name); {
 	case reason != "":
 		refuseSetting(c, arg, "it is not supported: "+reason)

@@ -45,7 +45,7 @@ func expiryRows() []command.Spec {
 		{Name: "hsetex", Since: 2, Arity: -6, Flags: write | command.Grows, Keys: command.OneKey, Access: command.WriteOnly, Run: hsetex,
 			Syntax:  "key [FNX | FXX] [" + deadline + " | KEEPTTL] FIELDS numfields field value [field value ...]",
 			Summary: "Gives fields their values and a deadline. With FNX none of them may exist, and with FXX all must."},
-		{Name: "hgetdel", Since: 2, Arity: -5, Flags: write, Keys: command.OneKey, Run: hgetdel,
+		{Name: "hgetdel", Since: 2, Arity: -5, Flags: write, Keys: command.OneKey, Access: command.Pops, Run: hgetdel,
 			Syntax: "key " + fields, Summary: "Reads fields, and removes them."},
 	}
 }

@@ -53,7 +53,7 @@ func takeItems(c *command.Call, opts *command.Options, step int, errCount comman
 	return items
 }
 
-func failUnknown(c *command.Call, arg string) { c.Failf("ERR unknown argument: %s", command.Clip(arg)) }
+func failUnknown(c *command.Call, arg string) { c.Failf("ERR unknown argument: %s", c.Echo(arg)) }
 
 // parseExpireOptions parses what follows the deadline of HEXPIRE, in any order.
 func parseExpireOptions(c *command.Call) (condition command.ExpireCondition, fields []string) {

@@ -114,7 +114,7 @@ func (q *claim) parseOptions(c *command.Call, opts command.Options) {
 		case option == "LASTID" && opts.More():
 			q.lastID = idArg(c, opts.Next())
 		default:
-			c.Failf("ERR Unrecognized XCLAIM option '%s'", arg)
+			c.Failf("ERR Unrecognized XCLAIM option '%s'", c.Table.UpToNUL(arg))
 		}
 	}
 	if 0 <= delivered && delivered <= now {

@@ -7,12 +7,12 @@ import (
 	"github.com/latchkey-kv/latchkey/fsm/level"
 )
 
-func noKeyOrGroup(key, group string) command.Error {
-	return command.Errorf("NOGROUP No such key '%s' or consumer group '%s'", key, group)
+func noKeyOrGroup(c *command.Call, key, group string) command.Error {
+	return command.Errorf("NOGROUP No such key '%s' or consumer group '%s'", c.Table.UpToNUL(key), c.Table.UpToNUL(group))
 }
 
-func noGroup(key, group string) command.Error {
-	return command.Errorf("NOGROUP No such consumer group '%s' for key name '%s'", group, key)
+func noGroup(c *command.Call, key, group string) command.Error {
+	return command.Errorf("NOGROUP No such consumer group '%s' for key name '%s'", c.Table.UpToNUL(group), c.Table.UpToNUL(key))
 }
 
 // groupOptions parses what follows the ID of CREATE or SETID.
@@ -56,7 +56,7 @@ func managedGroup(c *command.Call, event keyspace.Event) (*datastructs.Stream, d
 	stream := managedStream(c, event)
 	group, found := stream.EditGroup(c.Args[3])
 	if !found {
-		c.Fail(noGroup(c.Args[2], c.Args[3]))
+		c.Fail(noGroup(c, c.Args[2], c.Args[3]))
 	}
 	return stream, group
 }

@@ -174,7 +174,7 @@ func xinfoConsumers(c *command.Call) {
 	r := newStreamReport(c)
 	group := r.stream.Group(c.Args[3])
 	if group == nil {
-		c.Fail(noGroup(c.Args[2], c.Args[3]))
+		c.Fail(noGroup(c, c.Args[2], c.Args[3]))
 	}
 	c.Reply.Array(group.ConsumerCount())
 	for consumer := range group.Consumers() {

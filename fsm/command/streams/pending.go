@@ -16,7 +16,7 @@ func namedGroup(c *command.Call) (*datastructs.Stream, *datastructs.StreamGroup)
 	stream := command.Read(c, keyspace.Stream, c.Args[1])
 	group := stream.Group(c.Args[2])
 	if group == nil {
-		c.Fail(noKeyOrGroup(c.Args[1], c.Args[2]))
+		c.Fail(noKeyOrGroup(c, c.Args[1], c.Args[2]))
 	}
 	return stream, group
 }

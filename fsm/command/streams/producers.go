@@ -18,7 +18,8 @@ import (
 type sender struct {
 	// message is empty until findRepeat, if the entry's fields are to name it.
 	producer, message string
-	// forced adds the entry under any ID, even if it is a repeat. That is how a Redis replica takes it.
+	// forced adds the entry under any ID, even if it is a repeat. That is how a Redis replica takes it,
+	// and only import --follow can ask for it.
 	forced bool
 }
 
@@ -46,7 +47,7 @@ func (s *sender) take(c *command.Call, opts *command.Options) bool {
 			c.Fail("ERR syntax error, IDMP requires a non-empty idempotent ID")
 		}
 	}
-	s.forced = opts.Take("FORCE")
+	s.forced = c.IsReplayed() && opts.Take("FORCE")
 	return true
 }
 

@@ -260,7 +260,7 @@ func (r *streamRead) checkGroups(c *command.Call) []streamID {
 	for i, key := range r.keys {
 		stream := command.Read(c, keyspace.Stream, key)
 		if stream.Group(r.group) == nil {
-			c.Fail(noKeyOrGroup(key, r.group) + " in XREADGROUP with GROUP option")
+			c.Fail(noKeyOrGroup(c, key, r.group) + " in XREADGROUP with GROUP option")
 		}
 		switch id := r.ids[i]; {
 		case id == "$", id == "+" && c.Has(level.Redis8):

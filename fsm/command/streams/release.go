@@ -42,7 +42,7 @@ func parseRelease(c *command.Call) release {
 			}
 			q.recount = func(int64) int64 { return count }
 		default:
-			c.Failf("ERR Unrecognized XNACK option '%s'", arg)
+			c.Failf("ERR Unrecognized XNACK option '%s'", c.Echo(arg))
 		}
 	}
 	if q.ids == nil {

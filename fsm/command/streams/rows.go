@@ -13,7 +13,7 @@ func Rows() []command.Spec {
 	}
 	return command.Family("stream", []command.Spec{
 		{Name: "xadd", Arity: -5, Flags: command.Write | command.Grows | command.Fast, Keys: command.OneKey, Access: command.WriteOnly, Run: xadd,
-			Syntax: "key [NOMKSTREAM] " + references + " [(IDMP producer message | IDMPAUTO producer) [FORCE]] [" + trimming + "] " +
+			Syntax: "key [NOMKSTREAM] " + references + " [IDMP producer message | IDMPAUTO producer] [" + trimming + "] " +
 				"(* | id) field value [field value ...]",
 			Summary: "Appends an entry, unless IDMP shows it to be a repeat, and can trim the oldest ones."},
 		{Name: "xtrim", Arity: -4, Flags: command.Write, Keys: command.OneKey, Access: command.Deletes, Run: xtrim,
@@ -58,7 +58,7 @@ func Rows() []command.Spec {
 
 		{Name: "xack", Arity: -4, Flags: fastWrite, Keys: command.OneKey, Access: command.WriteOnly, Run: xack,
 			Syntax: "key group id [id ...]", Summary: "Acknowledges entries, and counts those that were pending."},
-		{Name: "xackdel", Since: 2, Arity: -6, Flags: fastWrite, Keys: command.OneKey, Access: command.WriteOnly, Run: xackdel,
+		{Name: "xackdel", Since: 2, Arity: -6, Flags: fastWrite, Keys: command.OneKey, Access: command.Always(command.UseUpdate | command.UseDelete), Run: xackdel,
 			Syntax: "key group " + references + " " + ids, Summary: "Acknowledges entries, and removes them as XDELEX does."},
 		{Name: "xnack", Since: 2, Arity: -7, Flags: fastWrite, Keys: command.OneKey, Access: command.WriteOnly, Run: xnack,
 			Syntax:  "key group (SILENT | FAIL | FATAL) " + ids + " [RETRYCOUNT count] [FORCE]",

@@ -19,17 +19,18 @@ var comparisons = []string{"IFEQ", "IFNE", "IFDEQ", "IFDNE"}
 
 // condition is what must be true of a key for a command to change it. The zero condition always holds.
 type condition struct {
-	test    string // NX, XX or one of comparisons
-	operand string
+	presence string // NX or XX
+	test     string // one of comparisons
+	operand  string
 }
 
 // holds tests a key. A missing key differs from every string.
 func (q condition) holds(c *command.Call, key string) bool {
-	switch q.test {
-	case "":
+	if q.presence != "" && c.Keys.Get(key).Exists() != (q.presence == "XX") {
+		return false
+	}
+	if q.test == "" {
 		return true
-	case "NX", "XX":
-		return c.Keys.Get(key).Exists() == (q.test == "XX")
 	}
 	text, isEqual := c.Text(key)
 	switch {
@@ -53,6 +54,13 @@ func digest(c *command.Call) {
 	text, found := c.Text(c.Args[1])
 	c.Reply.BulkOrNull(digestOf(c, text), found)
 }
+
+var delexAccess = command.ByOptions(command.UseDelete, func(args []string) command.KeyUse {
+	if hasKeyword(args[2:], comparisons...) {
+		return command.UseDelete
+	}
+	return command.UseRemove
+})
 
 func delex(c *command.Call) {
 	if len(c.Args) == 2 {

@@ -49,7 +49,9 @@ func parseSetOptions(c *command.Call, from int, known []string) (o setOptions) {
 		case option == "KEEPTTL" || option == "PERSIST":
 			o.lifetime = choose(o.lifetime, option)
 		case option == "NX" || option == "XX":
-			o.test = choose(o.test, option)
+			o.presence = choose(o.presence, option)
+		case o.presence != "": // Redis takes NX or XX after a comparison, but not before one
+			c.Fail(command.ErrSyntax)
 		default:
 			o.test, o.operand = choose(o.test, option), opts.Next()
 		}
@@ -217,13 +219,16 @@ func setPairs(c *command.Call) {
 }
 
 var setAccess = command.ByOptions(command.UseRead|command.UseUpdate, func(args []string) command.KeyUse {
-	if hasKeyword(args[3:], "GET") {
+	switch {
+	case hasKeyword(args[3:], "GET"):
 		return command.UseRead | command.UseUpdate
+	case hasKeyword(args[3:], comparisons...):
+		return command.UseUpdate
 	}
 	return command.UseOverwrite
 })
 
-// hasKeyword reports whether any of the arguments is the keyword.
-func hasKeyword(args []string, word string) bool {
-	return slices.ContainsFunc(args, func(arg string) bool { return resp.Keyword(arg) == word })
+// hasKeyword reports whether any of the arguments is one of the keywords.
+func hasKeyword(args []string, words ...string) bool {
+	return slices.ContainsFunc(args, func(arg string) bool { return slices.Contains(words, resp.Keyword(arg)) })
 }
