@@ -24,7 +24,8 @@ func TestCommandInfoAgreesWithRedis(t *testing.T) {
 		info.Items[flags].Items = slices.DeleteFunc(info.Items[flags].Items, func(flag resp.Value) bool {
 			return !slices.Contains(sharedFlags, flag.Text)
 		})
-		summary := info.Items[:tips:tips]
+		slices.SortFunc(info.Items[tips].Items, func(a, b resp.Value) int { return strings.Compare(a.Text, b.Text) })
+		summary := info.Items[:keySpecs:keySpecs]
 		// PFCOUNT stores nothing here, and the keys that SORT's patterns stand for have no specification.
 		if name := info.Items[0].Text; name != "pfcount" && name != "sort" {
 			for _, spec := range info.Items[keySpecs].Items {

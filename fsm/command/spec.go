@@ -50,6 +50,8 @@ type Spec struct {
 	Group string
 	// Category, if set, takes the place of the group's among the ACL categories.
 	Category Categories
+	// Tips are for the clients of shards, and are Redis's if it has the command.
+	Tips Tips
 
 	// Prepare, if set, is called by the node that receives the command, with that node's
 	// table. The arguments that it returns are queued, logged and run in place of the client's.

@@ -73,9 +73,9 @@ func raftRows() []row {
 
 func waitRows() []row {
 	return local.Family("generic", 0, []row{
-		{Spec: command.Spec{Name: "wait", Arity: 3, Syntax: "numreplicas timeout",
+		{Spec: command.Spec{Name: "wait", Arity: 3, Syntax: "numreplicas timeout", Tips: command.ToAllShards | command.LeastOfReplies,
 			Summary: "Answers at once with how many other nodes are sure to have every write so far."}, Handle: waitReplicas},
-		{Spec: command.Spec{Name: "waitaof", Arity: 4, Syntax: "numlocal numreplicas timeout",
+		{Spec: command.Spec{Name: "waitaof", Arity: 4, Syntax: "numlocal numreplicas timeout", Tips: command.ToAllShards | command.LeastOfReplies,
 			Summary: "Answers at once with how many nodes are sure to have synced every write so far."}, Handle: waitSynced},
 	})
 }

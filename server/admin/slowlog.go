@@ -11,11 +11,11 @@ import (
 func slowLogRows() []row {
 	return local.Family("server", 0, []row{
 		{Spec: command.Spec{Name: "slowlog", Arity: -2, Summary: "Looks at the slow commands of this node's clients."}},
-		{Spec: command.Spec{Name: "slowlog|get", Arity: -2, Flags: local.Admin, Syntax: "[count]",
+		{Spec: command.Spec{Name: "slowlog|get", Arity: -2, Flags: local.Admin, Syntax: "[count]", Tips: command.RandomReply | command.ToAllNodes,
 			Summary: "Lists the latest slow commands."}, Handle: slowLogGet},
-		{Spec: command.Spec{Name: "slowlog|len", Arity: 2, Flags: local.Admin,
+		{Spec: command.Spec{Name: "slowlog|len", Arity: 2, Flags: local.Admin, Tips: command.RandomReply | command.ToAllNodes | command.SumOfReplies,
 			Summary: "Counts the slow commands that are remembered."}, Handle: slowLogLen},
-		{Spec: command.Spec{Name: "slowlog|reset", Arity: 2, Flags: local.Admin,
+		{Spec: command.Spec{Name: "slowlog|reset", Arity: 2, Flags: local.Admin, Tips: command.ToAllNodes | command.AllSucceed,
 			Summary: "Forgets the slow commands."}, Handle: slowLogReset},
 		{Spec: command.HelpRow("slowlog")},
 	})

@@ -33,7 +33,7 @@ func Rows() []local.Row[*Login] {
 			Summary: "Lists what this node has lately denied its clients."}, Handle: aclLog},
 		{Spec: command.Spec{Name: "acl|load", Arity: 2, Flags: local.Admin,
 			Summary: "Fails, as in a Redis with no ACL file."}, Handle: func(*Login, []string) command.Error { return errNoFile }},
-		{Spec: command.Spec{Name: "acl|save", Arity: 2, Flags: local.Admin,
+		{Spec: command.Spec{Name: "acl|save", Arity: 2, Flags: local.Admin, Tips: command.ToAllNodes | command.AllSucceed,
 			Summary: "Has nothing left to do: users are on disk as soon as they are set."}, Handle: func(l *Login, _ []string) command.Error { return l.reply.Done() }},
 	})...)
 }

@@ -64,10 +64,11 @@ type Session struct {
 func Rows() []local.Row[Session] {
 	return local.Family("server", 0, append(latencyRows(), []local.Row[Session]{
 		{Spec: command.Spec{Name: "info", Arity: -1, Flags: command.Dangerous, Syntax: "[section [section ...]]",
+			Tips:    command.RandomReply | command.ToAllShards | command.SpecialReplies,
 			Summary: "Reports on this node. It needs no leader."}, Handle: info, Traits: local.Leaderless},
 		{Spec: command.Spec{Name: "role", Arity: 1, Flags: command.Fast,
 			Summary: "Answers master on every node that serves, since each takes writes, and slave on one that has lost the others."}, Handle: role, Traits: local.Leaderless},
-		{Spec: command.Spec{Name: "config|resetstat", Arity: 2, Flags: local.Admin,
+		{Spec: command.Spec{Name: "config|resetstat", Arity: 2, Flags: local.Admin, Tips: command.ToAllNodes | command.AllSucceed,
 			Summary: "Sets this node's counts in INFO to zero."}, Handle: resetStats},
 	}...))
 }

@@ -17,17 +17,20 @@ import (
 func latencyRows() []local.Row[Session] {
 	return []local.Row[Session]{
 		{Spec: command.Spec{Name: "latency", Arity: -2, Summary: "Looks at how long things take on this node."}},
-		{Spec: command.Spec{Name: "latency|latest", Arity: 2, Flags: local.Admin,
+		{Spec: command.Spec{Name: "latency|latest", Arity: 2, Flags: local.Admin, Tips: command.RandomReply | command.ToAllNodes | command.SpecialReplies,
 			Summary: "Gives the last and the longest spike of each event."}, Handle: latencyLatest},
 		{Spec: command.Spec{Name: "latency|history", Arity: 3, Flags: local.Admin, Syntax: "event",
+			Tips:    command.RandomReply | command.ToAllNodes | command.SpecialReplies,
 			Summary: "Lists the recent spikes of an event."}, Handle: latencyHistory},
 		{Spec: command.Spec{Name: "latency|graph", Arity: 3, Flags: local.Admin, Syntax: "event",
+			Tips:    command.RandomReply | command.ToAllNodes | command.SpecialReplies,
 			Summary: "Draws the recent spikes of an event."}, Handle: latencyGraph},
-		{Spec: command.Spec{Name: "latency|doctor", Arity: 2, Flags: local.Admin,
+		{Spec: command.Spec{Name: "latency|doctor", Arity: 2, Flags: local.Admin, Tips: command.RandomReply | command.ToAllNodes | command.SpecialReplies,
 			Summary: "Sums up the spikes, and says where to look for their causes."}, Handle: latencyDoctor},
-		{Spec: command.Spec{Name: "latency|reset", Arity: -2, Flags: local.Admin, Syntax: "[event [event ...]]",
+		{Spec: command.Spec{Name: "latency|reset", Arity: -2, Flags: local.Admin, Syntax: "[event [event ...]]", Tips: command.ToAllNodes | command.SumOfReplies,
 			Summary: "Forgets the spikes of some events, or of all."}, Handle: latencyReset},
 		{Spec: command.Spec{Name: "latency|histogram", Arity: -2, Flags: local.Admin, Syntax: "[command [command ...]]",
+			Tips:    command.RandomReply | command.ToAllNodes | command.SpecialReplies,
 			Summary: "Counts the calls of some commands, or of all, by how long they took."}, Handle: latencyHistogram},
 		{Spec: command.HelpRow("latency")},
 	}

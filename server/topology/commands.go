@@ -32,15 +32,21 @@ type row = local.Row[Session]
 // Rows returns the commands.
 func Rows() []row {
 	rows := []row{
-		{Spec: command.Spec{Name: "cluster|slots", Arity: 2, Summary: "Lists the ranges of slots, each with its shard's nodes."}, Handle: slots},
-		{Spec: command.Spec{Name: "cluster|shards", Arity: 2, Summary: "Lists the shards, with their slots and nodes."}, Handle: shards},
-		{Spec: command.Spec{Name: "cluster|nodes", Arity: 2, Summary: "Lists the nodes of all shards, a line each."}, Handle: nodes},
-		{Spec: command.Spec{Name: "cluster|info", Arity: 2, Summary: "Counts the slots, the shards and the nodes."}, Handle: info},
+		{Spec: command.Spec{Name: "cluster|slots", Arity: 2, Tips: command.RandomReply,
+			Summary: "Lists the ranges of slots, each with its shard's nodes."}, Handle: slots},
+		{Spec: command.Spec{Name: "cluster|shards", Arity: 2, Tips: command.RandomReply,
+			Summary: "Lists the shards, with their slots and nodes."}, Handle: shards},
+		{Spec: command.Spec{Name: "cluster|nodes", Arity: 2, Tips: command.RandomReply,
+			Summary: "Lists the nodes of all shards, a line each."}, Handle: nodes},
+		{Spec: command.Spec{Name: "cluster|info", Arity: 2, Tips: command.RandomReply,
+			Summary: "Counts the slots, the shards and the nodes."}, Handle: info},
 		{Spec: command.Spec{Name: "cluster|myid", Arity: 2, Summary: "Gives this node's id in those lists."}, Handle: myID},
-		{Spec: command.Spec{Name: "cluster|myshardid", Arity: 2, Summary: "Gives this shard's id."}, Handle: myShardID},
+		{Spec: command.Spec{Name: "cluster|myshardid", Arity: 2, Tips: command.RandomReply,
+			Summary: "Gives this shard's id."}, Handle: myShardID},
 		{Spec: command.Spec{Name: "cluster|keyslot", Arity: 3, Syntax: "name", Summary: "Gives the slot of a key or a lock."}, Handle: keySlot},
 		{Spec: command.Spec{Name: "cluster|countkeysinslot", Arity: 3, Syntax: "slot", Summary: "Counts this shard's keys in a slot."}, Handle: countKeys},
-		{Spec: command.Spec{Name: "cluster|getkeysinslot", Arity: 4, Syntax: "slot count", Summary: "Lists some of this shard's keys in a slot."}, Handle: listKeys},
+		{Spec: command.Spec{Name: "cluster|getkeysinslot", Arity: 4, Tips: command.RandomReply,
+			Syntax: "slot count", Summary: "Lists some of this shard's keys in a slot."}, Handle: listKeys},
 	}
 	for _, name := range []string{"addslots", "addslotsrange", "delslots", "delslotsrange", "setslot", "meet", "forget", "replicate", "failover", "reset"} {
 		rows = append(rows, row{Spec: command.Spec{Name: "cluster|" + name, Arity: -2, Flags: local.Admin, Summary: "Is refused: use latchkey shard."}, Handle: refuse})

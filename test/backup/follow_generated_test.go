@@ -52,7 +52,7 @@ func TestLongFollowUnderGeneratedCommands(t *testing.T) {
 					if s.Do("WAIT", "1", "1000").Text != "1" {
 						return errors.New("it is behind")
 					}
-					return compareDatabases(ours, s.Conn, p != redis6)
+					return compareDatabases(ours, s.Conn, p)
 				})
 			}
 			f.finish()
@@ -115,12 +115,12 @@ func misleadsReplicas(args []string) bool {
 }
 
 // compareDatabases may find a difference while a short TTL runs out.
-func compareDatabases(ours, theirs *realredis.Conn, hasDeadlines bool) error {
+func compareDatabases(ours, theirs *realredis.Conn, p product) error {
 	for db := range limits.Databases {
 		ours.Do("SELECT", strconv.Itoa(db))
 		theirs.Do("SELECT", strconv.Itoa(db))
 		for _, key := range slices.Concat(ours.Do("KEYS", "*").Items, theirs.Do("KEYS", "*").Items) {
-			if a, b := replicated(ours, key.Text, hasDeadlines), replicated(theirs, key.Text, hasDeadlines); a != b {
+			if a, b := replicated(ours, key.Text, p), replicated(theirs, key.Text, p); a != b {
 				return fmt.Errorf("%q in database %d is\n%.3000s\nand not\n%.3000s", key.Text, db, a, b)
 			}
 		}
@@ -129,7 +129,7 @@ func compareDatabases(ours, theirs *realredis.Conn, hasDeadlines bool) error {
 }
 
 // replicated shows what a source tells its replicas of a key.
-func replicated(c *realredis.Conn, key string, hasDeadlines bool) string {
+func replicated(c *realredis.Conn, key string, p product) string {
 	const missing, none, soon = -2, -1, 20_000
 	var deadline string
 	switch left, _ := strconv.ParseInt(c.Do("PTTL", key).Text, 10, 64); {
@@ -140,14 +140,14 @@ func replicated(c *realredis.Conn, key string, hasDeadlines bool) string {
 	case left == none:
 	case left < soon: // it might vanish between two commands
 		return "about to expire"
-	case hasDeadlines:
+	case p != redis6:
 		deadline = c.Do("PEXPIRETIME", key).Text
 	default:
 		deadline = "expiring"
 	}
 	switch c.Do("TYPE", key).Text {
 	case "stream":
-		return deadline + " " + replicatedStream(c, key)
+		return deadline + " " + replicatedStream(c, key, p)
 	case "hash":
 		deadline += fieldDeadlines(c, key)
 	case "zset":
@@ -187,8 +187,18 @@ func scoresByValue(c *realredis.Conn, key string) (text string) {
 }
 
 // replicatedStream leaves out times, and counts of reads and deliveries, which a source changes untold.
-func replicatedStream(c *realredis.Conn, key string) string {
-	text := fmt.Sprint(c.Do("XINFO", "STREAM", key).Items[6:8], c.Do("XRANGE", key, "-", "+"))
+func replicatedStream(c *realredis.Conn, key string, p product) string {
+	fields := []string{"last-generated-id"}
+	if p == redis8 {
+		fields = append(fields, "max-deleted-entry-id", "entries-added", "idmp-duration", "idmp-maxsize", "pids-tracked", "iids-tracked")
+	}
+	text := ""
+	for pair := range slices.Chunk(c.Do("XINFO", "STREAM", key).Items, 2) {
+		if slices.Contains(fields, pair[0].Text) {
+			text += fmt.Sprint(pair)
+		}
+	}
+	text += c.Do("XRANGE", key, "-", "+").String()
 	for _, group := range c.Do("XINFO", "GROUPS", key).Items {
 		name := group.Items[1].Text
 		text += fmt.Sprintf("\ngroup %q at %s:", name, group.Items[7])

@@ -90,11 +90,13 @@ var differences = []difference{
 		},
 	},
 	{
-		what: "`SET` with `GET` and a digest of the wrong length gives only the error.",
-		why:  "Redis sends both the value and the error, which breaks the protocol.",
+		what: "`SET` with `GET` and a digest of the wrong length gives only the error. `FUNCTION LIST` shows a line break in an unknown argument as spaces.",
+		why:  "Redis breaks the protocol in both: it sends the value as well, and repeats the line break.",
 		avoids: func(name string, args []string) bool {
 			isShort := func(i int) bool { return len(args[i]) != 16 }
-			return name == "set" && hasKeyword(args, "GET") && slices.ContainsFunc(after(args, "IFDEQ", "IFDNE"), isShort)
+			hasBreak := func(arg string) bool { return strings.ContainsAny(arg, "\r\n") }
+			return (name == "set" && hasKeyword(args, "GET") && slices.ContainsFunc(after(args, "IFDEQ", "IFDNE"), isShort)) ||
+				(name == "function|list" && slices.ContainsFunc(args, hasBreak))
 		},
 	},
 	{
@@ -104,13 +106,6 @@ var differences = []difference{
 		avoids: func(name string, args []string) bool {
 			isLater := func(i int) bool { return strings.ContainsAny(args[i], "ocaSTIV") }
 			return name == "config|set" && slices.ContainsFunc(after(args, "notify-keyspace-events"), isLater)
-		},
-	},
-	{
-		what: "`FUNCTION LIST` shows a line break in an unknown argument as spaces.",
-		why:  "Redis repeats it in the error, which breaks the protocol.",
-		avoids: func(name string, args []string) bool {
-			return name == "function|list" && slices.ContainsFunc(args, func(arg string) bool { return strings.ContainsAny(arg, "\r\n") })
 		},
 	},
 	{
@@ -172,8 +167,8 @@ var differences = []difference{
 		allows: func(x exchange) bool { return x.ours.Type == '$' && sameShape(x.ours, x.theirs) },
 	},
 	{
-		what:    "`COMMAND` and the `HELP` subcommands have their own text. `COMMAND` gives no tips, and no flags about loading, replicas or busy scripts.",
-		why:     "Tips say how to spread a command over Redis's nodes, and here any node answers for all. Arities, keys, key flags and ACL categories are Redis's.",
+		what:    "`COMMAND` and the `HELP` subcommands have their own text. `COMMAND` gives no flags about loading, replicas or busy scripts.",
+		why:     "A node is never in those states. Arities, keys, key flags, tips and ACL categories are Redis's.",
 		leftOut: []string{"command", "command|count", "command|docs", "command|info", "command|list"},
 		rows:    []string{"command|getkeysandflags"},
 		allows:  func(x exchange) bool { return strings.EqualFold(x.args[2], "PFCOUNT") }, // which stores nothing here

@@ -15,8 +15,10 @@ func Rows() []command.Spec {
 	return slices.Concat(command.Family("server", []command.Spec{
 		{Name: "acl", Arity: -2, Summary: "Looks at and changes the users, which all nodes share."},
 		{Name: "acl|setuser", Arity: -3, Flags: flags | command.Write | command.NoData | command.ChangesUsers, Prepare: prepareSetUser, Redact: command.RedactFrom(3), Run: aclSetUser,
+			Tips:   command.ToAllNodes | command.AllSucceed,
 			Syntax: "username [rule ...]", Summary: "Creates a user, or changes one: by all of the rules, or none."},
 		{Name: "acl|deluser", Arity: -3, Flags: flags | command.Write | command.NoData | command.ChangesUsers, Run: aclDelUser,
+			Tips:   command.ToAllNodes | command.AllSucceed,
 			Syntax: "username [username ...]", Summary: "Deletes users, and closes their connections on every node."},
 		{Name: "acl|getuser", Arity: 3, Flags: flags, Run: aclGetUser,
 			Syntax: "username", Summary: "Describes a user."},
@@ -32,8 +34,10 @@ func Rows() []command.Spec {
 		{Name: "config|get", Arity: -3, Flags: flags, Run: configGet,
 			Syntax: "pattern [pattern ...]", Summary: "Reads the settings whose names match."},
 		{Name: "config|set", Arity: -4, Flags: flags | command.Write | command.NoData, Redact: redactSettings, Run: configSet,
+			Tips:   command.ToAllNodes | command.AllSucceed,
 			Syntax: "parameter value [parameter value ...]", Summary: "Changes settings on every node, durably: all of those given, or none."},
 		{Name: "config|rewrite", Arity: 2, Flags: flags | command.Stateless, Run: func(c *command.Call) { c.Reply.OK() },
+			Tips:    command.ToAllNodes | command.AllSucceed,
 			Summary: "Has nothing left to do: settings are on disk as soon as they are set."},
 		command.HelpRow("config"),
 	}), describeRows())

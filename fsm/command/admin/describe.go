@@ -11,15 +11,15 @@ import (
 func describeRows() []command.Spec {
 	const flags = command.Stateless | command.NoScript
 	rows := []command.Spec{
-		{Name: "command", Arity: -1, Flags: flags, Run: commandInfo,
+		{Name: "command", Arity: -1, Flags: flags, Run: commandInfo, Tips: command.RandomOrder,
 			Summary: "Gives the arity, flags and key positions of every command."},
-		{Name: "command|info", Arity: -2, Flags: flags, Run: commandInfo,
+		{Name: "command|info", Arity: -2, Flags: flags, Run: commandInfo, Tips: command.RandomOrder,
 			Syntax: "[command-name ...]", Summary: "Gives the arity, flags and key positions of some commands."},
-		{Name: "command|docs", Arity: -2, Flags: flags, Run: commandDocs,
+		{Name: "command|docs", Arity: -2, Flags: flags, Run: commandDocs, Tips: command.RandomOrder,
 			Syntax: "[command-name ...]", Summary: "Gives the summary and the arguments of some commands, or of all."},
 		{Name: "command|count", Arity: 2, Flags: flags, Run: commandCount,
 			Summary: "Counts the commands."},
-		{Name: "command|list", Arity: -2, Flags: flags, Run: commandList,
+		{Name: "command|list", Arity: -2, Flags: flags, Run: commandList, Tips: command.RandomOrder,
 			Syntax:  "[FILTERBY (MODULE module | ACLCAT category | PATTERN pattern)]",
 			Summary: "Names the commands and their subcommands."},
 		{Name: "command|getkeys", Arity: -3, Flags: flags, Run: commandGetKeys,

@@ -30,7 +30,11 @@ func writeInfo(w *resp.Writer, row *command.Spec) {
 		categories[i] = "@" + categories[i]
 	}
 	writeStatusSet(w, categories)
-	w.Set(0) // tips are for the clients of a sharded cluster
+	tips := row.Tips.Names()
+	w.Set(len(tips))
+	for _, tip := range tips {
+		w.Bulk(tip)
+	}
 	writeKeySpecs(w, row)
 	if len(row.Subcommands) == 0 {
 		w.Set(0)

@@ -18,7 +18,7 @@ func Rows() []command.Spec {
 	const builds = command.Write | command.Grows | command.Builds
 	const flags = command.Write | command.Admin | command.Dangerous | command.NoScript
 	return slices.Concat(command.Family("generic", []command.Spec{
-		{Name: "dump", Arity: 2, Keys: command.OneKey, Cost: dumpCost, Run: dump,
+		{Name: "dump", Arity: 2, Keys: command.OneKey, Cost: dumpCost, Run: dump, Tips: command.RandomReply,
 			Syntax: "key", Summary: "Returns a key's value as a payload that RESTORE takes, here or in Redis."},
 		{Name: "restore", Arity: -4, Flags: builds | command.Dangerous, Keys: command.OneKey, Access: command.Overwrites, Run: restore,
 			Syntax:  "key ttl payload [REPLACE] [ABSTTL] [IDLETIME seconds | FREQ frequency]",

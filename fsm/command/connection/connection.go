@@ -18,14 +18,14 @@ func Rows() []command.Spec {
 	helpRow.Flags |= command.ReadsSubscribers // it is answered at the same levels as its siblings
 	helpRow.Category = command.CategorySlow   // as in Redis, it is not in @pubsub
 	return slices.Concat(command.Family("connection", []command.Spec{
-		{Name: "ping", Arity: -1, Flags: command.Stateless | command.Fast | command.WhileSubscribed, Run: ping,
+		{Name: "ping", Arity: -1, Flags: command.Stateless | command.Fast | command.WhileSubscribed, Run: ping, Tips: command.ToAllShards | command.AllSucceed,
 			Syntax: "[value]", Summary: "Answers PONG, or with its argument."},
 		{Name: "echo", Arity: 2, Flags: command.Stateless | command.Fast, Run: echo,
 			Syntax: "value", Summary: "Answers with its argument."},
 		{Name: "select", Arity: 2, Flags: command.Stateless | command.Fast | command.SelectsDB, Run: selectDB,
 			Syntax: "db", Summary: "Chooses the database for the commands that follow."},
 	}), command.Family("server", []command.Spec{
-		{Name: "time", Arity: 1, Flags: command.Fast, Run: unixTime,
+		{Name: "time", Arity: 1, Flags: command.Fast, Run: unixTime, Tips: command.RandomReply,
 			Summary: "Reads the cluster's clock, as Unix seconds and microseconds."},
 	}), command.Family("transactions", []command.Spec{
 		{Name: watchName, Arity: -1, Flags: command.Internal | command.Write | command.NoData | command.NoScript, Routed: command.EveryArg, Run: watch, Cancel: unwatch},

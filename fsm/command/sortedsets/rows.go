@@ -44,9 +44,9 @@ func Rows() []command.Spec {
 			Syntax: "key member [WITHSCORE]", Summary: "Counts the members that come before one."},
 		{Name: "zrevrank", Arity: -3, Flags: command.Fast, Keys: command.OneKey, Run: func(c *command.Call) { zrank(c, true) },
 			Syntax: "key member [WITHSCORE]", Summary: "Counts the members that come after one."},
-		{Name: "zrandmember", Arity: -2, Keys: command.OneKey, Run: zrandmember,
+		{Name: "zrandmember", Arity: -2, Keys: command.OneKey, Run: zrandmember, Tips: command.RandomReply,
 			Syntax: "key [count [WITHSCORES]]", Summary: "Draws members at random. A negative count allows repeats."},
-		{Name: "zscan", Arity: -3, Keys: command.OneKey, Run: zscan,
+		{Name: "zscan", Arity: -3, Keys: command.OneKey, Run: zscan, Tips: command.RandomReply,
 			Syntax: "key cursor [MATCH pattern] [COUNT count]", Summary: "Walks the members, a page at a time."},
 
 		{Name: "zrange", Arity: -4, Keys: command.OneKey, Run: rangeQuery{by: byDefault}.reply,

@@ -13,10 +13,11 @@ func Rows() []command.Spec {
 	}
 	return command.Family("stream", []command.Spec{
 		{Name: "xadd", Arity: -5, Flags: command.Write | command.Grows | command.Fast, Keys: command.OneKey, Access: command.WriteOnly, Run: xadd,
+			Tips: command.RandomReply,
 			Syntax: "key [NOMKSTREAM] " + references + " [IDMP producer message | IDMPAUTO producer] [" + trimming + "] " +
 				"(* | id) field value [field value ...]",
 			Summary: "Appends an entry, unless IDMP shows it to be a repeat, and can trim the oldest ones."},
-		{Name: "xtrim", Arity: -4, Flags: command.Write, Keys: command.OneKey, Access: command.Deletes, Run: xtrim,
+		{Name: "xtrim", Arity: -4, Flags: command.Write, Keys: command.OneKey, Access: command.Deletes, Run: xtrim, Tips: command.RandomReply,
 			Syntax: "key " + trimming + " " + references, Summary: "Removes the oldest entries. With ~ it removes only whole blocks."},
 		{Name: "xdel", Arity: -3, Flags: fastWrite, Keys: command.OneKey, Access: command.Deletes, Run: xdel,
 			Syntax: "key id [id ...]", Summary: "Removes entries, and counts those that were there."},
@@ -63,15 +64,15 @@ func Rows() []command.Spec {
 		{Name: "xnack", Since: 2, Arity: -7, Flags: fastWrite, Keys: command.OneKey, Access: command.WriteOnly, Run: xnack,
 			Syntax:  "key group (SILENT | FAIL | FATAL) " + ids + " [RETRYCOUNT count] [FORCE]",
 			Summary: "Takes pending entries from their consumers, so that any may claim them at once."},
-		{Name: "xpending", Arity: -3, Keys: command.OneKey, Run: xpending,
+		{Name: "xpending", Arity: -3, Keys: command.OneKey, Run: xpending, Tips: command.RandomReply,
 			Syntax:  "key group [[IDLE milliseconds] (- | id) (+ | id) count [consumer]]",
 			Summary: "Sums up, or lists, the entries that a group has not acknowledged."},
 
-		{Name: "xclaim", Arity: -6, Flags: fastWrite, Keys: command.OneKey, Access: command.WriteOnly, Run: xclaim,
+		{Name: "xclaim", Arity: -6, Flags: fastWrite, Keys: command.OneKey, Access: command.WriteOnly, Run: xclaim, Tips: command.RandomReply,
 			Syntax: "key group consumer milliseconds id [id ...] [IDLE milliseconds] [TIME unix-milliseconds] " +
 				"[RETRYCOUNT count] [FORCE] [JUSTID] [LASTID id]",
 			Summary: "Hands pending entries that have been idle for long enough to a consumer."},
-		{Name: "xautoclaim", Arity: -6, Flags: fastWrite, Keys: command.OneKey, Access: command.Deletes, Run: xautoclaim,
+		{Name: "xautoclaim", Arity: -6, Flags: fastWrite, Keys: command.OneKey, Access: command.Deletes, Run: xautoclaim, Tips: command.RandomReply,
 			Syntax:  "key group consumer milliseconds id [COUNT count] [JUSTID]",
 			Summary: "Walks the pending entries from an ID, and hands the idle ones to a consumer."},
 
@@ -80,7 +81,7 @@ func Rows() []command.Spec {
 			Syntax: "key [FULL [COUNT count]]", Summary: "Describes a stream, and with FULL its entries and groups."},
 		{Name: "xinfo|groups", Arity: 3, Keys: command.SubcommandKey, Run: xinfoGroups,
 			Syntax: "key", Summary: "Describes each group of a stream."},
-		{Name: "xinfo|consumers", Arity: 4, Keys: command.SubcommandKey, Run: xinfoConsumers,
+		{Name: "xinfo|consumers", Arity: 4, Keys: command.SubcommandKey, Run: xinfoConsumers, Tips: command.RandomReply,
 			Syntax: "key group", Summary: "Describes each consumer of a group."},
 		command.HelpRow("xinfo"),
 	})
