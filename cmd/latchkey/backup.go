@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -25,7 +26,9 @@ type backupCommand struct {
 func (*backupCommand) Help() string {
 	return `The backup is the cluster at one moment, with every write acknowledged before the command began.
 It is read from a follower while writes go on. It has the keys, scripts, functions, settings, feeds
-and users, with the hashes of their passwords. Locks are not in it.`
+and users, with the hashes of their passwords. Locks are not in it.
+
+Of shards it makes one file, which has each slot once, as it was at a moment of its own shard's.`
 }
 
 func (b *backupCommand) Run(ctx context.Context, g *globals) error {
@@ -40,27 +43,58 @@ func (b *backupCommand) Run(ctx context.Context, g *globals) error {
 	} else if term.IsTerminal(int(os.Stdout.Fd())) {
 		return exitError{exitUsage, errors.New("standard output is a terminal: pipe the backup into a program, or name a file")}
 	}
-	nodes, err := g.failover(ctx)
+	from, err := g.store(ctx)
 	if err != nil {
 		return err
 	}
-	var header backup.Header
-	err = nodes.retry(ctx, func(c *redis.Client) error {
-		return save(func(w io.Writer) (err error) {
-			header, err = download(ctx, c, g.Timeout, w, backup.All)
-			return err
-		})
-	})
+	saved, err := from.backUp(ctx, backup.All, save)
 	if err != nil {
 		return fmt.Errorf("no backup was made: %w", err)
 	}
-	if header.Setup != nil { // a cluster at level 1 has no record of its backups
-		if _, err := nodes.do(ctx, "RAFT.BACKEDUP", int64(header.Taken)); err != nil {
+	if saved.Setup != nil { // a cluster at level 1 has no record of its backups
+		results := eachAtOnce(from.clusters(), func(nodes *failover) error {
+			_, err := nodes.do(ctx, "RAFT.BACKEDUP", int64(saved.Taken))
+			return err
+		})
+		if err := cmp.Or(results...); err != nil {
 			warn("the backup is sound, but the cluster's metrics will not show it: %v", err)
 		}
 	}
-	_, err = fmt.Fprintf(report, "Saved %s to %s, as of log index %d.\n", summarize(header), name, header.Index)
+	_, err = fmt.Fprintf(report, "Saved %s to %s, %s.\n", summarize(saved.Header), name, saved.origin())
 	return err
+}
+
+// saving has write fill a file. It is called once for each try.
+type saving func(write func(io.Writer) error) error
+
+// savedBackup describes one that is complete.
+type savedBackup struct {
+	backup.Header
+	// clock is the cluster by whose clock its deadlines are given.
+	clock *failover
+	// shards is 0 for a cluster that is not sharded.
+	shards int64
+}
+
+func (b savedBackup) origin() string {
+	if b.shards > 0 {
+		return "from " + counted(b.shards, "shard", "shards")
+	}
+	return fmt.Sprintf("as of log index %d", b.Index)
+}
+
+func (s *store) backUp(ctx context.Context, scope backup.Scope, save saving) (savedBackup, error) {
+	if s.shards != nil {
+		return s.shards.backUp(ctx, scope, save)
+	}
+	saved := savedBackup{clock: s.nodes}
+	err := s.nodes.retry(ctx, func(c *redis.Client) error {
+		return save(func(w io.Writer) (err error) {
+			saved.Header, err = download(ctx, c, s.nodes.timeout, w, scope)
+			return err
+		})
+	})
+	return saved, err
 }
 
 // saveToOutput lets another node be tried only if nothing has been written.

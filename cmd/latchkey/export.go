@@ -26,7 +26,8 @@ type exportCommand struct {
 func (*exportCommand) Help() string {
 	return `Exports the keys, with their deadlines, and the functions, as they are at one moment, with every write
 acknowledged before the command began. A file has the oldest version of the format that can hold them.
-A Redis that has keys needs --replace or --merge. Locks, users, settings and cached scripts stay behind.`
+A Redis that has keys needs --replace or --merge. Locks, users, settings and cached scripts stay behind.
+Of shards it exports them all, each at a moment of its own.`
 }
 
 var hostAndPort = regexp.MustCompile(`^[^/]+:\d+\s*$`)
@@ -69,11 +70,11 @@ func (c *exportCommand) writeFile(ctx context.Context, g *globals) (report strin
 	if err != nil {
 		return "", err
 	}
-	nodes, err := g.failover(ctx)
+	from, err := g.store(ctx)
 	if err != nil {
 		return "", err
 	}
-	data, err := takeExport(ctx, nodes, filepath.Dir(path))
+	data, err := takeExport(ctx, from, filepath.Dir(path))
 	if err != nil {
 		return "", err
 	}
@@ -98,8 +99,8 @@ func (c *exportCommand) writeFile(ctx context.Context, g *globals) (report strin
 	if found.uses[rdb.DisputedSizes].count > 0 {
 		loader = data.target.String()
 	}
-	return fmt.Sprintf("Exported %s to %s, as of log index %d.\nIt is RDB version %d, for %s.",
-		found.exported, printable(c.Target), data.header.Index, found.version, loader), err
+	return fmt.Sprintf("Exported %s to %s, %s.\nIt is RDB version %d, for %s.",
+		found.exported, printable(c.Target), data.header.origin(), found.version, loader), err
 }
 
 // rdbFile is the exportSink of a file.

@@ -10,8 +10,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/redis/go-redis/v9"
-
 	"github.com/latchkey-kv/latchkey/internal/backup"
 	"github.com/latchkey-kv/latchkey/internal/contents"
 	"github.com/latchkey-kv/latchkey/internal/limits"
@@ -23,7 +21,7 @@ import (
 // the target can take it, and only then for the target.
 type exportData struct {
 	backup, scratch *os.File
-	header          backup.Header
+	header          savedBackup
 
 	target rdb.Target
 	// leftOut marks the databases that are not exported.
@@ -33,15 +31,15 @@ type exportData struct {
 }
 
 // takeExport takes a backup into a folder.
-func takeExport(ctx context.Context, nodes *failover, dir string) (d *exportData, err error) {
+func takeExport(ctx context.Context, from *store, dir string) (d *exportData, err error) {
 	d = new(exportData)
 	if d.scratch, err = scratchFile(dir); err != nil {
 		return nil, err
 	}
-	err = nodes.retry(ctx, func(c *redis.Client) (err error) {
+	d.header, err = from.backUp(ctx, backup.Data, func(write func(io.Writer) error) (err error) {
 		_ = d.backup.Close() // that of an earlier try, if any
 		if d.backup, err = scratchFile(dir); err == nil {
-			d.header, err = download(ctx, c, nodes.timeout, d.backup, backup.Data)
+			err = write(d.backup)
 		}
 		return err
 	})

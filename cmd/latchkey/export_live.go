@@ -36,20 +36,21 @@ func (c *exportCommand) fillRedis(ctx context.Context, g *globals) error {
 	if err := f.fill(ctx, data, c.Replace); err != nil {
 		return fmt.Errorf("the export to %s stopped after %s: %w. To run it again, give --replace or --merge", to.Addr, f.exported, err)
 	}
-	_, err = fmt.Printf("Exported %s to %s, as of log index %d.\n", f.exported, to.Addr, data.header.Index)
+	_, err = fmt.Printf("Exported %s to %s, %s.\n", f.exported, to.Addr, data.header.origin())
 	return err
 }
 
 // prepareExport takes the data, and makes every check that can be made before the Redis is changed.
 func prepareExport(ctx context.Context, g *globals, to *targetRedis) (_ *exportData, err error) {
-	nodes, err := g.failover(ctx)
+	from, err := g.store(ctx)
 	if err != nil {
 		return nil, err
 	}
+	nodes := from.nodes
 	if err := to.open(ctx, nodes); err != nil { // so that a mistake shows at once
 		return nil, err
 	}
-	data, err := takeExport(ctx, nodes, "")
+	data, err := takeExport(ctx, from, "")
 	if err != nil {
 		return nil, err
 	}
@@ -75,7 +76,7 @@ func prepareExport(ctx context.Context, g *globals, to *targetRedis) (_ *exportD
 			return nil, fmt.Errorf("finding out how it stores streams: %w", err)
 		}
 	}
-	ahead, err := nodes.aheadOf(ctx, to.Addr, to.now)
+	ahead, err := data.header.clock.aheadOf(ctx, to.Addr, to.now)
 	data.skew = -ahead
 	return data, err
 }

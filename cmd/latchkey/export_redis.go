@@ -70,6 +70,9 @@ func (t *targetRedis) readInfo() (map[string]string, error) {
 
 func (t *targetRedis) chooseDatabases(data *exportData, nodes *failover) {
 	counts := keyCountsIn(nodes.members[nodes.current].info)
+	if data.header.shards > 0 {
+		counts = keyCounts{0: data.header.Keys}
+	}
 	for db := range data.leftOut {
 		data.leftOut[db] = t.onlyNamedDB && db != t.DB
 		if data.leftOut[db] && counts[db] > 0 {

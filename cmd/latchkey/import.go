@@ -13,7 +13,6 @@ import (
 
 	"github.com/redis/go-redis/v9"
 
-	"github.com/latchkey-kv/latchkey/internal/cli/endpoint"
 	"github.com/latchkey-kv/latchkey/internal/limits"
 	"github.com/latchkey-kv/latchkey/internal/redis/rdb"
 )
@@ -35,7 +34,9 @@ func (*importCommand) Help() string {
 
 A file is checked before anything changes. A Redis is only read. Without --follow, what is written to it
 meanwhile may be missed, and the import fails if it restarts, fails over or is flushed. With --follow the
-cluster is its replica, and refuses other writes until the tool exits.`
+cluster is its replica, and refuses other writes until the tool exits.
+
+Into shards, each key goes to the shard of its slot. They take only database 0, and no --follow.`
 }
 
 func (c *importCommand) Run(ctx context.Context, g *globals) error {
@@ -48,7 +49,7 @@ func (c *importCommand) Run(ctx context.Context, g *globals) error {
 	if err == nil && c.DryRun {
 		return c.rehearse(ctx, i, from, read)
 	} else if err == nil {
-		err = c.checkDestination(ctx, i)
+		err = cmp.Or(i.checkDatabases(), c.checkDestination(ctx, i))
 	}
 	switch {
 	case errors.As(err, new(exitError)):
@@ -88,7 +89,8 @@ func (c *importCommand) openFile(ctx context.Context, g *globals, i *importer) (
 	if err != nil {
 		return "", nil, err
 	}
-	i.nodes, err = g.failover(ctx)
+	i.counts = dump.counts
+	i.store, err = g.storeToLoad(ctx)
 	return printable(c.Source), func(ctx context.Context, to destination) error { return i.copyDump(ctx, dump, to) }, err
 }
 
@@ -98,10 +100,18 @@ func (c *importCommand) openRedis(ctx context.Context, g *globals, i *importer) 
 		return "", nil, err
 	}
 	from, i.onlyNamedDB, i.namedDB = e.Addr, namesDB, e.DB
-	if i.nodes, err = g.failover(ctx); err != nil {
+	if i.store, err = g.storeToLoad(ctx); err != nil {
 		return "", nil, err
+	} else if c.Follow && i.shards != nil {
+		return "", nil, errors.New("--follow cannot keep shards in step, since a source's transaction may span them. " +
+			"Follow into a cluster that is not sharded and then run 'latchkey shard init', or stop the writers and import without --follow")
 	}
-	switch i.sources, err = findSources(ctx, e, g.Timeout, c.OneShard); {
+	i.sources, err = findSources(ctx, e, g.Timeout, c.OneShard)
+	i.counts = keyCounts{}
+	for _, s := range i.sources {
+		i.counts.add(s.counts)
+	}
+	switch {
 	case len(i.sources) > 1 && c.Follow:
 		return "", nil, errors.New("--follow takes one server, and not a Redis Cluster: stop the writers and run a plain latchkey import")
 	case len(i.sources) > 1:
@@ -135,22 +145,11 @@ func (c *importCommand) rehearse(ctx context.Context, i *importer, from string, 
 
 // checkDestination refuses to guess what is to become of the keys that are here.
 func (c *importCommand) checkDestination(ctx context.Context, i *importer) error {
-	nodes, namedDB := i.nodes, i.namedDB
 	if c.Merge {
 		return nil
 	}
-	var counts keyCounts
-	err := nodes.retry(ctx, func(node *redis.Client) error {
-		ctx, cancel := context.WithTimeout(ctx, nodes.timeout)
-		defer cancel()
-		// TIME is a confirmed read, after which INFO counts every acknowledged write.
-		if err := node.Time(ctx).Err(); err != nil {
-			return err
-		}
-		info, err := node.Info(ctx, "keyspace").Result()
-		counts = keyCountsIn(endpoint.ParseInfo(info))
-		return err
-	})
+	namedDB := i.namedDB
+	counts, err := i.countKeys(ctx)
 	total := counts.total()
 	switch {
 	case err != nil:
@@ -162,6 +161,17 @@ func (c *importCommand) checkDestination(ctx context.Context, i *importer) error
 	case i.onlyNamedDB && total > counts[namedDB]:
 		return fmt.Errorf("--replace would also delete %s outside database %d. To replace that database alone, run FLUSHDB in it and give --merge",
 			counted(total-counts[namedDB], "key", "keys"), namedDB)
+	}
+	return nil
+}
+
+// checkDatabases refuses a source that shards could take only a part of.
+func (i *importer) checkDatabases() error {
+	for _, db := range slices.Sorted(maps.Keys(i.counts)) {
+		if i.shards != nil && db != 0 && i.isAskedFor(db) {
+			return fmt.Errorf("%w, and the source has %s in database %d. To leave the others out, import from a live server with /0 at the end of its URL",
+				errOtherDatabase, counted(i.counts[db], "key", "keys"), db)
+		}
 	}
 	return nil
 }
@@ -196,7 +206,9 @@ type importer struct {
 	sources     []*source
 	onlyNamedDB bool
 	namedDB     int
-	nodes       *failover
+	// counts is how many keys the sources or the file have.
+	counts keyCounts
+	*store
 	// skew is how far the cluster's clock is ahead of the source that is being read.
 	skew    time.Duration
 	bar     progressBar
@@ -235,14 +247,19 @@ func (i *importer) scanSources(ctx context.Context, to destination) error {
 }
 
 func (i *importer) takesDatabase(db int) bool {
-	return db < limits.Databases && (!i.onlyNamedDB || db == i.namedDB)
+	return db < limits.Databases && (db == 0 || i.shards == nil) && i.isAskedFor(db)
 }
 
+func (i *importer) isAskedFor(db int) bool { return !i.onlyNamedDB || db == i.namedDB }
+
 func (i *importer) leaveOut(db int, count int64) {
-	if keys := counted(count, "key", "keys"); i.onlyNamedDB && db != i.namedDB {
+	switch keys := counted(count, "key", "keys"); {
+	case !i.isAskedFor(db):
 		i.bar.erase()
 		warn("leaving out database %d, with %s, since the URL names database %d", db, keys, i.namedDB)
-	} else {
+	case i.shards != nil:
+		i.refuse(fmt.Sprintf("database %d, with %s", db, keys), errOtherDatabase)
+	default:
 		i.refuse(fmt.Sprintf("database %d, with %s", db, keys), fmt.Errorf("the databases here are 0 to %d", limits.Databases-1))
 	}
 }

@@ -176,7 +176,11 @@ func (i *importer) compareSizes() (lines []string) {
 		cached, _ := strconv.ParseInt(s.info["number_of_cached_scripts"], 10, 64)
 		bytes, scripts = bytes+dataset, max(scripts, cached)
 	}
-	if room := i.nodes.members[0].number("maxmemory_effective"); room > 0 && bytes > room {
+	var room int64
+	for _, nodes := range i.clusters() {
+		room += nodes.members[0].number("maxmemory_effective")
+	}
+	if room > 0 && bytes > room {
 		lines = append(lines, fmt.Sprintf("Memory: the keys take %d bytes there, and maxmemory allows %d here. They may not fit.", bytes, room))
 	}
 	if scripts > 0 {

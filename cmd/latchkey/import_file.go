@@ -20,8 +20,12 @@ type dumpFile struct {
 	file *os.File
 	size int64
 	// large has the offsets of the values that are too large for a short log entry.
-	large map[int64]bool
+	large  map[int64]bool
+	counts keyCounts
 }
+
+// mostListedDB stands for all databases from there on, in a file that makes up one for each key.
+const mostListedDB = 1000
 
 func openDump(ctx context.Context, name string) (*dumpFile, error) {
 	info, err := os.Stat(name)
@@ -30,11 +34,11 @@ func openDump(ctx context.Context, name string) (*dumpFile, error) {
 	} else if !info.Mode().IsRegular() {
 		return nil, fmt.Errorf("%s is not a regular file: an RDB file is read twice, once to check it", name)
 	}
-	d := &dumpFile{name: name, size: info.Size(), large: map[int64]bool{}}
+	d := &dumpFile{name: name, size: info.Size(), large: map[int64]bool{}, counts: keyCounts{}}
 	if d.file, err = os.Open(name); err != nil { // it stays open as long as the program runs
 		return nil, err
 	}
-	check := dumpCheck{file: d.fromStart(ctx), large: d.large, progress: fileProgress{bar: showBytes("Checking", d.size)}}
+	check := dumpCheck{file: d.fromStart(ctx), large: d.large, counts: d.counts, progress: fileProgress{bar: showBytes("Checking", d.size)}}
 	defer check.progress.bar.erase()
 	if err := check.file.Read(&check); err != nil {
 		return nil, fmt.Errorf("%s: %w", name, err)
@@ -51,10 +55,12 @@ func (d *dumpFile) fromStart(ctx context.Context) *rdb.File {
 type dumpCheck struct {
 	file     *rdb.File
 	large    map[int64]bool
+	counts   keyCounts
 	progress fileProgress
 }
 
-func (c *dumpCheck) Key(_ rdb.Key, read func(contents.Visitor) error) error {
+func (c *dumpCheck) Key(key rdb.Key, read func(contents.Visitor) error) error {
+	c.counts[min(key.DB, mostListedDB)]++
 	offset, before := c.file.Offset(), c.file.Unpacked()
 	_ = read(contents.Discard) // damage ends the reading by itself, and the import names what it cannot take
 	if c.file.Unpacked()-before > pieceBytes {
@@ -147,8 +153,7 @@ func (l *loader) Key(key rdb.Key, read func(contents.Visitor) error) error {
 		l.expired++
 		return nil
 	case !l.takesDatabase(key.DB):
-		const mostListed = 1000 // for a file that makes up a database for each key
-		l.leftOut[min(key.DB, mostListed)]++
+		l.leftOut[min(key.DB, mostListedDB)]++
 		return nil
 	case key.DB != l.db:
 		if err := l.flush(); err != nil {

@@ -6,24 +6,26 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"time"
 
 	"github.com/redis/go-redis/v9"
 
 	"github.com/latchkey-kv/latchkey/client"
 	"github.com/latchkey-kv/latchkey/internal/backup"
 	"github.com/latchkey-kv/latchkey/internal/redis/rdb"
+	"github.com/latchkey-kv/latchkey/internal/redis/slot"
 )
 
 // merge stores each key as it is read, beside those that the cluster has.
 func (i *importer) merge(ctx context.Context, read reading) error {
-	if err := read(ctx, merger{i.nodes, &i.tally}); err != nil {
+	if err := read(ctx, merger{i.store, &i.tally}); err != nil {
 		return fmt.Errorf("the import stopped after %s: %w. To run it again, give --replace or --merge", i.tally, err)
 	}
 	return nil
 }
 
 type merger struct {
-	nodes *failover
+	*store
 	tally *tally
 }
 
@@ -37,10 +39,8 @@ func (m merger) putKeys(ctx context.Context, db int, keys []*dumped) error {
 			return err
 		}
 	}
-	err := m.nodes.retry(ctx, func(c *redis.Client) (err error) {
-		for len(small) > 0 && err == nil {
-			small, err = m.restoreKeys(ctx, c, db, small)
-		}
+	err := m.followMoves(ctx, func() (err error) {
+		small, err = m.sendToHolders(ctx, db, small)
 		return err
 	})
 	for _, key := range small {
@@ -51,10 +51,34 @@ func (m merger) putKeys(ctx context.Context, db int, keys []*dumped) error {
 	return err
 }
 
+// sendToHolders returns the keys that are left after the first error.
+func (m merger) sendToHolders(ctx context.Context, db int, keys []*pendingKey) (left []*pendingKey, failure error) {
+	byHolder := map[*failover][]*pendingKey{}
+	for _, key := range keys {
+		nodes, later := m.holderOf(key.name)
+		key.moveDeadline(later - key.later)
+		key.later, byHolder[nodes] = later, append(byHolder[nodes], key)
+	}
+	for nodes, own := range byHolder {
+		if failure == nil {
+			failure = nodes.retry(ctx, func(c *redis.Client) (err error) {
+				for len(own) > 0 && err == nil {
+					own, err = m.restoreKeys(ctx, c, db, own)
+				}
+				return err
+			})
+		}
+		left = append(left, own...)
+	}
+	return left, failure
+}
+
 // pendingKey is a key that is not known to be stored.
 type pendingKey struct {
 	*dumped
 	uncertain, rewritten bool
+	// later is how far its deadlines have been moved, for the clock of a shard.
+	later time.Duration
 }
 
 // rewrite follows a refusal, and reports whether the key is worth sending again. The
@@ -102,12 +126,20 @@ func (m merger) restoreKeys(ctx context.Context, c *redis.Client, db int, keys [
 }
 
 func (m merger) stageKey(ctx context.Context, db int, key *dumped) error {
-	err := m.nodes.stage(ctx, "ONEKEY", commitRestore, func(emit func([]byte) error) error {
-		chunker := backup.NewChunker(emit)
-		if err := key.describe(db, chunker); err != nil {
-			return err
+	err := m.followMoves(ctx, func() error { // only the first step can be sent elsewhere, so the key is read once
+		nodes, later := m.holderOf(key.name)
+		s := newStaging(nodes, commitRestore)
+		if own := slot.Of(key.name); m.shards != nil {
+			s.slots = slot.SetOf(slot.Range{First: own, Last: own})
 		}
-		return chunker.Flush()
+		return s.run(ctx, "ONEKEY", func(emit func([]byte) error) (*backup.Setup, error) {
+			key.moveDeadline(later)
+			chunker := backup.NewChunker(emit)
+			if err := key.describe(db, chunker); err != nil {
+				return nil, err
+			}
+			return nil, chunker.Flush()
+		})
 	})
 	switch {
 	case err == nil:
@@ -122,7 +154,10 @@ func (m merger) stageKey(ctx context.Context, db int, key *dumped) error {
 }
 
 func (m merger) putLibrary(ctx context.Context, source string) error {
-	_, err := m.nodes.do(context.WithoutCancel(ctx), "FUNCTION", "LOAD", "REPLACE", source)
+	err := cmp.Or(eachAtOnce(m.clusters(), func(nodes *failover) error {
+		_, err := nodes.do(context.WithoutCancel(ctx), "FUNCTION", "LOAD", "REPLACE", source)
+		return err
+	})...)
 	if err == nil {
 		m.tally.libraries++
 	} else if errors.Is(err, client.ErrUnavailable) {

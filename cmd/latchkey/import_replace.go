@@ -24,7 +24,7 @@ func (i *importer) replace(ctx context.Context, read reading) error {
 var errIncomplete = errors.New("--replace and --follow take everything or nothing")
 
 func (i *importer) stageAll(ctx context.Context, mode string, commit []any, read func(destination) error) error {
-	return i.nodes.stage(ctx, mode, commit, func(emit func([]byte) error) error {
+	return i.stage(ctx, mode, commit, func(emit func([]byte) error) (*backup.Setup, error) {
 		// After a refusal the rest is only read, to name all that cannot be taken.
 		r := &replacer{tally: &i.tally}
 		r.chunker = backup.NewChunker(func(chunk []byte) error {
@@ -35,12 +35,12 @@ func (i *importer) stageAll(ctx context.Context, mode string, commit []any, read
 		})
 		r.chunker.Token(0) // a restore needs one chunk, even from an empty source
 		if err := read(r); err != nil {
-			return err
+			return nil, err
 		}
 		if i.refused > 0 {
-			return fmt.Errorf("%w: see the %s above", errIncomplete, counted(i.refused, "line", "lines"))
+			return nil, fmt.Errorf("%w: see the %s above", errIncomplete, counted(i.refused, "line", "lines"))
 		}
-		return r.chunker.Flush()
+		return nil, r.chunker.Flush()
 	})
 }
 

@@ -11,9 +11,8 @@ import (
 	"time"
 
 	"github.com/latchkey-kv/latchkey/internal/cli/endpoint"
+	"github.com/latchkey-kv/latchkey/internal/redis/slot"
 )
-
-const redisClusterSlots = 16384
 
 // findSources returns the server at an address. For a node of a Redis Cluster, which
 // has only a share of the keys, it returns every primary.
@@ -64,8 +63,8 @@ func (s *source) primaries(ctx context.Context) (shards []*source, err error) {
 		}
 		shards = append(shards, shard)
 	}
-	if covered != redisClusterSlots {
-		return nil, fmt.Errorf("only %d of its %d slots have a primary", covered, redisClusterSlots)
+	if covered != slot.Count {
+		return nil, fmt.Errorf("only %d of its %d slots have a primary", covered, slot.Count)
 	}
 	return shards, nil
 }

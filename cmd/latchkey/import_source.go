@@ -136,6 +136,12 @@ func keyCountsIn(info map[string]string) keyCounts {
 	return counts
 }
 
+func (c keyCounts) add(more keyCounts) {
+	for db, count := range more {
+		c[db] += count
+	}
+}
+
 func (c keyCounts) total() (keys int64) {
 	for _, count := range c {
 		keys += count

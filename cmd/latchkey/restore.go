@@ -28,7 +28,9 @@ type restoreCommand struct {
 func (*restoreCommand) Help() string {
 	return `Builds the backup's data aside on every node, and swaps that in at one moment, once all of the backup has
 been checked. If anything fails before then, the cluster is as it was. It keeps its own members and locks,
-and without --all its users, settings and feeds. Its fencing tokens go on rising.`
+and without --all its users, settings and feeds. Its fencing tokens go on rising.
+
+Any backup fits any number of shards, if it has only database 0. Each swaps in its own slots, once all are ready.`
 }
 
 func (r *restoreCommand) Run(ctx context.Context, g *globals) error {
@@ -80,18 +82,21 @@ func describeSetup(s *backup.Setup) string {
 }
 
 func (r *restoreCommand) checkScope(h backup.Header) error {
-	if r.All && h.Setup == nil {
+	switch {
+	case h.Slots != nil:
+		return errors.New("it is only one shard's part of a backup: make a whole one with latchkey backup")
+	case r.All && h.Setup == nil:
 		return errors.New("the backup is of version 1, which has no users, settings or feeds: leave out --all")
 	}
 	return nil
 }
 
 func (r *restoreCommand) load(ctx context.Context, g *globals, source *backupSource) (header backup.Header, err error) {
-	nodes, err := g.failover(ctx)
+	to, err := g.storeToLoad(ctx)
 	if err != nil {
 		return header, err
 	}
-	if r.All && !slices.ContainsFunc(nodes.members, func(m member) bool { return level.Level(m.number("raft_level")).Has(level.SetupInBackups) }) {
+	if r.All && !slices.ContainsFunc(to.nodes.members, func(m member) bool { return level.Level(m.number("raft_level")).Has(level.SetupInBackups) }) {
 		return header, errors.New("--all needs a cluster at level 2: upgrade every node, or leave it out")
 	}
 	mode := "IFEMPTY"
@@ -100,7 +105,7 @@ func (r *restoreCommand) load(ctx context.Context, g *globals, source *backupSou
 	}
 	var bar progressBar
 	defer func() { bar.erase() }()
-	err = nodes.stageWithSetup(ctx, mode, commitRestore, func(emit func([]byte) error) (*backup.Setup, error) {
+	err = to.stage(ctx, mode, commitRestore, func(emit func([]byte) error) (*backup.Setup, error) {
 		begin := func(h backup.Header) { header, bar = h, showProgress("Restoring keys", h.Keys) }
 		err := backup.Read(source.fromStart(), begin, func(chunk []byte) error {
 			keys, err := backup.CountKeys(chunk)

@@ -217,6 +217,12 @@ func (w *world) transfer(t *rapid.T) {
 	w.expect(t, to)
 }
 
+func decode(d *wire.Decoder, observer keyspace.Observer) *keyspace.Keyspace {
+	space := keyspace.New(seed, observer)
+	space.Decode(d)
+	return space
+}
+
 func encode(snapshot *keyspace.Snapshot) []byte {
 	var e wire.Encoder
 	snapshot.Encode(&e)
@@ -244,7 +250,7 @@ func TestKeyspaceAgreesWithAMap(t *testing.T) {
 			"restore": func(t *rapid.T) {
 				data := encode(w.space.Snapshot())
 				d := wire.NewDecoder(data)
-				if w.space = keyspace.Decode(d, seed, w); d.Close() != nil || !bytes.Equal(encode(w.space.Snapshot()), data) {
+				if w.space = decode(d, w); d.Close() != nil || !bytes.Equal(encode(w.space.Snapshot()), data) {
 					t.Fatalf("the restored keyspace differs: %v", d.Err())
 				}
 			},
@@ -287,7 +293,7 @@ func TestAScanMeetsOnceEachKeyThatIsThereThroughout(t *testing.T) {
 			w.sleep(t)
 			w.space.Sweep(&w.at, rapid.IntRange(0, 600).Draw(t, "swept"))
 			if rapid.Bool().Draw(t, "restored") {
-				w.space = keyspace.Decode(wire.NewDecoder(encode(w.space.Snapshot())), seed, w)
+				w.space = decode(wire.NewDecoder(encode(w.space.Snapshot())), w)
 			}
 		}
 		for i := range stable {

@@ -63,6 +63,19 @@ func (s *Keyspace) InSlots(slots slot.Range) iter.Seq2[string, Value] {
 	}
 }
 
+// InSlots is All for some slots.
+func (s *Snapshot) InSlots(slots *slot.Set) iter.Seq[Item] {
+	return func(yield func(Item) bool) {
+		for _, r := range slots.Ranges() {
+			for e := range s.dbs[0].InGroups(uint32(r.First), uint32(r.Last)) {
+				if !s.attached[0].has(e.Key()) && !yield(Item{Key: e.Key(), Value: valueOf(e)}) {
+					return
+				}
+			}
+		}
+	}
+}
+
 // TakeSlots removes the keys and feeds of some slots, with no event, and aborts the watches on them.
 // It returns the keys, and writes what ties them to other things:
 //

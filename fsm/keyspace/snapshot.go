@@ -52,14 +52,7 @@ func (s *Snapshot) Encode(e *wire.Encoder) {
 	e.Int(s.bytes)
 }
 
-// Decode builds a Keyspace from what Snapshot.Encode wrote.
-func Decode(d *wire.Decoder, seed datastructs.Seed, observer Observer) *Keyspace {
-	s := New(seed, observer)
-	s.Decode(d)
-	return s
-}
-
-// Decode fills a Keyspace that is empty.
+// Decode fills a Keyspace that is empty with what Snapshot.Encode wrote.
 func (s *Keyspace) Decode(d *wire.Decoder) {
 	s.Notify = Class(d.Uint())
 	for _, db := range s.dbs {

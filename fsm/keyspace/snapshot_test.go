@@ -62,7 +62,7 @@ func TestAKeyspaceComesBackFromAStreamOfManyFrames(t *testing.T) {
 		original.space.Snapshot().Encode(e)
 		_ = e.Close() // a buffer takes any write
 		d := wire.NewStreamDecoder(&stream)
-		loaded.space = keyspace.Decode(d, seed, loaded)
+		loaded.space = decode(d, loaded)
 		if err := d.Close(); err != nil {
 			t.Fatal(err)
 		}

@@ -78,6 +78,18 @@ func First(self ID, deployment string) *State {
 // Joining returns the State of a shard that is not in a Map yet.
 func Joining(self ID, m Map) *State { return &State{Self: self, Map: m.with(Shard{ID: self})} }
 
+// Served returns the slots that Serves. A cluster that is no shard has none.
+func (s *State) Served() *slot.Set {
+	if s == nil {
+		return new(slot.Set)
+	}
+	own := slot.SetOf(s.Map.SlotsOf(s.Self)...)
+	if s.Outgoing != nil {
+		return own.Without(slot.SetOf(s.Outgoing.Range))
+	}
+	return own
+}
+
 // IsFrozen reports whether a slot is on its way out.
 func (s *State) IsFrozen(which slot.Slot) bool { return s.Outgoing != nil && s.Outgoing.Has(which) }
 

@@ -67,6 +67,11 @@ func (r Restores) Named(name string) *Restore {
 	return nil
 }
 
+// ReplaceKeys reports whether any is to take the place of all the keys.
+func (r Restores) ReplaceKeys() bool {
+	return slices.ContainsFunc(r, func(s *Restore) bool { return s.Mode != RestoreOneKey })
+}
+
 func (r Restores) nextDeadline() (deadline logical.Time) {
 	for _, s := range r {
 		deadline = logical.Earliest(deadline, s.Deadline)
@@ -125,7 +130,7 @@ func (r frozenRestores) encode(e *wire.Encoder) {
 	}
 }
 
-func decodeRestores(d *wire.Decoder, seed datastructs.Seed) (r Restores) {
+func decodeRestores(d *wire.Decoder, seed datastructs.Seed, isShard bool) (r Restores) {
 	for range d.Items() {
 		s := &Restore{restoreProgress: restoreProgress{
 			name: strings.Clone(d.Text()), Mode: RestoreMode(d.Below(int(restoreModeCount))),
@@ -134,7 +139,11 @@ func decodeRestores(d *wire.Decoder, seed datastructs.Seed) (r Restores) {
 		for range d.Items() {
 			s.Unfinished = append(s.Unfinished, strings.Clone(d.Text()))
 		}
-		s.Keys = keyspace.Decode(d, seed, NoObserver{})
+		s.Keys = keyspace.New(seed, NoObserver{})
+		if isShard {
+			s.Keys.OrderBySlot()
+		}
+		s.Keys.Decode(d)
 		s.Scripts, s.Libraries = script.DecodeStore(d, seed), script.DecodeLibraries(d, seed)
 		r = append(r, s)
 	}

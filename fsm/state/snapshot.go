@@ -2,6 +2,7 @@ package state
 
 import (
 	"io"
+	"slices"
 
 	"github.com/latchkey-kv/latchkey/datastructs"
 	"github.com/latchkey-kv/latchkey/fsm/acl"
@@ -13,6 +14,7 @@ import (
 	"github.com/latchkey-kv/latchkey/fsm/shard"
 	"github.com/latchkey-kv/latchkey/internal/backup"
 	"github.com/latchkey-kv/latchkey/internal/logical"
+	"github.com/latchkey-kv/latchkey/internal/redis/slot"
 	"github.com/latchkey-kv/latchkey/internal/wire"
 )
 
@@ -103,7 +105,7 @@ var Sections = []Section{
 		Decode: func(s *State, d *wire.Decoder) { s.Libraries = script.DecodeLibraries(d, s.Seed) }},
 	{Name: "restores",
 		Encode: func(s *Snapshot, e *wire.Encoder) { s.restores.encode(e) },
-		Decode: func(s *State, d *wire.Decoder) { s.Restores = decodeRestores(d, s.Seed) }},
+		Decode: func(s *State, d *wire.Decoder) { s.Restores = decodeRestores(d, s.Seed, s.Shards != nil) }},
 	{Name: "subscribers", Since: 2,
 		Encode: func(s *Snapshot, e *wire.Encoder) { s.subscribers.Encode(e) },
 		Decode: func(s *State, d *wire.Decoder) { s.Subscribers = pubsub.Decode(d) }},
@@ -157,15 +159,20 @@ func (s *State) DecodeLevel(d *wire.Decoder) {
 // WriteBackup writes the keys, scripts and functions to w, under a header whose
 // counts it fills in. at is when the snapshot was taken.
 func (s *Snapshot) WriteBackup(w io.Writer, header backup.Header, at *logical.Instant, scope backup.Scope) error {
-	keys := s.keys
-	if scope != backup.Data && s.Level.Has(level.SetupInBackups) {
+	keys, count := s.keys.All(), s.keys.Len()
+	if scope.Slots != nil || (scope.HasSetup && s.Level.Has(level.SetupInBackups)) {
 		header.Setup = s.setup()
-		if scope == backup.NoKeys {
-			header.Setup.Feeds, keys = nil, keyspace.New(s.seed, NoObserver{}).Snapshot()
+	}
+	if scope.Slots != nil {
+		header.Slots = scope.Slots.Within(s.shards.Served())
+		header.Setup.Feeds = slices.DeleteFunc(header.Setup.Feeds, func(f backup.Feed) bool { return !header.Slots[slot.Of(f.Stream)] })
+		keys, count = s.keys.InSlots(header.Slots), 0
+		for range keys {
+			count++
 		}
 	}
 	libraries := s.libraries.All()
-	header.Taken, header.Keys = at.Unix(at.Now), int64(keys.Len())
+	header.Taken, header.Keys = at.Unix(at.Now), int64(count)
 	header.Scripts, header.Libraries = int64(s.scripts.Len()), int64(len(libraries))
 	return backup.Write(w, header, func(chunker *backup.Chunker) {
 		chunker.Token(int64(s.locks.LastToken()))
@@ -175,7 +182,7 @@ func (s *Snapshot) WriteBackup(w io.Writer, header backup.Header, at *logical.In
 		for _, library := range libraries {
 			chunker.Library(library.Source)
 		}
-		for item := range keys.All() {
+		for item := range keys {
 			item.Describe(chunker, at)
 			if chunker.Err() != nil {
 				return

@@ -30,6 +30,13 @@ func NewChunker(emit func(chunk []byte) error) *Chunker { return &Chunker{emit: 
 // Err returns emit's error, after which there is no point in going on.
 func (c *Chunker) Err() error { return c.err }
 
+// Abort makes an error the Chunker's own, so that Write does not end the file as a sound one. It ignores nil.
+func (c *Chunker) Abort(err error) {
+	if c.err == nil {
+		c.err = err
+	}
+}
+
 // Flush ends the chunk that is open, if any, and returns Err.
 func (c *Chunker) Flush() error {
 	if c.e != nil && c.err == nil {

@@ -4,10 +4,15 @@
 // A file is the line "latchkey backup", and then frames of package wire:
 //
 //	version, cluster, index, Unix time, keys, scripts, libraries
-//	in version 2, a Setup
+//	from version 2, a Setup
 //	any number of chunks
 //	an empty frame
 //	the SHA-256 of everything before this frame
+//
+// Version 3 is one shard's part of a backup, and its first frame ends with the slots that it
+// has. A part is never saved: the tool joins the parts into a file of version 2.
+//
+// The token, the scripts and the libraries come before the keys.
 //
 // A chunk is small enough to be applied as one log entry, unless a single
 // element is not. It is the version, and then records, each a kind and its fields:
@@ -24,6 +29,7 @@ package backup
 import (
 	"github.com/latchkey-kv/latchkey/internal/contents"
 	"github.com/latchkey-kv/latchkey/internal/logical"
+	"github.com/latchkey-kv/latchkey/internal/redis/slot"
 )
 
 // A chunk is of the first version that has all its records, so a cluster at level 1
@@ -82,14 +88,19 @@ type Key struct {
 	Continued bool
 }
 
-// Scope says what a backup is to hold.
-type Scope int
+// Scope says what a backup is to hold, besides the scripts and functions.
+type Scope struct {
+	HasSetup bool
+	// Slots, unless nil, makes it a part. That has the Setup, but the keys and feeds of
+	// only those of the slots that the cluster serves as a shard.
+	Slots *slot.Set
+}
 
-const (
+var (
 	// Data is the keys, scripts and functions.
-	Data Scope = iota
+	Data = Scope{}
 	// All is those and the Setup.
-	All
+	All = Scope{HasSetup: true}
 	// NoKeys is All but for the keys and the feeds, which is what a new shard is given.
-	NoKeys
+	NoKeys = Scope{Slots: new(slot.Set)}
 )

@@ -7,17 +7,19 @@ import (
 	"encoding/binary"
 	"errors"
 	"fmt"
+	"hash"
 	"io"
 
 	"github.com/latchkey-kv/latchkey/internal/limits"
 	"github.com/latchkey-kv/latchkey/internal/logical"
+	"github.com/latchkey-kv/latchkey/internal/redis/slot"
 	"github.com/latchkey-kv/latchkey/internal/wire"
 )
 
 const magic = "latchkey backup\n"
 
-// setupVersion is the version of a file that has a Setup.
-const setupVersion = 2
+// The versions of a file that has a Setup, and of one that has Slots too.
+const setupVersion, partVersion = 2, 3
 
 // The ways in which a file is refused, besides wire.ErrTooNew.
 var (
@@ -33,12 +35,14 @@ type Header struct {
 	Keys, Scripts, Libraries int64
 	// Setup is nil in a backup of the data alone.
 	Setup *Setup
+	// Slots is nil but in a shard's part of a backup, which has a Setup.
+	Slots *slot.Set
 }
 
 // Write writes a file of what fill shows to the Chunker.
 func Write(w io.Writer, h Header, fill func(*Chunker)) error {
-	hash := sha256.New()
-	hashed := io.MultiWriter(w, hash)
+	sum := sha256.New()
+	hashed := io.MultiWriter(w, sum)
 	if err := writeHeader(hashed, h); err != nil {
 		return err
 	}
@@ -50,20 +54,26 @@ func Write(w io.Writer, h Header, fill func(*Chunker)) error {
 	if err := writeFrame(hashed, nil); err != nil {
 		return err
 	}
-	return writeFrame(w, hash.Sum(nil))
+	return writeFrame(w, sum.Sum(nil))
 }
 
 func writeHeader(w io.Writer, h Header) error {
 	e := wire.NewFrame(0)
-	if h.Setup == nil {
-		e.Uint(Version)
-	} else {
+	switch {
+	case h.Slots != nil:
+		e.Uint(partVersion)
+	case h.Setup != nil:
 		e.Uint(setupVersion)
+	default:
+		e.Uint(Version)
 	}
 	e.Text(h.Cluster)
 	e.Uint(h.Index)
 	for _, n := range []int64{int64(h.Taken), h.Keys, h.Scripts, h.Libraries} {
 		e.Int(n)
+	}
+	if h.Slots != nil {
+		e.Text(h.Slots.String())
 	}
 	if _, err := w.Write(append([]byte(magic), e.Frame()...)); err != nil || h.Setup == nil {
 		return err
@@ -85,33 +95,62 @@ func writeFrame(w io.Writer, payload []byte) error {
 // chunks, and stops at each's first error. Only a nil result says that those
 // were all the chunks, in order.
 func Read(r io.Reader, begin func(Header), each func(chunk []byte) error) error {
-	source, hash := &faultFinder{Reader: r}, sha256.New()
-	buffered := bufio.NewReader(source)
-	hashed := io.TeeReader(buffered, hash)
-	h, err := readHeader(hashed)
+	file, err := Open(r)
 	if err != nil {
-		return source.explain(err)
+		return err
 	}
-	begin(h)
+	begin(file.Header)
+	return file.Each(each)
+}
+
+// Reader is a file whose header has been read.
+type Reader struct {
+	Header
+	source   *faultFinder
+	buffered *bufio.Reader
+	hash     hash.Hash
+}
+
+// Open reads a file's header.
+func Open(r io.Reader) (_ *Reader, err error) {
+	source := &faultFinder{Reader: r}
+	file := &Reader{source: source, buffered: bufio.NewReader(source), hash: sha256.New()}
+	if file.Header, err = readHeader(io.TeeReader(file.buffered, file.hash)); err != nil {
+		return nil, source.explain(err)
+	}
+	return file, nil
+}
+
+// Each reads the chunks that are left, as Read does.
+func (r *Reader) Each(each func(chunk []byte) error) error {
 	for {
-		chunk, err := wire.ReadFrame(hashed, limits.BackupChunkBytes)
-		if err != nil {
-			return source.explain(err)
-		} else if len(chunk) == 0 {
-			break
-		} else if err := each(chunk); err != nil {
+		chunk, err := r.Next()
+		if chunk == nil {
+			return err
+		}
+		if err := each(chunk); err != nil {
 			return err
 		}
 	}
-	if sum, err := wire.ReadFrame(buffered, sha256.Size); err != nil {
-		return source.explain(err)
-	} else if !bytes.Equal(sum, hash.Sum(nil)) {
-		return source.explain(wire.ErrChecksum)
+}
+
+// Next returns the next chunk. After the last it returns nil, with no error if the file was sound.
+func (r *Reader) Next() ([]byte, error) {
+	chunk, err := wire.ReadFrame(io.TeeReader(r.buffered, r.hash), limits.BackupChunkBytes)
+	if err != nil {
+		return nil, r.source.explain(err)
+	} else if len(chunk) > 0 {
+		return chunk, nil
 	}
-	if _, err := buffered.ReadByte(); err != io.EOF {
-		return source.explain(errors.New("there is data after its end"))
+	if sum, err := wire.ReadFrame(r.buffered, sha256.Size); err != nil {
+		return nil, r.source.explain(err)
+	} else if !bytes.Equal(sum, r.hash.Sum(nil)) {
+		return nil, r.source.explain(wire.ErrChecksum)
 	}
-	return nil
+	if _, err := r.buffered.ReadByte(); err != io.EOF {
+		return nil, r.source.explain(errors.New("there is data after its end"))
+	}
+	return nil, nil
 }
 
 func readHeader(r io.Reader) (Header, error) {
@@ -123,8 +162,13 @@ func readHeader(r io.Reader) (Header, error) {
 		return Header{}, err
 	}
 	d := wire.NewDecoder(frame)
-	version := d.Version("the backup", setupVersion)
+	version := d.Version("the backup", partVersion)
 	h := Header{Cluster: d.Text(), Index: d.Uint(), Taken: logical.Unix(d.Int()), Keys: d.Int(), Scripts: d.Int(), Libraries: d.Int()}
+	if version == partVersion {
+		if h.Slots, err = slot.ParseSet(d.Text()); err != nil {
+			return h, err
+		}
+	}
 	if err := d.Close(); err != nil || version < setupVersion {
 		return h, err
 	}

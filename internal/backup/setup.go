@@ -2,6 +2,7 @@ package backup
 
 import (
 	"github.com/latchkey-kv/latchkey/internal/limits"
+	"github.com/latchkey-kv/latchkey/internal/redis/slot"
 	"github.com/latchkey-kv/latchkey/internal/wire"
 )
 
@@ -31,6 +32,16 @@ type Feed struct {
 	HasValues      bool
 	Seq            int64
 }
+
+// Slot returns the slot of the feed's stream, and whether a shard can have the feed: all
+// the keys that it covers must be in that slot.
+func (f Feed) Slot() (_ slot.Slot, fitsShard bool) {
+	own := slot.Of(f.Stream)
+	return own, f.DB == 0 && slot.Tag(f.Prefix) != "" && slot.Of(f.Prefix) == own
+}
+
+// MostFeeds bounds the feeds of a Setup. One of many shards has more than a cluster can take.
+const MostFeeds = 1024 * limits.Feeds
 
 // Encode writes the version, and then three lists, each a count and its items' fields in order.
 func (s *Setup) Encode() []byte {
@@ -76,7 +87,7 @@ func DecodeSetup(data []byte) (*Setup, error) {
 			return User{Name: d.Text(), Rules: decodeList(d, mostTexts, d.Text)}
 		}),
 		Settings: decodeList(d, mostTexts, func() Setting { return Setting{Name: d.Text(), Value: d.Text()} }),
-		Feeds: decodeList(d, limits.Feeds, func() Feed {
+		Feeds: decodeList(d, MostFeeds, func() Feed {
 			return Feed{
 				DB: d.Below(limits.Databases), Stream: d.Text(), Prefix: d.Text(), Events: decodeList(d, mostTexts, d.Text),
 				MaxLen: d.Int(), HasValues: d.Bool(), Seq: d.Int(),

@@ -9,6 +9,7 @@ import (
 	"github.com/latchkey-kv/latchkey/fsm/command"
 	"github.com/latchkey-kv/latchkey/internal/backup"
 	"github.com/latchkey-kv/latchkey/internal/limits"
+	"github.com/latchkey-kv/latchkey/internal/redis/slot"
 	"github.com/latchkey-kv/latchkey/resp"
 	"github.com/latchkey-kv/latchkey/server/local"
 )
@@ -24,10 +25,12 @@ func backupRows() []row {
 	return local.Family("raft", 0, []row{
 		{Spec: command.Spec{Name: "raft.backup", Arity: -2, Summary: "Reads a backup, as latchkey backup does."}},
 		{Spec: command.HelpRow("raft.backup")},
-		{Spec: command.Spec{Name: "raft.backup|begin", Arity: -2, Flags: local.Admin, Syntax: "[ALL | NOKEYS]",
-			Summary: "Begins a backup on this connection, of every write acknowledged so far. ALL adds the users, settings and feeds. NOKEYS is that without the keys and feeds."}, Handle: beginBackup, Traits: local.Operation | local.NotInTransaction},
+		{Spec: command.Spec{Name: "raft.backup|begin", Arity: -2, Flags: local.Admin, Syntax: "[ALL | NOKEYS | SLOTS slots]",
+			Summary: "Begins a backup on this connection, of every write acknowledged so far. ALL adds the users, settings and feeds. NOKEYS is that without the keys and feeds. SLOTS is a shard's part: ALL for those of some slots that it serves."}, Handle: beginBackup, Traits: local.Operation | local.NotInTransaction},
 		{Spec: command.Spec{Name: "raft.backup|next", Arity: 2, Flags: local.Admin,
 			Summary: "Returns the next piece of the backup's file, which is empty at its end."}, Handle: continueBackup, Traits: local.Operation | local.NotInTransaction},
+		{Spec: command.Spec{Name: "raft.backup|keep", Arity: 2, Flags: local.Admin,
+			Summary: "Keeps a backup that is not being read yet from being dropped."}, Handle: keepBackup, Traits: local.Operation | local.NotInTransaction},
 	})
 }
 
@@ -39,16 +42,31 @@ type openBackup struct {
 
 var backupScopes = map[string]backup.Scope{"": backup.Data, "ALL": backup.All, "NOKEYS": backup.NoKeys}
 
-func beginBackup(c *Session, args []string) command.Error {
-	scope, isKnown := backupScopes[resp.Keyword(strings.Join(args[2:], " "))]
+func parseScope(options []string) (backup.Scope, command.Error) {
+	if len(options) == 2 && resp.Keyword(options[0]) == "SLOTS" {
+		slots, err := slot.ParseSet(options[1])
+		if err != nil {
+			return backup.Scope{}, command.Errorf("ERR %v", err)
+		}
+		return backup.Scope{Slots: slots}, ""
+	}
+	scope, isKnown := backupScopes[resp.Keyword(strings.Join(options, " "))]
 	if !isKnown {
-		return command.ErrSyntax
+		return scope, command.ErrSyntax
+	}
+	return scope, ""
+}
+
+func beginBackup(c *Session, args []string) command.Error {
+	scope, refusal := parseScope(args[2:])
+	if refusal != "" {
+		return refusal
 	}
 	c.EndBackup()
 	if err := c.catchUp(); err != nil {
 		return local.ErrorOf(err)
 	}
-	if scope != backup.NoKeys && c.node.Figures().Shards != nil {
+	if scope.Slots == nil && c.node.Figures().Shards != nil {
 		return "ERR a shard has only some of the keys, and cannot be backed up by itself"
 	}
 	file := c.node.Backup(scope)
@@ -56,9 +74,19 @@ func beginBackup(c *Session, args []string) command.Error {
 	return c.reply.Done()
 }
 
+const errNoBackup command.Error = "ERR this connection has no backup: send RAFT.BACKUP BEGIN"
+
+func keepBackup(c *Session, _ []string) command.Error {
+	if c.backup == nil {
+		return errNoBackup
+	}
+	c.backup.idle.Reset(backupIdleTimeout)
+	return c.reply.Done()
+}
+
 func continueBackup(c *Session, _ []string) command.Error {
 	if c.backup == nil {
-		return "ERR this connection has no backup: send RAFT.BACKUP BEGIN"
+		return errNoBackup
 	}
 	c.backup.idle.Reset(backupIdleTimeout)
 	piece := make([]byte, backupPieceBytes)

@@ -17,7 +17,7 @@ func followRows() []command.Spec {
 	return []command.Spec{
 		{Name: "raft.follow", Since: 2, Arity: -2, Summary: "Keeps the keys in step with a Redis, as latchkey import --follow does."},
 		command.HelpRow("raft.follow"),
-		{Name: "raft.follow|begin", Arity: 6, Flags: flags, Run: beginFollowing, Syntax: "name milliseconds restore pieces",
+		{Name: "raft.follow|begin", Arity: 6, Flags: flags | command.NotOnShard, Run: beginFollowing, Syntax: "name milliseconds restore pieces",
 			Summary: "Commits a restore. Until END, or that long with no step, clients then change no key and none expires."},
 		{Name: "raft.follow|recopy", Arity: 5, Flags: flags, Run: recopy, Syntax: "name restore pieces",
 			Summary: "Commits another restore, and goes on following."},

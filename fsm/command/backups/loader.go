@@ -8,10 +8,12 @@ import (
 	"github.com/latchkey-kv/latchkey/fsm/keyspace"
 	"github.com/latchkey-kv/latchkey/fsm/level"
 	"github.com/latchkey-kv/latchkey/fsm/script"
+	"github.com/latchkey-kv/latchkey/fsm/shard"
 	"github.com/latchkey-kv/latchkey/fsm/state"
 	"github.com/latchkey-kv/latchkey/internal/backup"
 	"github.com/latchkey-kv/latchkey/internal/limits"
 	"github.com/latchkey-kv/latchkey/internal/logical"
+	"github.com/latchkey-kv/latchkey/internal/redis/slot"
 	"github.com/latchkey-kv/latchkey/internal/wire"
 )
 
@@ -35,7 +37,7 @@ func addPiece(s *state.Restore, c *command.Call, piece string, more bool) {
 		chunk = append(chunk, piece...)
 	}
 	s.Unfinished = nil
-	loadChunk(s, c, chunk)
+	loadChunk(s, c, chunk, c.State.Shards)
 	checkStagingRoom(c)
 	bytes, limit := s.Keys.Bytes(), c.State.MaxMemory()
 	if s.Mode == state.RestoreOneKey {
@@ -48,8 +50,9 @@ func addPiece(s *state.Restore, c *command.Call, piece string, more bool) {
 	}
 }
 
-func loadChunk(s *state.Restore, c *command.Call, chunk []byte) {
-	l := loader{builder: builder{c: c}, staging: s}
+// loadChunk takes only the keys that a shard serves, unless that is nil.
+func loadChunk(s *state.Restore, c *command.Call, chunk []byte, only *shard.State) {
+	l := loader{builder: builder{c: c}, staging: s, only: only}
 	latest := uint64(backup.Version)
 	if c.State.Level.Has(level.DumpsOfAnyVersion) {
 		latest = backup.LatestVersion
@@ -66,6 +69,7 @@ func loadChunk(s *state.Restore, c *command.Call, chunk []byte) {
 type loader struct {
 	builder
 	staging *state.Restore
+	only    *shard.State
 	key     backup.Key
 	hasKey  bool
 	// frozen is a time at which no deadline has passed.
@@ -74,6 +78,9 @@ type loader struct {
 
 func (l *loader) Key(key backup.Key) {
 	l.store()
+	if l.only != nil && (key.DB != 0 || !l.only.Serves(slot.Of(key.Name))) {
+		l.c.Failf("ERR the key '%s' of database %d is not this shard's", command.Clip(key.Name), key.DB)
+	}
 	view := l.staging.Keys.View(key.DB, &l.frozen)
 	l.key, l.hasKey, l.value = key, true, view.Get(key.Name).Clone() // a snapshot may share it
 	l.require(l.value.Exists() == key.Continued)
@@ -118,7 +125,7 @@ func (l *loader) Library(source string) {
 func LoadKeys(c *command.Call, chunks [][]byte) *keyspace.Keyspace {
 	staging := state.NewRestore("", state.RestoreReplace, c.State.Seed)
 	for _, chunk := range chunks {
-		loadChunk(staging, c, chunk)
+		loadChunk(staging, c, chunk, nil)
 	}
 	return staging.Keys
 }

@@ -24,7 +24,11 @@ func beginRestore(c *command.Call) {
 	case mode == state.RestoreIfEmpty && !isEmpty(c):
 		c.Fail(errNotEmpty)
 	default:
-		*restores = append(*restores, state.NewRestore(name, mode, c.State.Seed))
+		s := state.NewRestore(name, mode, c.State.Seed)
+		if c.State.Shards != nil {
+			s.Keys.OrderBySlot()
+		}
+		*restores = append(*restores, s)
 	}
 	namedRestore(c, name)
 	c.Reply.OK()
@@ -47,6 +51,13 @@ func stageRestore(c *command.Call) {
 		}()
 		addPiece(s, c, piece, more)
 		staged = true
+	}
+	c.Reply.OK()
+}
+
+func checkRestore(c *command.Call) {
+	if s := namedRestore(c, c.Args[2]); !s.Committed && s.Mode == state.RestoreIfEmpty && !isEmpty(c) {
+		c.Fail(errNotEmpty)
 	}
 	c.Reply.OK()
 }

@@ -69,10 +69,16 @@ func usersOf(users *acl.Users, wanted []backup.User) (*acl.Users, error) {
 
 // feedsOf fails the call unless FEED.CREATE could have made each.
 func feedsOf(c *command.Call, wanted []backup.Feed) keyspace.FeedSet {
+	if len(wanted) > limits.Feeds {
+		c.Failf("ERR the backup has %d feeds, and a cluster may have %d", len(wanted), limits.Feeds)
+	}
 	list := make([]keyspace.Feed, len(wanted))
 	for i, f := range wanted {
 		if max(len(f.Stream), len(f.Prefix)) > limits.FeedTextBytes || f.MaxLen < 1 || f.Seq < 0 || f.Seq > math.MaxInt64/2 {
 			c.Failf("%s: a feed's options are out of range", command.ErrBadData)
+		}
+		if own, fitsShard := f.Slot(); c.State.Shards != nil && (!fitsShard || !c.State.Shards.Serves(own)) {
+			c.Failf("ERR the feed '%s' is not this shard's", command.Clip(f.Stream))
 		}
 		list[i] = keyspace.Feed{DB: f.DB, Stream: strings.Clone(f.Stream), Prefix: strings.Clone(f.Prefix), MaxLen: f.MaxLen, HasValues: f.HasValues, Seq: f.Seq}
 		for _, name := range slices.Compact(slices.Sorted(slices.Values(f.Events))) {

@@ -18,6 +18,9 @@ const reasonNoRoom = "the target has no room for the slots within its maxmemory"
 
 func freeze(c *command.Call) {
 	if s := c.State.Shards; s.Outgoing == nil && len(s.Order.Slots) > 0 {
+		if len(c.State.Restores) > 0 {
+			c.Fail("TRYAGAIN a restore or an import is under way")
+		}
 		slots := nextSlots(c.State.Keys, s.Order.Slots[0])
 		c.State.Shards = s.Frozen(slots.Last, pack(c, slots))
 	}
@@ -77,6 +80,8 @@ func (m mover) decide(c *command.Call, arrival *shard.Arrival, run shard.Run, is
 	switch {
 	case s.Own().HasLeft:
 		abort("the target has left")
+	case c.State.Restores.ReplaceKeys():
+		abort("a restore or an import is under way on the target")
 	case slices.ContainsFunc(s.Map.SlotsOf(s.Self), isOwn):
 		abort("the target has some of those slots already, so one of the shards must have lost part of its log")
 	case int64(len(arrival.Pieces)-1)*int64(len(arrival.Pieces[0])) > room(c):
