@@ -92,6 +92,18 @@ func TestEveryValueArrivesAsItWas(t *testing.T) {
 	}
 }
 
+func TestKeysThatFollowAFlushMoveWithTheirSlot(t *testing.T) {
+	for _, flush := range []string{"FLUSHALL", "FLUSHDB"} {
+		a := fsmtest.New(t, fsm.NoObserver{})
+		b := pair(t, a)
+		expectReplies(t, a, flush, "OK", "MSET {foo}1 v {foo}2 v", "OK", "SET other v", "OK")
+		freeze(a, b, tagSlot, tagSlot)
+		a.Do(deliver(a, b)...)
+		expectReplies(t, a, "DBSIZE", "(integer) 1")
+		expectReplies(t, b, "EXISTS {foo}1 {foo}2", "(integer) 2")
+	}
+}
+
 func TestTimeStandsStillInAFrozenSlot(t *testing.T) {
 	a := fsmtest.New(t, fsm.NoObserver{})
 	token := a.Value("LOCK.ACQUIRE", "{foo}lock", "ada", "1000", "NOTE", "n").Text

@@ -132,7 +132,7 @@ func (s *Keyspace) Flush(index int) { s.replaceDatabase(index, s.emptyDatabase()
 // FlushAll is Flush for every database.
 func (s *Keyspace) FlushAll() {
 	for index := range s.dbs {
-		s.replaceQuietly(index, newDatabase(s.seed), flushed)
+		s.replaceQuietly(index, s.emptyDatabase(), flushed)
 	}
 	s.observer.DatabaseReplaced(EveryDatabase)
 }
