@@ -2,6 +2,7 @@ package shards
 
 import (
 	"bytes"
+	"errors"
 	"fmt"
 	"io"
 	"net"
@@ -226,8 +227,36 @@ func TestLongARestoreChangesEveryShardOrNone(t *testing.T) {
 
 	d.clusters[1].Kill()
 	d.refuses("does not answer", "restore", "--force", file)
+}
+
+// onFirstWrite is a buffer that holds its writer up with some work.
+type onFirstWrite struct {
+	written bytes.Buffer
+	work    func()
+}
+
+func (o *onFirstWrite) Write(p []byte) (int, error) {
+	if o.written.Len() == 0 {
+		o.work()
+	}
+	return o.written.Write(p)
+}
+
+func TestLongABackupThatLosesAShardDoesNotPassForSound(t *testing.T) {
+	harness.Long(t)
+	t.Parallel()
+	d, file := startShardsWith(t, bulk(2000), 1, 1), filepath.Join(t.TempDir(), "backup")
+	d.must("backup", file)
+	output := &onFirstWrite{work: d.clusters[1].Kill}
+	cmd := d.command("backup", "-")
+	cmd.Stdout = output
+	status := harness.Spawn(t, cmd).Wait()
+	err := backup.Read(&output.written, func(backup.Header) {}, func([]byte) error { return nil })
+	if status == 0 || !errors.Is(err, backup.ErrDamaged) {
+		t.Errorf("the status is %d, and reading what was written gives %v", status, err)
+	}
 	d.refuses("no backup was made", "backup", file)
-	d.says("is sound", "restore", "--check", file)
+	d.says("is sound: 2000 keys", "restore", "--check", file)
 }
 
 // texts is a backup.Visitor that collects strings.
