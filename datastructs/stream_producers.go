@@ -52,6 +52,8 @@ type producerRecords struct {
 
 	nextTurn     uint64
 	receiptBytes int64
+	// lagMillis is what ReceiptLag returns.
+	lagMillis int64
 }
 
 func newProducerRecords(producers contents.Producers) *producerRecords {
@@ -79,7 +81,7 @@ func (p *producerRecords) bytes() int64 {
 }
 
 func (p *producerRecords) isLive(r *receiptRecord, now logical.Unix) bool {
-	return r.ID.Millis > uint64(max(int64(now)-p.Seconds*1000, 0))
+	return r.ID.Millis > uint64(max(int64(now)-p.lagMillis-p.Seconds*1000, 0))
 }
 
 // ranksOf returns where a producer's receipts begin and end in byTurn.
@@ -92,6 +94,9 @@ func (p *producerRecords) add(j *Journal, receipt Receipt) {
 	r := &receiptRecord{Receipt{strings.Clone(receipt.Producer), strings.Clone(receipt.Message), receipt.ID}, p.nextTurn}
 	if old, found := p.byMessage.Get(r); found {
 		p.delete(j, old)
+	}
+	if p.byID.Len() == 0 {
+		p.lagMillis = 0
 	}
 	p.nextTurn++
 	p.receiptBytes += r.bytes()
@@ -193,6 +198,19 @@ func (s *Stream) IssueReceipt(receipt Receipt) {
 	})
 }
 
+// ReceiptLag returns how many milliseconds longer the receipts last, since their IDs are from a clock that is so far behind.
+func (s *Stream) ReceiptLag() int64 {
+	if s.producers == nil || s.producers.byID.Len() == 0 {
+		return 0
+	}
+	return s.producers.lagMillis
+}
+
+// SetReceiptLag holds until the stream has no receipt.
+func (s *Stream) SetReceiptLag(millis int64) {
+	s.editProducers(func(p *producerRecords) { p.lagMillis = millis })
+}
+
 // ForgetExpired frees some of the receipts that have expired.
 func (s *Stream) ForgetExpired(now logical.Unix) {
 	for i := 0; i < forgetAtOnce && s.producers != nil; i++ {
@@ -221,11 +239,17 @@ func (s *Stream) encodeProducers(e *wire.Encoder) {
 		e.Text(r.Message)
 		r.ID.encode(e)
 	}
+	if p.byTurn.Len() > 0 {
+		e.Int(p.lagMillis)
+	}
 }
 
 func (s *Stream) decodeProducers(d *wire.Decoder) {
 	s.SetProducers(contents.DecodeProducers(d))
 	for range d.Items() {
 		s.PutReceipt(Receipt{Producer: d.Text(), Message: d.Text(), ID: decodeStreamID(d)})
+	}
+	if s.producers.byTurn.Len() > 0 {
+		s.SetReceiptLag(d.Int())
 	}
 }

@@ -36,6 +36,10 @@ func newBacklog(t *testing.T) *backlog {
 	c.Do("LOCK.ACQUIRE", "a", "alice", "1000")
 	c.Ticket = 2
 	c.Do("LOCK.ACQUIRE", "b", "alice", "1000")
+	return backlogOf(c)
+}
+
+func backlogOf(c *fsmtest.Cluster) *backlog {
 	m := c.Machine()
 	return &backlog{
 		machine: m, forecast: fsm.NewForecast(m.Outlook()), index: m.Progress().Index, term: 1, now: m.Progress().Time,

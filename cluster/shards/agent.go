@@ -23,8 +23,13 @@ import (
 	"github.com/latchkey-kv/latchkey/resp"
 )
 
-// ping asks whether a shard has a majority. It is no command, and is not logged.
-const ping = "ping"
+// These requests are no commands, and are not logged.
+const (
+	// ping asks whether a shard has a majority.
+	ping = "ping"
+	// digest asks for a hash of its map.
+	digest = "digest"
+)
 
 // retryInterval is how soon a step that has failed is tried again.
 const retryInterval = 50 * time.Millisecond
@@ -99,6 +104,9 @@ func (a *Agent) Serve(request *peer.ShardRequest) (*peer.ShardReply, error) {
 	case args[0] == ping:
 		reply.OK()
 		return &peer.ShardReply{Reply: reply.Bytes()}, a.config.CatchUp()
+	case args[0] == digest:
+		reply.Bulk(digestOf(&s.Map))
+		return &peer.ShardReply{Reply: reply.Bytes()}, nil
 	case args[0] == shards.Inform && len(args) == 2:
 		reply.Bulk(s.Map.Marshal())
 		return &peer.ShardReply{Reply: reply.Bytes()}, a.inform(args[1])

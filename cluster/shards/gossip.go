@@ -2,6 +2,7 @@ package shards
 
 import (
 	"context"
+	"crypto/sha256"
 	"slices"
 	"strings"
 	"sync"
@@ -16,7 +17,7 @@ import (
 
 const (
 	// A shard tells all others when its own members or slots change. Once in each exchangeInterval it
-	// also exchanges maps with one other, so that news gets round a broken link. That is all that an idle shard does.
+	// also compares maps with one other, so that news gets round a broken link. That is all that an idle shard does.
 	exchangeInterval = time.Second
 	// backlogBytes is how much that was published may wait for a shard, before more is dropped.
 	backlogBytes = 4 * limits.MiB
@@ -135,10 +136,20 @@ func (g *gossip) serve(id shard.ID, l *link) {
 	}
 }
 
+// exchange sends no map unless the two differ, so what an idle shard sends does not grow with the number of shards.
 func (g *gossip) exchange(target *caller, id shard.ID) error {
-	theirs, err := target.call(id, shards.Inform, g.state.Load().Map.Marshal())
-	if err != nil {
+	theirs, err := target.call(id, digest)
+	own := &g.state.Load().Map
+	if err != nil || theirs.Text == digestOf(own) {
+		return err
+	}
+	if theirs, err = target.call(id, shards.Inform, own.Marshal()); err != nil {
 		return err
 	}
 	return g.inform(theirs.Text)
+}
+
+func digestOf(m *shard.Map) string {
+	sum := sha256.Sum256([]byte(m.Marshal()))
+	return string(sum[:])
 }

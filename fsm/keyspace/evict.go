@@ -2,6 +2,7 @@ package keyspace
 
 import (
 	"cmp"
+	"math/bits"
 	"slices"
 
 	"github.com/latchkey-kv/latchkey/internal/logical"
@@ -85,9 +86,28 @@ func (s *Keyspace) Evict(name Name, scope Scope, at *logical.Instant) {
 func (s *Keyspace) EvictBytes(bytes int64, scope Scope, random uint64, at *logical.Instant) {
 	if target := s.Bytes() - bytes; scope == ExpiringKeys {
 		s.evictFirstDue(target, at)
-	} else {
+	} else if !s.isBySlot || !s.evictScattered(target, random, at) {
 		s.evictAtRandom(target, random, at)
 	}
+}
+
+// evictScattered draws each key by itself, since a run of a shard's keys may all be of one tag.
+// It gives up, and reports false, once it finds only keys that are protected.
+func (s *Keyspace) evictScattered(target int64, random uint64, at *logical.Instant) bool {
+	const step = 0x9e3779b97f4a7c15 // the golden ratio's fraction, whose multiples spread evenly
+	for misses := 0; s.Bytes() > target; random += step {
+		before := s.dbs[0].keys.Len()
+		if before == 0 || misses == evictionPage {
+			return false
+		}
+		rank, _ := bits.Mul64(random, uint64(before))
+		s.Evict(Name{0, s.dbs[0].keys.At(int(rank)).Key()}, AllKeys, at)
+		misses++
+		if s.dbs[0].keys.Len() < before {
+			misses = 0
+		}
+	}
+	return true
 }
 
 func (s *Keyspace) evictAtRandom(target int64, random uint64, at *logical.Instant) {

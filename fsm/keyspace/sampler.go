@@ -4,7 +4,8 @@ import "github.com/latchkey-kv/latchkey/internal/limits"
 
 // Sampler draws candidates for eviction. It is no part of the replicated state, and what it draws
 // differs from node to node. It goes round all keys in the order of their hashes, which is as good
-// as chance, leaves no key out for long, and reads memory in sequence.
+// as chance, leaves no key out for long, and reads memory in sequence. On a shard that order keeps
+// the keys of a tag together, so it draws each key at random.
 type Sampler struct {
 	// Random returns a number from 0 to n-1.
 	Random func(n int) int
@@ -27,13 +28,17 @@ func (p *Sampler) Sample(into []Candidate, s *Keyspace, scope Scope, count int) 
 				into = append(into, c)
 			}
 		}
-		if scope == AllKeys {
+		if scope == AllKeys && !s.isBySlot {
 			p.scan(index, db, share, add)
 			continue
 		}
-		for i := range share { // places in the heap go with deadlines, so a run of them would be no sample
+		for i := range share { // places go with deadlines or with slots, so a run of them would be no sample
 			if share < keys {
 				i = p.Random(keys)
+			}
+			if scope == AllKeys {
+				add(Candidate{Name: Name{index, db.keys.At(i).Key()}})
+				continue
 			}
 			key, deadline := db.ttls.At(i)
 			add(Candidate{Name{index, key}, deadline})

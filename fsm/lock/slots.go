@@ -13,7 +13,8 @@ import (
 // Displaced is what Observer.Woken gives a call whose lock has left the shard. The call must be made again.
 const Displaced = -1
 
-// placeKeptMillis is how long a displaced waiter has to ask again, once its lock has arrived.
+// placeKeptMillis is how long a displaced waiter has to ask again, once its lock has arrived. Until it
+// does, that is also the longest lease that it gets, since no node can withdraw it if its client has gone.
 const placeKeptMillis = 3000
 
 // CheckShardable returns what keeps the locks from being spread over slots, if anything.
@@ -77,6 +78,7 @@ func (t *Table) PutSlots(d *wire.Decoder, shift func(logical.Time) logical.Time,
 		waiter := c.shifted(shift)
 		t.lastArrival++
 		waiter.wait.arrival, waiter.Deadline = t.lastArrival, min(waiter.Deadline, now.Add(placeKeptMillis))
+		waiter.wait.ttlMillis = min(waiter.wait.ttlMillis, placeKeptMillis)
 		t.enqueue(*waiter)
 	}
 }

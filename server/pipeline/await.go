@@ -15,7 +15,7 @@ import (
 func (p *Pipeline) await(w *blocking.Wait) {
 	end := p.sleep(w)
 	if end.ReadAgain {
-		p.steps = []fsm.Step{w.Step}
+		p.steps, p.isDisplaced = []fsm.Step{w.Step}, w.Block.Queued
 		return
 	}
 	if p.conn.IsGone() || errors.Is(end.Err, cluster.ErrWithdrawn) {

@@ -35,7 +35,7 @@ func (p *Pipeline) Execute() {
 	p.request.Witness = p.session.Witness()
 	for !p.IsEmpty() {
 		p.runSteps()
-		p.waited.byCommand = 0
+		p.waited.byCommand, p.heldUntil = 0, time.Time{}
 		if w := p.Waiter.Take(); w != nil {
 			p.request.Witness = nil // it has seen the step, which may now be read again
 			p.await(w)
@@ -43,7 +43,7 @@ func (p *Pipeline) Execute() {
 	}
 	clear(steps)
 	p.steps, p.bytes, p.reads, p.writes, p.blockedUntil = steps[:0], 0, 0, false, time.Time{}
-	p.heldUntil, p.isHeld = time.Time{}, false
+	p.isHeld, p.isDisplaced = false, false
 	p.conn.FlushIfLarge()
 }
 
@@ -187,6 +187,9 @@ func (p *Pipeline) awaitRoom() {
 
 // failSteps answers the first steps with an error, and has the rest fail too.
 func (p *Pipeline) failSteps(count int, err error) {
+	if p.isDisplaced {
+		err = cluster.ErrUncertain
+	}
 	text := command.Error(err.Error())
 	if errors.Is(err, cluster.ErrTryAgain) && p.shared.Node.IsBusy() {
 		text = errBusy

@@ -33,6 +33,7 @@ func (p *Pipeline) takeBackHeld(ran []fsm.Step) (answered int) {
 
 // AwaitMove returns once the move that is under way is settled. Several cluster clients never
 // send a command again, so they are not told to until a run has waited for the request timeout.
+// The waits for the log, before and after, count towards that too.
 func (p *Pipeline) AwaitMove() error {
 	p.isHeld = false
 	defer func() {
@@ -41,16 +42,18 @@ func (p *Pipeline) AwaitMove() error {
 		}
 	}()
 	if p.heldUntil.IsZero() {
-		p.heldUntil = time.Now().Add(p.shared.Node.RequestTimeout())
+		p.heldUntil = time.Now().Add(p.timeLeft())
 	}
 	if !time.Now().Before(p.heldUntil) {
 		return errFrozen
 	}
-	select {
-	case <-p.shared.Settings.MoveSettled():
-		return nil
-	case <-time.After(time.Until(p.heldUntil)):
-	case <-p.shared.Stopping.Done():
-	}
-	return errFrozen
+	return p.WaitForCluster(func(time.Duration) error {
+		select {
+		case <-p.shared.Settings.MoveSettled():
+			return nil
+		case <-time.After(time.Until(p.heldUntil)):
+		case <-p.shared.Stopping.Done():
+		}
+		return errFrozen
+	})
 }

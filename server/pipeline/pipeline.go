@@ -92,6 +92,8 @@ type Pipeline struct {
 	// isHeld means that the run's first step waits for a move of its slot, and heldUntil is when that gives up.
 	isHeld    bool
 	heldUntil time.Time
+	// isDisplaced means that the step has a place in the queue of a lock that is moving, and so may yet be granted.
+	isDisplaced bool
 
 	done     chan error
 	onResult func(error)

@@ -17,6 +17,7 @@ import (
 	"github.com/latchkey-kv/latchkey/fsm/level"
 	"github.com/latchkey-kv/latchkey/fsm/pubsub"
 	"github.com/latchkey-kv/latchkey/internal/limits"
+	"github.com/latchkey-kv/latchkey/internal/redis/slot"
 	"github.com/latchkey-kv/latchkey/resp"
 	"github.com/latchkey-kv/latchkey/server/local"
 	"github.com/latchkey-kv/latchkey/server/pipeline"
@@ -175,11 +176,24 @@ func (s *Set) Finish() {
 		b.make()
 	}
 	a.adjust(b.made)
+	s.closeMoved(b)
 	s.answer(b)
 	if err != nil {
 		s.pipeline.FailWhatFollows()
 	}
 	s.conn.FlushIfLarge()
+}
+
+// closeMoved is for a slot that was frozen after SSUBSCRIBE was routed, and before it subscribed.
+// The freeze has then not closed this connection.
+func (s *Set) closeMoved(b *batch) {
+	shards := s.shared.Settings.Shards()
+	hasLeft := func(name string) bool { return !shards.Serves(slot.Of(name)) }
+	if shards != nil && slices.ContainsFunc(b.changes, func(c change) bool {
+		return c.kind == pubsub.Shard && c.subscribes != nil && slices.ContainsFunc(c.args[1:], hasLeft)
+	}) {
+		s.shared.Hub.CloseShardChannels(hasLeft)
+	}
 }
 
 // makeThroughLog has the state machine make the changes as it counts them. Without a leader a

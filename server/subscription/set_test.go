@@ -61,3 +61,18 @@ func TestWithoutALeaderAClientCanOnlyUnsubscribe(t *testing.T) {
 		other.Do("PUBSUB CHANNELS", `["+switch-master"]`)
 	})
 }
+
+func TestASubscriptionThatCrossesTheFreezeOfItsSlotIsClosed(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		s := standin.Serve(t)
+		move, late, other := s.PlanMove("news"), s.Dial(), s.Dial()
+		resume := s.Node.Stall()
+		move.Freeze()
+		late.Send("SSUBSCRIBE news")
+		other.Send("SSUBSCRIBE weather")
+		resume()
+		late.ExpectClose()
+		other.Expect(`["ssubscribe", "weather", (integer) 1]`)
+		other.Do("PING", `["pong", ""]`)
+	})
+}

@@ -24,13 +24,17 @@ const (
 func (d *deployment) survey() {
 	random := rand.New(rand.NewPCG(d.Seed, 5))
 	d.measureIdle("before its cluster is a shard")
-	d.form(random, func(n int) slots.Range {
+	share := func(n int) slots.Range {
 		return slots.Range{First: slots.Slot(n * slots.Count / d.Shards), Last: slots.Slot((n+1)*slots.Count/d.Shards - 1)}
-	})
+	}
+	for n, s := range d.schedules {
+		s.tag = tagOf(share(n).First)
+	}
+	d.form(random, share)
 	d.awaitRest()
 	d.measureIdle(fmt.Sprintf("among %d shards", d.Shards))
 	d.timeSpread("a slot's new owner, from its activation", func(n int) func(*shard.Map) bool { return d.moveOne(random, n) })
-	d.timeSpread("the same, with the target cut off from all but the source", func(n int) func(*shard.Map) bool {
+	d.timeSpread("a slot's new owner, which reaches no other shard than the source", func(n int) func(*shard.Map) bool {
 		far := only(d.machines(), func(node *Node) bool {
 			return !slices.Contains(d.schedules[n].Nodes(), node) && !slices.Contains(d.schedules[0].Nodes(), node)
 		})
