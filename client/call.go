@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"math/rand/v2"
+	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -60,15 +61,14 @@ func (r *race) end() {
 }
 
 // troubles is the latest failure of each node.
-type troubles []error
+type troubles map[*node]error
 
 func (t troubles) unavailable() error {
 	var reasons []string
 	for _, err := range t {
-		if err != nil {
-			reasons = append(reasons, err.Error())
-		}
+		reasons = append(reasons, err.Error())
 	}
+	slices.Sort(reasons)
 	if len(reasons) == 0 {
 		return fmt.Errorf("%w in time", ErrUnavailable)
 	}
@@ -84,6 +84,8 @@ type retryPolicy struct {
 	oneRound bool
 }
 
+var defaultPolicy = retryPolicy{hedgeDelay: defaultHedgeDelay}
+
 // answer is the attempt that settled a call.
 type answer struct {
 	*attempt
@@ -91,45 +93,61 @@ type answer struct {
 	resent bool
 }
 
-// call is retry with the default policy.
-func (c *Client) call(ctx context.Context, args ...any) (answer, error) {
-	return c.retry(ctx, retryPolicy{hedgeDelay: defaultHedgeDelay}, command(args...))
+// call is retry with the default policy, for a command on one lock.
+func (c *Client) call(ctx context.Context, verb, name string, args ...any) (answer, error) {
+	return c.retry(ctx, c.topology.toLock(name), defaultPolicy, command(append([]any{verb, name}, args...)...))
 }
 
 // retry sends a command that is safe to repeat to one node after another, until
 // one answers. An error reply is an error, and nil is not.
-func (c *Client) retry(ctx context.Context, p retryPolicy, send exchange) (answer, error) {
+func (c *Client) retry(ctx context.Context, to route, p retryPolicy, send exchange) (answer, error) {
 	r := c.newRace(ctx)
 	defer r.end()
-	first, _ := c.preferred()
-	failures, started, failed := make(troubles, len(c.nodes)), 0, 0
-	next, timeout := time.After(0), time.After(c.timeout)
+	var (
+		failures, asked             = troubles{}, map[*node]int{}
+		latest                      *node
+		started, failed, redirected int
+		next, timeout               = time.After(0), time.After(c.timeout)
+	)
 	for {
 		select {
 		case <-next:
-			r.start(r.ctx, c.nodes[(first.index+started)%len(c.nodes)], send)
+			if latest != nil {
+				to.doubt(latest)
+			}
+			nodes := to.nodes()
+			latest = slices.MinFunc(nodes, func(a, b *node) int { return asked[a] - asked[b] })
+			r.start(r.ctx, latest, send)
+			asked[latest]++
 			started++
-			next = time.After(p.hedgeDelay << min((started-failed-1)/len(c.nodes), 8))
-			if p.oneRound && started == len(c.nodes) {
+			next = time.After(p.hedgeDelay << min((started-failed-1)/len(nodes), 8))
+			if p.oneRound && started >= len(nodes) {
 				next = nil
 			}
 		case a := <-r.finished:
 			if a.isAnswered() {
-				c.served(a.node)
+				to.served(a.node)
+				settled := answer{a, started-redirected > 1}
 				if a.isNil() {
-					return answer{a, started > 1}, nil
+					return settled, nil
 				}
-				return answer{a, started > 1}, a.Err()
+				return settled, a.Err()
 			}
-			failures[a.node.index] = a.failure()
+			failures[a.node] = a.failure()
+			failed++
+			if a.isRedirected {
+				to.follow(a)
+				redirected++
+			}
 			if errors.Is(a.Err(), errNoClusterYet) || errors.Is(a.Err(), endpoint.ErrLoginDropped) || a.isUnapplied() {
 				p.oneRound = false
 			}
-			if failed++; p.oneRound && failed == len(c.nodes) {
+			size := to.size()
+			if p.oneRound && failed >= size {
 				return answer{}, failures.unavailable()
 			}
-			if next != nil || !p.oneRound {
-				next = time.After(backoff(failed / len(c.nodes)))
+			if started < size || !p.oneRound {
+				next = time.After(backoff(failed / size))
 			}
 		case <-timeout:
 			return answer{}, failures.unavailable()
@@ -141,22 +159,22 @@ func (c *Client) retry(ctx context.Context, p retryPolicy, send exchange) (answe
 
 // once sends a command that is not safe to repeat. It goes on to another node
 // only if the command has not left this process, or a node has said that it was not applied.
-func (c *Client) once(ctx context.Context, send exchange) (*attempt, error) {
+func (c *Client) once(ctx context.Context, to route, send exchange) (*attempt, error) {
 	ctx, cancel := within(ctx, c.life)
 	defer cancel()
 	deadline := time.Now().Add(c.timeout)
 	bounded, stop := context.WithDeadline(ctx, deadline)
 	defer stop()
-	failures := make(troubles, len(c.nodes))
+	failures := troubles{}
 	for failed := 0; ; failed++ {
-		n, _ := c.preferred()
+		n, _ := to.preferred()
 		a := n.try(bounded, send)
 		if a.isAnswered() {
-			c.served(n)
+			to.served(n)
 			return a, nil
 		}
-		c.failed(n)
-		failures[n.index] = a.failure()
+		to.failed(a)
+		failures[n] = a.failure()
 		// The next node will take as long to give up. To cut that try short would turn
 		// a sure failure into an unknown outcome.
 		hasTime := time.Until(deadline) > c.now().Sub(a.began)+maxBackoff
@@ -165,7 +183,7 @@ func (c *Client) once(ctx context.Context, send exchange) (*attempt, error) {
 			return nil, failures.unavailable()
 		case a.sent && !a.isUnapplied():
 			return nil, fmt.Errorf("%w: %w", ErrUncertain, cmp.Or(context.Cause(bounded), a.failure()))
-		case !sched.Sleep(bounded, backoff(failed/len(c.nodes))):
+		case !sched.Sleep(bounded, backoff(failed/to.size())):
 			return nil, cmp.Or(context.Cause(ctx), failures.unavailable())
 		}
 	}

@@ -24,7 +24,8 @@ var errNoClusterYet = errors.New("it has yet to found or join its cluster")
 type Options struct {
 	// Addrs are the nodes, each as HOST:PORT or as a URL such as
 	// rediss://user:password@host:6379/0. Name them all: the client moves only
-	// among these, and starts with the first.
+	// among these, and starts with the first. Of shards, some nodes are enough. The
+	// client finds the others, and reaches them with the first address's login and TLS.
 	Addrs []string
 	// Username and Password serve for each address that has none of its own.
 	Username, Password string
@@ -35,7 +36,7 @@ type Options struct {
 	// proxy. The client adds TLS to what it returns.
 	Dialer func(ctx context.Context, network, addr string) (net.Conn, error)
 	// ClusterID is the raft_cluster_id that every node must have. By default it
-	// is that of the first node to answer.
+	// is that of the first node to answer. For shards, give their raft_deployment_id.
 	ClusterID string
 	// Timeout bounds how long a call goes on trying nodes before it gives
 	// ErrUnavailable. Time in a lock's queue does not count. The default is 10 s.
@@ -44,20 +45,21 @@ type Options struct {
 
 // Client is a connection to a cluster. Any number of goroutines may use one.
 type Client struct {
-	nodes   []*node
-	timeout time.Duration
+	topology *topology
+	timeout  time.Duration
 	// now reads the clock that leases are timed on.
 	now func() bootclock.Instant
 
-	life   context.Context // ends at Close
-	close  context.CancelCauseFunc
-	leases sync.WaitGroup // the goroutines that keep them
+	life       context.Context // ends at Close
+	close      context.CancelCauseFunc
+	background sync.WaitGroup // the goroutines that keep the leases and the map
+	// mapped is closed after the first try for a map of the shards.
+	mapped chan struct{}
 
 	mu        sync.Mutex
 	clusterID string
-	current   int           // the node to ask first
-	confirmed time.Time     // when that last served a call
-	moved     chan struct{} // closed, and replaced, when current changes
+	// deploymentID is empty until the cluster is found to be a shard.
+	deploymentID string
 }
 
 // Dial returns a Client once one node has answered. It gives ErrUnavailable as
@@ -75,18 +77,40 @@ func Dial(ctx context.Context, options Options) (*Client, error) {
 		timeout:   cmp.Or(options.Timeout, defaultTimeout),
 		now:       bootclock.From(ctx),
 		clusterID: options.ClusterID,
-		moved:     make(chan struct{}),
+		mapped:    make(chan struct{}),
 	}
-	for i, e := range endpoints {
+	newNode := func(e endpoint.Endpoint) *node {
 		e.Dialer = options.Dialer
-		c.nodes = append(c.nodes, &node{Endpoint: e, client: c, index: i})
+		return &node{Endpoint: e, client: c}
 	}
+	var seeds []*node
+	for _, e := range endpoints {
+		seeds = append(seeds, newNode(e))
+	}
+	c.topology = newTopology(seeds, func(addr string) *node {
+		e := endpoints[0]
+		e.Addr = addr
+		return newNode(e)
+	})
 	c.life, c.close = context.WithCancelCause(context.Background())
-	if _, err := c.retry(ctx, retryPolicy{hedgeDelay: defaultHedgeDelay, oneRound: true}, command("PING")); err != nil {
+	if err := c.connect(ctx); err != nil {
 		c.Close()
 		return nil, err
 	}
 	return c, nil
+}
+
+func (c *Client) connect(ctx context.Context) error {
+	_, err := c.retry(ctx, c.topology.toAny(), retryPolicy{hedgeDelay: defaultHedgeDelay, oneRound: true}, command("PING"))
+	if err != nil || !c.isSharded() {
+		return err
+	}
+	select {
+	case <-c.mapped:
+		return nil
+	case <-ctx.Done():
+		return context.Cause(ctx)
+	}
 }
 
 // Close ends all calls, and the contexts of all leases. It releases no lock,
@@ -95,10 +119,8 @@ func (c *Client) Close() {
 	c.mu.Lock()
 	c.close(ErrClosed)
 	c.mu.Unlock()
-	c.leases.Wait()
-	for _, n := range c.nodes {
-		n.closeIdle()
-	}
+	c.background.Wait()
+	c.topology.closeIdle()
 }
 
 // within returns a context that ends with ctx or with other, and for its cause.
@@ -114,10 +136,11 @@ func within(ctx, other context.Context) (context.Context, context.CancelFunc) {
 	}
 }
 
-// admit checks that a node is of the client's cluster. A lock that is taken on
-// another one excludes nobody.
+// admit checks that a node is of the client's cluster, or of a shard beside it. A lock
+// that is taken on another one excludes nobody.
 func (c *Client) admit(info map[string]string) error {
 	clusterID, isLatchkey := info["raft_cluster_id"]
+	deploymentID := info["raft_deployment_id"]
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.clusterID = cmp.Or(c.clusterID, clusterID)
@@ -126,48 +149,18 @@ func (c *Client) admit(info map[string]string) error {
 		return errors.New("it is not a member of a Latchkey cluster")
 	case clusterID == "":
 		return errNoClusterYet
-	case clusterID != c.clusterID:
+	case clusterID != c.clusterID && deploymentID != cmp.Or(c.deploymentID, c.clusterID):
 		return fmt.Errorf("it belongs to cluster %s, not to %s", clusterID, c.clusterID)
+	}
+	if deploymentID != "" && c.deploymentID == "" && c.life.Err() == nil {
+		c.deploymentID = deploymentID
+		c.background.Go(c.keepMap)
 	}
 	return nil
 }
 
-// preferred returns the node to ask first, and a channel that is closed when
-// another takes its place.
-func (c *Client) preferred() (*node, <-chan struct{}) {
+func (c *Client) isSharded() bool {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	return c.nodes[c.current], c.moved
-}
-
-// served records that a node has answered a call.
-func (c *Client) served(n *node) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	c.moveTo(n.index)
-	c.confirmed = time.Now()
-}
-
-// failed turns away from a node, unless another call already has.
-func (c *Client) failed(n *node) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if c.current == n.index {
-		c.moveTo((n.index + 1) % len(c.nodes))
-		c.confirmed = time.Time{}
-	}
-}
-
-func (c *Client) moveTo(index int) {
-	if index != c.current {
-		close(c.moved)
-		c.current, c.moved = index, make(chan struct{})
-	}
-}
-
-// servedWithin reports whether the preferred node has answered a call lately.
-func (c *Client) servedWithin(d time.Duration) bool {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	return time.Since(c.confirmed) < d
+	return c.deploymentID != ""
 }

@@ -16,6 +16,9 @@
 // hangs or is cut off, leases stay held and waiters keep their places. A waiter
 // asks again every few seconds, so a proxy that drops idle connections does no harm.
 //
+// If the cluster is a shard, or becomes one, the Client finds the others and sends each
+// call to the shard of its lock. Leases and places outlast a move between shards.
+//
 // A lease also guards data in the cluster: [Lease.Do] and [Lease.Transaction] take
 // effect only while it holds its lock, and the keys of [Lease.Put] and [Lease.Attach]
 // are deleted when it ends. For all other data, use any Redis client.

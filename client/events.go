@@ -18,25 +18,28 @@ const (
 )
 
 // follow reports the events of some locks until ctx ends, from whichever node the
-// client is on.
+// client is on for them. A shard hangs up when they leave it.
 func (c *Client) follow(ctx context.Context, names []string, report func(event string)) {
 	channels := make([]string, len(names))
 	for i, name := range names {
 		channels[i] = channelPrefix + name
 	}
+	to := c.topology.toLock(names[0])
 	for failed := 0; ; failed++ {
-		n, moved := c.preferred()
+		n, changed := to.preferred()
 		stay, leave := context.WithCancel(ctx)
 		var listening sync.WaitGroup
 		listening.Go(func() {
 			defer leave()
 			n.listen(stay, channels, report)
 		})
-		select {
-		case <-moved:
-			leave()
-		case <-stay.Done():
+		for preferred := n; preferred == n && stay.Err() == nil; preferred, changed = to.preferred() {
+			select {
+			case <-changed:
+			case <-stay.Done():
+			}
 		}
+		leave()
 		listening.Wait()
 		if !sched.Sleep(ctx, backoff(failed)) {
 			return

@@ -71,11 +71,13 @@ func (l *Lease) Put(ctx context.Context, key, value string) error {
 // guard returns the start of a command that checks the lease's token.
 func (l *Lease) guard(name string) []any { return []any{name, l.request.names[0], l.token} }
 
+func (l *Lease) route() route { return l.client.topology.toLock(l.request.names[0]) }
+
 // once makes a guarded call that is not safe to repeat. An error reply is an error, and nil is not.
 func (l *Lease) once(ctx context.Context, send exchange) (*redis.Cmd, error) {
 	ctx, cancel := within(ctx, l.Context())
 	defer cancel()
-	a, err := l.client.once(ctx, send)
+	a, err := l.client.once(ctx, l.route(), send)
 	if err != nil {
 		return nil, err
 	}
@@ -89,7 +91,7 @@ func (l *Lease) once(ctx context.Context, send exchange) (*redis.Cmd, error) {
 func (l *Lease) retry(ctx context.Context, send exchange) (*redis.Cmd, error) {
 	ctx, cancel := within(ctx, l.Context())
 	defer cancel()
-	a, err := l.client.retry(ctx, retryPolicy{hedgeDelay: defaultHedgeDelay}, send)
+	a, err := l.client.retry(ctx, l.route(), defaultPolicy, send)
 	if err != nil {
 		return nil, l.noteFencing(err)
 	}

@@ -1,9 +1,14 @@
 package client
 
 import (
+	"cmp"
 	"context"
+	"slices"
 	"time"
 )
+
+// defaultHistoryCount is that of LOCK.HISTORY.
+const defaultHistoryCount = 100
 
 // Event is a grant of a lock, or the end of one.
 type Event struct {
@@ -41,6 +46,7 @@ type HistoryQuery struct {
 
 // History returns the latest grants and endings, newest first, of the locks that the
 // user may read. The cluster keeps as many as its setting lock-history-length says.
+// Of shards, each keeps what has happened on it, by its own clock.
 func (c *Client) History(ctx context.Context, q HistoryQuery) ([]Event, error) {
 	args := []any{"LOCK.HISTORY"}
 	if q.Pattern != "" {
@@ -52,7 +58,18 @@ func (c *Client) History(ctx context.Context, q HistoryQuery) ([]Event, error) {
 	if q.Count != 0 {
 		args = append(args, "COUNT", q.Count)
 	}
-	a, err := c.call(ctx, args...)
+	events, err := gather(ctx, c, func(to route) ([]Event, error) { return c.historyOf(ctx, to, args) })
+	if err != nil {
+		return nil, err
+	}
+	if c.isSharded() {
+		slices.SortStableFunc(events, func(a, b Event) int { return b.Time.Compare(a.Time) })
+	}
+	return events[:min(len(events), cmp.Or(q.Count, defaultHistoryCount))], nil
+}
+
+func (c *Client) historyOf(ctx context.Context, to route, args []any) ([]Event, error) {
+	a, err := c.survey(ctx, to, args...)
 	if err != nil {
 		return nil, err
 	}

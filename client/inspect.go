@@ -60,11 +60,18 @@ func (c *Client) Info(ctx context.Context, name string) (Info, error) {
 }
 
 // Names returns, sorted, the locks in use that match a glob pattern, such as "*".
+// Of shards, it can miss a lock that moves meanwhile.
 func (c *Client) Names(ctx context.Context, pattern string) ([]string, error) {
+	names, err := gather(ctx, c, func(to route) ([]string, error) { return c.scan(ctx, to, pattern) })
+	slices.Sort(names)
+	return slices.Compact(names), err
+}
+
+func (c *Client) scan(ctx context.Context, to route, pattern string) ([]string, error) {
 	const pageSize = 1000
 	var names []string
 	for cursor := any("0"); ; {
-		a, err := c.call(ctx, "LOCK.SCAN", cursor, "MATCH", pattern, "COUNT", pageSize)
+		a, err := c.survey(ctx, to, "LOCK.SCAN", cursor, "MATCH", pattern, "COUNT", pageSize)
 		if err != nil {
 			return nil, err
 		}
@@ -77,8 +84,7 @@ func (c *Client) Names(ctx context.Context, pattern string) ([]string, error) {
 			names = append(names, fmt.Sprint(name))
 		}
 		if cursor = reply[0]; cursor == "0" {
-			slices.Sort(names)
-			return slices.Compact(names), nil
+			return names, nil
 		}
 	}
 }
@@ -87,7 +93,7 @@ func (c *Client) Names(ctx context.Context, pattern string) ([]string, error) {
 // waiter is granted at once, while the old holders may still be at work. It can
 // give ErrUncertain, since a second try could end that waiter's grant.
 func (c *Client) Break(ctx context.Context, name string) (ended int, err error) {
-	a, err := c.once(ctx, command("LOCK.BREAK", name))
+	a, err := c.once(ctx, c.topology.toLock(name), command("LOCK.BREAK", name))
 	if err != nil {
 		return 0, err
 	}
@@ -96,7 +102,7 @@ func (c *Client) Break(ctx context.Context, name string) (ended int, err error) 
 
 // BreakToken is Break for one grant only, and is safe to repeat.
 func (c *Client) BreakToken(ctx context.Context, name string, token int64) (ended bool, err error) {
-	a, err := c.once(ctx, command("LOCK.BREAK", name, "TOKEN", token))
+	a, err := c.once(ctx, c.topology.toLock(name), command("LOCK.BREAK", name, "TOKEN", token))
 	if err != nil {
 		return false, err
 	}

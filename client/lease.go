@@ -54,10 +54,10 @@ func (c *Client) startLease(r *request, token int64, began bootclock.Instant) (*
 	if l.ctx.Err() != nil {
 		return nil, context.Cause(l.ctx)
 	}
-	c.leases.Go(func() { l.keep(began) })
-	c.leases.Go(l.watchClock)
+	c.background.Go(func() { l.keep(began) })
+	c.background.Go(l.watchClock)
 	if r.watchBreaks {
-		c.leases.Go(l.watchBreaks)
+		c.background.Go(l.watchBreaks)
 	}
 	return l, nil
 }
@@ -134,11 +134,11 @@ func (l *Lease) release(after time.Duration) error {
 
 func (l *Lease) releaseOne(name string, after time.Duration) (answer, error) {
 	ctx, r := context.Background(), l.request
-	release := []any{"LOCK.RELEASE", name, r.owner, "HOLD", r.hold, "TOKEN", l.token}
+	release := []any{r.owner, "HOLD", r.hold, "TOKEN", l.token}
 	if after <= 0 {
-		return l.client.call(ctx, release...)
+		return l.client.call(ctx, "LOCK.RELEASE", name, release...)
 	}
-	a, err := l.client.call(ctx, append(release, "AFTER", millis(after))...)
+	a, err := l.client.call(ctx, "LOCK.RELEASE", name, append(release, "AFTER", millis(after))...)
 	if isReply(err, "ERR syntax error") { // the cluster is at level 1
 		return l.client.call(ctx, "LOCK.RENEW", name, r.owner, millis(after))
 	}
@@ -182,7 +182,7 @@ func (l *Lease) keep(began bootclock.Instant) {
 // renew returns a time from which every lock of a request is held for its TTL.
 func (c *Client) renew(ctx context.Context, r *request, token int64) (began bootclock.Instant, err error) {
 	for i, name := range r.names {
-		a, err := c.retry(ctx, r.retryPolicy(), command("LOCK.RENEW", name, r.owner, r.ttl.Milliseconds()))
+		a, err := c.retry(ctx, c.topology.toLock(name), r.retryPolicy(), command("LOCK.RENEW", name, r.owner, r.ttl.Milliseconds()))
 		if err != nil {
 			return 0, err
 		}

@@ -26,6 +26,7 @@ func (c *Client) TryLock(ctx context.Context, name string, options ...LockOption
 
 // LockAll is Lock for several names, which it takes all at once under one token.
 // Such calls cannot deadlock. The lease is lost if any one of its locks is.
+// On shards the names need the same {tag}.
 func (c *Client) LockAll(ctx context.Context, names []string, options ...LockOption) (*Lease, error) {
 	r, err := newRequest(names, options)
 	if err != nil {
@@ -33,7 +34,7 @@ func (c *Client) LockAll(ctx context.Context, names []string, options ...LockOpt
 	}
 	for waitEnd := time.Now().Add(max(r.wait, 0)); ; {
 		lease, err := c.acquire(ctx, r, waitEnd)
-		if err == nil || isReply(err, "ERR") {
+		if err == nil || isReply(err, "ERR") || isReply(err, "CROSSSLOT") {
 			return lease, err
 		}
 		if errors.Is(err, errRefused) {

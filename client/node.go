@@ -30,7 +30,6 @@ const (
 type node struct {
 	endpoint.Endpoint
 	client *Client
-	index  int
 
 	mu   sync.Mutex
 	idle []*conn
@@ -58,6 +57,10 @@ type attempt struct {
 	began bootclock.Instant
 	// sent is false if the command surely did not leave this process.
 	sent bool
+	// isRedirected means that the node's shard does not have the lock, and so has done nothing.
+	// movedTo is a node of the one that has, if that is known.
+	isRedirected bool
+	movedTo      string
 	*redis.Cmd
 }
 
@@ -71,6 +74,9 @@ func (a *attempt) isAnswered() bool {
 // isUnapplied reports whether a node has given the command up for good. The code
 // alone does not show that: a guarded script may write, and then reply with it.
 func (a *attempt) isUnapplied() bool {
+	if a.isRedirected {
+		return true
+	}
 	return isReply(a.Err(), "TRYAGAIN") && (!a.isScript() || strings.HasSuffix(a.Err().Error(), "the command was not applied"))
 }
 
@@ -120,6 +126,7 @@ func (n *node) try(ctx context.Context, send exchange) *attempt {
 		if !c.ready.Load() {
 			a.SetErr(n.ExplainHandshake(ctx, a.Err()))
 		}
+		a.readRefusal(ctx, c)
 		if stop() && a.isAnswered() && !c.spoiled {
 			n.put(c)
 		} else {
@@ -130,6 +137,29 @@ func (n *node) try(ctx context.Context, send exchange) *attempt {
 		}
 	}
 }
+
+// readRefusal notes the errors that only a shard gives.
+func (a *attempt) readRefusal(ctx context.Context, c *conn) {
+	refusal, client := a.Err(), a.node.client
+	if isReply(refusal, "CROSSSLOT ") {
+		a.SetErr(fmt.Errorf("%w (on shards, a lock and its keys, or locks that are taken together, need the same {tag} in their names)", refusal))
+	}
+	if isRedirection(refusal) && a.isScript() { // the script may have written, and then made that reply up
+		c.spoiled = true
+		refusal = c.redis.Do(context.WithoutCancel(ctx), "LOCK.CHECK", a.Args()[1], 0).Err()
+	}
+	if a.isRedirected = isRedirection(refusal); !a.isRedirected {
+		return
+	}
+	if !client.isSharded() { // or else the other shard's nodes would not be admitted
+		a.node.try(ctx, client.identifying("PING"))
+	}
+	if words := strings.Fields(refusal.Error()); words[0] == "MOVED" && len(words) == 3 && client.isSharded() {
+		a.movedTo = words[2]
+	}
+}
+
+func isRedirection(err error) bool { return isReply(err, "MOVED ") || isReply(err, "CLUSTERDOWN ") }
 
 func (n *node) take(ctx context.Context) (c *conn, reused bool, err error) {
 	if ctx.Err() != nil {

@@ -24,8 +24,8 @@ const (
 var errRefused = errors.New("refused")
 
 // queue returns the attempt that was granted. It asks again every few seconds, and
-// whenever the client moves to another node. Each attempt takes over the place of
-// the one before, which stays open meanwhile: hanging up would give that place away.
+// whenever the client moves to another node or shard. Each attempt takes over the place
+// of the one before, which stays open meanwhile: hanging up would give that place away.
 func (c *Client) queue(ctx context.Context, r *request, waitEnd time.Time) (*attempt, error) {
 	if ctx.Err() != nil {
 		return nil, context.Cause(ctx)
@@ -35,11 +35,13 @@ func (c *Client) queue(ctx context.Context, r *request, waitEnd time.Time) (*att
 	serving := sched.NewSignal()
 	race.running.Go(func() { c.probe(race.ctx, r.names[0], serving) })
 	var (
-		failures         = make(troubles, len(c.nodes))
+		to               = c.topology.toLock(r.names[0])
+		failures         = troubles{}
 		started, setback int
 		unanswered       int
 		latest           bootclock.Instant // attempts that began before it have been replaced
-		moved            <-chan struct{}
+		asked            *node
+		changed          <-chan struct{}
 		rounds           rounds
 		round            = rounds.begin(race.ctx)
 		next             = time.After(0)
@@ -48,14 +50,16 @@ func (c *Client) queue(ctx context.Context, r *request, waitEnd time.Time) (*att
 	for {
 		select {
 		case <-next:
-			var n *node
-			n, moved = c.preferred()
+			asked, changed = to.preferred()
 			next, latest = nil, c.now()
-			race.start(round, n, command(r.acquire(time.Until(waitEnd))...))
+			race.start(round, asked, command(r.acquire(time.Until(waitEnd))...))
 			started++
 			unanswered++
-		case <-moved:
-			moved, next = nil, time.After(0)
+		case <-changed:
+			var preferred *node
+			if preferred, changed = to.preferred(); preferred != asked {
+				changed, next = nil, time.After(0)
+			}
 		case <-serving:
 			// An attempt that meets an outage is cancelled by its node, and the place
 			// with it. So the time to ask again is just after the cluster has answered.
@@ -70,8 +74,8 @@ func (c *Client) queue(ctx context.Context, r *request, waitEnd time.Time) (*att
 			case a.began < latest:
 				continue
 			case !a.isAnswered():
-				failures[a.node.index] = a.failure()
-				c.failed(a.node)
+				failures[a.node] = a.failure()
+				to.failed(a)
 			case time.Now().Before(waitEnd):
 				// An attempt that was held up has taken the place over.
 			case started == 1:
@@ -79,7 +83,7 @@ func (c *Client) queue(ctx context.Context, r *request, waitEnd time.Time) (*att
 			default:
 				return nil, ErrHeld
 			}
-			moved, next = nil, time.After(backoff(setback/len(c.nodes)))
+			changed, next = nil, time.After(backoff(setback/to.size()))
 			setback++
 		case <-timeout:
 			return nil, failures.unavailable()
@@ -130,11 +134,12 @@ func (r *rounds) begin(ctx context.Context) context.Context {
 // that it is on one. A node that is paused or cut off closes no connection, so only
 // a confirmed read finds it out.
 func (c *Client) probe(ctx context.Context, name string, serving sched.Signal) {
+	to := c.topology.toLock(name)
 	for sched.Sleep(ctx, probeEvery) {
-		if !c.servedWithin(probeEvery / 2) {
+		if !to.servedWithin(probeEvery / 2) {
 			_, _ = c.call(ctx, "LOCK.CHECK", name, 0) // even an error reply shows a node that serves
 		}
-		if c.servedWithin(probeEvery / 2) {
+		if to.servedWithin(probeEvery / 2) {
 			serving.Raise()
 		}
 	}

@@ -35,14 +35,16 @@ func commandName(args []any) string { return strings.ToUpper(fmt.Sprintf("%s", a
 // of EXEC, or of whichever command was refused before it.
 func transaction(watch []any, commands [][]any) exchange {
 	return func(ctx context.Context, c *conn) (*redis.Cmd, bool) {
-		// If the watch failed, commands that were sent along with it would run unguarded.
-		watched, sent := command(watch...)(ctx, c)
-		if err := watched.Err(); err != nil {
-			c.spoiled = true // a watch that is refused fences the next EXEC too
-			return watched, sent && isReply(err, "") && !isReply(err, "UNCERTAIN")
-		}
+		// Were either of these refused, commands that had been sent behind it would run unguarded.
 		pipeline := c.redis.Pipeline()
-		pipeline.Do(ctx, "MULTI")
+		opening := []*redis.Cmd{pipeline.Do(ctx, watch...), pipeline.Do(ctx, "MULTI")}
+		_, _ = pipeline.Exec(ctx) // each has its own error
+		for _, reply := range opening {
+			if err := reply.Err(); err != nil {
+				c.spoiled = true // it is left with a watch, or within MULTI
+				return reply, c.ready.Load() && isReply(err, "") && !isReply(err, "UNCERTAIN")
+			}
+		}
 		for _, args := range commands {
 			pipeline.Do(ctx, args...)
 		}

@@ -1,7 +1,11 @@
 package server
 
 import (
+	"strings"
+
 	"github.com/latchkey-kv/latchkey/fsm/command"
+	"github.com/latchkey-kv/latchkey/fsm/lock"
+	"github.com/latchkey-kv/latchkey/fsm/pubsub"
 	"github.com/latchkey-kv/latchkey/fsm/shard"
 	"github.com/latchkey-kv/latchkey/internal/redis/slot"
 	"github.com/latchkey-kv/latchkey/server/local"
@@ -16,7 +20,11 @@ func (s *Server) followMoves(before, after *shard.State) {
 	}
 	hasLeft := func(name string) bool { return !after.Serves(slot.Of(name)) }
 	s.waits.Retry(hasLeft)
-	s.hub.CloseShardChannels(hasLeft)
+	s.hub.CloseSome(pubsub.Shard, hasLeft)
+	s.hub.CloseSome(pubsub.Channel, func(channel string) bool {
+		name, isOfLock := strings.CutPrefix(channel, lock.ChannelPrefix)
+		return isOfLock && hasLeft(name)
+	})
 	s.tracker.InvalidateAll()
 }
 

@@ -2,8 +2,8 @@ package lock
 
 import "strconv"
 
-// channelPrefix, with a lock's name, is the channel of its events.
-const channelPrefix = "__lock__:"
+// ChannelPrefix, with a lock's name, is the channel of its events.
+const ChannelPrefix = "__lock__:"
 
 // EventKind is what happened to a grant. The numbers are part of the snapshot format.
 type EventKind uint8
@@ -54,5 +54,5 @@ func (t *Table) TakeEvents(origin Origin, f func(Event)) {
 
 func (t *Table) announce(e Event) {
 	*t.events.Add() = e
-	t.observer.Publish(channelPrefix+e.Grant.Name, e.Kind.String()+" "+strconv.FormatInt(int64(e.Grant.Token), 10)+" "+e.Grant.Owner)
+	t.observer.Publish(ChannelPrefix+e.Grant.Name, e.Kind.String()+" "+strconv.FormatInt(int64(e.Grant.Token), 10)+" "+e.Grant.Owner)
 }

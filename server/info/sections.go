@@ -209,6 +209,9 @@ func (s *Sources) errorsSection(r *report) {
 func (s *Sources) raftSection(r *report) {
 	status := s.Node.Status()
 	r.text("raft_cluster_id", status.ClusterID)
+	if shards := s.Settings.Shards(); shards != nil {
+		r.text("raft_deployment_id", shards.Map.Deployment)
+	}
 	r.text("raft_node_id", status.NodeID)
 	r.text("raft_role", status.Role)
 	r.number("raft_term", int64(status.Term))

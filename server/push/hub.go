@@ -108,14 +108,12 @@ func (t *topic) post(parts ...string) int {
 // that it has missed messages.
 func (h *Hub) CloseAll() {
 	for kind := range pubsub.Kinds {
-		h.close(kind, func(string) bool { return true })
+		h.CloseSome(kind, func(string) bool { return true })
 	}
 }
 
-// CloseShardChannels is CloseAll for those who used SSUBSCRIBE on some channels.
-func (h *Hub) CloseShardChannels(isChosen func(name string) bool) { h.close(pubsub.Shard, isChosen) }
-
-func (h *Hub) close(kind pubsub.Kind, isChosen func(name string) bool) {
+// CloseSome is CloseAll for the subscribers of some topics.
+func (h *Hub) CloseSome(kind pubsub.Kind, isChosen func(name string) bool) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	for name, t := range h.topics[kind] {

@@ -48,6 +48,7 @@
 //	leader       name                            {"value": "host a", "token": 17}, or null
 //	observe      name                            no reply, but "leader" events
 //	history      name, since?, count?            a list of events, newest first
+//	names        name                            the locks in use that match that pattern
 //
 // A field with a question mark may be left out.
 //

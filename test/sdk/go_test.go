@@ -98,6 +98,8 @@ func (d *goDriver) serve(ctx context.Context, r goRequest) (any, error) {
 			d.write(message{ID: r.ID, Event: "leader", Value: goLeader(leader)})
 		}
 		return nil, errors.New("the observer has stopped")
+	case "names":
+		return d.client.Names(ctx, r.Name)
 	case "history":
 		events, err := d.client.History(ctx, client.HistoryQuery{Pattern: r.Name, Since: time.UnixMilli(r.Since), Count: r.Count})
 		return goEvents(events), err

@@ -72,7 +72,7 @@ func TestABreakBetweenTheWatchAndTheExecFencesATransaction(t *testing.T) {
 	play(t, func(s scene) {
 		network := relay.Start(s.T, shared.Addr, nil)
 		holder := s.connect(network.Addr).lock()
-		delay := network.Delay("MULTI")
+		delay := network.Delay("EXEC")
 		late := holder.transaction([]string{"SET", s.Name(), "late"})
 		delay.Await(s.T)
 		shared.Do("LOCK.BREAK", s.Name())

@@ -2,12 +2,15 @@ import type { ConnectionOptions } from "node:tls";
 import { show } from "./check.js";
 import type { ClientOptions } from "./options.js";
 
-/** All that it takes to talk to one node. */
-export interface Address {
-  /** HOST:PORT, which is safe to print. */
-  label: string;
+export interface HostPort {
   host: string;
   port: number;
+}
+
+/** All that it takes to talk to one node. */
+export interface Address extends HostPort {
+  /** HOST:PORT, which is safe to print. */
+  label: string;
   username: string;
   password: string;
   db: number;

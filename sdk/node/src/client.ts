@@ -16,7 +16,8 @@ type Work<T> = (lease: Lease) => T | PromiseLike<T>;
 
 /**
  * Takes locks on a Latchkey cluster. One client serves a whole process. When the node that it
- * talks to dies, hangs or is cut off, leases stay held and waiters keep their places.
+ * talks to dies, hangs or is cut off, leases stay held and waiters keep their places. So they do
+ * when their locks move between shards.
  */
 export class Client {
   readonly #cluster: Cluster;
@@ -94,7 +95,7 @@ export class Client {
     if ("token" in options) isCount(options.token, "token");
     const words: Words = options.token ? ["LOCK.BREAK", name, "TOKEN", options.token] : ["LOCK.BREAK", name];
     await this.#cluster.connect();
-    return (await this.#cluster.once(exchangeOf(words))) as number;
+    return (await this.#cluster.once(exchangeOf(words, name))) as number;
   }
 
   /**

@@ -1,19 +1,19 @@
 import { unlessAborted, within } from "./abort.js";
 import { parseAddresses } from "./address.js";
 import { now } from "./clock.js";
-import type { Words } from "./connection.js";
+import type { LockWords } from "./connection.js";
 import { Closed, isReply, messageOf, Unavailable, Uncertain } from "./errors.js";
-import { type Attempt, type Exchange, exchangeOf, Node } from "./node.js";
+import { type Attempt, type Exchange, exchangeOf, type Gate, Node } from "./node.js";
 import type { ClientOptions } from "./options.js";
-import { backoff, Mailbox, MAX_BACKOFF, Semaphore, sleep, withTimeout } from "./wait.js";
+import { Route } from "./route.js";
+import { keepMap } from "./shards.js";
+import { Topology } from "./topology.js";
+import { backoff, Mailbox, MAX_BACKOFF, sleep, withTimeout } from "./wait.js";
 
 const DEFAULT_TIMEOUT = 10_000;
 
 /** Lets a waiter get past two silent nodes in the 2 s after which the cluster drops a silent node's waiters. */
 export const HEDGE_DELAY = 300;
-
-/** Each command under way has a connection, and a burst must not take those that renewals need. */
-const MAX_GUARDED = 32;
 
 /** A node's failure for a moment after its first start, and for as long as another founder is missing. */
 const NO_CLUSTER_YET = new Error("it has yet to found or join its cluster");
@@ -35,41 +35,26 @@ export class Failures extends Map<Node, unknown> {
   }
 }
 
-/** The nodes of one cluster, and how a call goes from one to the next. */
-export class Cluster {
+/** The nodes of one cluster or of its shards, and how a call goes from one to the next. */
+export class Cluster implements Gate {
   readonly timeout: number;
-  /** Bounds the guarded commands that are under way. */
-  readonly guarded = new Semaphore(MAX_GUARDED);
-  readonly #nodes: Node[];
+  readonly topology: Topology;
   readonly #life = new AbortController();
   #id: string | undefined;
-  /** The index of the node to ask first. */
-  #current = 0;
-  /** When that node last served a call. */
-  #servedAt = -Infinity;
+  /** There is none until the cluster is found to be a shard. */
+  #deploymentId: string | undefined;
   #hasServed = false;
-  #move = new AbortController();
   #firstPing: Promise<unknown> | undefined;
-  #probe: Promise<unknown> | undefined;
+  #firstMap: Promise<void> | undefined;
 
   constructor(options: ClientOptions) {
-    this.#nodes = parseAddresses(options).map((address) => new Node(address, (info) => this.#admit(info)));
+    this.topology = new Topology(parseAddresses(options), (address) => new Node(address, this));
     this.#id = options.clusterId;
     this.timeout = options.timeout ?? DEFAULT_TIMEOUT;
   }
 
-  get size(): number {
-    return this.#nodes.length;
-  }
-
-  /** The node to ask first. */
-  get preferred(): Node {
-    return this.#node(this.#current);
-  }
-
-  /** Aborts when another node becomes the preferred one. */
-  get moved(): AbortSignal {
-    return this.#move.signal;
+  route(to: Exchange["to"]): Route {
+    return new Route(this.topology, to);
   }
 
   get closed(): AbortSignal {
@@ -78,20 +63,22 @@ export class Cluster {
 
   close(): void {
     this.#life.abort(new Closed("the client is closed"));
-    for (const node of this.#nodes) node.closeIdle(Infinity);
+    this.topology.close();
   }
 
   /** Makes sure that some node has answered once, so that a wrong address or password is not waited out. */
   async connect(signal = this.closed): Promise<void> {
     signal.throwIfAborted();
     if (this.#hasServed) return;
-    this.#firstPing ??= this.call(["PING"]).finally(() => (this.#firstPing = undefined));
+    this.#firstPing ??= this.retry(exchangeOf(["PING"], this.topology.all))
+      .then(() => this.#firstMap)
+      .finally(() => (this.#firstPing = undefined));
     await unlessAborted(this.#firstPing, signal);
   }
 
-  /** Is `retry` for one plain command. */
-  call(words: Words, signal?: AbortSignal, hedgeDelay?: number): Promise<Answer> {
-    return this.retry(exchangeOf(words), signal, hedgeDelay);
+  /** Is `retry` for one plain command on a lock. */
+  call(words: LockWords, signal?: AbortSignal, hedgeDelay?: number): Promise<Answer> {
+    return this.retry(exchangeOf(words, words[1]), signal, hedgeDelay);
   }
 
   /**
@@ -104,28 +91,36 @@ export class Cluster {
     return within([signal, this.closed], async (race) => {
       const attempts = new Mailbox<Attempt>();
       const failures = new Failures();
-      const first = this.#current;
+      const route = this.route(exchange.to);
+      const asked = new Map<Node, number>();
+      const timesAsked = (node: Node) => asked.get(node) ?? 0;
+      let latest: Node | undefined;
       const deadline = now() + this.timeout;
       let isPatient = this.#hasServed;
-      for (let started = 0, failed = 0, next = -Infinity; ;) {
+      for (let started = 0, failed = 0, redirected = 0, next = -Infinity; ;) {
         if (now() >= next) {
-          const node = this.#node(first + started);
-          void node.attempt(exchange, race).then((attempt) => attempts.put(attempt));
-          next = now() + hedgeDelay * 2 ** Math.min(Math.floor((started - failed) / this.size), 8);
+          if (latest) route.doubt(latest);
+          latest = route.group.inOrder.reduce((least, node) => (timesAsked(node) < timesAsked(least) ? node : least));
+          asked.set(latest, timesAsked(latest) + 1);
+          void latest.attempt(exchange, race).then((attempt) => attempts.put(attempt));
+          next = now() + hedgeDelay * 2 ** Math.min(Math.floor((started - failed) / route.size), 8);
           started++;
         }
         const attempt = await attempts.take(Math.min(next, deadline), race);
         if (attempt?.outcome === "replied" || attempt?.outcome === "refused") {
-          return { reply: this.#settle(attempt), began: attempt.began, wasResent: started > 1 };
+          return { reply: this.#settle(route, attempt), began: attempt.began, wasResent: started - redirected > 1 };
         }
         race.throwIfAborted();
         if (attempt) {
           failures.set(attempt.node, attempt.error);
           failed++;
-          next = now() + backoff(failed / this.size);
-          isPatient ||= attempt.error === NO_CLUSTER_YET || isReply(attempt.error, "TRYAGAIN");
+          if (attempt.outcome === "redirected") redirected++;
+          route.follow(attempt);
+          next = now() + backoff(failed / route.size);
+          isPatient ||=
+            attempt.error === NO_CLUSTER_YET || attempt.outcome === "redirected" || isReply(attempt.error, "TRYAGAIN");
         }
-        if (now() >= deadline || (!isPatient && failures.size === this.size)) throw failures.unavailable();
+        if (now() >= deadline || (!isPatient && failures.size >= route.size)) throw failures.unavailable();
       }
     });
   }
@@ -134,13 +129,14 @@ export class Cluster {
   once(exchange: Exchange, signal = this.closed): Promise<unknown> {
     const deadline = now() + this.timeout;
     return withTimeout(this.timeout, signal, async (bounded) => {
+      const route = this.route(exchange.to);
       const failures = new Failures();
       for (let failed = 0; ; failed++) {
         signal.throwIfAborted();
-        const attempt = await this.preferred.attempt(exchange, bounded);
-        if (attempt.outcome === "replied" || attempt.outcome === "refused") return this.#settle(attempt);
+        const attempt = await route.preferred.attempt(exchange, bounded);
+        if (attempt.outcome === "replied" || attempt.outcome === "refused") return this.#settle(route, attempt);
         const { node, error, began } = attempt;
-        if (!signal.aborted) this.turnFrom(node);
+        if (!signal.aborted) route.failed(attempt);
         if (attempt.outcome === "uncertain") {
           throw new Uncertain(`the outcome is unknown (${node.address.label}: ${messageOf(error)})`, { cause: error });
         }
@@ -148,7 +144,7 @@ export class Cluster {
         // The next node will take as long to give up. To cut that try short would turn a sure
         // failure into an unknown outcome.
         const hasTime = !isReply(error) || deadline - now() > now() - began + MAX_BACKOFF;
-        if (!hasTime || !(await sleep(backoff(failed / this.size), bounded))) {
+        if (!hasTime || !(await sleep(backoff(failed / route.size), bounded))) {
           signal.throwIfAborted();
           throw failures.unavailable();
         }
@@ -162,49 +158,39 @@ export class Cluster {
    * finds it out. Callers share the read that is under way.
    */
   async probe(name: string, period: number): Promise<boolean> {
-    const isServed = () => now() - this.#servedAt < period;
+    const route = this.route(name);
+    const { group } = route;
+    const isServed = () => now() - route.group.servedAt < period;
     if (isServed()) return true;
-    await (this.#probe ??= this.call(["LOCK.CHECK", name, 0])
+    await (group.probe ??= this.call(["LOCK.CHECK", name, 0])
       .catch(() => undefined) // even an error reply shows a node that serves
-      .finally(() => (this.#probe = undefined)));
+      .finally(() => (group.probe = undefined)));
     return isServed();
   }
 
-  /** Leaves a node that has failed, unless another call already has. */
-  turnFrom(node: Node): void {
-    if (node !== this.preferred) return;
-    this.#moveTo((this.#current + 1) % this.size);
-    this.#servedAt = -Infinity;
-  }
-
-  /** Stays with a node that has answered, and returns its reply or throws its error. */
-  #settle(attempt: Attempt): unknown {
-    this.#moveTo(this.#nodes.indexOf(attempt.node));
-    this.#servedAt = now();
-    this.#hasServed = true;
-    if (attempt.outcome !== "replied") throw attempt.error;
-    return attempt.reply;
-  }
-
-  #moveTo(index: number): void {
-    if (index === this.#current) return;
-    const move = this.#move;
-    this.#current = index;
-    this.#move = new AbortController();
-    move.abort();
-  }
-
-  #node(index: number): Node {
-    // eslint-disable-next-line @typescript-eslint/no-non-null-assertion -- there is at least one node
-    return this.#nodes[index % this.size]!;
-  }
-
-  /** Checks that a node is of this cluster. A lock that is taken on another one excludes nobody. */
-  #admit(info: string): void {
+  /** Checks that a node is of this cluster, or of a shard beside it. A lock that is taken on another excludes nobody. */
+  admit(info: string): void {
     const id = /^raft_cluster_id:(\S*)/m.exec(info)?.[1];
+    const deploymentId = /^raft_deployment_id:(\S+)/m.exec(info)?.[1];
     if (id === undefined) throw new Error("it is not a member of a Latchkey cluster");
     if (id === "") throw NO_CLUSTER_YET;
     this.#id ??= id;
-    if (id !== this.#id) throw new Error(`it belongs to cluster ${id}, not to ${this.#id}`);
+    if (id !== this.#id && deploymentId !== (this.#deploymentId ?? this.#id)) {
+      throw new Error(`it belongs to cluster ${id}, not to ${this.#id}`);
+    }
+    this.#deploymentId ??= deploymentId;
+    if (deploymentId) this.#firstMap ??= keepMap(this);
+  }
+
+  isSharded(): boolean {
+    return this.#deploymentId !== undefined;
+  }
+
+  /** Stays with a node that has answered, and returns its reply or throws its error. */
+  #settle(route: Route, attempt: Attempt): unknown {
+    route.served(attempt.node);
+    this.#hasServed = true;
+    if (attempt.outcome !== "replied") throw attempt.error;
+    return attempt.reply;
   }
 }

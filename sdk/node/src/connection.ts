@@ -6,8 +6,13 @@ import { isReply } from "./errors.js";
 /** A command as it is sent. */
 export type Words = [name: string, ...args: RedisValue[]];
 
+export type LockWords = [name: string, lock: string, ...args: RedisValue[]];
+
 /** About the longest that a connection in use stays silent. Proxies and firewalls drop those that are idle. */
 export const KEEP_ALIVE_EVERY = 3000;
+
+const CROSS_SLOT_ADVICE =
+  "on shards, a lock and its keys, or locks that are taken together, need the same {tag} in their names";
 
 /**
  * An ioredis client of one socket, for one caller at a time. It never reconnects, resends or
@@ -49,6 +54,10 @@ export class Connection {
     await this.#explain(this.#redis.connect());
     if (username || password) await this.send(["AUTH", username || "default", password]);
     if (db !== 0) await this.send(["SELECT", db]);
+    return this.info();
+  }
+
+  async info(): Promise<string> {
     return (await this.send(["INFO", "raft"])) as string;
   }
 
@@ -88,6 +97,7 @@ export class Connection {
     try {
       return await reply;
     } catch (error) {
+      if (isReply(error, "CROSSSLOT ")) (error as Error).message += ` (${CROSS_SLOT_ADVICE})`;
       throw isReply(error) ? error : (this.#failure ?? error);
     }
   }

@@ -1,5 +1,5 @@
 import type { RedisValue } from "ioredis";
-import type { Connection, Words } from "./connection.js";
+import type { Connection, LockWords, Words } from "./connection.js";
 import { Fenced, isReply } from "./errors.js";
 import type { Exchange } from "./node.js";
 
@@ -24,12 +24,13 @@ export class Guard {
     return isReply(error, `FENCED token ${this.#token} `);
   }
 
-  attach(keys: RedisValue[]): Words {
+  attach(keys: RedisValue[]): LockWords {
     return ["LOCK.ATTACH", this.#name, this.#token, ...keys];
   }
 
   command(words: Words): Exchange {
     return {
+      to: this.#name,
       send: (connection) => connection.sendBuffer(["LOCK.GUARD", this.#name, this.#token, ...words]),
       isScript: RUNS_SCRIPT.test(words[0]),
     };
@@ -41,6 +42,7 @@ export class Guard {
       if (CHANGES_CONNECTION.test(name)) throw new TypeError(`a transaction has ${name}: expected only data commands`);
     }
     return {
+      to: this.#name,
       // Were either of these refused, commands that had been sent behind it would run unguarded.
       prepare: async (connection) => {
         await connection.send(["LOCK.WATCH", this.#name, this.#token]);

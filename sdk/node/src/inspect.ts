@@ -1,6 +1,7 @@
 import { checkOptions, is, isCount, isString } from "./check.js";
 import type { Cluster } from "./cluster.js";
 import type { Words } from "./connection.js";
+import { type Ask, gather } from "./shards.js";
 
 export type Mode = "exclusive" | "shared" | "semaphore";
 
@@ -60,6 +61,7 @@ export interface HistoryOptions {
 }
 
 const PAGE_SIZE = 1000;
+const DEFAULT_COUNT = 100;
 
 const isDate = is("a Date, from 1970 on", (value) => value instanceof Date && value.getTime() >= 0);
 
@@ -79,15 +81,18 @@ function objectOf(flat: unknown[]): object {
 }
 
 export async function lockNames(cluster: Cluster, pattern: string): Promise<string[]> {
-  const names = new Set<string>();
+  return [...new Set(await gather(cluster, (ask) => scan(ask, pattern)))].sort();
+}
+
+async function scan(ask: Ask, pattern: string): Promise<string[]> {
+  const pages: string[][] = [];
   let cursor = "0";
   do {
-    const { reply } = await cluster.call(["LOCK.SCAN", cursor, "MATCH", pattern, "COUNT", PAGE_SIZE]);
-    const [next, page] = reply as [string, string[]];
-    for (const name of page) names.add(name);
+    const [next, page] = (await ask(["LOCK.SCAN", cursor, "MATCH", pattern, "COUNT", PAGE_SIZE])) as [string, string[]];
+    pages.push(page);
     cursor = next;
   } while (cursor !== "0");
-  return [...names].sort();
+  return pages.flat();
 }
 
 export async function lockHistory(cluster: Cluster, options: HistoryOptions): Promise<LockEvent[]> {
@@ -96,7 +101,8 @@ export async function lockHistory(cluster: Cluster, options: HistoryOptions): Pr
   if (options.pattern !== undefined) words.push("MATCH", options.pattern);
   if (options.since) words.push("SINCE", options.since.getTime());
   if (options.count) words.push("COUNT", options.count);
-  const { reply } = await cluster.call(words);
-  const events = (reply as unknown[][]).map(objectOf) as (Omit<LockEvent, "time"> & { time: number })[];
-  return events.map((event) => ({ ...event, time: new Date(event.time) }));
+  const records = await gather(cluster, (ask) => ask(words) as Promise<unknown[][]>);
+  const events = records.map(objectOf) as (Omit<LockEvent, "time"> & { time: number })[];
+  if (cluster.isSharded()) events.sort((a, b) => b.time - a.time);
+  return events.slice(0, options.count ?? DEFAULT_COUNT).map((event) => ({ ...event, time: new Date(event.time) }));
 }

@@ -131,7 +131,7 @@ export class Lease {
   async #guarded<T>(call: () => Promise<T>): Promise<T> {
     try {
       this.signal.throwIfAborted();
-      return await this.#cluster.guarded.run(call);
+      return await this.#cluster.route(this.#request.names[0]).group.guarded.run(call);
     } catch (error) {
       if (!(error instanceof LockLost) && !this.#guard.hasRefused(error)) throw error;
       this.#end(this.#request.ended());

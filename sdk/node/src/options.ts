@@ -6,6 +6,7 @@ export interface ClientOptions {
   /**
    * The nodes, each as HOST:PORT or as a URL such as `rediss://user:password@host:6379/0`, in an array
    * or with commas between. Name them all: the client moves only among these, and starts with the first.
+   * Of shards, some nodes are enough. The client finds the others, and uses the first address's login and TLS.
    */
   addrs: readonly string[] | string;
   /** For each address that has none of its own. */
@@ -17,7 +18,10 @@ export interface ClientOptions {
    * Without it only a `rediss://` URL has TLS.
    */
   tls?: boolean | ConnectionOptions | undefined;
-  /** The `raft_cluster_id` that every node must have. By default it is that of the first node to answer. */
+  /**
+   * The `raft_cluster_id` that every node must have. By default it is that of the first node to answer.
+   * For shards, give their `raft_deployment_id`.
+   */
   clusterId?: string | undefined;
   /** How long a call goes on trying nodes, 10 s by default. Time in a lock's queue does not count. */
   timeout?: number | undefined;

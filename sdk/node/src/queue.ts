@@ -21,7 +21,7 @@ const WITHDRAW_TIMEOUT = 1000;
 
 /**
  * A place in a lock's queue. It asks again every few seconds, and when the client has moved to
- * another node. Each attempt takes the place over from the one before, which stays open meanwhile:
+ * another node or shard. Each attempt takes the place over from the one before, which stays open meanwhile:
  * hanging up would give the place away.
  */
 export class Place {
@@ -44,16 +44,16 @@ export class Place {
 
   /** Waits for the grant, and returns its token and a time before its lease began. */
   async wait(waitEnd: number, signal: AbortSignal): Promise<{ token: number; began: number }> {
-    const cluster = this.#cluster;
+    const route = this.#cluster.route(this.#request.names[0]);
     const failures = new Failures();
-    const deadline = Math.max(waitEnd, now()) + cluster.timeout;
+    const deadline = Math.max(waitEnd, now()) + this.#cluster.timeout;
     void this.#probe();
     let round = this.#beginRound();
-    let asked = { node: cluster.preferred, at: now() };
+    let asked = { node: route.preferred, at: now() };
     for (let next = -Infinity, setbacks = 0; ;) {
       signal.throwIfAborted();
       if (now() >= next) {
-        asked = { node: cluster.preferred, at: now() };
+        asked = { node: route.preferred, at: now() };
         this.#ask(asked.node, waitEnd, round);
         next = Infinity;
       }
@@ -69,7 +69,7 @@ export class Place {
           setbacks = 0;
           next = now();
         }
-        if (asked.node !== cluster.preferred) next = now();
+        if (asked.node !== route.preferred) next = now();
       } else {
         const { attempt, number } = event;
         if (attempt.outcome === "replied" && attempt.reply !== null) {
@@ -79,12 +79,12 @@ export class Place {
         if (number < this.#started) continue; // it has been replaced
         if (attempt.outcome !== "replied") {
           failures.set(attempt.node, attempt.error);
-          cluster.turnFrom(attempt.node);
+          route.failed(attempt);
         } else if (now() >= waitEnd) {
           this.#giveUp(new NotAcquired(`${this.#request.label} is held`));
         }
         // An early nil means that an attempt that was held up has taken the place over.
-        next = now() + backoff(setbacks++ / cluster.size);
+        next = now() + backoff(setbacks++ / route.size);
       }
     }
   }
@@ -112,7 +112,8 @@ export class Place {
     const number = ++this.#started;
     this.#underWay++;
     this.#mayRemain = true;
-    void node.attempt(exchangeOf(this.#request.acquire(waitEnd - now())), round).then((attempt) => {
+    const exchange = exchangeOf(this.#request.acquire(waitEnd - now()), this.#request.names[0]);
+    void node.attempt(exchange, round).then((attempt) => {
       this.#underWay--;
       this.#events.put({ attempt, number });
     });

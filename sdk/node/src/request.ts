@@ -1,7 +1,7 @@
 import { randomUUID } from "node:crypto";
 import { checkOptions, isName, LONGEST } from "./check.js";
 import { type Cluster, HEDGE_DELAY } from "./cluster.js";
-import type { Words } from "./connection.js";
+import type { LockWords, Words } from "./connection.js";
 import { LockLost } from "./errors.js";
 import { LOCK_RULES, type LockOptions } from "./options.js";
 
@@ -54,7 +54,7 @@ export class Request {
     return words;
   }
 
-  release(name: string): Words {
+  release(name: string): LockWords {
     return ["LOCK.RELEASE", name, this.owner, "HOLD", this.hold];
   }
 

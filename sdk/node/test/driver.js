@@ -36,6 +36,7 @@ const operations = {
   async observe({ id, name }) {
     for await (const value of client.election(name).observe()) write({ id, event: "leader", value });
   },
+  names: ({ name }) => client.names(name),
   async history({ name, since, count }) {
     const events = await client.history({ pattern: name, since: since && new Date(since), count });
     return events.map((event) => ({ ...event, time: event.time.getTime() }));

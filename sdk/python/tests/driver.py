@@ -101,6 +101,8 @@ class Threaded(Driver):
                     write(request, event="leader", value=described(leader))
             case "history":
                 return listed(self.history(request))
+            case "names":
+                return self.client.names(request["name"])
             case _:
                 return self.use_lease(request)
         return None
@@ -142,6 +144,8 @@ class Asynchronous(Driver):
                     write(request, event="leader", value=described(leader))
             case "history":
                 return listed(await self.history(request))
+            case "names":
+                return await self.client.names(request["name"])
             case _:
                 return await self.use_lease(request)
         return None

@@ -2,6 +2,7 @@ package harness
 
 import (
 	"os/exec"
+	"path/filepath"
 	"strings"
 )
 
@@ -33,7 +34,10 @@ func (s Shards) Command(args ...string) *exec.Cmd {
 	cmd := exec.Command(ToolBinary(s[0].t), args...)
 	cmd.Env = Environ("LATCHKEY_ADDR="+strings.Join(s[0].Addrs(), ","), "LATCHKEY_TIMEOUT="+Patience.String())
 	if s[0].password != "" {
-		cmd.Env = append(cmd.Env, "LATCHKEY_PASSWORD="+s[0].password)
+		cmd.Env = append(cmd.Env, "LATCHKEY_PASSWORD_FILE="+filepath.Join(s[0].dir, "password"))
+	}
+	if s[0].TLS != nil {
+		cmd.Env = append(cmd.Env, "LATCHKEY_TLS_CA="+filepath.Join(s[0].dir, "certs", "ca.crt"))
 	}
 	return cmd
 }

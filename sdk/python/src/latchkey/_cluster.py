@@ -1,15 +1,16 @@
-"""A client's state in one process and one event loop: its nodes, its tasks, and which node to ask first."""
+"""A client's state in one process and one event loop: its nodes and its tasks."""
 
 import asyncio
-import math
 import os
-import time
-from collections.abc import Coroutine
+import re
+from collections.abc import Callable, Coroutine
 from typing import TypeVar
 
+from ._commands import Call
 from ._errors import Closed
-from ._node import Node
+from ._node import Node, NotReady
 from ._settings import Settings
+from ._topology import Route, Topology
 
 T = TypeVar("T")
 
@@ -18,19 +19,18 @@ CLEANUP_TIMEOUT = 1.0
 
 
 class Cluster:
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self, settings: Settings, keep_map: Callable[["Cluster"], Coroutine[object, object, None]]) -> None:
         self.settings = settings
         self.loop = asyncio.get_running_loop()
-        self.nodes = [Node(endpoint, settings) for endpoint in settings.endpoints]
-        self.preferred = self.nodes[0]
-        # Done, and replaced, when another node becomes the preferred one.
-        self.moved: asyncio.Future[None] = self.loop.create_future()
+        self.topology = Topology(settings.endpoints, lambda endpoint: Node(endpoint, self))
+        # Empty until the cluster is found to be a shard.
+        self.deployment_id = ""
+        # Set after the first try for a map of the shards.
+        self.mapped = asyncio.Event()
         # Done when the client is closed.
         self.ended: asyncio.Future[None] = self.loop.create_future()
         self.has_answered = False
-        # Held by the waiter that is probing the preferred node for them all.
-        self.probing = asyncio.Lock()
-        self._served_at = -math.inf
+        self._keep_map = keep_map
         self._pid = os.getpid()
         self._tasks: set[asyncio.Task[object]] = set()
         self._cleanups: set[asyncio.Task[object]] = set()
@@ -67,30 +67,28 @@ class Cluster:
                 self.ended.set_result(None)
             for task in self._tasks:
                 task.cancel()
-            for node in self.nodes:
-                node.close()
+            self.mapped.set()
+            self.topology.close()
         await asyncio.gather(*self._tasks, *self._cleanups, return_exceptions=True)
         await asyncio.sleep(0)  # a transport closes its socket on the loop's next turn
 
-    def after(self, node: Node, steps: int = 1) -> Node:
-        return self.nodes[(self.nodes.index(node) + steps) % len(self.nodes)]
+    def route(self, call: Call) -> Route:
+        return self.topology.to_any() if call.lock is None else self.topology.to_lock(call.lock)
 
-    def served(self, node: Node) -> None:
-        """Record that a node has answered a call."""
-        self._move_to(node)
-        self.has_answered = True
-        self._served_at = time.monotonic()
+    def admit(self, info: str) -> None:
+        """Check by its `INFO raft` that a node is of the client's cluster, or of a shard beside it.
 
-    def failed(self, node: Node) -> None:
-        """Turn away from a node, unless another call already has."""
-        if node is self.preferred:
-            self._move_to(self.after(node))
-            self._served_at = -math.inf
-
-    def served_within(self, seconds: float) -> bool:
-        return time.monotonic() - self._served_at < seconds
-
-    def _move_to(self, node: Node) -> None:
-        if node is not self.preferred:
-            self.moved.set_result(None)
-            self.preferred, self.moved = node, self.loop.create_future()
+        A lock that is taken on another one excludes nobody.
+        """
+        ids = dict(re.findall(r"^raft_(cluster|deployment)_id:(\S*)", info, re.MULTILINE))
+        if "cluster" not in ids:
+            raise ConnectionError("it is not a member of a Latchkey cluster")
+        if not ids["cluster"]:
+            raise NotReady("it has yet to found or join its cluster")
+        settings, deployment_id = self.settings, ids.get("deployment")
+        settings.cluster_id = settings.cluster_id or ids["cluster"]
+        if ids["cluster"] != settings.cluster_id and deployment_id != (settings.deployment_id or settings.cluster_id):
+            raise ConnectionError(f"it belongs to cluster {ids['cluster']}, not to {settings.cluster_id}")
+        if deployment_id and not self.deployment_id:
+            self.deployment_id = settings.deployment_id = deployment_id
+            self.spawn(self._keep_map(self))

@@ -27,10 +27,18 @@ class Call:
     preamble: tuple[Command, ...] = ()
     # A script may write, and then reply with any error that it likes.
     is_script: bool = False
+    # It goes to the shard of this lock. With none, it goes to any node.
+    lock: str | None = None
+    # It learns in the same round trip whether the cluster has become a shard.
+    identifies: bool = False
 
     @classmethod
     def of(cls, *arguments: Argument) -> Self:
         return cls((encode(*arguments),))
+
+    @classmethod
+    def on(cls, verb: str, lock: str, *arguments: Argument) -> Self:
+        return cls((encode(verb, lock, *arguments),), lock=lock)
 
 
 def number(value: Value) -> int:

@@ -2,6 +2,7 @@
 
 import asyncio
 import socket
+from collections.abc import Callable
 from typing import Self
 
 import redis.asyncio
@@ -14,6 +15,10 @@ from ._settings import Endpoint
 # those that are idle, often without a word.
 KEEP_ALIVE_EVERY = 3.0
 
+_CROSS_SLOT_ADVICE = (
+    "on shards, a lock and its keys, or locks that are taken together, need the same {tag} in their names"
+)
+
 
 class _Wire(redis.asyncio.Connection):
     """Only writes commands and parses replies. It skips redis-py's handshake, which differs between versions."""
@@ -21,7 +26,17 @@ class _Wire(redis.asyncio.Connection):
     def __init__(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
         super().__init__(socket_timeout=None)
         self._reader, self._writer = reader, writer
+        self._parse_other_error: Callable[[str], Exception] = self._parser.parse_error
+        self._parser.parse_error = self._parse_error  # type: ignore[method-assign]
         self._parser.on_connect(self)
+
+    def _parse_error(self, reply: str) -> Exception:
+        """Keep the code of a shard's errors. Later versions of redis-py drop it, and fail on a script's own MOVED."""
+        if reply.startswith("CROSSSLOT "):
+            return redis.ResponseError(f"{reply} ({_CROSS_SLOT_ADVICE})")
+        if reply.startswith(("MOVED ", "ASK ", "CLUSTERDOWN ")):
+            return redis.ResponseError(reply)
+        return self._parse_other_error(reply)
 
     async def disconnect(self, *_: object, **__: object) -> None:
         """Leave the socket to its owner. redis-py would wait for a silent peer's last word, and later dial again."""

@@ -1,4 +1,4 @@
-"""Follows the events of locks, on whichever node the client is on."""
+"""Follows the events of locks, on whichever node the client is on for them. A shard hangs up when they leave it."""
 
 import asyncio
 import contextlib
@@ -11,6 +11,7 @@ from . import _clock as clock
 from ._cluster import Cluster
 from ._commands import encode
 from ._connection import KEEP_ALIVE_EVERY, Connection
+from ._node import Node
 
 # Stands for whatever happened before a subscription began.
 MISSED = b""
@@ -18,21 +19,22 @@ MISSED = b""
 
 async def follow(cluster: Cluster, names: list[str], report: Callable[[bytes], None]) -> None:
     """Report events until cancelled."""
+    route = cluster.topology.to_lock(names[0])
     for failures in itertools.count():
         if cluster.is_inherited:
             return
-        listening = cluster.spawn(_listen(cluster, names, report))
+        listening = cluster.spawn(_listen(cluster, route.group.preferred, names, report))
         try:
-            await asyncio.wait([listening, cluster.moved], return_when=asyncio.FIRST_COMPLETED)
+            await asyncio.wait([listening, route.moved], return_when=asyncio.FIRST_COMPLETED)
         finally:
             listening.cancel()
         await asyncio.sleep(clock.backoff(failures))
 
 
-async def _listen(cluster: Cluster, names: list[str], report: Callable[[bytes], None]) -> None:
+async def _listen(cluster: Cluster, node: Node, names: list[str], report: Callable[[bytes], None]) -> None:
     """Report events until the connection fails."""
     try:
-        with contextlib.closing(await cluster.preferred.dial()) as connection:
+        with contextlib.closing(await node.dial()) as connection:
             await connection.send(encode("SUBSCRIBE", *(f"__lock__:{name}" for name in names)))
             pinging = cluster.spawn(_ping(connection))
             try:

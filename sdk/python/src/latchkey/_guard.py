@@ -22,7 +22,7 @@ _NOT_IN_TRANSACTIONS = frozenset(
 async def do(grant: Grant, arguments: Sequence[Argument]) -> Reply:
     command = _command(arguments)
     is_script = command[0].upper().startswith((b"EVAL", b"FCALL"))
-    call = Call((_guarded(grant, "LOCK.GUARD", *command),), is_script=is_script)
+    call = Call((_guarded(grant, "LOCK.GUARD", *command),), is_script=is_script, lock=grant.request.names[0])
     with _noticing_fences(grant):
         value = await once(grant.cluster, call, scope=grant)
     return shape(command, value, decode=grant.cluster.settings.decode_responses)
@@ -42,8 +42,9 @@ async def transaction(grant: Grant, listed: Sequence[Sequence[Argument]]) -> lis
 async def attach(grant: Grant, keys: Sequence[Argument]) -> int:
     if not keys:
         raise ValueError("no key was given: expected at least one")
+    call = Call.on("LOCK.ATTACH", grant.request.names[0], grant.token, *keys)
     with _noticing_fences(grant):
-        answer = await retry(grant.cluster, Call((_guarded(grant, "LOCK.ATTACH", *keys),)), scope=grant)
+        answer = await retry(grant.cluster, call, scope=grant)
     return number(answer.value)
 
 
@@ -72,7 +73,8 @@ def _guarded(grant: Grant, name: str, *arguments: Argument) -> Command:
 
 def _transaction(grant: Grant, *commands: Command) -> Call:
     # If a node refused the watch or MULTI, commands that were sent behind them would run with no guard.
-    return Call((*commands, encode("EXEC")), preamble=(_guarded(grant, "LOCK.WATCH"), encode("MULTI")))
+    preamble = _guarded(grant, "LOCK.WATCH"), encode("MULTI")
+    return Call((*commands, encode("EXEC")), preamble, lock=grant.request.names[0])
 
 
 def _executed(grant: Grant, value: Value) -> list[Value]:

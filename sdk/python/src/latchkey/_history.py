@@ -5,8 +5,9 @@ from datetime import UTC, datetime, timedelta
 
 from . import _arguments as check
 from ._cluster import Cluster
-from ._commands import Argument, Call, Value, fields, items, number, text
-from ._retry import retry
+from ._commands import Argument, Value, fields, items, number, text
+from ._shards import gather, survey
+from ._topology import Route
 
 DEFAULT_COUNT = 100
 
@@ -36,8 +37,14 @@ async def history(cluster: Cluster, pattern: str, since: datetime | None, count:
     options: list[Argument] = ["MATCH", check.text("pattern", pattern), "COUNT", check.positive("count", count)]
     if since is not None:
         options += ["SINCE", _unix_millis(since)]
-    answer = await retry(cluster, Call.of("LOCK.HISTORY", *options))
-    return [_event(fields(event)) for event in items(answer.value)]
+
+    async def read(shard: Route) -> list[LockEvent]:
+        return [_event(fields(event)) for event in items(await survey(cluster, shard, "LOCK.HISTORY", *options))]
+
+    events = await gather(cluster, read)
+    if cluster.deployment_id:
+        events.sort(key=lambda event: event.time, reverse=True)
+    return events[:count]
 
 
 def _unix_millis(since: object) -> int:

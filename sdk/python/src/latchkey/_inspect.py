@@ -6,6 +6,8 @@ from . import _arguments as check
 from ._cluster import Cluster
 from ._commands import Call, Value, fields, items, number, text
 from ._retry import once, retry
+from ._shards import gather, survey
+from ._topology import Route
 
 _PAGE_SIZE = 1000
 
@@ -49,7 +51,7 @@ class LockInfo:
 
 
 async def info(cluster: Cluster, name: str) -> LockInfo | None:
-    answer = await retry(cluster, Call.of("LOCK.INFO", check.text("name", name)))
+    answer = await retry(cluster, Call.on("LOCK.INFO", check.text("name", name)))
     if answer.value is None:
         return None
     lock = fields(answer.value)
@@ -83,17 +85,20 @@ def _waiter(waiter: dict[str, Value]) -> Waiter:
 
 async def names(cluster: Cluster, pattern: str) -> list[str]:
     check.text("pattern", pattern)
-    found: set[str] = set()
+    return sorted(set(await gather(cluster, lambda shard: _scan(cluster, shard, pattern))))
+
+
+async def _scan(cluster: Cluster, to: Route, pattern: str) -> list[str]:
+    found: list[str] = []
     cursor = "0"
     while True:
-        answer = await retry(cluster, Call.of("LOCK.SCAN", cursor, "MATCH", pattern, "COUNT", _PAGE_SIZE))
-        following, page = items(answer.value)
-        found.update(map(text, items(page)))
+        following, page = items(await survey(cluster, to, "LOCK.SCAN", cursor, "MATCH", pattern, "COUNT", _PAGE_SIZE))
+        found += map(text, items(page))
         cursor = text(following)
         if cursor == "0":
-            return sorted(found)
+            return found
 
 
 async def break_lock(cluster: Cluster, name: str, token: int | None) -> int:
     only = () if token is None else ("TOKEN", check.positive("token", token))
-    return number(await once(cluster, Call.of("LOCK.BREAK", check.text("name", name), *only)))
+    return number(await once(cluster, Call.on("LOCK.BREAK", check.text("name", name), *only)))

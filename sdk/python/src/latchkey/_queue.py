@@ -27,7 +27,7 @@ _RELEASE_EVERY = 0.1
 
 
 class Waiter:
-    """Asks for a lock again every few seconds, and whenever the client moves to another node.
+    """Asks for a lock again every few seconds, and whenever the client moves to another node or shard.
 
     Each attempt takes over the place of the one before, which stays open meanwhile:
     hanging up would give that place away.
@@ -36,6 +36,7 @@ class Waiter:
     def __init__(self, cluster: Cluster, request: Request, wait_end: float) -> None:
         self._cluster = cluster
         self._request = request
+        self._route = cluster.topology.to_lock(request.names[0])
         self._wait_end = wait_end
         self._race = Race(cluster, cluster)
         self._rounds: collections.deque[list[Attempt]] = collections.deque([[]])
@@ -79,7 +80,7 @@ class Waiter:
     async def _wait(self) -> Attempt:
         cluster = self._cluster
         deadline = max(self._wait_end, time.monotonic()) + cluster.settings.timeout
-        latest, moved, next_start = self._ask(), cluster.moved, math.inf
+        latest, moved, next_start = self._ask(), self._route.moved, math.inf
         while time.monotonic() < deadline:
             serving = self._serving
             attempt = await self._race.wait(min(next_start, deadline), moved, serving)
@@ -88,19 +89,19 @@ class Waiter:
                 return attempt
             if attempt is latest:
                 next_start = time.monotonic() + self._pause_after(attempt)
-                moved = cluster.moved
+                moved = self._route.moved
             elif serving.done() and next_start == math.inf and clock.now() - latest.began >= KEEP_ALIVE_EVERY:
                 # An attempt that meets an outage is cancelled by its node, and the place
                 # with it. So the time to ask again is just after the cluster has answered.
                 self._begin_round()
                 next_start = time.monotonic()
             if moved.done() or time.monotonic() >= next_start:
-                latest, moved, next_start = self._ask(), cluster.moved, math.inf
+                latest, moved, next_start = self._ask(), self._route.moved, math.inf
         raise self._race.unavailable()
 
     def _ask(self) -> Attempt:
         call = self._request.acquire(self._wait_end - time.monotonic())
-        attempt = self._race.start(self._cluster.preferred, call)
+        attempt = self._race.start(self._route.group.preferred, call)
         self._rounds[-1].append(attempt)
         self._was_refused = False
         return attempt
@@ -113,13 +114,13 @@ class Waiter:
     def _pause_after(self, attempt: Attempt) -> float:
         """Return how long to wait after the latest attempt has come to nothing, unless that is final."""
         if not attempt.is_answered:
-            self._cluster.failed(attempt.node)
+            self._route.failed(attempt)
         elif time.monotonic() >= self._wait_end:
             raise NotAcquired(f"{self._request} is held")
         # A nil before the end of the wait means that a delayed attempt has taken the place over.
         self._rounds[-1].remove(attempt)
         self._setbacks += 1
-        return clock.backoff((self._setbacks - 1) // len(self._cluster.nodes))
+        return clock.backoff((self._setbacks - 1) // self._route.size)
 
     def _begin_round(self) -> None:
         if len(self._rounds) == _OPEN_ROUNDS:
@@ -133,13 +134,13 @@ class Waiter:
 
         A node that is paused or cut off closes no connection, so only a confirmed read finds it out.
         """
-        cluster = self._cluster
+        route = self._route
         while True:
             await asyncio.sleep(_PROBE_EVERY)
-            async with cluster.probing:
-                if not cluster.served_within(_PROBE_EVERY / 2):
+            async with route.group.probing:
+                if not route.served_within(_PROBE_EVERY / 2):
                     with contextlib.suppress(Error, RedisError):  # even an error reply shows a node that serves
-                        await retry(cluster, Call.of("LOCK.CHECK", self._request.names[0], 0))
-            if cluster.served_within(_PROBE_EVERY / 2):
+                        await retry(self._cluster, Call.on("LOCK.CHECK", self._request.names[0], 0))
+            if route.served_within(_PROBE_EVERY / 2):
                 self._serving.set_result(None)
-                self._serving = cluster.loop.create_future()
+                self._serving = self._cluster.loop.create_future()

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from typing import TypedDict
 
 from . import _arguments as check
-from ._commands import Argument, Call
+from ._commands import Argument, Call, encode
 
 DEFAULT_TTL = 10
 _MIN_TTL = 0.1  # leaves time for a renewal to reach a majority's disks
@@ -70,13 +70,14 @@ class Request:
     def acquire(self, wait: float) -> Call:
         command: list[Argument] = ["LOCK.ACQUIREALL", len(self.names)] if len(self.names) > 1 else ["LOCK.ACQUIRE"]
         command += [*self.names, self.owner, millis(max(self.ttl, self._first_ttl))]
-        return Call.of(*command, "WAIT", millis(wait), "HOLD", self.hold, "NOTE", self._note, *self._mode)
+        command += ["WAIT", millis(wait), "HOLD", self.hold, "NOTE", self._note, *self._mode]
+        return Call((encode(*command),), lock=self.names[0])
 
     def renew(self, name: str, ttl: float) -> Call:
-        return Call.of("LOCK.RENEW", name, self.owner, millis(ttl))
+        return Call.on("LOCK.RENEW", name, self.owner, millis(ttl))
 
     def release(self, name: str, *options: Argument) -> Call:
-        return Call.of("LOCK.RELEASE", name, self.owner, "HOLD", self.hold, *options)
+        return Call.on("LOCK.RELEASE", name, self.owner, "HOLD", self.hold, *options)
 
 
 def millis(seconds: float) -> int:

@@ -1,6 +1,7 @@
 """How a call goes from node to node."""
 
 import asyncio
+import collections
 import itertools
 import math
 import time
@@ -12,6 +13,7 @@ from ._cluster import Cluster
 from ._commands import Call, Value
 from ._errors import Unavailable, Uncertain
 from ._node import Attempt, Node
+from ._topology import Route
 
 # How long a node has to answer before the next is asked as well. It lets a waiter get past
 # two silent nodes in the 2 s after which the cluster drops a silent node's waiters.
@@ -91,7 +93,7 @@ class Race:
         return None
 
     def unavailable(self) -> Unavailable:
-        reasons = "; ".join(self._failures[node] for node in self._cluster.nodes if node in self._failures)
+        reasons = "; ".join(sorted(self._failures.values()))
         return Unavailable(f"no node is available ({reasons})" if reasons else "no node answered in time")
 
 
@@ -99,6 +101,7 @@ async def retry(
     cluster: Cluster,
     call: Call,
     *,
+    to: Route | None = None,
     scope: Scope | None = None,
     hedge_delay: float = HEDGE_DELAY,
     one_round: bool = False,
@@ -108,28 +111,37 @@ async def retry(
     With one_round, give up once every node has failed, unless one is still starting or has no leader.
     """
     scope = scope or cluster
-    first, size, failed = cluster.preferred, len(cluster.nodes), 0
+    route, failed, redirected = to or cluster.route(call), 0, 0
+    asked: collections.Counter[Node] = collections.Counter()
+    latest: Node | None = None
     next_start = time.monotonic()
     deadline = next_start + cluster.settings.timeout
     with Race(cluster, scope) as race:
         while time.monotonic() < deadline:
             scope.check()
-            may_start = not one_round or race.started < size
+            may_start = not one_round or race.started < route.size
             if may_start and time.monotonic() >= next_start:
-                race.start(cluster.after(first, race.started), call)
-                silent_rounds = (race.started - failed - 1) // size
+                if latest:
+                    route.doubt(latest)
+                latest = min(route.group.in_order(), key=asked.__getitem__)
+                asked[latest] += 1
+                race.start(latest, call)
+                silent_rounds = (race.started - failed - 1) // route.size
                 next_start = time.monotonic() + hedge_delay * (1 << min(silent_rounds, 8))
             attempt = await race.wait(min(next_start if may_start else math.inf, deadline))
             if attempt is None:
                 continue
             if attempt.is_answered:
-                cluster.served(attempt.node)
-                return Answer(attempt.result(), attempt.began, resent=race.started > 1)
+                route.served(attempt.node)
+                cluster.has_answered = True
+                return Answer(attempt.result(), attempt.began, resent=race.started - redirected > 1)
             failed += 1
+            redirected += attempt.is_redirected
+            route.follow(attempt)
             one_round = one_round and not attempt.may_pass
-            if one_round and failed == size:
+            if one_round and failed >= route.size:
                 break
-            next_start = time.monotonic() + clock.backoff(failed // size)
+            next_start = time.monotonic() + clock.backoff(failed // route.size)
         raise race.unavailable()
 
 
@@ -139,25 +151,26 @@ async def once(cluster: Cluster, call: Call, *, scope: Scope | None = None) -> V
     It goes on to another node only if it has not left this process, or a node has said that it was not applied.
     """
     scope = scope or cluster
+    route = cluster.route(call)
     deadline = time.monotonic() + cluster.settings.timeout
     with Race(cluster, scope) as race:
         for failed in itertools.count():
             began = time.monotonic()
-            attempt = race.start(cluster.preferred, call)
-            if not await race.wait(deadline, cluster.moved) and attempt.is_sent:
+            attempt = race.start(route.group.preferred, call)
+            if not await race.wait(deadline, route.moved) and attempt.is_sent:
                 await race.wait(deadline)
             race.hang_up(attempt)
             if attempt.is_answered:
-                cluster.served(attempt.node)
+                route.served(attempt.node)
                 return attempt.result()
-            cluster.failed(attempt.node)
+            route.failed(attempt)
             if attempt.is_sent and not attempt.is_unapplied:
                 raise Uncertain(f"the command may or may not take effect ({attempt.failure})")
             scope.check()
             # The next node will take as long to give up. To cut that try short would turn
             # a sure failure into an unknown outcome.
             needed = time.monotonic() - began if attempt.is_unapplied else 0
-            pause = clock.backoff(failed // len(cluster.nodes))
+            pause = clock.backoff(failed // route.size)
             if time.monotonic() + pause + needed >= deadline:
                 break
             await asyncio.sleep(pause)

@@ -8,6 +8,7 @@ from ._commands import Call
 from ._errors import Closed
 from ._retry import retry
 from ._settings import Settings
+from ._shards import keep_map
 
 
 class Session:
@@ -23,9 +24,11 @@ class Session:
             raise Closed
         cluster = self._current()
         if cluster is None:
-            cluster = self._clusters[os.getpid()] = Cluster(self._settings)
+            cluster = self._clusters[os.getpid()] = Cluster(self._settings, keep_map)
         if not cluster.has_answered:
             await retry(cluster, Call.of("PING"), one_round=True)
+            if cluster.deployment_id:
+                await cluster.mapped.wait()
         return cluster
 
     async def close(self) -> None:

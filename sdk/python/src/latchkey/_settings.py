@@ -24,7 +24,10 @@ class ClientOptions(TypedDict, total=False):
     tls: ssl.SSLContext | bool | None
     """Use TLS for every address but a redis:// URL. True trusts the system's authorities."""
     cluster_id: str | None
-    """The raft_cluster_id that every node must have. By default, that of the first to answer."""
+    """The raft_cluster_id that every node must have. By default, that of the first to answer.
+
+    For shards, give their raft_deployment_id.
+    """
     timeout: float
     """How long a call goes on trying nodes: 10 seconds. Time in a lock's queue does not count."""
     decode_responses: bool
@@ -47,7 +50,7 @@ class Endpoint:
 
 
 class Settings:
-    """A client's checked options, and the id of its cluster once a node has told it."""
+    """A client's checked options, and the ids of its cluster once a node has told them."""
 
     def __init__(self, addrs: str | Iterable[str], options: ClientOptions) -> None:
         check.known(options, ClientOptions.__annotations__)
@@ -58,6 +61,7 @@ class Settings:
         )
         self.endpoints = _parse_all(addrs, defaults)
         self.cluster_id = check.text("cluster_id", options.get("cluster_id") or "")
+        self.deployment_id = ""
         self.timeout = check.seconds("timeout", options.get("timeout", _DEFAULT_TIMEOUT), least=0.001)
         self.decode_responses = check.flag("decode_responses", options.get("decode_responses", False))
 
