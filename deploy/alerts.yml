@@ -84,6 +84,13 @@ groups:
         annotations:
           summary: "{{ $labels.instance }} cannot write a snapshot, so its log only grows. Check its disk's free space."
 
+      - alert: LatchkeyMoveStuck
+        expr: latchkey_shard_slots_leaving > 0 and changes(latchkey_shard_moves_total[2m]) == 0 and latchkey_raft_is_leader == 1
+        for: 1m
+        labels: {severity: critical}
+        annotations:
+          summary: "The shard of {{ $labels.instance }} cannot hand over its slots, and any that are frozen are unavailable. Run 'latchkey shard status'."
+
       - alert: LatchkeyLogLinesDropped
         expr: increase(latchkey_log_lines_dropped_total[5m]) > 0
         labels: {severity: warning}

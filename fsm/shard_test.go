@@ -57,6 +57,48 @@ func moveAll(from, to *fsmtest.Cluster) {
 	}
 }
 
+func TestAForgottenShardLeavesUnlessItHasGotSlots(t *testing.T) {
+	const refused = "has slots, or some are on their way"
+	forget := func(c *fsmtest.Cluster, id, want string) {
+		t.Helper()
+		if reply := c.Value("RAFT.SHARD", "FORGET", id); !strings.Contains(reply.Text, want) {
+			t.Errorf("FORGET %s gives %s, want %q", id, reply, want)
+		}
+	}
+	exchange := func(a, b *fsmtest.Cluster) {
+		b.Do(shards.Inform, shardsOf(a).Map.Marshal())
+		a.Do(shards.Inform, shardsOf(b).Map.Marshal())
+	}
+	a := fsmtest.New(t, fsm.NoObserver{})
+	b := pair(t, a)
+	forget(a, "a", "no other shard")
+	forget(a, "c", "no other shard")
+	forget(b, "a", refused)
+	a.Do("RAFT.SHARD", "MOVE", "b", "7", "7")
+	forget(a, "b", refused)
+	a.Do(shards.Freeze)
+	forget(a, "b", refused)
+
+	// A third shard knows nothing of that move.
+	c := fsmtest.New(t, fsm.NoObserver{})
+	c.Do("RAFT.SHARD", "JOIN", "c", shardsOf(a).Map.Marshal())
+	forget(c, "b", "OK")
+	a.Do(deliver(a, b)...)
+	exchange(c, b)
+	if shardsOf(b).Own().HasLeft || shardsOf(c).Map.Shard("b").HasLeft {
+		t.Error("a shard that has a slot is off the map")
+	}
+
+	exchange(c, a)
+	forget(a, "c", "OK")
+	c.Do(shards.Describe, shard.MarshalMembers([]shard.Member{{Address: "c:1"}}))
+	exchange(c, a)
+	if !shardsOf(c).Own().HasLeft || !shardsOf(a).Map.Shard("c").HasLeft {
+		t.Error("a forgotten shard with no slots is back on the map")
+	}
+	a.Check()
+}
+
 func TestEveryValueArrivesAsItWas(t *testing.T) {
 	contents := func(c *fsmtest.Cluster) map[string]string {
 		all := map[string]string{}

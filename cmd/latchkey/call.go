@@ -23,18 +23,22 @@ import (
 const exitUnknownOutcome = exitLost
 
 type callCommand struct {
-	DB      *int     `name:"db" placeholder:"N" help:"The database. Default: that of --addr, or 0."`
-	Raw     bool     `help:"Print strings byte for byte, even those that could drive a terminal."`
-	Command []string `arg:"" passthrough:"partial" help:"The command and its arguments. Flags go before it."`
+	DB        *int     `name:"db" placeholder:"N" help:"The database. Default: that of --addr, or 0."`
+	Raw       bool     `help:"Print strings byte for byte, even those that could drive a terminal."`
+	AllShards bool     `help:"Send it to every shard, as to change a user, a setting or a function."`
+	Command   []string `arg:"" passthrough:"partial" help:"The command and its arguments. Flags go before it."`
 }
 
 func (*callCommand) Help() string {
 	return `Sends the command to the first node that takes it, and waits for as long as it blocks. On a terminal the
 reply is shown with its types. Elsewhere each value is a line, and nil an empty one. After SUBSCRIBE or
-MONITOR it goes on printing until it is interrupted.
+MONITOR it goes on printing until it is interrupted. On shards it follows MOVED.
 
 The exit status is 0 for a reply, nil too, and 1 for an error. It is 69 if no node took the command, and
-70 if it may or may not have been applied. Such a command is never sent again.`
+70 if it may or may not have been applied. Such a command is never sent again.
+
+With --all-shards each reply follows a line that names its shard. A shard that fails does not stop the
+others, so status 1 may mean that some have applied the command.`
 }
 
 // Validate is called by kong.
@@ -45,17 +49,30 @@ func (c *callCommand) Validate() error {
 	if len(c.Command) == 0 {
 		return errors.New("expected a command, as in: latchkey call GET greeting")
 	}
+	if c.AllShards && c.goesOn() {
+		return fmt.Errorf("--all-shards is for a command with one reply, unlike %s", strings.ToUpper(c.Command[0]))
+	}
 	return nil
 }
 
+func (c *callCommand) goesOn() bool {
+	return slices.Contains([]string{"SUBSCRIBE", "PSUBSCRIBE", "SSUBSCRIBE", "MONITOR"}, strings.ToUpper(c.Command[0]))
+}
+
 func (c *callCommand) Run(ctx context.Context, g *globals) error {
-	conn, reply, err := c.send(ctx, g)
+	if c.AllShards {
+		return c.runOnAllShards(ctx, g)
+	}
+	endpoints, err := g.endpoints()
 	if err != nil {
 		return err
 	}
-	goesOn := slices.Contains([]string{"SUBSCRIBE", "PSUBSCRIBE", "SSUBSCRIBE", "MONITOR"}, strings.ToUpper(c.Command[0]))
+	conn, reply, err := c.send(ctx, g, endpoints)
+	if err != nil {
+		return err
+	}
 	for {
-		if err := c.print(reply); err != nil || !goesOn {
+		if err := c.print(reply); err != nil || !c.goesOn() {
 			return err
 		}
 		if reply, err = conn.receive(); ctx.Err() != nil {
@@ -81,28 +98,45 @@ func (c *callCommand) print(reply resp.Value) error {
 }
 
 // send tries one node after another, for as long as the command is sure not to have been applied.
-func (c *callCommand) send(ctx context.Context, g *globals) (*plainConn, resp.Value, error) {
-	endpoints, err := g.endpoints()
-	if err != nil {
-		return nil, resp.Value{}, err
-	}
+func (c *callCommand) send(ctx context.Context, g *globals, endpoints []endpoint.Endpoint) (*plainConn, resp.Value, error) {
 	db := *cmp.Or(c.DB, &endpoints[0].DB)
+	mayPass := func(err error) bool { return isSlow(err) || (errors.Is(err, errRedirected) && isOutage(err)) }
 	for began := time.Now(); ; time.Sleep(retryPause) {
 		var failures nodeErrors
 		for _, e := range endpoints {
-			conn, err := dialRESP3(ctx, e, min(g.Timeout, surveyPatience))
-			if err == nil {
-				var reply resp.Value
-				if reply, err = c.sendOn(conn, db); err == nil || isRefusal(err) || errors.As(err, new(exitError)) {
-					return conn, reply, err
-				}
-				conn.close()
+			conn, reply, err := c.sendThrough(ctx, e, db, min(g.Timeout, surveyPatience))
+			if conn != nil {
+				return conn, reply, err
 			}
 			failures = append(failures, fmt.Errorf("%s: %w", e.Addr, err))
 		}
-		if !slices.ContainsFunc(failures, isSlow) || ctx.Err() != nil || time.Since(began) > g.Timeout {
+		if !slices.ContainsFunc(failures, mayPass) || ctx.Err() != nil || time.Since(began) > g.Timeout {
 			return nil, resp.Value{}, fmt.Errorf("%w (%w)", client.ErrUnavailable, failures)
 		}
+	}
+}
+
+// sendThrough follows MOVED, but to no node twice. It returns no connection if the command may be sent again.
+func (c *callCommand) sendThrough(ctx context.Context, e endpoint.Endpoint, db int, patience time.Duration) (*plainConn, resp.Value, error) {
+	for asked := []string{e.Addr}; ; asked = append(asked, e.Addr) {
+		conn, err := dialRESP3(ctx, e, patience)
+		if err == nil {
+			var reply resp.Value
+			reply, err = c.sendOn(conn, db)
+			if next, isMoved := redirection(conn, err); isMoved && !c.AllShards && !slices.Contains(asked, next) {
+				conn.close()
+				e.Addr = next
+				continue
+			}
+			if err == nil || isRefusal(err) || errors.As(err, new(exitError)) {
+				return conn, reply, err
+			}
+			conn.close()
+		}
+		if len(asked) > 1 {
+			err = fmt.Errorf("%w to %s: %w", errRedirected, e.Addr, err)
+		}
+		return nil, resp.Value{}, err
 	}
 }
 

@@ -34,6 +34,7 @@ func (c *clientsCommand) Validate() error {
 
 // clientRow is one connection. Its totals are since it was opened.
 type clientRow struct {
+	shardColumn
 	Node              string `json:"node"`
 	ID                int64  `json:"id"`
 	Address           string `json:"address"`
@@ -56,7 +57,7 @@ func (c *clientsCommand) Run(ctx context.Context, g *globals) error {
 }
 
 // watch lists a node's clients twice, and takes the differences.
-func (c *clientsCommand) watch(ctx context.Context, m member) ([]clientRow, error) {
+func (c *clientsCommand) watch(ctx context.Context, of shardColumn, m member) ([]clientRow, error) {
 	conn := m.redis.Conn()
 	defer conn.Close()
 	earlier, err := listClients(ctx, conn)
@@ -77,7 +78,7 @@ func (c *clientsCommand) watch(ctx context.Context, m member) ([]clientRow, erro
 	rate := func(count int64) int64 { return int64(math.Ceil(float64(count) / seconds)) }
 	for i := range rows {
 		row, old := &rows[i], before[rows[i].ID]
-		row.Node, row.CommandsPerSecond = m.id, rate(row.Commands-old.Commands)
+		row.shardColumn, row.Node, row.CommandsPerSecond = of, m.id, rate(row.Commands-old.Commands)
 		row.BytesInPerSecond, row.BytesOutPerSecond = rate(row.BytesIn-old.BytesIn), rate(row.BytesOut-old.BytesOut)
 	}
 	return rows, err
@@ -131,7 +132,7 @@ func (c *clientsCommand) print(clients []clientRow) error {
 			fmt.Sprint(r.Commands), shortSize(r.MemoryBytes), roughly(time.Duration(r.AgeSeconds) * time.Second), r.LastCommand,
 		})
 	}
-	err := printTable(rows)
+	err := printByShard(rows, shown)
 	if len(shown) < len(clients) {
 		warn("showing %d of %d clients: --count 0 shows all", len(shown), len(clients))
 	}

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"sync"
 	"time"
 )
 
@@ -21,29 +20,31 @@ func firstOf[T any](rows []T, count uint) []T {
 	return rows[:count]
 }
 
-// askEveryNode asks all members at once, and has their rows printed. It fails if any
+// askEveryNode asks all members of all shards at once, and has their rows printed. It fails if any
 // member did not answer, but prints those of the others first.
-func askEveryNode[T any](ctx context.Context, g *globals, takes time.Duration, ask func(context.Context, member) ([]T, error), show func([]T) error) error {
-	members, err := g.survey(ctx)
+func askEveryNode[T any](ctx context.Context, g *globals, takes time.Duration, ask func(context.Context, shardColumn, member) ([]T, error), show func([]T) error) error {
+	groups, err := g.surveyShards(ctx)
 	if err != nil {
 		return err
 	}
+	var alone []group
+	for _, gr := range groups {
+		for _, m := range gr.members {
+			alone = append(alone, group{gr.shard, []member{m}})
+		}
+	}
 	ctx, cancel := context.WithTimeout(ctx, g.Timeout+takes)
 	defer cancel()
-	rows, failures := make([][]T, len(members)), make(nodeErrors, len(members))
-	var calls sync.WaitGroup
-	for i, m := range members {
-		calls.Go(func() {
-			err := m.err
-			if err == nil {
-				rows[i], err = ask(ctx, m)
-			}
-			if err != nil {
-				failures[i] = fmt.Errorf("%s: %w", m.id, err)
-			}
-		})
-	}
-	calls.Wait()
+	rows, failures := onEach(alone, func(gr group) (rows []T, err error) {
+		m := gr.members[0]
+		if err = m.err; err == nil {
+			rows, err = ask(ctx, shardColumn{gr.shard}, m)
+		}
+		if err != nil {
+			return rows, fmt.Errorf("%s: %w", m.id, err)
+		}
+		return rows, nil
+	})
 	if !slices.Contains(failures, nil) {
 		return fmt.Errorf("no node answered: %w", failures)
 	}

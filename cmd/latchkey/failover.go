@@ -33,14 +33,18 @@ func (g *globals) failover(ctx context.Context) (*failover, error) {
 	return newFailover(members, g.Timeout)
 }
 
-// surveyPatiently waits out an election. With no leader a node cannot check the login
-// of any user but the default one.
 func (g *globals) surveyPatiently(ctx context.Context) ([]member, error) {
+	return patiently(ctx, g, g.survey)
+}
+
+// patiently has a survey wait out an election. With no leader a node cannot check the login
+// of any user but the default one.
+func patiently[T any](ctx context.Context, g *globals, survey func(context.Context) (T, error)) (T, error) {
 	for began := time.Now(); ; time.Sleep(retryPause) {
-		members, err := g.survey(ctx)
+		found, err := survey(ctx)
 		var failures nodeErrors
 		if !errors.As(err, &failures) || !slices.ContainsFunc(failures, isSlow) || ctx.Err() != nil || time.Since(began) > g.Timeout {
-			return members, err
+			return found, err
 		}
 	}
 }

@@ -72,7 +72,7 @@ func (h *historyCommand) Run(ctx context.Context, g *globals) error {
 	// One more than is shown tells whether any were left out.
 	events, err := c.History(ctx, client.HistoryQuery{Pattern: h.Pattern, Since: h.Since.at, Count: h.Count + 1})
 	if err != nil {
-		return err
+		return g.blameShards(ctx, err)
 	}
 	if len(events) > h.Count {
 		events = events[:h.Count]

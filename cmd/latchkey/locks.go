@@ -38,7 +38,7 @@ func (l *locksCommand) Run(ctx context.Context, g *globals) error {
 	locks, err := locksInUse(ctx, c, l.Pattern)
 	switch {
 	case err != nil:
-		return err
+		return g.blameShards(ctx, err)
 	case l.JSON:
 		return printJSON(lockRecords(locks))
 	}

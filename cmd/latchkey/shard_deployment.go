@@ -155,7 +155,7 @@ func (d *deployment) ask(ctx context.Context, s shard.Shard, nodes *failover) (v
 		}
 		view, err = d.at(addresses...).visitShard(ctx)
 	}
-	if err == nil && view.ID != s.ID {
+	if err == nil && (view.ID != s.ID || view.known.Deployment != d.known.Deployment) {
 		err = errors.New("another shard answers at its address")
 	}
 	if err != nil {

@@ -3,7 +3,6 @@ package main
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 	"strconv"
@@ -72,36 +71,6 @@ func (*shardRebalance) Run(ctx context.Context, g *globals) error {
 		return err
 	}
 	return d.carryOut(ctx, func() []transfer { return evenOut(d.shards, "") })
-}
-
-type shardRemove struct {
-	Node string `arg:"" placeholder:"HOST:PORT" help:"Any node of the shard."`
-}
-
-func (r *shardRemove) Run(ctx context.Context, g *globals) error {
-	d, err := g.deployment(ctx)
-	if err != nil {
-		return err
-	}
-	leaver, err := d.shardOf(ctx, r.Node)
-	if err != nil {
-		return err
-	}
-	if !slices.ContainsFunc(d.shards, func(s *shardView) bool { return s.ID != leaver.ID }) {
-		return errors.New("the last shard cannot be removed")
-	}
-	if !leaver.HasLeft {
-		if err := d.carryOut(ctx, func() []transfer { return evenOut(d.shards, leaver.ID) }); err != nil {
-			return err
-		}
-		if _, err := leaver.nodes.do(ctx, "RAFT.SHARD", "LEAVE"); err != nil {
-			return withoutCode(err)
-		}
-	}
-	err = d.await(ctx, "hear that it has left", func(d *deployment) bool {
-		return d.allKnow(func(known *shard.Map) bool { return known.Shard(leaver.ID).HasLeft })
-	})
-	return sayUnless(err, fmt.Sprintf("Shard %s is removed. Its nodes send clients on to the others, and can be stopped.", shortID(leaver.ID)))
 }
 
 // transfer is some slots that one shard is to give another.

@@ -12,6 +12,11 @@ import (
 
 type shardStatus struct{ jsonFlag }
 
+func (*shardStatus) Help() string {
+	return `Users, settings and functions belong to a shard. Where they differ from the first shard's, that is said
+on standard error, or in "differences" with --json. 'latchkey call --all-shards' changes them on all.`
+}
+
 type shardReport struct {
 	ID        string   `json:"id"`
 	Nodes     []string `json:"nodes"`
@@ -22,6 +27,8 @@ type shardReport struct {
 	Bytes     int64    `json:"bytes"`
 	MaxMemory int64    `json:"maxmemory"`
 	State     string   `json:"state"`
+	// Differences is from the first shard that answers. It is nil if they are not known.
+	Differences []string `json:"differences"`
 }
 
 // Run fails unless every shard serves.
@@ -40,10 +47,14 @@ func (s *shardStatus) Run(ctx context.Context, g *globals) error {
 			fmt.Sprintf("%d of %d MiB", r.Bytes>>20, r.MaxMemory>>20), abridged(r.Ranges), r.State,
 		})
 	}
+	warnings := compareSetups(ctx, d.shards, reports)
 	if s.JSON {
 		err = printJSON(reports)
 	} else {
 		err = printTable(rows)
+	}
+	for _, warning := range warnings {
+		warn("%s", warning)
 	}
 	if err == nil && slices.ContainsFunc(d.shards, func(s *shardView) bool { return s.err != nil }) {
 		return exitError{status: exitUnavailable}

@@ -21,6 +21,7 @@ slowlog-log-slower-than. Every node runs a write, and it is listed once, under i
 }
 
 type slowRow struct {
+	shardColumn
 	Node    string    `json:"node"`
 	Time    time.Time `json:"time"`
 	Micros  int64     `json:"micros"`
@@ -33,10 +34,10 @@ func (c *slowlogCommand) Run(ctx context.Context, g *globals) error {
 	return askEveryNode(ctx, g, 0, readSlowLog, c.print)
 }
 
-func readSlowLog(ctx context.Context, m member) (rows []slowRow, err error) {
+func readSlowLog(ctx context.Context, of shardColumn, m member) (rows []slowRow, err error) {
 	entries, err := m.redis.SlowLogGet(ctx, -1).Result()
 	for _, e := range entries {
-		rows = append(rows, slowRow{m.id, e.Time.UTC(), e.Duration.Microseconds(), e.ClientAddr, e.ClientName, e.Args})
+		rows = append(rows, slowRow{of, m.id, e.Time.UTC(), e.Duration.Microseconds(), e.ClientAddr, e.ClientName, e.Args})
 	}
 	return rows, err
 }
@@ -44,16 +45,16 @@ func readSlowLog(ctx context.Context, m member) (rows []slowRow, err error) {
 // withoutEchoes drops what a node has noted of another node's write, if that node has noted it too.
 func withoutEchoes(rows []slowRow) []slowRow {
 	const together = time.Minute // a node may lag, and so may its clock
-	type call struct{ node, command string }
+	type call struct{ shard, node, command string }
 	times := map[call][]time.Time{}
 	for _, r := range rows {
-		key := call{r.Node, fmt.Sprintf("%q", r.Command)}
+		key := call{r.Shard, r.Node, fmt.Sprintf("%q", r.Command)}
 		times[key] = append(times[key], r.Time)
 	}
 	return slices.DeleteFunc(rows, func(r slowRow) bool {
 		origin, isEcho := strings.CutPrefix(r.Name, "node:")
 		return isEcho && origin != r.Node &&
-			slices.ContainsFunc(times[call{origin, fmt.Sprintf("%q", r.Command)}], func(t time.Time) bool { return t.Sub(r.Time).Abs() < together })
+			slices.ContainsFunc(times[call{r.Shard, origin, fmt.Sprintf("%q", r.Command)}], func(t time.Time) bool { return t.Sub(r.Time).Abs() < together })
 	})
 }
 
@@ -67,7 +68,7 @@ func (c *slowlogCommand) print(calls []slowRow) error {
 	for _, r := range calls {
 		rows = append(rows, []string{roughly(time.Duration(r.Micros) * time.Microsecond), r.Time.Format(time.RFC3339), r.Node, r.Address, r.Name, commandLine(r.Command)})
 	}
-	return printTable(rows)
+	return printByShard(rows, calls)
 }
 
 // commandLine shows the start of a command, with quotes wherever an argument's ends would be unclear.

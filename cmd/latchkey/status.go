@@ -3,7 +3,6 @@ package main
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"time"
 
@@ -20,7 +19,8 @@ the size past which writes get OOM. MEMORY is what the process uses, and its --m
 DISK-FREE is the room left for a node's data directory.
 
 What is wrong is said on standard error, or in "problems" with --json. Exits 0 if a majority
-confirms a read, even with some members down or the memory full, and 1 if not.`
+confirms a read, even with some members down or the memory full, and 1 if not. With shards it
+shows them all, and each needs a majority.`
 }
 
 type clusterStatus struct {
@@ -31,6 +31,7 @@ type clusterStatus struct {
 }
 
 type memberStatus struct {
+	shardColumn
 	ID      string `json:"id"`
 	Address string `json:"address"`
 	Peer    string `json:"peer"`
@@ -59,22 +60,50 @@ type progress struct {
 }
 
 func (s *statusCommand) Run(ctx context.Context, g *globals) error {
-	members, err := g.survey(ctx)
+	groups, err := g.surveyShards(ctx)
 	if err != nil {
 		return exitError{1, err}
 	}
-	status := describe(members)
-	status.Majority = hasMajority(ctx, members, min(g.Timeout, surveyPatience))
-	status.Problems = problems(members, status.Majority)
+	parts, _ := onEach(groups, func(gr group) (clusterStatus, error) { return gr.status(ctx, min(g.Timeout, surveyPatience)), nil })
+	status, refusing := parts[0], "the cluster"
+	if groups[0].shard != "" {
+		status, refusing = joinShards(groups, parts), "a shard"
+	}
 	if s.JSON {
 		err = printJSON(status)
 	} else {
 		err = status.print()
 	}
 	if err == nil && !status.Majority {
-		err = errors.New("writes and reads are being refused: the cluster has no majority that can serve")
+		err = fmt.Errorf("writes and reads are being refused: %s has no majority that can serve", refusing)
 	}
 	return err
+}
+
+func (gr group) status(ctx context.Context, patience time.Duration) clusterStatus {
+	status := describe(gr.members)
+	status.Majority = hasMajority(ctx, gr.members, patience)
+	status.Problems = problems(gr.members, status.Majority)
+	return status
+}
+
+// joinShards leaves out the cluster's ID, since each shard has its own.
+func joinShards(groups []group, parts []clusterStatus) clusterStatus {
+	whole := clusterStatus{Majority: true, Problems: []string{}}
+	for i, part := range parts {
+		for _, m := range part.Members {
+			m.Shard = groups[i].shard
+			whole.Members = append(whole.Members, m)
+		}
+		if !part.Majority {
+			whole.Majority = false
+			part.Problems = append(part.Problems, "it has no majority that can serve, so its slots are unavailable")
+		}
+		for _, problem := range part.Problems {
+			whole.Problems = append(whole.Problems, groups[i].about(problem))
+		}
+	}
+	return whole
 }
 
 func describe(members []member) clusterStatus {
@@ -123,10 +152,10 @@ func hasMajority(ctx context.Context, members []member, patience time.Duration) 
 func (n *node) isBusy() bool { return n.info["raft_busy"] == "1" }
 
 // confirmsRead needs no right to the command that it sends: a node says NOPERM only
-// once a confirmed read has shown that it has the latest users.
+// once a confirmed read has shown that it has the latest users. The same goes for MOVED.
 func (n *node) confirmsRead(ctx context.Context) bool {
 	err := n.redis.Do(ctx, "LOCK.CHECK", "status", 0).Err()
-	return err == nil || redis.HasErrorPrefix(err, "NOPERM")
+	return err == nil || redis.HasErrorPrefix(err, "NOPERM") || redis.HasErrorPrefix(err, "MOVED")
 }
 
 func (s clusterStatus) print() error {
@@ -144,7 +173,7 @@ func (s clusterStatus) print() error {
 		}
 		rows = append(rows, row)
 	}
-	err := printTable(rows)
+	err := printByShard(rows, s.Members)
 	for _, problem := range s.Problems {
 		warn("%s", problem)
 	}

@@ -49,7 +49,11 @@ func (g *globals) survey(ctx context.Context) ([]member, error) {
 		return nil, err
 	}
 	patience := min(g.Timeout, surveyPatience)
-	given := visitAll(ctx, endpoints, patience)
+	return surveyFrom(ctx, visitAll(ctx, endpoints, patience), patience)
+}
+
+// surveyFrom goes on from some nodes that have been visited.
+func surveyFrom(ctx context.Context, given []*node, patience time.Duration) ([]member, error) {
 	best, err := bestInformed(given)
 	if err != nil {
 		return nil, err

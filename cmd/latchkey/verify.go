@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"errors"
@@ -28,7 +29,7 @@ type verifyCommand struct{ jsonFlag }
 
 func (*verifyCommand) Help() string {
 	return `Every node hashes its whole state at the same log index, while writes go on. Exits 0 only if every
-member answers and all agree.`
+member answers and all agree. Shards are checked one after another.`
 }
 
 type verification struct {
@@ -37,6 +38,7 @@ type verification struct {
 }
 
 type verdict struct {
+	shardColumn
 	ID     string `json:"id"`
 	Index  int64  `json:"index,omitempty"`
 	Digest string `json:"digest,omitempty"`
@@ -49,28 +51,60 @@ type verdict struct {
 }
 
 func (v *verifyCommand) Run(ctx context.Context, g *globals) error {
-	members, err := g.surveyPatiently(ctx)
+	groups, err := patiently(ctx, g, g.surveyShards)
 	if err != nil {
 		return err
 	}
-	nodes, err := newFailover(members, g.Timeout)
-	if err != nil {
-		return err
-	}
-	var verdicts []verdict
-	for range verifyRounds {
-		if verdicts, err = digestsAtMark(ctx, nodes, members); err != nil {
+	var all []verdict
+	var outcomes nodeErrors
+	for _, gr := range groups {
+		verdicts, err := digests(ctx, gr.members, g.Timeout)
+		switch {
+		case err == nil:
+			err = judge(verdicts)
+		case gr.shard == "" || ctx.Err() != nil:
 			return err
+		default:
+			verdicts = allUnchecked(gr.members, err)
 		}
-		if !slices.ContainsFunc(verdicts, func(v verdict) bool { return v.worthRepeating }) {
+		for _, each := range verdicts {
+			each.Shard = gr.shard
+			all = append(all, each)
+		}
+		if err != nil {
+			outcomes = append(outcomes, gr.explain(err))
+		}
+	}
+	if v.JSON {
+		err = printJSON(verification{len(outcomes) == 0, all})
+	} else {
+		err = printVerdicts(all)
+	}
+	if len(outcomes) > 0 {
+		return errors.Join(err, outcomes)
+	}
+	return err
+}
+
+func digests(ctx context.Context, members []member, timeout time.Duration) (verdicts []verdict, _ error) {
+	nodes, err := newFailover(members, timeout)
+	if err != nil {
+		return nil, err
+	}
+	for range verifyRounds {
+		verdicts, err = digestsAtMark(ctx, nodes, members)
+		if err != nil || !slices.ContainsFunc(verdicts, func(v verdict) bool { return v.worthRepeating }) {
 			break
 		}
 	}
-	outcome := judge(verdicts)
-	if v.JSON {
-		return errors.Join(printJSON(verification{outcome == nil, verdicts}), outcome)
+	return verdicts, err
+}
+
+func allUnchecked(members []member, why error) (verdicts []verdict) {
+	for _, m := range members {
+		verdicts = append(verdicts, verdict{ID: m.id, Result: "unchecked", Error: cmp.Or(m.err, why).Error()})
 	}
-	return errors.Join(printVerdicts(verdicts), outcome)
+	return verdicts
 }
 
 func digestsAtMark(ctx context.Context, nodes *failover, members []member) ([]verdict, error) {
@@ -156,5 +190,5 @@ func printVerdicts(verdicts []verdict) error {
 		}
 		rows = append(rows, row)
 	}
-	return printTable(rows)
+	return printByShard(rows, verdicts)
 }

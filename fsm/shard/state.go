@@ -98,6 +98,15 @@ func (s *State) Serves(which slot.Slot) bool {
 	return s.Map.RunOf(which).Owner == s.Self && !s.IsFrozen(which)
 }
 
+// Leaving counts the slots that are yet to be frozen and those that are, and says where they go.
+func (s *State) Leaving() (to ID, ordered, frozen int) {
+	to, ordered = s.Order.To, slot.Total(s.Order.Slots)
+	if s.Outgoing != nil {
+		to, frozen = s.Outgoing.Owner, s.Outgoing.Len()
+	}
+	return to, ordered, frozen
+}
+
 // Own returns what the shard has said of itself.
 func (s *State) Own() Shard { return s.Map.Shard(s.Self) }
 
@@ -107,11 +116,26 @@ func (s State) Described(members []Member, hasLeft bool) *State {
 	return &s
 }
 
+// Forgetting takes another shard off the map, without its word. The version outranks whatever
+// that shard may have said, or may say before it hears of this.
+func (s State) Forgetting(id ID) *State {
+	const lead = 1 << 32
+	gone := s.Map.Shard(id)
+	gone.Version, gone.HasLeft = gone.Version+lead, true
+	s.Map = s.Map.with(gone)
+	return &s
+}
+
 // Informed takes the news from another shard's Map. Hearsay gives the shard no slot, and takes none from it.
+// A shard that hears that it is forgotten leaves. If it has got slots meanwhile, it comes back on the map instead.
 func (s State) Informed(other *Map) *State {
 	for _, described := range other.Shards {
-		if described.ID != s.Self {
+		switch own := s.Own(); {
+		case described.ID != s.Self:
 			s.Map = s.Map.with(described)
+		case described.HasLeft && described.Version > own.Version:
+			own.Version, own.HasLeft = described.Version+1, len(s.Map.SlotsOf(s.Self)) == 0
+			s.Map = s.Map.with(own)
 		}
 	}
 	s.Map = s.Map.overlaid(other.Runs, func(old, claim Run) bool {

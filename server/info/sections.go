@@ -255,4 +255,17 @@ func (s *Sources) clusterSection(r *report) {
 	}
 	r.number("cluster_enabled", 1)
 	r.text("cluster_shard_id", string(shards.Self))
+	for _, m := range shards.Own().Members {
+		if m.Node == s.Node.Status().NodeID {
+			r.text("cluster_node_id", m.ID)
+		}
+	}
+	// Unlike CLUSTER NODES, this is given with no leader, when an operator needs it most.
+	count := 0
+	for _, each := range shards.Map.Present() {
+		for _, m := range each.Members {
+			r.text(fmt.Sprint("cluster_member", count), fmt.Sprintf("shard=%s,id=%s,name=%s,address=%s", each.ID, m.ID, m.Node, m.Address))
+			count++
+		}
+	}
 }

@@ -34,6 +34,7 @@ func (m *monitor) Collect(out chan<- prometheus.Metric) {
 	m.collectState(s)
 	m.collectClients(s)
 	m.collectDisk(s)
+	collectShards(s, m.Node.Figures().Shards)
 	s.add("log_lines_dropped_total", "Lines that the reader of standard error did not take.", float64(m.Server.DroppedLogLines()))
 	s.add("memory_heap_bytes", "Heap in use, as used_memory in INFO.", float64(process.HeapBytes()))
 	s.add("memory_resident_bytes", "Memory that the system has given the process.", float64(process.ResidentBytes()))

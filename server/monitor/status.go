@@ -21,6 +21,8 @@ type status struct {
 	Members  []member `json:"members"`
 	Capacity capacity `json:"capacity"`
 	Traffic  []sample `json:"traffic"`
+	// Shards is nil unless the cluster is a shard, and the visitor has logged in.
+	Shards *shards `json:"shards,omitempty"`
 	// History is nil unless there is a search.
 	History *history  `json:"history"`
 	Locks   *lockList `json:"locks"`
@@ -53,6 +55,7 @@ func (m *monitor) publicStatus(problem error) status {
 func (m *monitor) fullStatus(user *acl.User, q query, caughtUp error) status {
 	own := m.Node.Status()
 	s := m.statusOf(own)
+	s.Shards = shardsOf(m.Node.Figures().Shards)
 	if caughtUp != nil {
 		s.Problem, s.Members = caughtUp.Error(), m.members(own, nil)
 		return s

@@ -218,10 +218,11 @@ func TestTheDocsAndTheAlertsNameTheRealMetrics(t *testing.T) {
 	w := newWatched(t, 2)
 	w.RequireTLS()
 	w.Start()
+	w.Nodes[0].Do("RAFT.SHARD", "INIT", "a", "b") // a shard has some more
 	var exported []string
 	harness.Eventually(t, "a leader's metrics", func() error {
 		_, metrics := w.get(w.Leader(), "", "/metrics")
-		if !strings.Contains(metrics, "follower_lag") {
+		if !strings.Contains(metrics, "follower_lag") || !strings.Contains(metrics, "shard_slots") {
 			return fmt.Errorf("it gives %s", metrics)
 		}
 		for _, match := range regexp.MustCompile(`# TYPE (latchkey_\w+)`).FindAllStringSubmatch(metrics, -1) {

@@ -64,6 +64,21 @@ func leave(c *command.Call) {
 	c.Reply.OK()
 }
 
+func forget(c *command.Call) {
+	s := c.State.Shards
+	gone := s.Map.Shard(shard.ID(c.Args[2]))
+	isTarget := (len(s.Order.Slots) > 0 && s.Order.To == gone.ID) || (s.Outgoing != nil && s.Outgoing.Owner == gone.ID)
+	switch {
+	case gone.ID == "" || gone.ID == s.Self:
+		c.Fail("ERR that is no other shard of this one's map")
+	case isTarget || len(s.Map.SlotsOf(gone.ID)) > 0:
+		c.Fail("ERR that shard has slots, or some are on their way to it")
+	case !gone.HasLeft:
+		c.State.Shards = s.Forgetting(gone.ID)
+	}
+	c.Reply.OK()
+}
+
 func describe(c *command.Call) {
 	members, err := shard.UnmarshalMembers(c.Args[1])
 	if err != nil {
@@ -90,10 +105,8 @@ func publish(c *command.Call) {
 }
 
 func describeState(c *command.Call) {
-	s, frozen, to := c.State.Shards, 0, c.State.Shards.Order.To
-	if s.Outgoing != nil {
-		frozen, to = s.Outgoing.Len(), s.Outgoing.Owner
-	}
+	s := c.State.Shards
+	to, ordered, frozen := s.Leaving()
 	c.Reply.Map(9)
 	c.Reply.Field("id").Bulk(string(s.Self))
 	c.Reply.Field("map").Bulk(s.Map.Marshal())
@@ -101,7 +114,7 @@ func describeState(c *command.Call) {
 	c.Reply.Field("bytes").Int(c.State.Keys.Bytes())
 	c.Reply.Field("maxmemory").Int(c.State.MaxMemory())
 	c.Reply.Field("target").Bulk(string(to))
-	c.Reply.Field("ordered").Count(slot.Total(s.Order.Slots))
+	c.Reply.Field("ordered").Count(ordered)
 	c.Reply.Field("frozen").Count(frozen)
 	c.Reply.Field("failure").Bulk(s.Failure)
 }

@@ -47,6 +47,8 @@ func Rows(load Loader) []command.Spec {
 			Summary: "Has the shard give those of some slots that it has to another, in place of what it was told before."},
 		{Name: "raft.shard|leave", Arity: 2, Flags: changes, Run: onShard(leave),
 			Summary: "Takes a shard that has no slots off the map."},
+		{Name: "raft.shard|forget", Arity: 3, Flags: changes, Run: onShard(forget), Syntax: "id",
+			Summary: "Takes another shard off the map, which has no slots and cannot leave by itself."},
 		{Name: "raft.shard|state", Arity: 2, Flags: looks, Run: onShard(describeState),
 			Summary: "Gives the shard's map, its size, and how far its moves have got."},
 		{Name: "raft.shard|size", Arity: 4, Flags: looks, Run: onShard(size), Syntax: "first last",

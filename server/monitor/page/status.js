@@ -6,13 +6,14 @@ import { count, duration } from "./format.js";
 import { showHistory } from "./history.js";
 import { fragmentFor, showLocks } from "./locks.js";
 import { showTraffic } from "./plot.js";
+import { shortID, showShards } from "./shards.js";
 import { showVerdict } from "./verdict.js";
 
 /**
  * @typedef {{node: string, version: string, level: number, term: number, applied: number, clients: number, problem: string,
  *   members: import("./cluster.js").Member[], capacity: import("./cluster.js").Capacity,
  *   traffic: import("./plot.js").Sample[], locks: ?import("./locks.js").LockList,
- *   history: ?import("./history.js").LockHistory}} Status
+ *   history: ?import("./history.js").LockHistory, shards?: import("./shards.js").Shards}} Status
  */
 
 const REFRESH_MILLIS = 2000;
@@ -40,10 +41,12 @@ function show(status, isLoggedIn, search) {
   title = `${status.problem ? "Not serving · " : ""}Latchkey ${status.node}`;
   render("node", status.node);
   const facts = [`version ${status.version}`, `level ${status.level}`, `term ${count(status.term)}`, `applied ${count(status.applied)}`, `clients ${count(status.clients)}`];
+  if (status.shards) facts.unshift(`shard ${shortID(status.shards.self)}`);
   render("facts", ...facts.map((fact) => html("span", {}, fact)));
   showVerdict(status, isLoggedIn);
   showMembers(status.members, status.node);
   showCapacity(status.capacity);
+  showShards(status.shards ?? null);
   showTraffic(status.traffic);
   showLocks(status.locks, search);
   showHistory(status.history);

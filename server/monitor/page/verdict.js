@@ -26,5 +26,5 @@ export function showVerdict(status, isLoggedIn) {
   const waiting = waiters === 0 ? "Nobody is waiting for a lock." : `${counted(waiters, "call")} ${waiters === 1 ? "is" : "are"} waiting for a lock.`;
   render("verdict", problems.length > 0
     ? html("ul", { class: "bad" }, ...problems.map((problem) => html("li", {}, problem)))
-    : html("p", {}, html("span", { class: "good" }, "Serving, and every member is up."), " ", waiting));
+    : html("p", {}, html("span", { class: "good" }, status.shards ? "This shard is serving, and all its members are up." : "Serving, and every member is up."), " ", waiting));
 }

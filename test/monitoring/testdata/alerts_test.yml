@@ -23,6 +23,8 @@ tests:
       - {series: 'latchkey_memory_max_bytes', values: 0x20 100x20}
       - {series: 'latchkey_disk_free_bytes', values: 9000000000x20 30000000x20}
       - {series: 'latchkey_snapshot_failures_total', values: 0x20 1+1x20}
+      - {series: 'latchkey_shard_slots_leaving', values: 9000-100x20 6900x20}
+      - {series: 'latchkey_shard_moves_total', values: 0+1x20 21x20}
       - {series: 'latchkey_log_lines_dropped_total', values: 0x20 1+1x20}
       - {series: 'latchkey_connections_rejected_total', values: 0x20 1+1x20}
       - {series: 'latchkey_access_denied_total{reason="auth"}', values: 0+1x20 120+120x20}
@@ -46,6 +48,7 @@ tests:
           - {labels: '{alertname="LatchkeyMemoryNearlyFull"}', value: 1}
           - {labels: '{alertname="LatchkeyDiskNearlyFull"}', value: 1}
           - {labels: '{alertname="LatchkeySnapshotsFailing"}', value: 1}
+          - {labels: '{alertname="LatchkeyMoveStuck"}', value: 1}
           - {labels: '{alertname="LatchkeyLogLinesDropped"}', value: 1}
           - {labels: '{alertname="LatchkeyConnectionsRefused"}', value: 1}
           - {labels: '{alertname="LatchkeyLoginsFailing"}', value: 1}
