@@ -77,6 +77,11 @@ func (l *Lease) route() route { return l.client.topology.toLock(l.request.names[
 func (l *Lease) once(ctx context.Context, send exchange) (*redis.Cmd, error) {
 	ctx, cancel := within(ctx, l.Context())
 	defer cancel()
+	done, err := l.route().awaitTurn(ctx)
+	if err != nil {
+		return nil, err
+	}
+	defer done()
 	a, err := l.client.once(ctx, l.route(), send)
 	if err != nil {
 		return nil, err
@@ -91,6 +96,11 @@ func (l *Lease) once(ctx context.Context, send exchange) (*redis.Cmd, error) {
 func (l *Lease) retry(ctx context.Context, send exchange) (*redis.Cmd, error) {
 	ctx, cancel := within(ctx, l.Context())
 	defer cancel()
+	done, err := l.route().awaitTurn(ctx)
+	if err != nil {
+		return nil, err
+	}
+	defer done()
 	a, err := l.client.retry(ctx, l.route(), defaultPolicy, send)
 	if err != nil {
 		return nil, l.noteFencing(err)

@@ -1,6 +1,7 @@
 package client
 
 import (
+	"context"
 	"math/rand/v2"
 	"slices"
 	"time"
@@ -29,7 +30,7 @@ func (t *topology) toMap() route {
 	if len(t.shards) > 0 {
 		rand.Shuffle(len(nodes), func(i, j int) { nodes[i], nodes[j] = nodes[j], nodes[i] })
 	}
-	return route{topology: t, fixed: &group{nodes: nodes, current: nodes[0]}}
+	return route{topology: t, fixed: newGroup(nodes, nodes[0])}
 }
 
 // lock takes the topology's mutex, and returns the route's present group.
@@ -52,6 +53,18 @@ func (r route) nodes() []*node {
 	g := r.lock()
 	defer r.unlock()
 	return g.fromCurrent()
+}
+
+// awaitTurn waits until another guarded call may begin.
+func (r route) awaitTurn(ctx context.Context) (done func(), err error) {
+	places := r.lock().guarded
+	r.unlock()
+	select {
+	case places <- struct{}{}:
+		return func() { <-places }, nil
+	case <-ctx.Done():
+		return nil, context.Cause(ctx)
+	}
 }
 
 func (r route) size() int { return len(r.nodes()) }

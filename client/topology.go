@@ -17,6 +17,15 @@ type group struct {
 	confirmed time.Time // when that last served a call
 	// isDoubted means that one of them has failed or redirected a call since the last map.
 	isDoubted bool
+	// guarded has a place for each guarded call that is under way.
+	guarded chan struct{}
+}
+
+// maxGuarded keeps a burst of guarded calls, which each take a connection, from leaving no socket for a renewal.
+const maxGuarded = 32
+
+func newGroup(nodes []*node, current *node) *group {
+	return &group{nodes: nodes, current: current, guarded: make(chan struct{}, maxGuarded)}
 }
 
 // fromCurrent returns the nodes in the order in which to ask them.
@@ -47,7 +56,7 @@ type topology struct {
 func newTopology(seeds []*node, newNode func(addr string) *node) *topology {
 	return &topology{
 		newNode: newNode, stale: sched.NewSignal(), seeds: seeds, known: slices.Clone(seeds),
-		all: &group{nodes: seeds, current: seeds[0]}, changed: make(chan struct{}),
+		all: newGroup(seeds, seeds[0]), changed: make(chan struct{}),
 	}
 }
 
@@ -114,9 +123,9 @@ func (t *topology) shardOf(addrs []string) *group {
 		}
 	}
 	if !isStranger(t.all.current) {
-		return &group{nodes: nodes, current: t.all.current}
+		return newGroup(nodes, t.all.current)
 	}
-	return &group{nodes: nodes, current: nodes[0]}
+	return newGroup(nodes, nodes[0])
 }
 
 func (t *topology) nodeAt(addr string) *node {

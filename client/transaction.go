@@ -14,7 +14,7 @@ import (
 // unguarded, or change a connection that later calls use.
 var connectionCommands = []string{
 	"AUTH", "CLIENT", "DISCARD", "EXEC", "HELLO", "LOCK.WATCH", "MONITOR", "MULTI",
-	"PSUBSCRIBE", "QUIT", "RESET", "SELECT", "SSUBSCRIBE", "SUBSCRIBE", "WATCH",
+	"PSUBSCRIBE", "QUIT", "READONLY", "READWRITE", "RESET", "SELECT", "SSUBSCRIBE", "SUBSCRIBE", "WATCH",
 }
 
 func checkTransaction(commands [][]any) error {

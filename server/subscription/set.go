@@ -192,7 +192,7 @@ func (s *Set) closeMoved(b *batch) {
 	if shards != nil && slices.ContainsFunc(b.changes, func(c change) bool {
 		return c.kind == pubsub.Shard && c.subscribes != nil && slices.ContainsFunc(c.args[1:], hasLeft)
 	}) {
-		s.shared.Hub.CloseShardChannels(hasLeft)
+		s.shared.Hub.CloseSome(pubsub.Shard, hasLeft)
 	}
 }
 

@@ -3,7 +3,10 @@ package locks
 import (
 	"context"
 	"errors"
+	"net"
 	"strings"
+	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -52,6 +55,32 @@ func TestCloseEndsLeasesAndReleasesNothing(t *testing.T) {
 	want(t, lease.Unlock(), client.ErrClosed.Error())
 	info, _ := dial(t, shared.Addr).Info(t.Context(), t.Name())
 	want(t, len(info.Holders), "1")
+}
+
+func TestABurstOfGuardedCallsSharesAFewConnections(t *testing.T) {
+	t.Parallel()
+	var dials atomic.Int64
+	c, err := client.Dial(t.Context(), client.Options{
+		Addrs: []string{shared.Addr},
+		Dialer: func(ctx context.Context, network, addr string) (net.Conn, error) {
+			dials.Add(1)
+			return new(net.Dialer).DialContext(ctx, network, addr)
+		},
+	})
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer c.Close()
+	lease := lock(t, c, t.Name(), client.TTL(time.Hour))
+	var calls sync.WaitGroup
+	for range 1000 {
+		calls.Go(func() { lease.Do(t.Context(), "INCR", t.Name()) })
+	}
+	calls.Wait()
+	want(t, lease.Do(t.Context(), "GET", t.Name()).Val(), "1000")
+	if dials.Load() > 500 {
+		t.Errorf("1000 calls made %d connections", dials.Load())
+	}
 }
 
 func TestWrongOptionsAreErrorsAtOnce(t *testing.T) {

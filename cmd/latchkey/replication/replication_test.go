@@ -137,6 +137,7 @@ func TestRewrite(t *testing.T) {
 		"XTRIM s LIMIT 9 MINID = 5":                        "XTRIM s MINID = 5",
 		"PEXPIREAT k 5 GT":                                 "PEXPIREAT k 5",
 		"SET k EX PXAT 5":                                  "SET k EX PXAT 5",
+		"SET k v IFEQ px PXAT 5":                           "SET k v IFEQ px PXAT 5",
 		"SET k v NX ex 10":                                 "PSETEX k 8000 v",
 		"SETEX k 1 v":                                      "PSETEX k 1 v",
 		"PEXPIRE k 2500":                                   "PEXPIRE k 500",

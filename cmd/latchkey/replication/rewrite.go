@@ -34,13 +34,23 @@ func (c Command) Rewrite(age time.Duration) ([]string, error) {
 	case (name == "SETEX" || name == "PSETEX") && len(args) == 4:
 		return []string{"PSETEX", args[1], millisLeft(args[2], name == "SETEX", age), args[3]}, nil
 	case name == "SET":
-		if i := 3 + slices.IndexFunc(args[3:], isAny("EX", "PX")); 3 <= i && i+1 < len(args) {
-			return []string{"PSETEX", args[1], millisLeft(args[i+1], isAny("EX")(args[i]), age), args[2]}, nil
-		}
+		return rewriteSet(args, age), nil
 	case name == "RESTORE" && len(args) >= 4 && args[2] != "0" && !slices.ContainsFunc(args[4:], isAny("ABSTTL")):
 		return slices.Concat(args[:2], []string{millisLeft(args[2], false, age)}, args[3:]), nil
 	}
 	return args, nil
+}
+
+func rewriteSet(args []string, age time.Duration) []string {
+	for i := 3; i+1 < len(args); i++ {
+		switch option := resp.Keyword(args[i]); option {
+		case "EX", "PX":
+			return []string{"PSETEX", args[1], millisLeft(args[i+1], option == "EX", age), args[2]}
+		case "IFEQ", "IFNE", "IFDEQ", "IFDNE": // what follows is a value, which may spell an option
+			i++
+		}
+	}
+	return args
 }
 
 // rewriteStreamOptions is for the options of XADD and XTRIM that only a replica takes as they come.

@@ -209,3 +209,11 @@ def test_a_client_serves_one_loop_at_a_time(name):
             return await client.info(name)
 
     assert asyncio.run(again()) is None
+
+
+@in_asyncio
+async def test_a_burst_of_guarded_calls_shares_a_few_connections(name, relay):
+    async with connect(relay.addr) as client, client.lock(name, ttl=HOUR) as lease:
+        counts = await asyncio.gather(*(lease.do("INCR", name) for _ in range(1000)))
+    assert sorted(counts) == list(range(1, 1001))
+    assert relay.count(b"raft") < 500  # each new connection asks for INFO raft

@@ -1,7 +1,7 @@
 """Commands that run only if a grant holds its lock. With several names, that is the first lock."""
 
 import contextlib
-from collections.abc import Iterator, Sequence
+from collections.abc import AsyncIterator, Sequence
 
 from redis import ResponseError
 
@@ -23,7 +23,7 @@ async def do(grant: Grant, arguments: Sequence[Argument]) -> Reply:
     command = _command(arguments)
     is_script = command[0].upper().startswith((b"EVAL", b"FCALL"))
     call = Call((_guarded(grant, "LOCK.GUARD", *command),), is_script=is_script, lock=grant.request.names[0])
-    with _noticing_fences(grant):
+    async with _guarding(grant):
         value = await once(grant.cluster, call, scope=grant)
     return shape(command, value, decode=grant.cluster.settings.decode_responses)
 
@@ -33,7 +33,7 @@ async def transaction(grant: Grant, listed: Sequence[Sequence[Argument]]) -> lis
     for name, *_ in commands:
         if name.upper() in _NOT_IN_TRANSACTIONS:
             raise ValueError(f"{name.decode()} cannot be in a guarded transaction: expected a data command")
-    with _noticing_fences(grant):
+    async with _guarding(grant):
         values = _executed(grant, await once(grant.cluster, _transaction(grant, *commands), scope=grant))
     decode = grant.cluster.settings.decode_responses
     return [shape(command, value, decode=decode) for command, value in zip(commands, values, strict=True)]
@@ -43,14 +43,14 @@ async def attach(grant: Grant, keys: Sequence[Argument]) -> int:
     if not keys:
         raise ValueError("no key was given: expected at least one")
     call = Call.on("LOCK.ATTACH", grant.request.names[0], grant.token, *keys)
-    with _noticing_fences(grant):
+    async with _guarding(grant):
         answer = await retry(grant.cluster, call, scope=grant)
     return number(answer.value)
 
 
 async def put(grant: Grant, key: Argument, value: Argument) -> None:
     call = _transaction(grant, encode("SET", key, value), _guarded(grant, "LOCK.ATTACH", key))
-    with _noticing_fences(grant):
+    async with _guarding(grant):
         answer = await retry(grant.cluster, call, scope=grant)
         for reply in _executed(grant, answer.value):
             if isinstance(reply, Exception):
@@ -83,10 +83,12 @@ def _executed(grant: Grant, value: Value) -> list[Value]:
     return items(value)
 
 
-@contextlib.contextmanager
-def _noticing_fences(grant: Grant) -> Iterator[None]:
+@contextlib.asynccontextmanager
+async def _guarding(grant: Grant) -> AsyncIterator[None]:
+    """Wait for a guarded call's turn, and end the lease if the call is fenced."""
     try:
-        yield
+        async with grant.cluster.topology.to_lock(grant.request.names[0]).group.guarded:
+            yield
     except ResponseError as error:
         if str(error).startswith(f"FENCED token {grant.token} "):
             raise _fenced(grant) from None

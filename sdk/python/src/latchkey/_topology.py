@@ -14,6 +14,10 @@ from ._settings import Endpoint
 
 SLOTS = 16384
 
+# How many guarded calls are under way on a group at once. Each takes a connection, and
+# a burst of them would otherwise leave no socket for a renewal.
+_MAX_GUARDED = 32
+
 
 def slot_of(name: str) -> int:
     """Hash a lock's name as Redis Cluster does a key. If it has a {tag}, only that counts."""
@@ -41,6 +45,7 @@ class Group:
         self.is_doubted = False
         # Held by the waiter that is probing the preferred node for them all.
         self.probing = asyncio.Lock()
+        self.guarded = asyncio.Semaphore(_MAX_GUARDED)
 
     def in_order(self) -> list[Node]:
         """Return the nodes in the order in which to ask them."""
