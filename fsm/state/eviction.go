@@ -55,17 +55,17 @@ type Eviction struct {
 
 const policyName = "maxmemory-policy"
 
-var evictionSettings = []setting{
-	setting{names: []string{policyName}, initial: noEviction, form: oneOf(policyNames()...),
+var (
+	policySetting = setting{names: []string{policyName}, initial: noEviction, form: oneOf(policyNames()...),
 		about: "Which keys are [evicted](caching.md) to stay within `maxmemory`.",
-	}.from(2, fixed(policyName, noEviction, "no key is ever evicted")),
-	numeric("maxmemory-samples", 5, integerIn(1, limits.EvictionSamples), func(s *Settings) *int64 { return &s.Eviction.Samples },
-		"How many keys are compared for each that is evicted.").from(2, alike(noEffect, "5", anyCount, "maxmemory-samples")...),
-	numeric("lfu-log-factor", 10, anyCount, func(s *Settings) *int64 { return &s.Eviction.LogFactor },
-		"The higher it is, the more uses it takes to raise a key's `OBJECT FREQ`.").from(2, alike(noEffect, "10", anyCount, "lfu-log-factor")...),
-	numeric("lfu-decay-time", 1, anyCount, func(s *Settings) *int64 { return &s.Eviction.DecayMinutes },
-		"The minutes in which a key's `OBJECT FREQ` falls by one. With 0 it never falls.").from(2, alike(noEffect, "1", anyCount, "lfu-decay-time")...),
-}
+	}.from(2, fixed(policyName, noEviction, "no key is ever evicted"))
+	samplesSetting = numeric("maxmemory-samples", 5, integerIn(1, limits.EvictionSamples), func(s *Settings) *int64 { return &s.Eviction.Samples },
+		"How many keys are compared for each that is evicted.").from(2, alike(noEffect, "5", anyCount, "maxmemory-samples")...)
+	logFactorSetting = numeric("lfu-log-factor", 10, anyCount, func(s *Settings) *int64 { return &s.Eviction.LogFactor },
+		"The higher it is, the more uses it takes to raise a key's `OBJECT FREQ`.").from(2, alike(noEffect, "10", anyCount, "lfu-log-factor")...)
+	decaySetting = numeric("lfu-decay-time", 1, anyCount, func(s *Settings) *int64 { return &s.Eviction.DecayMinutes },
+		"The minutes in which a key's `OBJECT FREQ` falls by one. With 0 it never falls.").from(2, alike(noEffect, "1", anyCount, "lfu-decay-time")...)
+)
 
 func policyNames() (names []string) {
 	for _, p := range policies {

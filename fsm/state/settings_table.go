@@ -62,11 +62,13 @@ const NotifySetting = "notify-keyspace-events"
 // MaxClientsSetting is the one setting whose value each node gives for itself.
 const MaxClientsSetting = "maxclients"
 
+// A snapshot has the changed settings in this order, so those of a released level must keep it.
 var settingTable = slices.Concat(
 	[]setting{
 		numeric("maxmemory", 0, sizeIn(0, math.MaxInt64), func(s *Settings) *int64 { return &s.MaxMemory },
 			"Once the keys take more than this, some are evicted, or else writes that could add to them get `OOM`. "+
 				"0 is a third of the smallest member's memory limit, or at level 1 no limit."),
+		policySetting,
 		clientMemorySetting,
 		numeric("proto-max-bulk-len", limits.StringBytes, sizeIn(limits.MiB, limits.StringBytes),
 			func(s *Settings) *int64 { return &s.MaxStringBytes },
@@ -94,7 +96,6 @@ var settingTable = slices.Concat(
 		{names: []string{NotifySetting}, form: notifyForm,
 			about: "The keyspace events to publish, in Redis's letters. `m` is refused: a read publishes nothing."},
 	},
-	evictionSettings,
 	alike(namesEncodings, "512", anyCount, "hash-max-listpack-entries hash-max-ziplist-entries", "set-max-intset-entries"),
 	alike(namesEncodings, "128", anyCount, "set-max-listpack-entries", "zset-max-listpack-entries zset-max-ziplist-entries"),
 	alike(namesEncodings, "64", anySize, "hash-max-listpack-value hash-max-ziplist-value", "zset-max-listpack-value zset-max-ziplist-value"),
@@ -118,8 +119,11 @@ var settingTable = slices.Concat(
 	[]setting{numeric("latency-monitor-threshold", 0, anyCount, func(s *Settings) *int64 { return &s.LatencyMillis },
 		"The milliseconds from which an event enters its node's [`LATENCY LATEST`](monitoring.md#find-what-is-slow). 0 turns that off.")},
 	alike(noEffect, "1", anyCount, "active-expire-effort"),
+	[]setting{decaySetting, samplesSetting},
 	alike(noEffect, "5", anyCount, "repl-diskless-sync-delay"),
-	alike(noEffect, "10", anyCount, "hz", "maxmemory-eviction-tenacity", "repl-ping-replica-period repl-ping-slave-period"),
+	alike(noEffect, "10", anyCount, "hz"),
+	[]setting{logFactorSetting},
+	alike(noEffect, "10", anyCount, "maxmemory-eviction-tenacity", "repl-ping-replica-period repl-ping-slave-period"),
 	alike(noEffect, "60", anyCount, "repl-timeout"),
 	alike(noEffect, "100", anyCount, "auto-aof-rewrite-percentage"),
 	[]setting{

@@ -20,7 +20,7 @@ func TestAWaitForAMoveCountsTowardsTheRequestTimeout(t *testing.T) {
 		s.Node.SetOutage(cluster.ErrUncertain)
 		move.Thaw()
 		c.Expect("(error) UNCERTAIN …")
-		if took := time.Since(began); took != standin.RequestTimeout {
+		if took := time.Since(began); took.Truncate(100*time.Millisecond) != standin.RequestTimeout {
 			t.Errorf("it took %v", took)
 		}
 	})

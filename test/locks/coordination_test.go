@@ -44,7 +44,7 @@ func TestEveryNodeKnowsWhoBrokeALockAndUsersSeeOnlyTheirOwn(t *testing.T) {
 		seen = append(seen, fmt.Sprint(f["event"], " ", f["user"], " ", f["address"]))
 	}
 	want(t, seen, fmt.Sprintf("[broken ops %s granted shop %s]", opsAddress, shopAddress))
-	line := fmt.Sprintf(`token=%s owner="\"me\"" user="\"ops\"" address=%s`, token, opsAddress)
+	line := fmt.Sprintf(`token=%s owner="me" user="ops" address=%s`, token, opsAddress)
 	harness.Eventually(t, "the break in the log", func() error {
 		if log := c.Followers()[1].Log(); !strings.Contains(log, line) {
 			return fmt.Errorf("it is %s", log)

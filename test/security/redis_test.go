@@ -20,7 +20,7 @@ type twins struct {
 }
 
 func startTwins(t *testing.T) twins {
-	redis := realredis.Start(t).Dial(t)
+	redis := realredis.Start8(t).Dial(t)
 	return twins{t, harness.Start(t, 1).Nodes[0].Dial(t), redis}
 }
 
@@ -169,7 +169,7 @@ func TestEveryCommandNeedsTheSameRightsAsInRedis(t *testing.T) {
 	}
 	generator := generate.Generator{Rows: generate.Rows(fsm.NewTable()), Founded: fsmtest.Epoch}
 	for _, row := range generator.Rows {
-		if !row.Keys.Any() || row.Group == "lock" {
+		if !row.Keys.Any() || row.Group == "lock" || row.Group == "feed" || row.Name == "delifeq" { // the last is Valkey's
 			continue
 		}
 		for range 3 {

@@ -108,11 +108,12 @@ func TestClientCommands(t *testing.T) {
 	th.ours("what makes no sense here says what to use", func(s stage) {
 		c := s.client(0)
 		for command, advice := range map[string]string{
-			"REPLICAOF NO ONE": "latchkey member", "cluster slots": "cluster support disabled", "MODULE LIST": "EVAL", "MIGRATE": "DUMP",
+			"REPLICAOF NO ONE": "latchkey member", "MODULE LIST": "EVAL", "MIGRATE": "DUMP",
 			"DEBUG SLEEP 0": "INFO", "BGSAVE": "latchkey backup", "CLIENT PAUSE 1": "RAFT.TRANSFER", "SHUTDOWN": "SIGTERM",
 		} {
 			c.do(command, "(error) ERR … is not supported by Latchkey: …"+advice+"…")
 		}
+		c.do("cluster slots", "(error) ERR This instance has cluster support disabled…'latchkey shard init'")
 	})
 
 	th.ours("WAIT answers at once with the rest of a majority", func(s stage) {

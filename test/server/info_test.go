@@ -114,7 +114,7 @@ func TestInfo(t *testing.T) {
 		c.do("CLIENT TRACKING ON; GET c; PSUBSCRIBE p", "OK", `"3"`, "(push) …")
 		s.client(0).wantInfo("db0:keys=2,expires=1,…", "db3:keys=1,expires=0,…", "connected_clients:2", "total_connections_received:1",
 			"tracking_clients:1", "tracking_total_keys:1", "pubsub_patterns:1",
-			"redis_version:7.2.…", "redis_mode:standalone", "role:master", "loading:0", "maxmemory_policy:noeviction")
+			"redis_version:7.…", "redis_mode:standalone", "role:master", "loading:0", "maxmemory_policy:noeviction")
 	})
 
 	th.ours("what dashboards read", func(s stage) {

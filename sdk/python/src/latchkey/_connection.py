@@ -2,7 +2,6 @@
 
 import asyncio
 import socket
-from collections.abc import Callable
 from typing import Self
 
 import redis.asyncio
@@ -20,23 +19,24 @@ _CROSS_SLOT_ADVICE = (
 )
 
 
-class _Wire(redis.asyncio.Connection):
-    """Only writes commands and parses replies. It skips redis-py's handshake, which differs between versions."""
-
-    def __init__(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
-        super().__init__(socket_timeout=None)
-        self._reader, self._writer = reader, writer
-        self._parse_other_error: Callable[[str], Exception] = self._parser.parse_error
-        self._parser.parse_error = self._parse_error  # type: ignore[method-assign]
-        self._parser.on_connect(self)
-
-    def _parse_error(self, reply: str) -> Exception:
+class _Parser(redis.asyncio.connection.DefaultParser):  # type: ignore[misc, valid-type]
+    def parse_error(self, reply: str) -> Exception:
         """Keep the code of a shard's errors. Later versions of redis-py drop it, and fail on a script's own MOVED."""
         if reply.startswith("CROSSSLOT "):
             return redis.ResponseError(f"{reply} ({_CROSS_SLOT_ADVICE})")
         if reply.startswith(("MOVED ", "ASK ", "CLUSTERDOWN ")):
             return redis.ResponseError(reply)
-        return self._parse_other_error(reply)
+        error: Exception = super().parse_error(reply)
+        return error
+
+
+class _Wire(redis.asyncio.Connection):
+    """Only writes commands and parses replies. It skips redis-py's handshake, which differs between versions."""
+
+    def __init__(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+        super().__init__(socket_timeout=None, parser_class=_Parser)
+        self._reader, self._writer = reader, writer
+        self._parser.on_connect(self)
 
     async def disconnect(self, *_: object, **__: object) -> None:
         """Leave the socket to its owner. redis-py would wait for a silent peer's last word, and later dial again."""
