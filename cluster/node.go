@@ -169,7 +169,7 @@ func (n *Node) lead(log *raftx.Leader) {
 		Abilities: leader.Abilities{Level: c.Release.Level, Memory: c.Memory, FounderMemory: n.self.FounderMemory},
 		Replica:   n.replica, Members: n.members, Reader: n.reader, Master: n.master, Clock: n.clock,
 		WallClock: c.WallClock, Random: c.Random, Logger: c.Logger, HasCaughtUp: n.hasCaughtUp, Foresee: n.lookout.Foresee, TakeReading: n.takeReading,
-		Worth: n.usage.Worth, LeadShard: n.shards.Lead,
+		Worth: n.usage.Worth, LeadShard: n.leadShard,
 	})
 	n.leadership.Store(l)
 	defer n.leadership.Store(nil)

@@ -1,6 +1,7 @@
 package cluster
 
 import (
+	"context"
 	"crypto/sha256"
 	"encoding/hex"
 	"slices"
@@ -15,6 +16,12 @@ import (
 
 // shardTimeout ends a request of another shard's before that shard gives up on the connection.
 const shardTimeout = 1500 * time.Millisecond
+
+// leadShard is no part of the term's own work, since the node's next term waits for that to end,
+// and a call to another shard can take seconds to fail.
+func (n *Node) leadShard(term context.Context) {
+	n.running.Go(func() { n.shards.Lead(term) })
+}
 
 // do runs one of the node's own commands through the log, and returns its reply.
 func (n *Node) do(args ...string) ([]byte, error) {

@@ -101,7 +101,7 @@ type Config struct {
 	TakeReading func(leader string, term fsm.Term, now logical.Time)
 	// Worth is lowest for the key that has been used least.
 	Worth func(keyspace.Name, logical.Time) int64
-	// LeadShard deals with the other shards, if there are any, until the term ends.
+	// LeadShard starts to deal with the other shards, if there are any, until the term ends. It does not wait.
 	LeadShard func(context.Context)
 }
 
@@ -177,7 +177,7 @@ func (l *Leadership) Run() {
 		jobs.Go(func() { sched.Every(ctx, peer.ProbeInterval, job) })
 	}
 	jobs.Go(func() { l.evictor.run(ctx) })
-	jobs.Go(func() { l.config.LeadShard(ctx) })
+	l.config.LeadShard(ctx)
 	l.timekeeper.runTicks(ctx)
 }
 

@@ -68,7 +68,7 @@ func (a *Agent) Follow(s *shard.State) {
 	}
 }
 
-// Lead does a leader's work until ctx ends.
+// Lead does a leader's work until ctx ends. Its last calls may overlap the next term's, since every step is safe to repeat.
 func (a *Agent) Lead(ctx context.Context) {
 	for a.state.Load() == nil {
 		if !a.awaitChange(ctx) {
@@ -87,10 +87,13 @@ func (a *Agent) Lead(ctx context.Context) {
 func (a *Agent) awaitChange(ctx context.Context) bool {
 	select {
 	case <-a.changed:
-		return true
 	case <-ctx.Done():
+	}
+	if ctx.Err() != nil {
+		a.changed.Raise() // in case that was meant for the next term
 		return false
 	}
+	return true
 }
 
 // Serve answers another shard's request.
