@@ -174,4 +174,4 @@ func (u unevenCommit) Error() string {
 	return "the last step has failed on some of the shards, so run the command again, with --force or --replace: " + strings.Join(u, "; ")
 }
 
-func (unevenCommit) Is(target error) bool { return target == errOutcomeUnknown } //nolint:errorlint // errors.Is does the unwrapping
+func (unevenCommit) Is(target error) bool { return target == errOutcomeUnknown }

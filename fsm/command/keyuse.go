@@ -6,6 +6,7 @@ import "github.com/latchkey-kv/latchkey/fsm/acl"
 // so do the key flags of COMMAND. The zero KeyUse shows no contents, and changes nothing.
 type KeyUse uint8
 
+// The uses, which may be combined.
 const (
 	// UseRead shows contents, or copies them to another key.
 	UseRead KeyUse = 1 << iota

@@ -4,6 +4,7 @@ package command
 // They change nothing in the server.
 type Tips uint16
 
+// The tips, which may be combined.
 const (
 	// RandomReply may differ between two calls on the same data. With RandomOrder only its order may.
 	RandomReply Tips = 1 << iota

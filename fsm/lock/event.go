@@ -2,7 +2,7 @@ package lock
 
 import "strconv"
 
-// ChannelPrefix, with a lock's name, is the channel of its events.
+// ChannelPrefix and a lock's name make the channel of its events.
 const ChannelPrefix = "__lock__:"
 
 // EventKind is what happened to a grant. The numbers are part of the snapshot format.

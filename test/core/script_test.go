@@ -256,9 +256,9 @@ func TestScriptStartsShards(t *testing.T) {
 	for _, step := range []string{"start", "stop", "start"} {
 		s.run(step)
 	}
-	ranges, err := client.ClusterSlots(t.Context()).Result()
-	if err != nil || len(ranges) != 2 || ranges[0].End != 8191 {
-		t.Errorf("the slots are %v: %v", ranges, err)
+	shards, err := client.ClusterShards(t.Context()).Result()
+	if err != nil || len(shards) != 2 || len(shards[0].Slots) != 1 || shards[0].Slots[0].End-shards[0].Slots[0].Start != 8191 {
+		t.Errorf("the shards are %v: %v", shards, err)
 	}
 	s.must(client.Set(t.Context(), "foo", "on the second shard", 0).Err())
 }

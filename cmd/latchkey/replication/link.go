@@ -143,7 +143,7 @@ func (l *Link) logIn(e endpoint.Endpoint) (err error) {
 
 func forbidden(command string, err error) error {
 	if errors.As(err, new(refusal)) && !errors.Is(err, ErrBroken) {
-		return fmt.Errorf("%w: to %s it says %q", ErrForbidden, command, err)
+		return fmt.Errorf("%w: to %s it says %q", ErrForbidden, command, err.Error())
 	}
 	return err
 }
