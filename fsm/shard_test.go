@@ -134,6 +134,14 @@ func TestEveryValueArrivesAsItWas(t *testing.T) {
 	}
 }
 
+func TestAStreamWhoseCountOfEntriesHasOverflowedMoves(t *testing.T) {
+	a := fsmtest.New(t, fsm.NoObserver{})
+	b := pair(t, a)
+	expectReplies(t, a, "XADD foo 1-1 f v", `"1-1"`, "XSETID foo 1-1 ENTRIESADDED 9223372036854775807", "OK", "XADD foo 2-1 f v", `"2-1"`)
+	moveTag(a, b)
+	expectReplies(t, b, "XLEN foo", "(integer) 2")
+}
+
 func TestKeysThatFollowAFlushMoveWithTheirSlot(t *testing.T) {
 	for _, flush := range []string{"FLUSHALL", "FLUSHDB"} {
 		a := fsmtest.New(t, fsm.NoObserver{})

@@ -18,6 +18,9 @@ type builder struct {
 	c      *command.Call
 	value  keyspace.Value
 	scores datastructs.ScoreFiller
+	// isMoved means that the value has been in a shard. Its counters are then taken as they are, even
+	// if they have overflowed, since a value that is refused would leave its slot frozen for good.
+	isMoved bool
 }
 
 // building returns the object that the builder is filling, which must be of a kind.
@@ -74,7 +77,8 @@ func (b *builder) StreamEntry(id contents.ID, pairs []string) {
 
 func (b *builder) StreamCounters(counters contents.Counters) {
 	stream, last := building(b, keyspace.Stream), datastructs.StreamID(counters.LastID)
-	b.require(!last.Before(stream.Counters().LastID) && counters.Added >= int64(stream.Len()))
+	b.require(!last.Before(stream.Counters().LastID))
+	b.require(b.isMoved || counters.Added >= int64(stream.Len()))
 	stream.SetCounters(datastructs.StreamCounters{
 		LastID: last, MaxDeletedID: datastructs.StreamID(counters.MaxDeletedID), Added: counters.Added,
 	})

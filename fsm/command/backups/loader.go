@@ -37,7 +37,7 @@ func addPiece(s *state.Restore, c *command.Call, piece string, more bool) {
 		chunk = append(chunk, piece...)
 	}
 	s.Unfinished = nil
-	loadChunk(s, c, chunk, c.State.Shards)
+	loadChunk(loader{builder: builder{c: c}, staging: s, only: c.State.Shards}, chunk)
 	checkStagingRoom(c)
 	bytes, limit := s.Keys.Bytes(), c.State.MaxMemory()
 	if s.Mode == state.RestoreOneKey {
@@ -50,10 +50,8 @@ func addPiece(s *state.Restore, c *command.Call, piece string, more bool) {
 	}
 }
 
-// loadChunk takes only the keys that a shard serves, unless that is nil.
-func loadChunk(s *state.Restore, c *command.Call, chunk []byte, only *shard.State) {
-	l := loader{builder: builder{c: c}, staging: s, only: only}
-	latest := uint64(backup.Version)
+func loadChunk(l loader, chunk []byte) {
+	c, latest := l.c, uint64(backup.Version)
 	if c.State.Level.Has(level.DumpsOfAnyVersion) {
 		latest = backup.LatestVersion
 	}
@@ -69,9 +67,10 @@ func loadChunk(s *state.Restore, c *command.Call, chunk []byte, only *shard.Stat
 type loader struct {
 	builder
 	staging *state.Restore
-	only    *shard.State
-	key     backup.Key
-	hasKey  bool
+	// only, unless it is nil, is the shard whose keys are taken.
+	only   *shard.State
+	key    backup.Key
+	hasKey bool
 	// frozen is a time at which no deadline has passed.
 	frozen logical.Instant
 }
@@ -121,11 +120,11 @@ func (l *loader) Library(source string) {
 	l.staging.Libraries = libraries
 }
 
-// LoadKeys builds the keys of some chunks aside.
+// LoadKeys builds the keys of slots that have moved, aside.
 func LoadKeys(c *command.Call, chunks [][]byte) *keyspace.Keyspace {
 	staging := state.NewRestore("", state.RestoreReplace, c.State.Seed)
 	for _, chunk := range chunks {
-		loadChunk(staging, c, chunk, nil)
+		loadChunk(loader{builder: builder{c: c, isMoved: true}, staging: staging}, chunk)
 	}
 	return staging.Keys
 }
