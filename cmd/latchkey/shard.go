@@ -134,9 +134,10 @@ func (a *shardAdd) Run(ctx context.Context, g *globals) error {
 }
 
 func join(ctx context.Context, d *deployment, nodes *failover) (*shardView, error) {
-	isInUse := func(m member) bool { return m.number("used_memory_dataset") > 0 }
+	// JOIN checks this too, but by then the cluster's users and settings have been replaced.
+	isInUse := func(m member) bool { return m.number("used_memory_dataset") > 0 || m.number("locks_held") > 0 }
 	if slices.ContainsFunc(nodes.members, isInUse) {
-		return nil, errors.New("it has keys")
+		return nil, errors.New("it has keys or locks")
 	}
 	if err := copySetup(ctx, d.entry.nodes, nodes); err != nil {
 		return nil, err

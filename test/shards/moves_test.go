@@ -194,6 +194,13 @@ func TestTheToolRefusesBeforeItChangesAnything(t *testing.T) {
 	d.node(1).Do("SET", "k", "v")
 	d.refuses("it has keys", "shard", "add", d.addr(1))
 	d.node(1).Do("DEL", "k")
+	d.node(1).Do("ACL", "SETUSER", "app")
+	d.node(1).Do("LOCK.ACQUIRE", "door", "ann", "600000")
+	d.refuses("locks", "shard", "add", d.addr(1))
+	if users := d.node(1).Do("ACL", "USERS"); len(users.Items) != 2 {
+		t.Errorf("a cluster that was refused is left with the users %s", users)
+	}
+	d.node(1).Do("LOCK.RELEASE", "door", "ann")
 	d.must("shard", "add", d.addr(1))
 	d.node(0).Do("SETRANGE", "foo", "5000", "x")
 	d.node(1).Do("CONFIG", "SET", "maxmemory", "1000")
