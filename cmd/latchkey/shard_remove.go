@@ -38,6 +38,10 @@ func (r *shardRemove) Run(ctx context.Context, g *globals) error {
 		return errors.New("the last shard cannot be removed")
 	}
 	if !leaver.HasLeft {
+		// Only its target can settle a move, so a source that came back to find it gone would stay frozen.
+		if i := slices.IndexFunc(d.shards, func(s *shardView) bool { return s.err != nil }); i >= 0 {
+			return fmt.Errorf("%v does not answer, and may be moving slots to %v: bring it back or remove it first", d.shards[i], leaver)
+		}
 		if err := d.carryOut(ctx, func() []transfer { return evenOut(d.shards, leaver.ID) }); err != nil {
 			return err
 		}

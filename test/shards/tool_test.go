@@ -124,6 +124,17 @@ func TestADeadShardWithNoSlotsIsRemovedForGood(t *testing.T) {
 	}
 }
 
+func TestAShardIsNotLetGoWhileAnotherMayBeSendingItSlots(t *testing.T) {
+	t.Parallel()
+	d := startClusters(t, 1, 1, 1)
+	d.clusters.Join()
+	d.must("shard", "move", "0-8191", "--to", d.addr(1))
+	d.node(1).Kill()
+	d.refuses("may be moving slots", "shard", "remove", d.addr(2))
+	d.clusters[1].Start()
+	d.prints(0, "shard remove "+d.addr(2), "is removed")
+}
+
 // The stranger has the addresses and even the ID of a shard, and has none of the slots that are sent there.
 func TestNothingIsLetInFromAnotherDeployment(t *testing.T) {
 	t.Parallel()
