@@ -67,7 +67,10 @@ func (b *backlog) do(args ...string) { b.log(b.batch(false, fsm.Command{Args: ar
 
 // renew returns the reply that the forecast gives, if it is sure, and the one that the machine gives.
 func (b *backlog) renew(name, owner, ttl string) (early, applied string) {
-	c := fsm.Command{Args: []string{"LOCK.RENEW", name, owner, ttl}}
+	return b.renewAs(fsm.Command{Args: []string{"LOCK.RENEW", name, owner, ttl}})
+}
+
+func (b *backlog) renewAs(c fsm.Command) (early, applied string) {
 	request := func() *fsm.Request {
 		return &fsm.Request{Steps: []fsm.Step{{Command: c, Spec: fsm.TableAt(level.Latest).Named("lock.renew")}}, Reply: resp.NewWriter(resp.RESP2)}
 	}

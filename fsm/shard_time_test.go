@@ -91,3 +91,14 @@ func TestARenewalDoesNotPassTheFreezeOfItsLock(t *testing.T) {
 		t.Errorf("behind the freeze the forecast gives %q, and the machine %q", early, applied)
 	}
 }
+
+// A connection may have selected another database before its cluster became a shard.
+func TestARenewalFromAnotherDatabaseDoesWhatTheForecastSays(t *testing.T) {
+	a := fsmtest.New(t, fsm.NoObserver{})
+	a.Do("LOCK.ACQUIRE", "foo", "alice", "1000")
+	pair(t, a)
+	early, applied := backlogOf(a).renewAs(fsm.Command{Args: strings.Fields("LOCK.RENEW foo alice 60000"), DB: 1})
+	if early == "" || early != applied {
+		t.Errorf("the forecast gives %q, and the machine %q", early, applied)
+	}
+}

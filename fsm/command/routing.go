@@ -23,11 +23,11 @@ const (
 func (c *Call) route() {
 	shards := c.State.Shards
 	switch {
-	case c.Keys.DB != 0 && !c.Spec.Has(Stateless|Admin):
+	case c.Keys.DB != 0 && !c.Spec.Has(Stateless|Admin|Renews): // a forecast may have answered the renewal already
 		c.refuse(errOtherDatabase)
 	case c.Spec.Has(NotOnShard):
 		c.Failf("ERR %s cannot be used on a shard", c.Spec.Title())
-	case c.Spec.Has(AllSlots) && shards.Outgoing != nil:
+	case shards.Outgoing != nil && c.Table.ActsOnAllSlots(c.Spec, c.Args):
 		c.hold()
 	}
 	first, isBound := c.boundSlot()
@@ -86,6 +86,19 @@ func (c *Call) refuse(err Error) {
 func (c *Call) hold() {
 	c.IsHeld = c.Parent == nil
 	c.Exceed(ErrFrozen)
+}
+
+// ActsOnAllSlots reports whether a request has the flag AllSlots, or is a transaction with a command that has.
+func (t *Table) ActsOnAllSlots(spec *Spec, args []string) bool {
+	if spec.Parts == nil {
+		return spec.Has(AllSlots)
+	}
+	for part := range spec.Parts(args) {
+		if queued, err := t.Lookup(part); err == "" && queued.Has(AllSlots) {
+			return true
+		}
+	}
+	return false
 }
 
 // SlotOf returns the one slot of all that a request names, if it names anything.

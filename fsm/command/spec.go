@@ -1,6 +1,7 @@
 package command
 
 import (
+	"iter"
 	"strings"
 
 	"github.com/latchkey-kv/latchkey/fsm/level"
@@ -22,6 +23,8 @@ type Spec struct {
 	Channels Channels
 	// Routed, if set, returns the names beside its keys and locks that decide the command's slot on a shard.
 	Routed func(t *Table, args []string) []string
+	// Parts, if set, yields the commands of a transaction.
+	Parts func(args []string) iter.Seq[[]string]
 	// Prefixes, if set, returns how the names begin of the keys that the command finds by itself.
 	// On a shard each must have a tag, so that all those keys are in the command's slot.
 	Prefixes func(args []string) []string

@@ -31,6 +31,12 @@ func (p *Pipeline) takeBackHeld(ran []fsm.Step) (answered int) {
 	return first
 }
 
+// mayBeHeldForAnySlot reports whether a command must end its run. Steps pass one that is held, which does
+// no harm while they are in other slots. But a FLUSHALL would then delete what was written behind it.
+func (p *Pipeline) mayBeHeldForAnySlot(spec *command.Spec, args []string) bool {
+	return p.shared.Settings.Shards() != nil && p.shared.Table.ActsOnAllSlots(spec, args)
+}
+
 // AwaitMove returns once the move that is under way is settled. Several cluster clients never
 // send a command again, so they are not told to until a run has waited for the request timeout.
 // The waits for the log, before and after, count towards that too.

@@ -52,3 +52,35 @@ func TestAWaiterWhosePlaceIsMovingIsNotToldThatNothingWasApplied(t *testing.T) {
 		waiter.Do("LOCK.ACQUIRE door newcomer 60000 WAIT 60000", "(error) TRYAGAIN …")
 	})
 }
+
+func TestNothingPassesACommandOnAllSlotsThatIsHeld(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		s := standin.Serve(t)
+		move, c := s.PlanMove("frozen"), s.Dial()
+		for _, pipelined := range []struct {
+			commands string
+			replies  []string
+		}{
+			{"FLUSHALL; SET k new", []string{"OK", "OK"}},
+			{"DBSIZE; SET other 1", []string{"(integer) 1", "OK"}},
+			{"MULTI; FLUSHALL; SET k new; EXEC; INCR n", []string{"OK", "QUEUED", "QUEUED", "[OK, OK]", "(integer) 1"}},
+		} {
+			move.Freeze()
+			c.Send(pipelined.commands)
+			move.Thaw()
+			c.Expect(pipelined.replies...)
+			c.Do("GET k", `"new"`)
+		}
+		c.Do("DBSIZE", "(integer) 2")
+	})
+}
+
+func TestASelectThatAShardRefusesInATransactionChangesNothing(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		s := standin.Serve(t)
+		s.PlanMove("frozen")
+		c := s.Dial()
+		c.Do("MULTI; SELECT 1; INCR n; EXEC", "OK", "QUEUED", "QUEUED", "[(error) ERR SELECT …, (integer) 1]")
+		c.Do("INCR n", "(integer) 2")
+	})
+}

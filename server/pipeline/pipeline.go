@@ -184,7 +184,7 @@ func (p *Pipeline) add(spec *command.Spec, cmd fsm.Command) {
 		p.reads++
 	}
 	p.addStep(fsm.Step{Command: cmd, Spec: spec}, cmd.Bytes())
-	if spec.Has(command.Blocking) {
+	if spec.Has(command.Blocking) || p.mayBeHeldForAnySlot(spec, cmd.Args) {
 		p.Execute()
 	}
 }

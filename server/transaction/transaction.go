@@ -230,7 +230,10 @@ func (s *State) splice(start int, ends []int) {
 				s.runDeferred(d)
 				continue
 			}
-			s.pipeline.DB = db // the state machine has run this one too, and has answered it
+			// The state machine has run this one too, and has answered it. A shard may have refused it.
+			if db == 0 || s.settings.Shards() == nil {
+				s.pipeline.DB = db
+			}
 		}
 		s.reply.Raw(whole[from : ends[0]-start])
 		from, ends = ends[0]-start, ends[1:]

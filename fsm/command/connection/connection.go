@@ -29,8 +29,8 @@ func Rows() []command.Spec {
 			Summary: "Reads the cluster's clock, as Unix seconds and microseconds."},
 	}), command.Family("transactions", []command.Spec{
 		{Name: watchName, Arity: -1, Flags: command.Internal | command.Write | command.NoData | command.NoScript, Routed: command.EveryArg, Run: watch, Cancel: unwatch},
-		{Name: execName, Arity: -2, Flags: command.Internal | command.Write | command.NoScript | command.RunsTransaction, Routed: namesInParts, Run: exec},
-		{Name: execReadName, Arity: -2, Flags: command.Internal | command.NoScript | command.RunsTransaction, Routed: namesInParts, Run: exec},
+		{Name: execName, Arity: -2, Flags: command.Internal | command.Write | command.NoScript | command.RunsTransaction, Routed: namesInParts, Parts: Parts, Run: exec},
+		{Name: execReadName, Arity: -2, Flags: command.Internal | command.NoScript | command.RunsTransaction, Routed: namesInParts, Parts: Parts, Run: exec},
 	}), command.Family("pubsub", []command.Spec{
 		{Name: "publish", Arity: 3, Flags: command.Write | command.NoData | command.Fast, Channels: command.OneChannel, Run: publish,
 			Syntax: "channel message", Summary: "Sends a message to the subscribers on every node, and counts them."},

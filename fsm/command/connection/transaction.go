@@ -105,7 +105,7 @@ func exec(c *command.Call) {
 		if canUndo && c.Exceeded == command.ErrKeysTooLarge {
 			c.Failf(execAborted, command.ErrKeysTooLarge)
 		}
-		if db, ok := SelectedDB(q.spec, q.args); ok {
+		if db, ok := SelectedDB(q.spec, q.args); ok && (db == 0 || c.State.Shards == nil) {
 			c.Keys.DB = db
 		}
 	}
@@ -178,7 +178,7 @@ func Parts(transaction []string) iter.Seq[[]string] {
 }
 
 // SelectedDB returns the database that a command switches to, if it is a SELECT
-// that succeeds.
+// that succeeds on a cluster that is no shard.
 func SelectedDB(spec *command.Spec, args []string) (db int, ok bool) {
 	if !spec.Has(command.SelectsDB) {
 		return 0, false
