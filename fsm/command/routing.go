@@ -44,6 +44,8 @@ func (c *Call) route() {
 		c.hold()
 	case c.Parent != nil:
 		c.Exceed(errOtherShard)
+	case c.Spec.Has(RunsTransaction) && c.Keys.WatchIsBroken(c.Ticket):
+		// Its handler aborts it. After MOVED, ioredis would run it on the other shard, with no watch.
 	default:
 		c.refuse(Moved(shards, wanted))
 	}

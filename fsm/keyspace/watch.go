@@ -92,6 +92,12 @@ func (v *View) WatchHolds(id ticket.ID, calls int) bool {
 	return true
 }
 
+// WatchIsBroken reports whether a ticket has a watch on record, which no longer holds.
+func (v *View) WatchIsBroken(id ticket.ID) bool {
+	record, found := v.space.watches.watchers.Get(id.Key())
+	return found && !v.WatchHolds(id, record.Value.calls)
+}
+
 // Unwatch forgets a ticket.
 func (s *Keyspace) Unwatch(id ticket.ID) {
 	record, found := s.watches.watchers.Delete(id.Key())

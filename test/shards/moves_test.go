@@ -145,6 +145,8 @@ func TestWaitersAndWatchersFollowTheirSlot(t *testing.T) {
 	popper.Send("BLPOP", "foo", "0")
 	waiter.Send("LOCK.ACQUIRE", "foo", "waiter", "600000", "WAIT", "600000")
 	watcher.Do("WATCH", "{foo}missing")
+	leftBehind := d.node(0).Dial(t)
+	leftBehind.Do("WATCH", "foo")
 	listener.Do("SUBSCRIBE", "news")
 	harness.Eventually(t, "both to block", func() error {
 		if blocked := d.node(0).InfoInt("blocked_clients"); blocked != 2 {
@@ -161,6 +163,11 @@ func TestWaitersAndWatchersFollowTheirSlot(t *testing.T) {
 	}
 	if reply := d.node(0).Dial(t).Do("SSUBSCRIBE", "foo"); !strings.HasPrefix(reply.Text, "MOVED") {
 		t.Errorf("SSUBSCRIBE gives %s", reply)
+	}
+	leftBehind.Do("MULTI")
+	leftBehind.Do("SET", "foo", "1")
+	if reply := leftBehind.Do("EXEC"); !reply.Null {
+		t.Errorf("EXEC gives %s, though the key that it watches has left", reply)
 	}
 	d.must("shard", "move", "12182", "--to", d.addr(0))
 	watcher.Do("MULTI")
