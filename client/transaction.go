@@ -50,8 +50,24 @@ func transaction(watch []any, commands [][]any) exchange {
 		}
 		exec := pipeline.Do(ctx, "EXEC")
 		if _, first := pipeline.Exec(ctx); isReply(exec.Err(), "EXECABORT") {
-			exec.SetErr(first) // which says why
+			exec.SetErr(reasonOf(first))
 		}
 		return exec, c.ready.Load()
 	}
 }
+
+// reasonOf takes the first error of a transaction that was aborted. A shard wraps its MOVED and
+// TRYAGAIN in EXECABORT, lest a cluster client send the commands again without their guard.
+func reasonOf(err error) error {
+	if reason, isWrapped := strings.CutPrefix(err.Error(), "EXECABORT Transaction discarded because of: "); isWrapped {
+		return errorReply(reason)
+	}
+	return err
+}
+
+// errorReply is a redis.Error.
+type errorReply string
+
+func (e errorReply) Error() string { return string(e) }
+
+func (errorReply) RedisError() {}

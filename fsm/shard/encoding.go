@@ -121,11 +121,11 @@ func decodeMap(d *wire.Decoder) Map {
 	next := slot.Slot(0)
 	for _, run := range m.Runs {
 		if run.First != next {
-			break
+			d.Failf("the map's slots are out of order")
 		}
 		next = run.Last + 1
 	}
-	if next != slot.Count || m.Runs[len(m.Runs)-1].Last != slot.Count-1 {
+	if next != slot.Count {
 		d.Failf("the map does not have each slot once")
 	}
 	return m

@@ -250,9 +250,9 @@ func (p *Pipeline) WriteError(err command.Error) {
 	p.recorder.Replied(p.conn.Reply.Bytes()[start:])
 }
 
-// EditTransaction runs a transaction as a run of its own, and lets edit change its reply before
-// any of that is sent. The reply begins at start, and those of its commands end at ends.
-func (p *Pipeline) EditTransaction(args []string, serial ticket.Serial, edit func(start int, ends []int)) {
+// EditInternal is AddInternal in a run of its own, and lets edit change the reply before any of
+// that is sent. The reply begins at start, and those of a transaction's commands end at ends.
+func (p *Pipeline) EditInternal(args []string, serial ticket.Serial, edit func(start int, ends []int)) {
 	p.Execute()
 	start := p.conn.Reply.Len()
 	p.conn.IsHeld, p.budget.isHeld = true, true

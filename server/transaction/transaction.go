@@ -198,14 +198,22 @@ func exec(s *State, _ []string) command.Error {
 		return "EXECABORT Transaction discarded because of previous errors."
 	}
 	args, serial := q.Args(s.watchCalls), s.watchTicket
+	mayNotBeResent := s.settings.Shards() != nil && (s.watchCalls > 0 || len(s.guards) > 0)
 	s.forgetWatch()
-	if len(q.deferred) == 0 {
+	if len(q.deferred) == 0 && !mayNotBeResent {
 		s.queue = nil
 		s.pipeline.AddInternal(args, serial)
-	} else {
-		s.pipeline.EditTransaction(args, serial, s.splice)
-		s.queue = nil
+		return ""
 	}
+	s.pipeline.EditInternal(args, serial, func(start int, ends []int) {
+		if mayNotBeResent {
+			s.abortIfTurnedAway(start)
+		}
+		if len(q.deferred) > 0 {
+			s.splice(start, ends)
+		}
+	})
+	s.queue = nil
 	return ""
 }
 
@@ -263,9 +271,13 @@ func watchKeys(s *State, args []string) command.Error {
 	if s.watchTicket == 0 {
 		s.watchTicket = s.pipeline.NewTicket()
 	}
+	if s.settings.Shards() == nil {
+		s.pipeline.AddInternal(connection.WatchArgs(args[1:]...), s.watchTicket)
+	} else if !s.watchOnShard(args[1:]) {
+		return ""
+	}
 	s.watchCalls++
 	s.watched.add(s.pipeline.DB, args[1:])
-	s.pipeline.AddInternal(connection.WatchArgs(args[1:]...), s.watchTicket)
 	return ""
 }
 

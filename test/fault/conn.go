@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/latchkey-kv/latchkey/fsm/command/connection"
 	"github.com/latchkey-kv/latchkey/resp"
 	"github.com/latchkey-kv/latchkey/test/support/harness"
 )
@@ -118,6 +119,9 @@ func (c *conn) exchange(args []string) (resp.Value, outcome) {
 		return resp.Value{}, unknown
 	}
 	reply, err := resp.ReadValue(c.reader)
+	if reply.Type == '-' {
+		reply.Text = strings.TrimPrefix(reply.Text, connection.AbortedBecause)
+	}
 	switch {
 	case err != nil, reply.Type == '-' && strings.HasPrefix(reply.Text, "UNCERTAIN "):
 		return reply, unknown

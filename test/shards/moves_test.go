@@ -147,6 +147,8 @@ func TestWaitersAndWatchersFollowTheirSlot(t *testing.T) {
 	watcher.Do("WATCH", "{foo}missing")
 	leftBehind := d.node(0).Dial(t)
 	leftBehind.Do("WATCH", "foo")
+	guarded := d.node(0).Dial(t)
+	guarded.Do("LOCK.WATCH", "foo", token)
 	listener.Do("SUBSCRIBE", "news")
 	harness.Eventually(t, "both to block", func() error {
 		if blocked := d.node(0).InfoInt("blocked_clients"); blocked != 2 {
@@ -168,6 +170,18 @@ func TestWaitersAndWatchersFollowTheirSlot(t *testing.T) {
 	leftBehind.Do("SET", "foo", "1")
 	if reply := leftBehind.Do("EXEC"); !reply.Null {
 		t.Errorf("EXEC gives %s, though the key that it watches has left", reply)
+	}
+	guarded.Do("MULTI")
+	guarded.Do("SET", "foo", "1")
+	if reply := guarded.Do("EXEC"); reply.Text != "EXECABORT Transaction discarded because of: MOVED 12182 "+d.addr(1) {
+		t.Errorf("EXEC gives %s, which a client would send on without its guard", reply)
+	}
+	redirected := d.node(0).Dial(t)
+	redirected.Do("WATCH", "foo")
+	redirected.Do("MULTI")
+	redirected.Do("SET", "bar", "1")
+	if reply := redirected.Do("EXEC"); reply.String() != "[OK]" {
+		t.Errorf("EXEC gives %s after a WATCH that was sent to another shard", reply)
 	}
 	d.must("shard", "move", "12182", "--to", d.addr(0))
 	watcher.Do("MULTI")

@@ -66,7 +66,10 @@ func watch(c *command.Call) {
 
 func unwatch(c *command.Call) { c.State.Keys.Unwatch(c.Ticket) }
 
-const execAborted = "EXECABORT Transaction discarded because of: %s"
+// AbortedBecause is followed by the error that kept a whole transaction from running.
+const AbortedBecause = "EXECABORT Transaction discarded because of: "
+
+const execAborted = AbortedBecause + "%s"
 
 type queued struct {
 	spec *command.Spec

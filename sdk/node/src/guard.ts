@@ -5,6 +5,9 @@ import type { Exchange } from "./node.js";
 
 const RUNS_SCRIPT = /^(eval|fcall)/i;
 
+/** A shard wraps these, lest a cluster client send a transaction again without its guard. */
+const WRAPPING = /^EXECABORT Transaction discarded because of: (?=MOVED |TRYAGAIN |CLUSTERDOWN )/;
+
 /** These would end a transaction early and leave the rest unguarded, or change a connection that is used again. */
 const CHANGES_CONNECTION =
   /^(multi|exec|discard|(un|lock\.)?watch|reset|quit|select|auth|hello|client|read(only|write)|monitor|[ps]?(un)?subscribe)$/i;
@@ -65,6 +68,7 @@ async function execute(connection: Connection, commands: Words[]): Promise<unkno
   try {
     return await connection.sendBuffer(["EXEC"]);
   } catch (error) {
+    if (error instanceof Error) error.message = error.message.replace(WRAPPING, "");
     // EXECABORT does not say which command was wrong, or why.
     const refusal = (await queued).find((result) => result.status === "rejected");
     throw isReply(error, "EXECABORT") && refusal ? refusal.reason : error;

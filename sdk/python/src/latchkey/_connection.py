@@ -1,6 +1,7 @@
 """A redis-py connection over one socket of our own, which it can neither reopen nor send a command on twice."""
 
 import asyncio
+import re
 import socket
 from typing import Self
 
@@ -14,6 +15,9 @@ from ._settings import Endpoint
 # those that are idle, often without a word.
 KEEP_ALIVE_EVERY = 3.0
 
+# A shard wraps these, lest a cluster client send a transaction again without its guard.
+_WRAPPING = re.compile(r"^EXECABORT Transaction discarded because of: (?=MOVED |TRYAGAIN |CLUSTERDOWN )")
+
 _CROSS_SLOT_ADVICE = (
     "on shards, a lock and its keys, or locks that are taken together, need the same {tag} in their names"
 )
@@ -22,6 +26,7 @@ _CROSS_SLOT_ADVICE = (
 class _Parser(redis.asyncio.connection.DefaultParser):  # type: ignore[misc, valid-type]
     def parse_error(self, reply: str) -> Exception:
         """Keep the code of a shard's errors. Later versions of redis-py drop it, and fail on a script's own MOVED."""
+        reply = _WRAPPING.sub("", reply)
         if reply.startswith("CROSSSLOT "):
             return redis.ResponseError(f"{reply} ({_CROSS_SLOT_ADVICE})")
         if reply.startswith(("MOVED ", "ASK ", "CLUSTERDOWN ")):
