@@ -179,10 +179,10 @@ func (n *Node) lead(log *raftx.Leader) {
 // Close stops the node. Requests that are still waiting fail.
 func (n *Node) Close() {
 	n.cancel()
+	n.reader.Close() // before the mesh, which waits for another shard's request that may be a read
 	n.mesh.Close()
 	n.running.Wait()
 	n.proposer.Close()
-	n.reader.Close()
 	n.dir.Close()
 }
 

@@ -20,7 +20,8 @@ import (
 const standardStream = "-"
 
 type backupCommand struct {
-	File string `arg:"" help:"The file to write, or - for standard output. A file that is there is replaced once the new one is complete."`
+	File    string `arg:"" help:"The file to write, or - for standard output. A file that is there is replaced once the new one is complete."`
+	Partial bool   `help:"Of shards, leave out the slots that none serves. It is for when a shard is lost for good."`
 }
 
 func (*backupCommand) Help() string {
@@ -47,11 +48,12 @@ func (b *backupCommand) Run(ctx context.Context, g *globals) error {
 	if err != nil {
 		return err
 	}
+	from.isPartial = b.Partial
 	saved, err := from.backUp(ctx, backup.All, save)
 	if err != nil {
 		return fmt.Errorf("no backup was made: %w", err)
 	}
-	if saved.Setup != nil { // a cluster at level 1 has no record of its backups
+	if saved.Setup != nil && !b.Partial { // a cluster at level 1 has no record of its backups
 		results := eachAtOnce(from.clusters(), func(nodes *failover) error {
 			_, err := nodes.do(ctx, "RAFT.BACKEDUP", int64(saved.Taken))
 			return err
@@ -85,7 +87,7 @@ func (b savedBackup) origin() string {
 
 func (s *store) backUp(ctx context.Context, scope backup.Scope, save saving) (savedBackup, error) {
 	if s.shards != nil {
-		return s.shards.backUp(ctx, scope, save)
+		return s.shards.backUp(ctx, scope, s.isPartial, save)
 	}
 	saved := savedBackup{clock: s.nodes}
 	err := s.nodes.retry(ctx, func(c *redis.Client) error {

@@ -32,8 +32,9 @@ type part struct {
 
 // parts is a backup of all the shards. No two have a slot in common.
 type parts struct {
-	list     []*part
-	lastKept time.Time
+	list      []*part
+	lastKept  time.Time
+	isPartial bool
 }
 
 // open asks for each slot from the one shard that is thought to have it. A slot that was frozen, or
@@ -57,6 +58,9 @@ func (p *parts) open(ctx context.Context, d *deployment) error {
 		switch {
 		case failure != nil || missing.IsEmpty():
 			return failure
+		case time.Since(lastGain) > d.globals.Timeout && p.isPartial:
+			warn("the backup lacks the slots %.200s, which no shard serves", missing)
+			return nil
 		case time.Since(lastGain) > d.globals.Timeout:
 			return fmt.Errorf("%w (for %v no shard has served the slots %.200s: see 'latchkey shard status')", client.ErrUnavailable, d.globals.Timeout, missing)
 		case !sleep(ctx, retryPause):
@@ -73,7 +77,7 @@ func (p *parts) open(ctx context.Context, d *deployment) error {
 func (p *parts) nextRound(d *deployment, missing *slot.Set) (round []*part, _ error) {
 	for i, s := range d.entryFirst() {
 		wanted := missing.Within(slot.SetOf(d.known.SlotsOf(s.ID)...))
-		if wanted.IsEmpty() && (i > 0 || len(p.list) > 0) {
+		if isOptional := i > 0 || len(p.list) > 0; isOptional && (wanted.IsEmpty() || (s.err != nil && p.isPartial)) {
 			continue
 		} else if s.err != nil {
 			return nil, fmt.Errorf("%v does not answer: %w", s, s.err)

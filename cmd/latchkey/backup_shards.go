@@ -23,10 +23,10 @@ import (
 const mostBackupTries = 3
 
 // backUp joins a part from each shard into one ordinary backup.
-func (d *deployment) backUp(ctx context.Context, scope backup.Scope, save saving) (result savedBackup, err error) {
+func (d *deployment) backUp(ctx context.Context, scope backup.Scope, isPartial bool, save saving) (result savedBackup, err error) {
 	for tries := 1; ; tries++ {
 		err = save(func(w io.Writer) error {
-			p := &parts{lastKept: time.Now()}
+			p := &parts{isPartial: isPartial, lastKept: time.Now()}
 			defer p.close()
 			err := p.open(ctx, d)
 			if err == nil {

@@ -68,7 +68,9 @@ func (c *callCommand) Run(ctx context.Context, g *globals) error {
 		return err
 	}
 	conn, reply, err := c.send(ctx, g, endpoints)
-	if err != nil {
+	if redis.HasErrorPrefix(err, "CROSSSLOT ") {
+		return fmt.Errorf("%w (on shards, the keys and locks of one command need the same {tag} in their names)", err)
+	} else if err != nil {
 		return err
 	}
 	for {

@@ -23,7 +23,7 @@ type shardCommand struct {
 	Init      shardInit      `cmd:"" help:"Make a running cluster, with its data, the first shard."`
 	Add       shardAdd       `cmd:"" help:"Add an empty cluster as a shard with no slots."`
 	Move      shardMove      `cmd:"" help:"Move a range of slots to a shard."`
-	Rebalance shardRebalance `cmd:"" help:"Give every shard as many slots."`
+	Rebalance shardRebalance `cmd:"" help:"Give every shard the same number of slots."`
 	Remove    shardRemove    `cmd:"" help:"Move a shard's slots to the others, and take it off the map."`
 	Status    shardStatus    `cmd:"" help:"Show each shard's slots, keys, memory and moves."`
 }
@@ -118,7 +118,9 @@ func (a *shardAdd) Run(ctx context.Context, g *globals) error {
 		return fmt.Errorf("%s: %w", a.Node, err)
 	}
 	added, err := askShard(ctx, nodes)
-	if isNoShard(err) {
+	if err == nil && len(added.slots()) > 0 && added.known.Deployment == d.known.Deployment {
+		return sayUnless(nil, fmt.Sprintf("Nothing was changed: %s is of shard %s, which has slots already.", a.Node, shortID(added.ID)))
+	} else if isNoShard(err) {
 		added, err = join(ctx, d, nodes)
 	}
 	switch {
@@ -135,7 +137,9 @@ func (a *shardAdd) Run(ctx context.Context, g *globals) error {
 
 func join(ctx context.Context, d *deployment, nodes *failover) (*shardView, error) {
 	// JOIN checks this too, but by then the cluster's users and settings have been replaced.
-	isInUse := func(m member) bool { return m.number("used_memory_dataset") > 0 || m.number("locks_held") > 0 }
+	isInUse := func(m member) bool {
+		return m.info["raft_role"] == "leader" && m.number("used_memory_dataset")+m.number("locks_held") > 0 // a follower may lag
+	}
 	if slices.ContainsFunc(nodes.members, isInUse) {
 		return nil, errors.New("it has keys or locks")
 	}

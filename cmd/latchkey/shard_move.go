@@ -7,11 +7,15 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/latchkey-kv/latchkey/fsm/shard"
 	"github.com/latchkey-kv/latchkey/internal/redis/slot"
 	"github.com/latchkey-kv/latchkey/internal/sys/sched"
 )
+
+// stalledAfter is how long no slot may move before the tool says why.
+const stalledAfter = 5 * time.Second
 
 type shardMove struct {
 	Slots slotRange `arg:"" placeholder:"FROM-TO" help:"The slots, as in 0-5460, or just one."`
@@ -79,7 +83,7 @@ type transfer struct {
 	slots    []slot.Range
 }
 
-// evenOut moves as few slots as it can. It leaves none with the leaver, if there is one.
+// evenOut moves as few slots as it can. If there is a leaver, it moves all of that one's and no others.
 func evenOut(shards []*shardView, leaver shard.ID) (plan []transfer) {
 	owned, surplus := map[shard.ID][]slot.Range{}, map[shard.ID]int{}
 	for _, s := range shards {
@@ -92,7 +96,7 @@ func evenOut(shards []*shardView, leaver shard.ID) (plan []transfer) {
 	}
 	for _, to := range slices.Backward(staying) {
 		for _, from := range shards {
-			if count := min(surplus[from.ID], -surplus[to.ID]); count > 0 {
+			if count := min(surplus[from.ID], -surplus[to.ID]); count > 0 && (leaver == "" || from.ID == leaver) {
 				t := transfer{from: from, to: to}
 				owned[from.ID], t.slots = cutLast(owned[from.ID], count)
 				surplus[from.ID], surplus[to.ID] = surplus[from.ID]-count, surplus[to.ID]+count
@@ -192,7 +196,7 @@ func (t transfer) run(ctx context.Context) error {
 	left := int64(slot.Total(t.slots))
 	bar := showProgress("Moving slots", left)
 	defer bar.erase()
-	for sched.Sleep(ctx, retryPause) {
+	for quietUntil := time.Now().Add(stalledAfter); sched.Sleep(ctx, retryPause); {
 		source, err := askShard(ctx, t.from.nodes)
 		switch {
 		case err != nil:
@@ -202,10 +206,23 @@ func (t transfer) run(ctx context.Context) error {
 		case source.ordered+source.frozen == 0:
 			return t.checkDone(source)
 		}
-		bar.add(left - source.ordered - source.frozen)
-		left = source.ordered + source.frozen
+		if moved := left - source.ordered - source.frozen; moved > 0 {
+			bar.add(moved)
+			left, quietUntil = left-moved, time.Now().Add(stalledAfter)
+		} else if time.Now().After(quietUntil) {
+			t.explainStall(ctx)
+			quietUntil = time.Now().Add(time.Minute)
+		}
 	}
 	return context.Cause(ctx)
+}
+
+func (t transfer) explainStall(ctx context.Context) {
+	if _, err := askShard(ctx, t.to.nodes); err != nil {
+		warn("the move waits for %v, which does not serve: %v", t.to, err)
+	} else {
+		warn("the move is held up: the log of the leader of %v says why", t.from)
+	}
 }
 
 func (t transfer) checkDone(source *shardView) error {

@@ -42,6 +42,10 @@ func (r *shardRemove) Run(ctx context.Context, g *globals) error {
 		if i := slices.IndexFunc(d.shards, func(s *shardView) bool { return s.err != nil }); i >= 0 {
 			return fmt.Errorf("%v does not answer, and may be moving slots to %v: bring it back or remove it first", d.shards[i], leaver)
 		}
+		_, warnings := compareSetups(ctx, d.shards)
+		for _, warning := range warnings {
+			warn("only keys, locks and feeds move, and %s", warning)
+		}
 		if err := d.carryOut(ctx, func() []transfer { return evenOut(d.shards, leaver.ID) }); err != nil {
 			return err
 		}
@@ -71,7 +75,7 @@ func (d *deployment) forget(ctx context.Context, gone *shardView) error {
 		served += slot.Total(s.slots()) - int(s.frozen)
 	}
 	if served != slot.Count {
-		return fmt.Errorf("%v does not answer, and may have some of the %s that no other shard serves: bring it back first",
+		return fmt.Errorf("%v does not answer, and may have some of the %s that no other shard serves: bring it back first, or save the others with 'latchkey backup --partial'",
 			gone, counted(int64(slot.Count-served), "slot", "slots"))
 	}
 	for _, s := range others {

@@ -66,8 +66,9 @@ func (s shardSetup) differencesFrom(model shardSetup) []string {
 	return differences
 }
 
-// compareSetups fills in how each shard that answers differs from the first that does, and returns that in words.
-func compareSetups(ctx context.Context, shards []*shardView, reports []shardReport) (warnings []string) {
+// compareSetups returns how each shard that answers differs from the first that does, and the same in words.
+func compareSetups(ctx context.Context, shards []*shardView) (differences [][]string, warnings []string) {
+	differences = make([][]string, len(shards))
 	var model shardSetup
 	var modelID string
 	for i, s := range shards {
@@ -82,9 +83,9 @@ func compareSetups(ctx context.Context, shards []*shardView, reports []shardRepo
 		if model == nil {
 			model, modelID = setup, shortID(s.ID)
 		}
-		if reports[i].Differences = setup.differencesFrom(model); len(reports[i].Differences) > 0 {
-			warnings = append(warnings, fmt.Sprintf("shard %s is unlike shard %s: %s", shortID(s.ID), modelID, strings.Join(reports[i].Differences, ", ")))
+		if differences[i] = setup.differencesFrom(model); len(differences[i]) > 0 {
+			warnings = append(warnings, fmt.Sprintf("shard %s is unlike shard %s: %s", shortID(s.ID), modelID, strings.Join(differences[i], ", ")))
 		}
 	}
-	return warnings
+	return differences, warnings
 }

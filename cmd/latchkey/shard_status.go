@@ -39,15 +39,17 @@ func (s *shardStatus) Run(ctx context.Context, g *globals) error {
 	}
 	var reports []shardReport
 	rows := [][]string{{"SHARD", "MASTER", "UP", "SLOTS", "KEYS", "MEMORY", "RANGES", "STATE"}}
-	for _, each := range d.shards {
+	differences, warnings := compareSetups(ctx, d.shards)
+	for i, each := range d.shards {
 		r := each.report()
+		r.Differences = differences[i]
 		reports = append(reports, r)
-		rows = append(rows, []string{
-			shortID(each.ID), each.master(), fmt.Sprintf("%d/%d", r.NodesUp, len(r.Nodes)), strconv.Itoa(r.Slots), strconv.FormatInt(r.Keys, 10),
-			fmt.Sprintf("%d of %d MiB", r.Bytes>>20, r.MaxMemory>>20), abridged(r.Ranges), r.State,
-		})
+		up, keys, memory := "-", "-", "-"
+		if each.err == nil {
+			up, keys, memory = fmt.Sprintf("%d/%d", r.NodesUp, len(r.Nodes)), strconv.FormatInt(r.Keys, 10), shortSize(r.Bytes)+"/"+shortSize(r.MaxMemory)
+		}
+		rows = append(rows, []string{shortID(each.ID), each.master(), up, strconv.Itoa(r.Slots), keys, memory, abridged(r.Ranges), r.State})
 	}
-	warnings := compareSetups(ctx, d.shards, reports)
 	if s.JSON {
 		err = printJSON(reports)
 	} else {

@@ -65,9 +65,9 @@ func (s *statusCommand) Run(ctx context.Context, g *globals) error {
 		return exitError{1, err}
 	}
 	parts, _ := onEach(groups, func(gr group) (clusterStatus, error) { return gr.status(ctx, min(g.Timeout, surveyPatience)), nil })
-	status, refusing := parts[0], "the cluster"
+	status, refusing := parts[0], "writes and reads are being refused: the cluster"
 	if groups[0].shard != "" {
-		status, refusing = joinShards(groups, parts), "a shard"
+		status, refusing = joinShards(groups, parts), "some slots' writes and reads are being refused: a shard"
 	}
 	if s.JSON {
 		err = printJSON(status)
@@ -75,7 +75,7 @@ func (s *statusCommand) Run(ctx context.Context, g *globals) error {
 		err = status.print()
 	}
 	if err == nil && !status.Majority {
-		err = fmt.Errorf("writes and reads are being refused: %s has no majority that can serve", refusing)
+		err = fmt.Errorf("%s has no majority that can serve", refusing)
 	}
 	return err
 }

@@ -18,7 +18,7 @@ type KeySpec struct {
 
 	// LockAt, if set, is the argument that names a lock, and LockCountAt the argument that
 	// says how many names of locks follow it. Users' key patterns apply to these names, but
-	// locks are not in the keyspace: only Locks returns them, and COMMAND does not show them.
+	// locks are not in the keyspace: only Locks returns them.
 	LockAt, LockCountAt int
 }
 

@@ -140,7 +140,7 @@ var settingTable = slices.Concat(
 		fixed("databases", strconv.Itoa(limits.Databases), "the number of databases is part of the data format"),
 		fixed(MaxClientsSetting, strconv.Itoa(limits.Connections), "each node lowers it to what its limits on open files and memory allow"),
 		fixed("timeout", "0", "idle connections are not closed"),
-		fixed("cluster-enabled", "no", "every node holds every key"),
+		fixed("cluster-enabled", "no", "a cluster becomes a shard by latchkey shard init"),
 		fixed("min-replicas-to-write min-slaves-to-write", "0", "every write waits for a majority of the nodes"),
 	},
 )

@@ -188,7 +188,7 @@ var differences = []difference{
 			"A subscriber would miss what is published in between.",
 	},
 	{
-		what: "The commands for replication, persistence, clusters, modules and debugging are refused, as are `MEMORY DOCTOR`, " +
+		what: "The commands for replication, persistence, modules and debugging are refused, as are `CLUSTER` except on [shards](shards.md), `MEMORY DOCTOR`, " +
 			"`MEMORY MALLOC-STATS` and `MEMORY PURGE`. [Commands](commands.md#unsupported) says what to use.",
 		why:     "Raft does their work, or there is nothing for them to act on.",
 		leftOut: []string{"memory|doctor", "memory|malloc-stats", "memory|purge"},

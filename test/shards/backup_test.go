@@ -318,7 +318,7 @@ func TestLongEachBackupHasEachKeyOnceWhileSlotsMoveUnderWrites(t *testing.T) {
 		}
 		return values
 	}
-	count(t, client)
+	defer count(t, client)()
 	harness.Eventually(t, "the counters", func() error { return client.Get(t.Context(), fmt.Sprint("counter:", counters-1)).Err() })
 	for pass, backups := 1, 0; backups < leastBackups; pass++ {
 		mover := harness.Spawn(t, d.command("shard", "move", "0-16383", "--to", d.addr(pass%3)))

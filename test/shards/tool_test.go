@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 
@@ -96,6 +97,11 @@ func TestLongTheOthersServeWhenAShardLosesItsMajority(t *testing.T) {
 	d.prints(1, "verify", "agrees", second+" n1 - - unchecked")
 	d.prints(1, "call --all-shards DBSIZE", "# shard "+first+" 1", "shard "+second+": ", "failed on 1 of 2 shards")
 	d.prints(1, "shard remove "+survivor.Addr, "8192 slots that no other shard serves")
+	d.prints(69, "shard status", second+" "+survivor.Addr+" - 8192 - - ")
+	file, rescue := filepath.Join(t.TempDir(), "backup"), startClusters(t, 1)
+	d.prints(0, "backup --timeout 3s --partial "+file, "lacks the slots 8192-16383", "Saved 1 key")
+	rescue.must("restore", file)
+	rescue.prints(0, "call GET "+lowerName, "2")
 	d.clusters[1].Start()
 	d.prints(0, "call INCR "+upperName, "1")
 }
@@ -133,6 +139,18 @@ func TestAShardIsNotLetGoWhileAnotherMayBeSendingItSlots(t *testing.T) {
 	d.refuses("may be moving slots", "shard", "remove", d.addr(2))
 	d.clusters[1].Start()
 	d.prints(0, "shard remove "+d.addr(2), "is removed")
+}
+
+func TestARemovalMovesOnlyTheLeaversSlotsAndSaysWhatStaysBehind(t *testing.T) {
+	t.Parallel()
+	d := startClusters(t, 1, 1, 1)
+	d.clusters.Join()
+	d.must("shard", "move", "0-9", "--to", d.addr(1))
+	d.must("shard", "move", "10-19", "--to", d.addr(2))
+	d.prints(0, "shard add "+d.addr(1), "has slots already")
+	d.node(2).Do("FUNCTION", "LOAD", libraryOf("own", "hi"))
+	d.prints(0, "shard remove "+d.addr(2), "Moved 10 slots", `function library "own"`)
+	d.prints(0, "shard status", " 0-19 ", " 20-16383 ")
 }
 
 // The stranger has the addresses and even the ID of a shard, and has none of the slots that are sent there.

@@ -22,9 +22,10 @@ func writeInfo(w *resp.Writer, row *command.Spec) {
 	w.Bulk(row.Name)
 	w.Count(row.Arity)
 	writeStatusSet(w, specFlags(row))
-	w.Count(row.Keys.First)
-	w.Count(row.Keys.Last)
-	w.Count(row.Keys.Step)
+	keys := shownKeys(row)
+	w.Count(keys.First)
+	w.Count(keys.Last)
+	w.Count(keys.Step)
 	categories := row.Categories().Names()
 	for i := range categories {
 		categories[i] = "@" + categories[i]
@@ -65,7 +66,7 @@ func specFlags(s *command.Spec) (names []string) {
 		{"noscript", s.Has(command.NoScript)},
 		{"blocking", s.Has(command.Blocking)},
 		{"fast", s.Has(command.Fast)},
-		{"movablekeys", s.Keys.Movable()},
+		{"movablekeys", shownKeys(s).Movable()},
 	} {
 		if flag.set {
 			names = append(names, flag.name)

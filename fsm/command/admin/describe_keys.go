@@ -30,8 +30,28 @@ func upTo(last, step, limit int) keyRule {
 	return keyRule{kind: "range", names: []string{"lastkey", "keystep", "limit"}, numbers: []int{last, step, limit}}
 }
 
+// shownKeys passes the names of locks off as keys if a command has no others, since a
+// cluster client finds the shard by them.
+func shownKeys(row *command.Spec) command.KeySpec {
+	switch keys := row.Keys; {
+	case keys.Any():
+		return keys
+	case keys.LockAt > 0:
+		return command.KeySpec{First: keys.LockAt, Last: keys.LockAt, Step: 1}
+	default:
+		return command.KeySpec{CountAt: keys.LockCountAt}
+	}
+}
+
+func shownFlags(row *command.Spec, use command.KeyUse) []string {
+	if !row.Keys.Any() {
+		return []string{"not_key"}
+	}
+	return use.Flags()
+}
+
 func keySpecifications(row *command.Spec) (specs []keySpecification) {
-	keys := row.Keys
+	keys := shownKeys(row)
 	use, others := row.KeyUses(nil)
 	add := func(begin, find keyRule) {
 		specs = append(specs, keySpecification{use, begin, find})
@@ -68,7 +88,7 @@ func writeKeySpecs(w *resp.Writer, row *command.Spec) {
 	w.Set(len(specs))
 	for _, spec := range specs {
 		w.Map(3)
-		writeStatusSet(w.Field("flags"), spec.use.Flags())
+		writeStatusSet(w.Field("flags"), shownFlags(row, spec.use))
 		spec.begin.write(w.Field("begin_search"))
 		spec.find.write(w.Field("find_keys"))
 	}
@@ -98,7 +118,7 @@ func commandGetKeysAndFlags(c *command.Call) {
 	for _, key := range keys {
 		c.Reply.Array(2)
 		c.Reply.Bulk(key)
-		writeStatusSet(c.Reply, use.Flags())
+		writeStatusSet(c.Reply, shownFlags(row, use))
 		use = others
 	}
 }
@@ -110,12 +130,12 @@ func describedKeys(c *command.Call) (row *command.Spec, keys []string) {
 	switch {
 	case row == nil:
 		c.Fail("ERR Invalid command specified")
-	case !row.Keys.Any():
+	case !shownKeys(row).Any():
 		c.Fail("ERR The command has no key arguments")
 	case err != "":
 		c.Fail("ERR Invalid number of arguments specified for command")
 	}
-	for _, position := range specifiedPositions(row.Keys, args) {
+	for _, position := range specifiedPositions(shownKeys(row), args) {
 		keys = append(keys, args[position])
 	}
 	if mayHaveNone := row.Has(command.RunsScript) || row.GuardedAt > 0; len(keys) == 0 && !mayHaveNone {

@@ -18,12 +18,15 @@ rounds = itertools.count(1)
 
 
 def count() -> None:
-    """Increments half of the counters in a pipeline, and the others in turn."""
+    """Increments half of the counters in a pipeline, and the others in turn. Then takes two locks."""
     pipeline = client.pipeline()
     for key in keys[::2]:
         pipeline.incr(key)
     counts = pipeline.execute() + [client.incr(key) for key in keys[1::2]]
     assert counts == [next(rounds)] * len(keys), counts
+    token = client.execute_command("LOCK.ACQUIRE", keys[0], name, 60000)
+    assert client.execute_command("LOCK.ACQUIREALL", 1, keys[1], name, 60000)
+    assert client.execute_command("LOCK.RENEW", keys[0], name, 60000) == token
     time.sleep(0.01)
 
 
