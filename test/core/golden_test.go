@@ -8,10 +8,12 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
 	"github.com/latchkey-kv/latchkey/cluster/storage"
+	"github.com/latchkey-kv/latchkey/internal/redis/slot"
 	"github.com/latchkey-kv/latchkey/resp"
 	"github.com/latchkey-kv/latchkey/test/support/harness"
 )
@@ -20,9 +22,11 @@ import (
 // one is never rewritten once it is released. A new format adds another.
 var writeGolden = flag.Bool("write-golden", false, "write the golden data directories of this release's format")
 
-// goldenData is what a golden directory was given, and how it must show. Each @ is
+// goldenItem is what a golden directory was given, and how it must show. Each @ is
 // "snap" in the part that the snapshot holds, and "log" in the part after it.
-var goldenData = []struct{ write, read, want string }{
+type goldenItem struct{ write, read, want string }
+
+var goldenData = []goldenItem{
 	{`SET @:string "a\x00b"`, `GET @:string`, `"a\x00b"`},
 	{`SET @:kept v PXAT 32503680000000`, `EXPIRE @:kept 100 NX`, `(integer) 0`},
 	{`SET @:gone v PX 1`, `EXISTS @:gone`, `(integer) 0`},
@@ -46,6 +50,25 @@ var goldenData = []struct{ write, read, want string }{
 	{`ACL SETUSER @ on >secret ~@:* +get`, `AUTH @ secret`, `OK`},
 }
 
+// goldenData2 is also in the directories of version 2. Each part is in one slot.
+var goldenData2 = []goldenItem{
+	{`FEED.CREATE {@}feed PREFIX {@}fed`, `EVAL "redis.call('SET', KEYS[1], 2) return 1" 1 {@}fed`, `(integer) 1`},
+	{`SET {@}fed 1`, `XLEN {@}feed`, `(integer) 2`},
+	{`HSETEX {@}fields PX 315000000000 FIELDS 1 a 1`, `HEXPIRE {@}fields 100 NX FIELDS 1 a`, `[(integer) 0]`},
+	{`XADD {@}events IDMP producer message * f v`, `XLEN {@}events`, `(integer) 1`},
+	{`EVAL "redis.call('SET', KEYS[2], 1) return redis.call('LOCK.ATTACH', KEYS[1], redis.call('LOCK.ACQUIRE', KEYS[1], 'me', 315000000000), KEYS[2])" 2 {@}l {@}attached`,
+		`EXISTS {@}attached`, `(integer) 1`},
+	{`PING`, `LOCK.RELEASE {@}l me`, `(integer) 1`},
+	{`PING`, `EXISTS {@}attached`, `(integer) 0`},
+}
+
+func goldenDataOf(version int) []goldenItem {
+	if version < 2 {
+		return goldenData
+	}
+	return slices.Concat(goldenData, goldenData2)
+}
+
 var goldenParts = []string{"snap", "log"}
 
 func goldenCall(node *harness.Node, line, part string) resp.Value {
@@ -61,12 +84,34 @@ func TestGoldenDataDirectoriesOpenWhole(t *testing.T) {
 			if *writeGolden && version == storage.Version {
 				writeGoldenDirectory(t, path, store)
 			}
-			checkGoldenDirectory(t, path)
+			checkGoldenDirectory(t, path, goldenDataOf(version))
 		}
 	}
 }
 
-func checkGoldenDirectory(t *testing.T, path string) {
+// The data has come from another shard, so the log has a parcel in it.
+func TestAGoldenShardOpensWhole(t *testing.T) {
+	t.Parallel()
+	path := filepath.Join("..", "testdata", "data-v2-shard.zip")
+	if *writeGolden && storage.Version == 2 {
+		shards := harness.StartClusters(t, 1, 1)
+		shards.Join()
+		source, target := shards[0].Nodes[0], shards[1].Nodes[0]
+		for i, part := range goldenParts {
+			for _, item := range goldenData2 {
+				goldenCall(source, item.write, part)
+			}
+			shards.Must("shard", "move", fmt.Sprint(slot.Of(part)), "--to", target.Addr)
+			if i == 0 {
+				target.Do("RAFT.SNAPSHOT")
+			}
+		}
+		saveGolden(t, target, path)
+	}
+	checkGoldenDirectory(t, path, goldenData2)
+}
+
+func checkGoldenDirectory(t *testing.T, path string, items []goldenItem) {
 	archive, err := zip.OpenReader(path)
 	if err != nil {
 		t.Fatal(err)
@@ -78,7 +123,7 @@ func checkGoldenDirectory(t *testing.T, path string) {
 	}
 	cluster.Start()
 	for _, part := range goldenParts {
-		for _, item := range goldenData {
+		for _, item := range items {
 			if got := goldenCall(node, item.read, part).String(); got != item.want {
 				t.Errorf("%s, %s: %s gives %s, want %s", path, part, item.read, got, item.want)
 			}
@@ -89,7 +134,7 @@ func checkGoldenDirectory(t *testing.T, path string) {
 func writeGoldenDirectory(t *testing.T, path string, store storage.LogStore) {
 	node := harness.Start(t, 1, "--log-store", string(store)).Nodes[0]
 	for i, part := range goldenParts {
-		for _, item := range goldenData {
+		for _, item := range goldenDataOf(storage.Version) {
 			goldenCall(node, item.write, part)
 		}
 		// These leave nothing to read, but put a batch of renewals and a fence in the log.
@@ -100,6 +145,10 @@ func writeGoldenDirectory(t *testing.T, path string, store storage.LogStore) {
 			node.Do("RAFT.SNAPSHOT")
 		}
 	}
+	saveGolden(t, node, path)
+}
+
+func saveGolden(t *testing.T, node *harness.Node, path string) {
 	node.Stop()
 	var content bytes.Buffer
 	archive := zip.NewWriter(&content)
