@@ -73,7 +73,7 @@ func planEpisode(g generate.Generator, random *rand.Rand) [][]string {
 			commands = append(commands, args)
 		}
 	}
-	return slices.DeleteFunc(slices.DeleteFunc(commands, wrapsRound), misleadsReplicas)
+	return slices.DeleteFunc(slices.DeleteFunc(commands, isOutOfRange), misleadsReplicas)
 }
 
 // play reads up to a mark, since Redis 8.8 gives two replies to a SET with GET and a digest of the wrong length.
@@ -97,10 +97,23 @@ func listCommands(commands [][]string) string {
 	return list.String()
 }
 
-// wrapsRound finds an index or a TTL that Redis lets overflow. The cluster refuses it, and the import fails.
-func wrapsRound(args []string) bool {
+// isOutOfRange finds a number that some sources take, and the cluster refuses. The import then fails.
+// Redis lets an index or a TTL overflow, and Redis 6 a decrement. Valkey lets a field outlast the year 4000.
+func isOutOfRange(args []string) bool {
+	const latestFieldSeconds = 1 << 46 / 1000
 	name := strings.ToUpper(args[0])
-	return len(args) > 2 && ((name == "LSET" && len(args[2]) > 9) || (name == "RESTORE" && len(args[2]) > 18))
+	inMillis := strings.Contains(name, "PEXPIRE") || slices.ContainsFunc(args, func(arg string) bool { return strings.HasPrefix(strings.ToUpper(arg), "PX") })
+	isTooLate := func(arg string) bool {
+		n, _ := strconv.ParseInt(arg, 10, 64)
+		return n/1000 >= latestFieldSeconds/2 || (!inMillis && n >= latestFieldSeconds/2)
+	}
+	switch {
+	case len(args) <= 2:
+		return false
+	case name[0] == 'H' && strings.Contains(name, "EX"):
+		return slices.ContainsFunc(args[2:], isTooLate)
+	}
+	return (name == "LSET" && len(args[2]) > 9) || ((name == "RESTORE" || name == "DECRBY") && len(args[2]) > 18)
 }
 
 // misleadsReplicas finds the commands after which Redis's own replicas may differ from it. 8.8 does not

@@ -16,8 +16,11 @@ const (
 	lookupsAPage, pageInterval = 100, 4 * time.Millisecond
 )
 
+// cacheKeys has a floor, since Redis's limit must leave room for its clients' buffers too.
+func (o options) cacheKeys() int { return max(o.Size/5, 50_000) }
+
 func measureCache(r *run, opts options) {
-	fmt.Printf("\nCache: lookups in %d keys by Zipf's law, through each node in turn. A miss stores its key.\n", opts.Size/5)
+	fmt.Printf("\nCache: lookups in %d keys by Zipf's law, through each node in turn. A miss stores its key.\n", opts.cacheKeys())
 	fmt.Printf("Hits are counted for %v, after as long again to warm up.\n\n", opts.Watch)
 	rows := []string{"policy\tkeys held\thits %\tRedis's keys\tRedis's hits %"}
 	for _, policy := range []string{"allkeys-lru", "allkeys-lfu"} {
@@ -58,7 +61,7 @@ func hitRate(r *run, opts options, policy, field string, addresses []string) str
 	for _, address := range addresses {
 		conns = append(conns, dial(r, address))
 	}
-	allKeys := opts.Size / 5
+	allKeys := opts.cacheKeys()
 	fill(r, addresses[0], plainStrings, allKeys/cachedShare)
 	mustDo(r, conns[0], command{"DBSIZE"}) // so that INFO is of all the keys
 	limitToPresentSize(r, conns[0], policy, field)
