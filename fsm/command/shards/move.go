@@ -11,8 +11,9 @@ import (
 	"github.com/latchkey-kv/latchkey/internal/redis/slot"
 )
 
-// One move takes no more than this, unless a single slot has more. That is packed in about a millisecond.
-const moveSlots, moveBytes = 256, 128 * limits.KiB
+// One move takes no more than this, unless a single slot has more. That is packed or opened in about
+// 0.2 ms. Eight times the bytes move keys about four times as fast, but triple other clients' p99.
+const moveSlots, moveBytes = 256, 16 * limits.KiB
 
 const reasonNoRoom = "the target has no room for the slots within its maxmemory"
 
