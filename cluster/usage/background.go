@@ -64,7 +64,7 @@ func (t *Table) Merge(uses peer.Uses, now logical.Time) {
 		return
 	}
 	for _, use := range uses.Keys {
-		t.update(uses.DB, id{use.Shard, use.Hash}, func(old stamp, found bool) stamp {
+		t.update(uses.DB, id{use.Shard, max(use.Hash, 1)}, func(old stamp, found bool) stamp {
 			if !found {
 				return stamp(use.Stamp)
 			}

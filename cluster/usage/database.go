@@ -10,7 +10,7 @@ import (
 // shardCount splits a database's stamps, so that reads seldom wait for each other.
 const shardCount = 256
 
-// id stands for a key. With 40 bits, one key in 100,000 shares its id among ten million.
+// id stands for a key. With 40 bits, one key in 100,000 shares its id among ten million. Its hash is never zero.
 type id struct {
 	shard uint8
 	hash  uint32
@@ -18,7 +18,7 @@ type id struct {
 
 func idOf(key string) id {
 	hash := xxhash.Sum64String(key)
-	return id{uint8(hash >> 32), uint32(hash)}
+	return id{uint8(hash >> 32), max(uint32(hash), 1)}
 }
 
 // database has the stamps of one database's keys.
@@ -30,9 +30,9 @@ type database struct {
 
 type shard struct {
 	sync.Mutex
-	stamps map[uint32]stamp
+	stamps stamps
 	// unverified has the stamps that a pruning has yet to find a key for.
-	unverified map[uint32]stamp
+	unverified stamps
 	// unsent has the keys whose stamps this node's reads have changed.
 	unsent []uint32
 }
@@ -45,19 +45,14 @@ func (db *database) lock(key id) *shard {
 }
 
 func (s *shard) get(hash uint32) (_ stamp, found bool) {
-	if stamp, found := s.stamps[hash]; found {
+	if stamp, found := s.stamps.get(hash); found {
 		return stamp, true
 	}
-	stamp, found := s.unverified[hash]
-	return stamp, found
+	return s.unverified.get(hash)
 }
 
 func (db *database) put(s *shard, hash uint32, value stamp) {
-	if s.stamps == nil {
-		s.stamps = map[uint32]stamp{}
-	}
-	before := len(s.stamps)
-	if s.stamps[hash] = value; len(s.stamps) > before {
+	if s.stamps.put(hash, value) {
 		db.size.Add(1)
 	}
 }
@@ -65,10 +60,10 @@ func (db *database) put(s *shard, hash uint32, value stamp) {
 func (db *database) forget(key id) {
 	s := db.lock(key)
 	defer s.Unlock()
-	before := len(s.stamps)
-	delete(s.stamps, key.hash)
-	delete(s.unverified, key.hash)
-	db.size.Add(int64(len(s.stamps) - before))
+	s.unverified.remove(key.hash)
+	if s.stamps.remove(key.hash) {
+		db.size.Add(-1)
+	}
 }
 
 func (db *database) eachShard(f func(index uint8, s *shard)) {
@@ -88,11 +83,11 @@ func (db *database) isBloated(keys int) bool {
 }
 
 // prune keeps only the stamps of the keys that walk shows it, and of those that are used meanwhile.
-// A map never shrinks, and another node may tell of a read after the key has been deleted.
+// Stamps never shrink, and another node may tell of a read after the key has been deleted.
 func (db *database) prune(walk func(keep func(key string))) {
 	db.eachShard(func(_ uint8, s *shard) {
-		db.size.Add(-int64(len(s.stamps)))
-		s.stamps, s.unverified = nil, s.stamps
+		db.size.Add(-int64(s.stamps.count))
+		s.stamps, s.unverified = stamps{}, s.stamps
 	})
 	walk(func(name string) {
 		key := idOf(name)
@@ -102,6 +97,6 @@ func (db *database) prune(walk func(keep func(key string))) {
 			db.put(s, key.hash, value)
 		}
 	})
-	db.eachShard(func(_ uint8, s *shard) { s.unverified = nil })
+	db.eachShard(func(_ uint8, s *shard) { s.unverified = stamps{} })
 	db.peak.Store(0)
 }
