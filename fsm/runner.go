@@ -144,16 +144,22 @@ func (r *runner) prepare(request *Request, spec *command.Spec, c *Command, posit
 // prefetch is called before each of some commands, and now and then has the keys of the next ones
 // fetched together. It takes every first argument for a key, as most are.
 func (r *runner) prefetch(next, count int, commandAt func(i int) *Command) {
-	if next%keyspace.PrefetchLen != 0 {
+	if next%keyspace.PrefetchLen != 0 || next+1 == count {
 		return
 	}
-	keys := r.state.Keys.View(commandAt(next).DB, r.at)
-	keys.Prefetch(count-next, func(i int) string {
+	db, key := commandAt(next).DB, func(i int) string {
 		if args := commandAt(next + i).Args; len(args) > 1 {
 			return args[1]
 		}
 		return ""
-	})
+	}
+	keys := r.state.Keys.View(db, r.at)
+	keys.Prefetch(count-next, key)
+	var names [keyspace.PrefetchLen]string
+	for i := range min(count-next, len(names)) {
+		names[i] = key(i)
+	}
+	r.state.Observer.Usage().Prefetch(db, names)
 }
 
 // runLogged runs the next command as the log has it, even on the node that proposed

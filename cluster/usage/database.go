@@ -1,10 +1,13 @@
 package usage
 
 import (
+	"runtime"
 	"sync"
 	"sync/atomic"
 
 	"github.com/cespare/xxhash/v2"
+
+	"github.com/latchkey-kv/latchkey/fsm/keyspace"
 )
 
 // shardCount splits a database's stamps, so that reads seldom wait for each other.
@@ -63,6 +66,35 @@ func (db *database) forget(key id) {
 	s.unverified.remove(key.hash)
 	if s.stamps.remove(key.hash) {
 		db.size.Add(-1)
+	}
+}
+
+// prefetch brings the stamps of some keys into the processor's cache, in a loop so short that the
+// waits for memory overlap. It passes over a shard that is in use.
+func (db *database) prefetch(keys []string) {
+	const fewestStamps = 1 << 13 // fewer stay in the cache
+	if db.size.Load() < fewestStamps {
+		return
+	}
+	locked, cells := make([]*shard, 0, keyspace.PrefetchLen), make([]*cell, 0, keyspace.PrefetchLen)
+	for _, name := range keys {
+		if name == "" {
+			continue
+		}
+		key := idOf(name)
+		if s := &db.shards[key.shard]; s.TryLock() {
+			if locked = append(locked, s); s.stamps.count > 0 {
+				cells = append(cells, &s.stamps.cells[s.stamps.home(key.hash)])
+			}
+		}
+	}
+	var sum uint32
+	for _, c := range cells {
+		sum += c.hash
+	}
+	runtime.KeepAlive(sum) // or the compiler would drop the reads
+	for _, s := range locked {
+		s.Unlock()
 	}
 }
 

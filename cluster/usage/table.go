@@ -145,6 +145,13 @@ func (t *Table) SetFrequency(name keyspace.Name, frequency int64, now logical.Ti
 	}
 }
 
+// Prefetch implements state.Usage.
+func (t *Table) Prefetch(index int, keys [keyspace.PrefetchLen]string) {
+	if db := t.dbs[index].Load(); db != nil {
+		db.prefetch(keys[:])
+	}
+}
+
 func (t *Table) database(index int) *database {
 	for {
 		if db := t.dbs[index].Load(); db != nil {

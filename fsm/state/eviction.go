@@ -88,6 +88,8 @@ type Usage interface {
 	Frequency(key keyspace.Name, now logical.Time) int64
 	SetIdleSeconds(key keyspace.Name, seconds int64, now logical.Time)
 	SetFrequency(key keyspace.Name, frequency int64, now logical.Time)
+	// Prefetch speeds up the use of some keys that is about to follow. It passes over empty ones.
+	Prefetch(db int, keys [keyspace.PrefetchLen]string)
 }
 
 // noUsage takes every key for one that has just been made.
@@ -97,6 +99,7 @@ func (noUsage) IdleSeconds(keyspace.Name, logical.Time) int64     { return 0 }
 func (noUsage) Frequency(keyspace.Name, logical.Time) int64       { return 0 }
 func (noUsage) SetIdleSeconds(keyspace.Name, int64, logical.Time) {}
 func (noUsage) SetFrequency(keyspace.Name, int64, logical.Time)   {}
+func (noUsage) Prefetch(int, [keyspace.PrefetchLen]string)        {}
 
 // evictionScope is empty while an import follows a server, which makes its own evictions.
 func (s *State) evictionScope() keyspace.Scope {
