@@ -16,12 +16,12 @@ const (
 	mostUnsent = 256
 )
 
-func (t *Table) queue(s *shard, key id) {
+func (t *Table) queue(s *shard, changed cell) {
 	if len(s.unsent) == 0 {
 		t.hasUnsent.Raise()
 	}
 	if len(s.unsent) < mostUnsent {
-		s.unsent = append(s.unsent, key.hash)
+		s.unsent = append(s.unsent, changed)
 	}
 }
 
@@ -46,10 +46,8 @@ func (t *Table) takeUnsent(index int) peer.Uses {
 	uses := peer.Uses{DB: index, AreCounted: t.rules.Load().counts()}
 	if db := t.dbs[index].Load(); db != nil {
 		db.eachShard(func(shard uint8, s *shard) {
-			for _, hash := range s.unsent {
-				if value, found := s.get(hash); found {
-					uses.Keys = append(uses.Keys, peer.Use{Shard: shard, Hash: hash, Stamp: uint32(value)})
-				}
+			for _, c := range s.unsent {
+				uses.Keys = append(uses.Keys, peer.Use{Shard: shard, Hash: c.hash, Stamp: uint32(c.stamp)})
 			}
 			s.unsent = s.unsent[:0]
 		})

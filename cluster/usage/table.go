@@ -27,7 +27,7 @@ type Config struct {
 	Scan func(db int, cursor uint64) (keys []string, next uint64)
 }
 
-// Table is safe for concurrent use. It takes about 14 bytes for each key that has been used.
+// Table is safe for concurrent use. It takes 10 to 15 bytes for each key that has been used.
 type Table struct {
 	config Config
 	rules  atomic.Pointer[rules]
@@ -108,7 +108,7 @@ func (t *Table) Read(name keyspace.Name, now logical.Time) {
 	old := t.stampIn(s, name.DB, key, r)
 	if next := r.used(old, now, t.config.Random); next != old {
 		db.put(s, key.hash, next)
-		t.queue(s, key)
+		t.queue(s, cell{key.hash, next})
 	}
 }
 
