@@ -30,7 +30,8 @@ func readSetup(ctx context.Context, nodes *failover) (shardSetup, error) {
 		return nil, err
 	}
 	for name, value := range fieldsOf(settings.Val()) {
-		if name != state.MaxClientsSetting { // each node lowers it to what its descriptors allow
+		// Each node lowers the first to what its descriptors allow, and a cluster is compared before it becomes a shard.
+		if name != state.MaxClientsSetting && name != state.ClusterSetting {
 			setup[fmt.Sprint("setting ", name)] = fmt.Sprint(value)
 		}
 	}

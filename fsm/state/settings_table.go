@@ -62,6 +62,9 @@ const NotifySetting = "notify-keyspace-events"
 // MaxClientsSetting is the one setting whose value each node gives for itself.
 const MaxClientsSetting = "maxclients"
 
+// ClusterSetting is the setting that says whether the cluster is a shard.
+const ClusterSetting = "cluster-enabled"
+
 // A snapshot has the changed settings in this order, so those of a released level must keep it.
 var settingTable = slices.Concat(
 	[]setting{
@@ -140,7 +143,7 @@ var settingTable = slices.Concat(
 		fixed("databases", strconv.Itoa(limits.Databases), "the number of databases is part of the data format"),
 		fixed(MaxClientsSetting, strconv.Itoa(limits.Connections), "each node lowers it to what its limits on open files and memory allow"),
 		fixed("timeout", "0", "idle connections are not closed"),
-		fixed("cluster-enabled", "no", "a cluster becomes a shard by latchkey shard init"),
+		fixed(ClusterSetting, "no", "it becomes yes when latchkey shard init or add makes the cluster a shard"),
 		fixed("min-replicas-to-write min-slaves-to-write", "0", "every write waits for a majority of the nodes"),
 	},
 )

@@ -36,6 +36,7 @@ func TestTheToolCoversEveryShard(t *testing.T) {
 	d.prints(0, "verify --addr "+d.addr(1)+","+d.addr(0), "SHARD ID INDEX", first+" n1", second+" n1")
 
 	d.prints(0, "call --all-shards CONFIG SET slowlog-log-slower-than 0", "# shard "+first+" OK", "# shard "+second+" OK")
+	d.prints(0, "call CONFIG GET cluster-enabled", "yes")
 	d.prints(0, "call INCRBY "+upperName+" 41", "41")
 	d.prints(1, "call --all-shards INCR "+upperName, "# shard "+second+" 42", "shard "+first+": MOVED", "failed on 1 of 2 shards")
 	d.prints(64, "call --all-shards MONITOR", "one reply")

@@ -29,6 +29,9 @@ func configGet(c *command.Call) {
 			if name == state.MaxClientsSetting { // nodes may differ here, since no script can call CONFIG GET
 				value = strconv.Itoa(c.State.Observer.MaxClients())
 			}
+			if name == state.ClusterSetting && c.State.Shards != nil {
+				value = "yes"
+			}
 			if name == state.NotifySetting && strings.Contains(value, "A") { // as in Redis, though A does not include it
 				value = strings.Replace(value, "n", "", 1)
 			}
