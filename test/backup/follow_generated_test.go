@@ -36,6 +36,9 @@ func TestLongFollowUnderGeneratedCommands(t *testing.T) {
 			s, cluster := p.start(t, append(promptly, "--proto-max-bulk-len", "1mb", "--hz", "100")...), harness.Start(t, 1)
 			rows := slices.DeleteFunc(generate.Rows(fsm.NewTable()), func(row *command.Spec) bool {
 				name, _, _ := strings.Cut(row.Name, "|")
+				if p == redis6 && strings.EqualFold(name, "XSETID") {
+					return true // it can go back behind a deleted entry, which later versions refuse, as the cluster does
+				}
 				return !row.ChangesKeys() || row.Has(command.Admin|command.Internal) || s.Do("COMMAND", "INFO", name).Items[0].Null
 			})
 			f, ours := follow(t, cluster, s.url()), cluster.Nodes[0].Dial(t)
