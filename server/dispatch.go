@@ -5,6 +5,7 @@ import (
 
 	"github.com/latchkey-kv/latchkey/fsm"
 	"github.com/latchkey-kv/latchkey/fsm/command"
+	"github.com/latchkey-kv/latchkey/fsm/command/connection"
 	"github.com/latchkey-kv/latchkey/resp"
 	"github.com/latchkey-kv/latchkey/server/local"
 	"github.com/latchkey-kv/latchkey/server/socket"
@@ -124,7 +125,7 @@ func (c *conn) reject(cmd local.Command, err command.Error) {
 	if cmd.Is(local.EndsTransaction) && c.IsLoggedIn() {
 		c.execute()
 		c.transaction.End()
-		err = "EXECABORT Transaction discarded because of: " + command.Error(strings.TrimPrefix(string(err), "ERR "))
+		err = connection.AbortedBecause + command.Error(strings.TrimPrefix(string(err), "ERR "))
 	}
 	c.fail(err)
 }
