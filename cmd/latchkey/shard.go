@@ -163,7 +163,11 @@ func copySetup(ctx context.Context, from, to *failover) error {
 	if err != nil {
 		return err
 	}
-	return to.stageWithSetup(ctx, "REPLACE", commitRestore, func(emit func([]byte) error) (setup *backup.Setup, err error) {
+	// An interrupted copy may have left functions, which IFEMPTY counts. With REPLACE, a key that has just been written would be lost.
+	if _, err := to.do(ctx, "FUNCTION", "FLUSH"); err != nil {
+		return err
+	}
+	return to.stageWithSetup(ctx, "IFEMPTY", commitRestore, func(emit func([]byte) error) (setup *backup.Setup, err error) {
 		err = backup.Read(&file, func(h backup.Header) { setup = h.Setup }, emit)
 		return setup, err
 	})

@@ -189,3 +189,30 @@ func TestNothingIsLetInFromAnotherDeployment(t *testing.T) {
 	d.prints(69, "shard status", "another shard answers at its address")
 	d.prints(1, "call --all-shards SET "+upperName+" again", "is of another cluster")
 }
+
+func TestAKeyThatIsWrittenWhileItsClusterIsAddedIsNotLost(t *testing.T) {
+	t.Parallel()
+	d := startClusters(t, 1, 1)
+	d.must("shard", "init")
+	writer, monitor := d.node(1).Dial(t), d.node(1).Dial(t)
+	monitor.Do("MONITOR")
+	adding := harness.Spawn(t, d.command("shard", "add", d.addr(1)))
+	for !strings.Contains(strings.ToLower(monitor.Receive().Text), `"info"`) { // by which the tool finds no keys
+	}
+	isWritten := writer.Do("SET", "k", "v").Text == "OK"
+	if status := adding.Wait(); isWritten && (status == 0 || writer.Do("GET", "k").Text != "v") {
+		t.Errorf("the tool ends with %d, and the key has %s", status, writer.Do("GET", "k"))
+	}
+}
+
+func TestAClusterThatHasFunctionsFromAnInterruptedCopyIsAdded(t *testing.T) {
+	t.Parallel()
+	d := startClusters(t, 1, 1)
+	for shard := range d.clusters {
+		d.node(shard).Do("FUNCTION", "LOAD", libraryOf("own", "hi"))
+	}
+	d.clusters.Join()
+	if out := d.must("shard", "status"); strings.Contains(out, "unlike") {
+		t.Errorf("the status is:\n%s", out)
+	}
+}
