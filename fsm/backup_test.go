@@ -114,6 +114,26 @@ func TestRestoreBringsEverythingBack(t *testing.T) {
 	}
 }
 
+func TestAStreamWhoseCountOfEntriesHasOverflowedIsRestored(t *testing.T) {
+	from, to := newRestoring(t), newRestoring(t)
+	from.expect(`"1-1"`, "XADD s 1-1 f v")
+	from.expect("OK", "XSETID s 1-1 ENTRIESADDED 9223372036854775807")
+	from.expect(`"2-1"`, "XADD s 2-1 f v")
+	to.begin("IFEMPTY")
+	to.stage(from.backup()...)
+	to.commit("OK")
+	to.expect("OK", "RESTORE copy 0", from.Value("DUMP", "s").Text)
+	for _, key := range []string{"s", "copy"} {
+		if got, want := fsmtest.Show(to.Value, key), fsmtest.Show(from.Value, "s"); got != want {
+			t.Errorf("%s came back as\n%s\nnot\n%s", key, got, want)
+		}
+	}
+
+	released := &restoring{Cluster: fsmtest.NewAt(t, fsm.NoObserver{}, 1), t: t}
+	released.begin("IFEMPTY")
+	released.expect("(error) ERR Bad data", "RAFT.RESTORE STAGE r 0", from.backup()[0])
+}
+
 func TestCommitTakesEffectOnce(t *testing.T) {
 	r := newRestoring(t)
 	r.begin("IFEMPTY")

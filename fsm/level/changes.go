@@ -9,7 +9,8 @@ const (
 	BriefHelpInScripts Change = 2
 	// DumpsOfAnyVersion has RESTORE and FUNCTION RESTORE judge a payload by its type
 	// and not by its version, and name a type that is unknown. RESTORE and RAFT.RESTORE
-	// take hashes with deadlines on fields, and streams with receipts and released entries.
+	// take hashes with deadlines on fields, and streams with receipts, released entries or
+	// any count of entries added.
 	DumpsOfAnyVersion Change = 2
 	// Redis8 has the commands that Redis 7.2 had follow Redis 8.8: its new options, its replies and
 	// its errors. Scripts get what Redis has added to Lua.

@@ -6,6 +6,7 @@ import (
 	"github.com/latchkey-kv/latchkey/datastructs"
 	"github.com/latchkey-kv/latchkey/fsm/command"
 	"github.com/latchkey-kv/latchkey/fsm/keyspace"
+	"github.com/latchkey-kv/latchkey/fsm/level"
 	"github.com/latchkey-kv/latchkey/internal/contents"
 	"github.com/latchkey-kv/latchkey/internal/limits"
 	"github.com/latchkey-kv/latchkey/internal/logical"
@@ -18,9 +19,6 @@ type builder struct {
 	c      *command.Call
 	value  keyspace.Value
 	scores datastructs.ScoreFiller
-	// isMoved means that the value has been in a shard. Its counters are then taken as they are, even
-	// if they have overflowed, since a value that is refused would leave its slot frozen for good.
-	isMoved bool
 }
 
 // building returns the object that the builder is filling, which must be of a kind.
@@ -78,7 +76,8 @@ func (b *builder) StreamEntry(id contents.ID, pairs []string) {
 func (b *builder) StreamCounters(counters contents.Counters) {
 	stream, last := building(b, keyspace.Stream), datastructs.StreamID(counters.LastID)
 	b.require(!last.Before(stream.Counters().LastID))
-	b.require(b.isMoved || counters.Added >= int64(stream.Len()))
+	// The count wraps round after an XSETID to the greatest, so a sound stream may have any.
+	b.require(b.c.State.Level.Has(level.DumpsOfAnyVersion) || counters.Added >= int64(stream.Len()))
 	stream.SetCounters(datastructs.StreamCounters{
 		LastID: last, MaxDeletedID: datastructs.StreamID(counters.MaxDeletedID), Added: counters.Added,
 	})

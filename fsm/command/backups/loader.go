@@ -124,7 +124,7 @@ func (l *loader) Library(source string) {
 func LoadKeys(c *command.Call, chunks [][]byte) *keyspace.Keyspace {
 	staging := state.NewRestore("", state.RestoreReplace, c.State.Seed)
 	for _, chunk := range chunks {
-		loadChunk(loader{builder: builder{c: c, isMoved: true}, staging: staging}, chunk)
+		loadChunk(loader{builder: builder{c: c}, staging: staging}, chunk)
 	}
 	return staging.Keys
 }
