@@ -161,7 +161,7 @@ func (c *Call) Database(arg string) int {
 	if db < 0 || db >= limits.Databases {
 		c.Fail(ErrDBRange)
 	}
-	if db != 0 && c.State.Shards != nil {
+	if !c.State.Shards.HasDatabase(int(db)) {
 		c.Fail(errOtherDatabase)
 	}
 	return int(db)

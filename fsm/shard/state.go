@@ -90,6 +90,9 @@ func (s *State) Served() *slot.Set {
 	return own
 }
 
+// HasDatabase reports whether one may be selected. A cluster that is no shard has them all.
+func (s *State) HasDatabase(db int) bool { return s == nil || db == 0 }
+
 // IsFrozen reports whether a slot is on its way out.
 func (s *State) IsFrozen(which slot.Slot) bool { return s.Outgoing != nil && s.Outgoing.Has(which) }
 

@@ -239,7 +239,7 @@ func (s *State) splice(start int, ends []int) {
 				continue
 			}
 			// The state machine has run this one too, and has answered it. A shard may have refused it.
-			if db == 0 || s.settings.Shards() == nil {
+			if s.settings.Shards().HasDatabase(db) {
 				s.pipeline.DB = db
 			}
 		}

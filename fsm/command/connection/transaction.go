@@ -108,7 +108,7 @@ func exec(c *command.Call) {
 		if canUndo && c.Exceeded == command.ErrKeysTooLarge {
 			c.Failf(execAborted, command.ErrKeysTooLarge)
 		}
-		if db, ok := SelectedDB(q.spec, q.args); ok && (db == 0 || c.State.Shards == nil) {
+		if db, ok := SelectedDB(q.spec, q.args); ok && c.State.Shards.HasDatabase(db) {
 			c.Keys.DB = db
 		}
 	}
