@@ -48,8 +48,7 @@ func (b *backupCommand) Run(ctx context.Context, g *globals) error {
 	if err != nil {
 		return err
 	}
-	from.isPartial = b.Partial
-	saved, err := from.backUp(ctx, backup.All, save)
+	saved, err := from.backUp(ctx, backup.All, b.Partial, save)
 	if err != nil {
 		return fmt.Errorf("no backup was made: %w", err)
 	}
@@ -85,9 +84,10 @@ func (b savedBackup) origin() string {
 	return fmt.Sprintf("as of log index %d", b.Index)
 }
 
-func (s *store) backUp(ctx context.Context, scope backup.Scope, save saving) (savedBackup, error) {
+// backUp does without the slots that no shard serves, if isPartial.
+func (s *store) backUp(ctx context.Context, scope backup.Scope, isPartial bool, save saving) (savedBackup, error) {
 	if s.shards != nil {
-		return s.shards.backUp(ctx, scope, s.isPartial, save)
+		return s.shards.backUp(ctx, scope, isPartial, save)
 	}
 	saved := savedBackup{clock: s.nodes}
 	err := s.nodes.retry(ctx, func(c *redis.Client) error {

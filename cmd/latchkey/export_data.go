@@ -36,7 +36,7 @@ func takeExport(ctx context.Context, from *store, dir string) (d *exportData, er
 	if d.scratch, err = scratchFile(dir); err != nil {
 		return nil, err
 	}
-	d.header, err = from.backUp(ctx, backup.Data, func(write func(io.Writer) error) (err error) {
+	d.header, err = from.backUp(ctx, backup.Data, false, func(write func(io.Writer) error) (err error) {
 		_ = d.backup.Close() // that of an earlier try, if any
 		if d.backup, err = scratchFile(dir); err == nil {
 			err = write(d.backup)

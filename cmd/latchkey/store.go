@@ -25,8 +25,6 @@ type store struct {
 	// shards is nil for a cluster that is not sharded.
 	shards  *deployment
 	holders map[shard.ID]holder
-	// isPartial lets a backup do without the slots that no shard serves.
-	isPartial bool
 }
 
 // holder is a cluster that keys can be put in.
