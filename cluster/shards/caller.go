@@ -38,7 +38,7 @@ func parse(reply []byte, err error) (resp.Value, error) {
 	if err != nil {
 		return resp.Value{}, err
 	}
-	value, err := resp.ReadValue(bufio.NewReader(bytes.NewReader(reply)))
+	value, err := resp.ReadValue(bufio.NewReaderSize(bytes.NewReader(reply), len(reply)))
 	if err == nil && value.Type == '-' {
 		err = errors.New(value.Text)
 	}

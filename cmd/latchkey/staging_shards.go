@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -64,7 +65,7 @@ func (s *store) newShares(commit []any) *shares {
 		sh := &share{staging: newStaging(view.nodes, commit), shard: view, later: s.holders[view.ID].clock.aheadOf(s.clock)}
 		sh.slots = slot.SetOf(s.shards.known.SlotsOf(view.ID)...)
 		sh.chunker = backup.NewChunker(func(chunk []byte) error {
-			sh.unsent = append(sh.unsent, chunk)
+			sh.unsent = append(sh.unsent, slices.Clone(chunk))
 			return nil
 		})
 		sh.chunker.Token(0) // a restore needs one chunk, even on a shard that gets nothing

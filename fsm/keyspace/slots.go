@@ -77,11 +77,11 @@ func (s *Snapshot) InSlots(slots *slot.Set) iter.Seq[Item] {
 }
 
 // TakeSlots removes the keys and feeds of some slots, with no event, and aborts the watches on them.
-// It returns the keys, and writes what ties them to other things:
+// It appends the keys to items, which is empty, and writes what ties them to other things:
 //
 //	for each attached key: true, token, lock, key; and then false
 //	the feeds, as EncodeFeeds does
-func (s *Keyspace) TakeSlots(slots slot.Range, ties *wire.Encoder) (items []Item) {
+func (s *Keyspace) TakeSlots(slots slot.Range, items []Item, ties *wire.Encoder) []Item {
 	for key, value := range s.InSlots(slots) {
 		items = append(items, Item{Key: key, Value: value})
 	}

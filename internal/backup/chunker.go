@@ -17,14 +17,14 @@ const (
 type Chunker struct {
 	emit    func(chunk []byte) error
 	err     error
-	e       *wire.Encoder
+	e       wire.Encoder
 	records int
 
 	key      Key
 	keyNamed bool // in this chunk
 }
 
-// NewChunker returns a Chunker that hands each chunk to emit, until that fails.
+// NewChunker returns a Chunker that hands each chunk to emit, until that fails. The next chunk overwrites it.
 func NewChunker(emit func(chunk []byte) error) *Chunker { return &Chunker{emit: emit} }
 
 // Err returns emit's error, after which there is no point in going on.
@@ -39,20 +39,19 @@ func (c *Chunker) Abort(err error) {
 
 // Flush ends the chunk that is open, if any, and returns Err.
 func (c *Chunker) Flush() error {
-	if c.e != nil && c.err == nil {
+	if c.records > 0 && c.err == nil {
 		c.e.Uint(recordEnd)
 		c.err = c.emit(c.e.Encoded())
 	}
-	c.e, c.records, c.keyNamed = nil, 0, false
+	c.e, c.records, c.keyNamed = wire.Appender(c.e.Encoded()[:0]), 0, false
 	return c.err
 }
 
 func (c *Chunker) makeRoom() {
-	if c.e != nil && (c.records >= chunkRecords || len(c.e.Encoded()) >= chunkBytes) {
+	if c.records >= chunkRecords || len(c.e.Encoded()) >= chunkBytes {
 		_ = c.Flush() // the error stays
 	}
-	if c.records++; c.e == nil {
-		c.e = new(wire.Encoder)
+	if c.records++; c.records == 1 {
 		c.e.Uint(Version)
 	}
 }
@@ -60,7 +59,7 @@ func (c *Chunker) makeRoom() {
 func (c *Chunker) record(kind uint64) *wire.Encoder {
 	c.makeRoom()
 	c.e.Uint(kind)
-	return c.e
+	return &c.e
 }
 
 // part begins a record of the last key's value, and some texts of it.
@@ -83,7 +82,7 @@ func (c *Chunker) part(kind uint64, texts ...string) *wire.Encoder {
 	for _, text := range texts {
 		c.e.Text(text)
 	}
-	return c.e
+	return &c.e
 }
 
 // Key begins a value.

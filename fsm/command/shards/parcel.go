@@ -1,12 +1,16 @@
 package shards
 
 import (
+	"sync"
+
 	"github.com/latchkey-kv/latchkey/datastructs"
 	"github.com/latchkey-kv/latchkey/fsm/command"
 	"github.com/latchkey-kv/latchkey/fsm/keyspace"
 	"github.com/latchkey-kv/latchkey/internal/backup"
+	"github.com/latchkey-kv/latchkey/internal/limits"
 	"github.com/latchkey-kv/latchkey/internal/logical"
 	"github.com/latchkey-kv/latchkey/internal/redis/slot"
+	"github.com/latchkey-kv/latchkey/internal/sys/bulk"
 	"github.com/latchkey-kv/latchkey/internal/wire"
 )
 
@@ -15,6 +19,34 @@ const parcelVersion = 1
 // roundingMillis is added to each deadline that moves, since stamps are rounded down. One that
 // had passed is left without it, or it could come back.
 const roundingMillis = 1
+
+// packer holds buffers from one move to the next. Without it a source makes eight times the
+// parcel in garbage, and its other clients wait for the collections.
+type packer struct {
+	items   []keyspace.Item
+	chunker *backup.Chunker
+	parcel  wire.Encoder
+}
+
+var idlePackers = sync.Pool{New: func() any {
+	p := new(packer)
+	p.chunker = backup.NewChunker(func(chunk []byte) error {
+		p.parcel.Bool(true)
+		p.parcel.Bytes(chunk)
+		return nil
+	})
+	return p
+}}
+
+// release must not follow a panic, which may leave a chunk open. It lets go of a large slot's buffers.
+func (p *packer) release() {
+	if len(p.parcel.Encoded()) > limits.MiB {
+		return
+	}
+	clear(p.items)
+	p.items, p.parcel = p.items[:0], wire.Appender(p.parcel.Encoded()[:0])
+	idlePackers.Put(p)
+}
 
 // pack takes all that some slots hold out of the state, and returns it as a parcel:
 //
@@ -25,29 +57,26 @@ const roundingMillis = 1
 //
 // So nothing in a frozen slot can be read, written, evicted or swept.
 func pack(c *command.Call, slots slot.Range) string {
-	var e, ties, locks wire.Encoder
-	items := c.State.Keys.TakeSlots(slots, &ties)
+	p := idlePackers.Get().(*packer)
+	var ties, locks wire.Encoder
+	e := &p.parcel
+	p.items = c.State.Keys.TakeSlots(slots, p.items, &ties)
 	c.State.Locks.TakeSlots(slots, &locks)
 	e.Uint(parcelVersion)
 	e.Int(int64(c.At.Now))
 	e.Int(int64(c.UnixNow()))
 	e.Bytes(ties.Encoded())
 	e.Bytes(locks.Encoded())
-	chunker := backup.NewChunker(func(chunk []byte) error {
-		e.Bool(true)
-		e.Bytes(chunk)
-		return nil
-	})
-	for _, item := range items {
+	for _, item := range p.items {
 		at := *c.At
 		if hasExpired(item.Value, &at) {
 			at.Offset -= roundingMillis
 		}
-		item.Describe(chunker, &at)
+		item.Describe(p.chunker, &at)
 	}
-	_ = chunker.Flush() // only the function above could fail it
+	_ = p.chunker.Flush() // its emit never fails
 	e.Bool(false)
-	for _, item := range items {
+	for _, item := range p.items {
 		if stream, isStream := item.Value.Object.(*datastructs.Stream); isStream && stream.HasProducers() {
 			e.Bool(true)
 			e.Text(item.Key)
@@ -55,7 +84,9 @@ func pack(c *command.Call, slots slot.Range) string {
 		}
 	}
 	e.Bool(false)
-	return string(e.Encoded())
+	parcel := bulk.String(e.Encoded())
+	p.release()
+	return parcel
 }
 
 func hasExpired(value keyspace.Value, at *logical.Instant) bool {
