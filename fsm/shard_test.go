@@ -272,3 +272,19 @@ func FuzzShardMap(f *testing.F) {
 		}
 	})
 }
+
+type garbageCounter struct {
+	fsm.NoObserver
+	bytes int64
+}
+
+func (g *garbageCounter) Discarded(_ int, bytes int64) { g.bytes += bytes }
+
+func TestBecomingAShardReportsTheOldTablesAsGarbage(t *testing.T) {
+	garbage := new(garbageCounter)
+	a := fsmtest.New(t, garbage)
+	expectReplies(t, a, "MSET a 1 b 2", "OK", "RAFT.SHARD INIT a d", "OK")
+	if want := a.Machine().State().Keys.Bytes(); garbage.bytes != want {
+		t.Errorf("%d bytes were reported, want %d", garbage.bytes, want)
+	}
+}

@@ -18,6 +18,9 @@ func (s *State) BecomeShard(first *shard.State) error {
 	s.Shards = first
 	s.Keys.OrderBySlot()
 	s.Locks.OrderBySlot()
+	if bytes := s.Keys.Bytes(); bytes > 0 { // the old order's tables are garbage, of up to that size
+		s.Observer.Discarded(0, bytes)
+	}
 	return nil
 }
 
