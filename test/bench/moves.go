@@ -45,6 +45,7 @@ func (m *move) measure(r *run, opts options) {
 	fill(r, source.Leader().Addr, m.data, opts.Size)
 	shards.Join()
 	moveSlots(shards, slot.Range{}, target) // for the target's bystanders
+	awaitQuiet(r, opts, source)
 	tags := slotTags()
 	seat := func(client int) (*harness.Cluster, string) {
 		if client%2 == 0 {
