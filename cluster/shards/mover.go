@@ -11,9 +11,9 @@ import (
 	"github.com/latchkey-kv/latchkey/internal/sys/sched"
 )
 
-// longestRest bounds the pause between two moves. That is as long as the first one took, so that
-// the other clients have the shard to themselves for half of the time.
-const longestRest = 50 * time.Millisecond
+// The pause between two moves is restFactor times what the first took to send, up to longestRest.
+// With a factor of 1 keys move nearly twice as fast, and other clients' p99 is over twice its usual value.
+const restFactor, longestRest = 4, 50 * time.Millisecond
 
 // complaintInterval is how often a failure that goes on is logged.
 const complaintInterval = time.Minute
@@ -27,7 +27,7 @@ func (a *Agent) move(ctx context.Context) {
 		switch s, began := a.state.Load(), time.Now(); {
 		case s.Outgoing != nil:
 			err = a.send(ctx, &target, s)
-			sched.Sleep(ctx, min(time.Since(began), longestRest))
+			sched.Sleep(ctx, min(restFactor*time.Since(began), longestRest))
 		case len(s.Order.Slots) > 0:
 			// Frozen slots would be unavailable for as long as the target is.
 			if _, err = target.call(s.Order.To, ping); err == nil {

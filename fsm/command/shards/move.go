@@ -11,9 +11,9 @@ import (
 	"github.com/latchkey-kv/latchkey/internal/redis/slot"
 )
 
-// One move takes no more than this, unless a single slot has more. That is packed or opened in about
-// 0.2 ms. Eight times the bytes move keys about four times as fast, but triple other clients' p99.
-const moveSlots, moveBytes = 256, 16 * limits.KiB
+// One move takes no more than this, unless a single slot has more. More bytes move keys
+// faster, but the shard's other commands wait while they are packed and opened.
+const moveSlots, moveBytes = 256, 4 * limits.KiB
 
 const reasonNoRoom = "the target has no room for the slots within its maxmemory"
 
