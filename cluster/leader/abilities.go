@@ -57,7 +57,9 @@ func (m *membership) logMemoryLimits() (err error) {
 		return nil
 	}
 	var logged fsm.MemoryLimits
-	m.replica.Inspect(func(machine *fsm.Machine, _ logical.Time) { logged = machine.MemoryLimits() })
+	if !m.replica.InspectUntil(m.log.Context(), func(machine *fsm.Machine, _ logical.Time) { logged = machine.MemoryLimits() }) {
+		return ErrChanged
+	}
 	current := fsm.MemoryLimits{{Node: m.progress.self, Bytes: m.own.Memory}}
 	for _, f := range m.progress.list() {
 		bytes := cmp.Or(logged.Of(f.ID), m.own.FounderMemory(f.Nonce))

@@ -50,7 +50,7 @@ type need struct {
 func (e *evictor) run(ctx context.Context) {
 	e.sampler.Random = func(n int) int { return int(e.random() % uint64(n)) }
 	for ctx.Err() == nil {
-		if wanted := e.sample(); wanted.keys == 0 {
+		if wanted := e.sample(ctx); wanted.keys == 0 {
 			select {
 			case <-e.wake:
 			case <-ctx.Done():
@@ -65,8 +65,8 @@ func (e *evictor) run(ctx context.Context) {
 
 // sample draws the candidates. It asks for some more keys than those of average size would have to
 // be, since the state machine stops once it has evicted enough.
-func (e *evictor) sample() (wanted need) {
-	e.replica.Inspect(func(m *fsm.Machine, now logical.Time) {
+func (e *evictor) sample(ctx context.Context) (wanted need) {
+	e.replica.InspectUntil(ctx, func(m *fsm.Machine, now logical.Time) {
 		s := m.State()
 		if !s.NeedsEviction() {
 			return

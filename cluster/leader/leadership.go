@@ -62,8 +62,11 @@ type Log interface {
 }
 
 // Replica is the leader's own state machine. See replica.Replica.
+//
+// No job may wait for it past the end of the term. The node's next term waits for the jobs,
+// and a replica that awaits a fence waits for that term.
 type Replica interface {
-	Inspect(func(m *fsm.Machine, now logical.Time))
+	InspectUntil(context.Context, func(m *fsm.Machine, now logical.Time)) bool
 	Applied() fsm.Index
 	Level() level.Level
 	Announced() []fsm.Member
@@ -173,7 +176,9 @@ func (l *Leadership) Run() {
 		return
 	}
 	succession := l.config.Master.Succession(l.progress.began, func(id string) time.Time { return l.progress.get(id).ackedAt })
-	for _, job := range []func(){l.timekeeper.correctOffset, l.membership.dropSilent, l.membership.tend, func() { l.succeed(succession) }} {
+	for _, job := range []func(){
+		func() { l.timekeeper.correctOffset(ctx) }, l.membership.dropSilent, l.membership.tend, func() { l.succeed(succession) },
+	} {
 		jobs.Go(func() { sched.Every(ctx, peer.ProbeInterval, job) })
 	}
 	jobs.Go(func() { l.evictor.run(ctx) })

@@ -84,10 +84,10 @@ func TestAnIdleLeaderLogsOnlyTheDeadlinesThatPass(t *testing.T) {
 
 func TestTheOffsetFollowsOnlyAMajorityOfWallClocks(t *testing.T) {
 	lead(t, "bc", func(s *scene) {
-		before := s.timekeeper.lastApplied().Clock.Offset
+		before := s.offset()
 		for i, want := range []logical.Offset{0, 3_600_000} {
 			s.set("bc"[i:i+1], func(o *other) { o.wallAhead = time.Hour })
-			if moved := s.timekeeper.lastApplied().Clock.Offset - before; max(moved-want, want-moved) > peerWallTolerance {
+			if moved := s.offset() - before; max(moved-want, want-moved) > peerWallTolerance {
 				t.Errorf("with %d clocks an hour ahead, it has moved by %d ms", i+1, moved)
 			}
 		}
@@ -155,6 +155,27 @@ func TestLeadershipGoesOnlyToAFollowerThatHasAppliedTheLog(t *testing.T) {
 		}
 		if err := s.HandOver(""); err != nil || s.successor != "d" {
 			t.Errorf("it has handed over to %q: %v", s.successor, err)
+		}
+	})
+}
+
+// The node's next term begins only then, and the replica may be waiting for that term's fence.
+func TestATermEndsThoughTheReplicaIsBusy(t *testing.T) {
+	lead(t, "bc", func(s *scene) {
+		s.isBusy.Store(true)
+		s.NeedEviction()
+		s.timekeeper.wake.Raise()
+		s.setNow("b", silence)
+		time.Sleep(2 * silenceTimeout)
+		applied := s.Applied()
+		s.end()
+		select {
+		case <-s.ended:
+		case <-time.After(time.Second):
+			s.t.Error("some job is still waiting")
+		}
+		if s.Applied() != applied {
+			s.t.Error("a job has logged an entry without having seen the replica")
 		}
 	})
 }

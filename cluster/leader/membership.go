@@ -172,7 +172,7 @@ func (m *membership) dropSilent() {
 		if min(time.Since(f.ackedAt), m.progress.age()) <= silenceTimeout {
 			continue
 		}
-		m.replica.Inspect(func(machine *fsm.Machine, _ logical.Time) {
+		m.replica.InspectUntil(m.log.Context(), func(machine *fsm.Machine, _ logical.Time) {
 			for _, node := range machine.Members() {
 				if node.Node == f.ID && machine.State().HasTickets(node.Incarnation) {
 					due = append(due, fsm.Silence{Incarnation: node.Incarnation})

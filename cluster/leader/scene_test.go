@@ -32,6 +32,9 @@ type scene struct {
 	*Leadership
 	t   *testing.T
 	ctx context.Context
+	// end ends the term, and ended is closed once Run has returned.
+	end   context.CancelFunc
+	ended chan struct{}
 
 	mu        sync.Mutex
 	machine   *fsm.Machine
@@ -41,6 +44,8 @@ type scene struct {
 	// overruledBy is a later leader's configuration, which arrives during the next change.
 	overruledBy members.Configuration
 	isDeposed   atomic.Bool
+	// isBusy has the replica at an entry that never ends.
+	isBusy atomic.Bool
 }
 
 // other is how a follower behaves.
@@ -53,7 +58,8 @@ type other struct {
 // lead runs a test once node a leads the voters that are named by the letters of followers.
 func lead(t *testing.T, followers string, test func(*scene)) {
 	synctest.Test(t, func(t *testing.T) {
-		s := &scene{t: t, ctx: t.Context(), machine: fsm.New(fsm.NoObserver{}), others: map[string]*other{}}
+		s := &scene{t: t, ended: make(chan struct{}), machine: fsm.New(fsm.NoObserver{}), others: map[string]*other{}}
+		s.ctx, s.end = context.WithCancel(t.Context())
 		for _, letter := range "a" + followers {
 			id := string(letter)
 			s.members, s.others[id] = append(s.members, members.Member{ID: id, Nonce: id, Address: id, Voter: true}), &other{maxLevel: level.First}
@@ -68,7 +74,10 @@ func lead(t *testing.T, followers string, test func(*scene)) {
 			HasCaughtUp: func() bool { return false }, Foresee: func(fsm.Index) (fsm.Progress, error) { return fsm.Progress{}, nil },
 			Random: rand.Uint64, Logger: hclog.NewNullLogger(), TakeReading: func(string, fsm.Term, logical.Time) {},
 		})
-		go s.Run()
+		go func() {
+			defer close(s.ended)
+			s.Run()
+		}()
 		time.Sleep(time.Second)
 		if !s.IsReady() {
 			t.Fatal("the leader is not ready")
@@ -104,6 +113,20 @@ func (s *scene) Inspect(look func(*fsm.Machine, logical.Time)) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	look(s.machine, 0)
+}
+
+func (s *scene) InspectUntil(ctx context.Context, look func(*fsm.Machine, logical.Time)) bool {
+	if s.isBusy.Load() {
+		<-ctx.Done()
+		return false
+	}
+	s.Inspect(look)
+	return true
+}
+
+func (s *scene) offset() (logged logical.Offset) {
+	s.Inspect(func(m *fsm.Machine, _ logical.Time) { logged = m.Progress().Clock.Offset })
+	return logged
 }
 
 func (s *scene) Applied() (index fsm.Index) {

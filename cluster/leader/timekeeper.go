@@ -67,11 +67,6 @@ func (t *timekeeper) resume(ctx context.Context, last fsm.Progress, latest clock
 	return now, entry
 }
 
-func (t *timekeeper) lastApplied() (last fsm.Progress) {
-	t.replica.Inspect(func(m *fsm.Machine, _ logical.Time) { last = m.Progress() })
-	return last
-}
-
 // wallTime is what the voters' wall clocks say. Unless they have agreed, it is
 // only what this node's says.
 type wallTime struct {
@@ -122,8 +117,12 @@ func (t *timekeeper) awaitWall(ctx context.Context, timeout time.Duration) wallT
 }
 
 // correctOffset logs that Unix time has moved away from the offset. If that fails, the next check tries again.
-func (t *timekeeper) correctOffset() {
-	logged, wall, now := t.lastApplied().Clock, t.wall(), t.now()
+func (t *timekeeper) correctOffset(ctx context.Context) {
+	var logged fsm.Clock
+	if !t.replica.InspectUntil(ctx, func(m *fsm.Machine, _ logical.Time) { logged = m.Progress().Clock }) {
+		return
+	}
+	wall, now := t.wall(), t.now()
 	t.drifting++
 	if !wall.agreed || (logged.Verified && !wall.isOff(now, logged.Offset)) {
 		t.drifting = 0
@@ -146,7 +145,7 @@ func (t *timekeeper) runTicks(ctx context.Context) {
 	for ctx.Err() == nil {
 		var deadline logical.Time
 		var backlog, onlyKeys bool
-		t.replica.Inspect(func(m *fsm.Machine, _ logical.Time) {
+		t.replica.InspectUntil(ctx, func(m *fsm.Machine, _ logical.Time) {
 			deadline = m.State().NextDeadline()
 			backlog = deadline < m.Progress().Time
 			lease := m.State().Locks.NextDeadline()

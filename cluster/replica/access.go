@@ -1,6 +1,7 @@
 package replica
 
 import (
+	"context"
 	"sync"
 	"time"
 
@@ -79,14 +80,19 @@ func (a *access) read(timeout time.Duration, read func(fsm.Reader)) bool {
 	return true
 }
 
-// inspect waits for as long as a write takes. look must be brief.
-func (a *access) inspect(look func()) {
+// inspect reports false, and does nothing, if a write keeps it out until ctx ends. look must be brief.
+func (a *access) inspect(ctx context.Context, look func()) bool {
 	c, admitted := a.join(func(c *cohort) { c.inspectors++ })
 	defer a.leave(c, func(c *cohort) { c.inspectors-- })
 	if admitted != nil {
-		<-admitted
+		select {
+		case <-admitted:
+		case <-ctx.Done():
+			return false
+		}
 	}
 	look()
+	return true
 }
 
 // beginWrite keeps others out until endWrite. One goroutine calls both. If reads are still going on,

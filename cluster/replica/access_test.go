@@ -1,6 +1,7 @@
 package replica
 
 import (
+	"context"
 	"errors"
 	"math"
 	"strings"
@@ -14,6 +15,7 @@ import (
 	"github.com/latchkey-kv/latchkey/fsm/command/connection"
 	"github.com/latchkey-kv/latchkey/fsm/keyspace"
 	"github.com/latchkey-kv/latchkey/fsm/level"
+	"github.com/latchkey-kv/latchkey/internal/logical"
 	"github.com/latchkey-kv/latchkey/resp"
 )
 
@@ -104,5 +106,20 @@ func TestAReadGivesUpBehindASlowWrite(t *testing.T) {
 		if _, err := r.Read(2*time.Hour, patient, 0, 1); err != nil || !strings.Contains(string(patient.Reply.Bytes()), "1\r\n1") || patient.IsOutdated {
 			t.Errorf("got %q and %v", patient.Reply.Bytes(), err)
 		}
+	})
+}
+
+func TestAnInspectorCanGiveUpOnASlowWrite(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		r, write := foundedReplica(t)
+		go write("SET slow v")
+		synctest.Wait()
+		ctx, cancel := context.WithTimeout(t.Context(), time.Second)
+		defer cancel()
+		if r.InspectUntil(ctx, func(*fsm.Machine, logical.Time) { t.Error("it was let in") }) {
+			t.Error("it reports that it has looked")
+		}
+		time.Sleep(time.Hour)
+		write("SET next v") // which would wait for an inspector that was still counted
 	})
 }

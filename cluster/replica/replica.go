@@ -3,6 +3,7 @@
 package replica
 
 import (
+	"context"
 	"fmt"
 	"io"
 	"iter"
@@ -123,7 +124,12 @@ func (r *Replica) Read(timeout time.Duration, request *fsm.Request, at logical.T
 
 // Inspect shows the state machine as it is, and the node's best guess of the time. Writes wait for look.
 func (r *Replica) Inspect(look func(m *fsm.Machine, now logical.Time)) {
-	r.access.inspect(func() { look(r.machine, r.now(r.machine.Progress())) })
+	r.InspectUntil(context.Background(), look)
+}
+
+// InspectUntil is Inspect, but reports false if ctx ends while an entry keeps it waiting.
+func (r *Replica) InspectUntil(ctx context.Context, look func(m *fsm.Machine, now logical.Time)) bool {
+	return r.access.inspect(ctx, func() { look(r.machine, r.now(r.machine.Progress())) })
 }
 
 // Figures returns those of the last entry applied, and waits for no other.
