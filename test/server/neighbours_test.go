@@ -8,6 +8,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/latchkey-kv/latchkey/cluster/peer"
 	"github.com/latchkey-kv/latchkey/resp"
 	"github.com/latchkey-kv/latchkey/test/support/harness"
 )
@@ -84,6 +85,33 @@ func TestLeasesAreRenewedWhileASlowCommandIsApplied(t *testing.T) {
 	leader.Kill() // and the contender's acquire has been cancelled by now
 	for _, node := range cluster.Up() {
 		client{node.Dial(t), s, 0}.await("LOCK.RENEW kept alice 60000", token)
+	}
+	cluster.Kill()
+}
+
+func TestANodeCanLeadTwiceWhileASlowCommandIsApplied(t *testing.T) {
+	t.Parallel()
+	cluster := harness.Start(t, 3)
+	s := stageOf(t, cluster)
+	holder := s.client(0)
+	holder.do("CONFIG SET script-budget 100000", "OK")
+	token := holder.ask("LOCK.ACQUIRE kept alice 60000").String()
+	before := cluster.Leader().InfoInt("raft_commit_index")
+	s.client(0).send("EVAL " + endless + " 0") // it outlasts the test
+	for _, node := range cluster.Nodes {
+		harness.Eventually(t, "the script to be committed", func() error {
+			if node.InfoInt("raft_commit_index") <= before {
+				return errNotYet
+			}
+			return nil
+		})
+	}
+	for range cluster.Nodes { // so there is one term more than there are nodes
+		time.Sleep(2 * peer.ProbeInterval) // in which the leader's routine jobs come to wait for the script
+		leader := cluster.Leader()
+		leader.Pause()
+		client{cluster.Leader().Dial(t), s, 0}.await("LOCK.RENEW kept alice 60000", token)
+		leader.Resume()
 	}
 	cluster.Kill()
 }
