@@ -185,11 +185,12 @@ func (i injection) oldCopy() string {
 	return ""
 }
 
-// hasMetAllMembers goes by the log of the node's latest run.
+// hasMetAllMembers goes by the log of the node's latest run. A member that is wiped forgets whom it has met.
 func (s *schedule) hasMetAllMembers(node *Node) bool {
-	log := node.Log()[s.runs[node].logStart:]
+	log, run := node.Log(), s.runs[node]
 	return !slices.ContainsFunc(s.members, func(other *Node) bool {
-		return other != node && !strings.Contains(log, "connected to a peer: peer="+other.ID+"\n")
+		since := max(run.logStart, run.logAtWipe[other])
+		return other != node && !strings.Contains(log[since:], "connected to a peer: peer="+other.ID+"\n")
 	})
 }
 

@@ -155,6 +155,9 @@ func (s *schedule) takeStep(node *Node, c *change) {
 func (s *schedule) wipe(node *Node, c *change) {
 	s.kill([]*Node{node})
 	node.Wipe()
+	for other, run := range s.runs {
+		run.logAtWipe[node] = len(other.Log())
+	}
 	s.round.journal.note(s.round.now(), "%s is wiped", node.ID)
 	delete(s.copies, node)
 	delete(s.absent, node)

@@ -10,6 +10,8 @@ import (
 type run struct {
 	// logStart is the length of the node's log before it.
 	logStart int
+	// logAtWipe is that length when each other node was last wiped, if that was since.
+	logAtWipe map[*Node]int
 	// killedAt is 0 unless the schedule has killed it.
 	killedAt time.Duration
 	// diskBrokenAt is when its disk was last given a fault, or else when it began.
@@ -28,7 +30,7 @@ func (s *schedule) launchAll() {
 func (s *schedule) launch(node *Node) {
 	if !node.Launched() && !s.operator.keepsDown(node) && s.absent[node] == 0 {
 		s.shaky[node], s.calm = true, false
-		s.runs[node] = &run{logStart: len(node.Log()), diskBrokenAt: s.round.now()}
+		s.runs[node] = &run{logStart: len(node.Log()), logAtWipe: map[*Node]int{}, diskBrokenAt: s.round.now()}
 		s.round.outages.addLaunch(node.ID, s.round.now())
 		node.Launch()
 	}
