@@ -94,6 +94,22 @@ func (f *failover) do(ctx context.Context, args ...any) (reply *redis.Cmd, err e
 	return reply, err
 }
 
+// currentInfo returns the fields of an INFO that counts every acknowledged write.
+func (f *failover) currentInfo(ctx context.Context) (info map[string]string, err error) {
+	err = f.retry(ctx, func(c *redis.Client) error {
+		ctx, cancel := context.WithTimeout(ctx, f.timeout)
+		defer cancel()
+		// TIME is a confirmed read, after which INFO is up to date.
+		if err := c.Time(ctx).Err(); err != nil {
+			return err
+		}
+		text, err := c.Info(ctx).Result()
+		info = endpoint.ParseInfo(text)
+		return err
+	})
+	return info, err
+}
+
 // isOutage reports whether another node, or a later try, may do better.
 func isOutage(err error) bool {
 	return redis.HasErrorPrefix(err, "TRYAGAIN") || redis.HasErrorPrefix(err, "UNCERTAIN") || errors.As(err, new(*net.OpError)) ||

@@ -136,13 +136,6 @@ func (a *shardAdd) Run(ctx context.Context, g *globals) error {
 }
 
 func join(ctx context.Context, d *deployment, nodes *failover) (*shardView, error) {
-	// JOIN checks this too, but by then the cluster's users and settings have been replaced.
-	isInUse := func(m member) bool {
-		return m.info["raft_role"] == "leader" && m.number("used_memory_dataset")+m.number("locks_held") > 0 // a follower may lag
-	}
-	if slices.ContainsFunc(nodes.members, isInUse) {
-		return nil, errors.New("it has keys or locks")
-	}
 	if err := copySetup(ctx, d.entry.nodes, nodes); err != nil {
 		return nil, err
 	}
@@ -152,7 +145,7 @@ func join(ctx context.Context, d *deployment, nodes *failover) (*shardView, erro
 	return askShard(ctx, nodes)
 }
 
-// copySetup replaces the users, settings, scripts and functions of a cluster that has no keys.
+// copySetup replaces the users, settings, scripts and functions of a cluster, unless that has keys or locks.
 func copySetup(ctx context.Context, from, to *failover) error {
 	var file bytes.Buffer
 	err := from.retry(ctx, func(c *redis.Client) error {
@@ -162,6 +155,12 @@ func copySetup(ctx context.Context, from, to *failover) error {
 	})
 	if err != nil {
 		return err
+	}
+	// JOIN checks this too, but by then the cluster's setup has been replaced.
+	if info, err := to.currentInfo(ctx); err != nil {
+		return err
+	} else if info["used_memory_dataset"] != "0" || info["locks_held"] != "0" {
+		return errors.New("it has keys or locks")
 	}
 	// An interrupted copy may have left functions, which IFEMPTY counts. With REPLACE, a key that has just been written would be lost.
 	if _, err := to.do(ctx, "FUNCTION", "FLUSH"); err != nil {

@@ -13,7 +13,6 @@ import (
 
 	"github.com/latchkey-kv/latchkey/client"
 	"github.com/latchkey-kv/latchkey/fsm/shard"
-	"github.com/latchkey-kv/latchkey/internal/cli/endpoint"
 	"github.com/latchkey-kv/latchkey/internal/redis/slot"
 )
 
@@ -106,20 +105,11 @@ func (s *store) clusters() (all []*failover) {
 func (s *store) countKeys(ctx context.Context) (keyCounts, error) {
 	counts := keyCounts{}
 	for _, nodes := range s.clusters() {
-		err := nodes.retry(ctx, func(node *redis.Client) error {
-			ctx, cancel := context.WithTimeout(ctx, nodes.timeout)
-			defer cancel()
-			// TIME is a confirmed read, after which INFO is up to date.
-			if err := node.Time(ctx).Err(); err != nil {
-				return err
-			}
-			info, err := node.Info(ctx, "keyspace").Result()
-			counts.add(keyCountsIn(endpoint.ParseInfo(info)))
-			return err
-		})
+		info, err := nodes.currentInfo(ctx)
 		if err != nil {
 			return nil, err
 		}
+		counts.add(keyCountsIn(info))
 	}
 	return counts, nil
 }

@@ -213,7 +213,11 @@ func TestTheToolRefusesBeforeItChangesAnything(t *testing.T) {
 	d.refuses("no range of slots", "shard", "move", "5-16384", "--to", d.addr(1))
 
 	d.node(1).Do("SET", "k", "v")
+	d.node(1).Do("FUNCTION", "LOAD", libraryOf("own", "hi"))
 	d.refuses("it has keys", "shard", "add", d.addr(1))
+	if libraries := d.node(1).Do("FUNCTION", "LIST"); len(libraries.Items) != 1 {
+		t.Errorf("a cluster that was refused is left with the functions %s", libraries)
+	}
 	d.node(1).Do("DEL", "k")
 	d.node(1).Do("ACL", "SETUSER", "app")
 	d.node(1).Do("LOCK.ACQUIRE", "door", "ann", "600000")

@@ -197,7 +197,7 @@ func TestAKeyThatIsWrittenWhileItsClusterIsAddedIsNotLost(t *testing.T) {
 	writer, monitor := d.node(1).Dial(t), d.node(1).Dial(t)
 	monitor.Do("MONITOR")
 	adding := harness.Spawn(t, d.command("shard", "add", d.addr(1)))
-	for !strings.Contains(strings.ToLower(monitor.Receive().Text), `"info"`) { // by which the tool finds no keys
+	for !strings.Contains(strings.ToLower(monitor.Receive().Text), `"flush"`) { // once the tool has found no keys
 	}
 	isWritten := writer.Do("SET", "k", "v").Text == "OK"
 	if status := adding.Wait(); isWritten && (status == 0 || writer.Do("GET", "k").Text != "v") {
