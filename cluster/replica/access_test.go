@@ -5,6 +5,7 @@ import (
 	"errors"
 	"math"
 	"strings"
+	"sync"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -112,14 +113,15 @@ func TestAReadGivesUpBehindASlowWrite(t *testing.T) {
 func TestAnInspectorCanGiveUpOnASlowWrite(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		r, write := foundedReplica(t)
-		go write("SET slow v")
+		var writing sync.WaitGroup
+		writing.Go(func() { write("SET slow v") })
 		synctest.Wait()
 		ctx, cancel := context.WithTimeout(t.Context(), time.Second)
 		defer cancel()
 		if r.InspectUntil(ctx, func(*fsm.Machine, logical.Time) { t.Error("it was let in") }) {
 			t.Error("it reports that it has looked")
 		}
-		time.Sleep(time.Hour)
+		writing.Wait()
 		write("SET next v") // which would wait for an inspector that was still counted
 	})
 }

@@ -251,3 +251,15 @@ func (l lease) unlock() {
 	l.token()
 	l.send("unlock").value()
 }
+
+// unlockFindsLoss is for a lease that has ended unnoticed. A release that is slow enough to be
+// sent twice cannot tell that from its own first try, and succeeds.
+func (l lease) unlockFindsLoss() {
+	l.driver.Helper()
+	const hedgeDelay = 300 * time.Millisecond // that of all the clients
+	began := time.Now()
+	release := l.send("unlock")
+	if reply := release.outcome(); reply.Error != "LockLost" && (reply.Error != "" || time.Since(began) < hedgeDelay) {
+		l.driver.Fatalf("the reply to %v is %+v, want the error LockLost", release.request, reply)
+	}
+}

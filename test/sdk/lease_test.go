@@ -59,7 +59,7 @@ func TestAnUnwatchedBreakIsKnownAtTheNextRenewalOrTheRelease(t *testing.T) {
 		released := d.lock()
 		shared.Do("LOCK.BREAK", s.Name())
 		next := d.lock()
-		released.send("unlock").fails("LockLost")
+		released.unlockFindsLoss()
 		next.unlock()
 	})
 }

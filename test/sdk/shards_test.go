@@ -128,7 +128,7 @@ func TestEachCallFollowsMovedWithTheSameLoginAndTLS(t *testing.T) {
 		"unlock":      func(l lease, _ string) { l.unlock() },
 		"broken": func(l lease, name string) {
 			target.Do("LOCK.BREAK", name)
-			l.send("unlock").fails("LockLost") // a release that got MOVED cannot be what ended it
+			l.unlockFindsLoss() // a release that got MOVED cannot be what ended it
 		},
 	}
 	playAround(t, func() { shards.Must("shard", "move", "0-16383", "--to", target.Addr) }, func(s scene, await func()) {

@@ -89,8 +89,8 @@ func TestLeasesAreRenewedWhileASlowCommandIsApplied(t *testing.T) {
 	cluster.Kill()
 }
 
+// It is not parallel, since three more endless scripts would leave the other tests no CPU.
 func TestANodeCanLeadTwiceWhileASlowCommandIsApplied(t *testing.T) {
-	t.Parallel()
 	cluster := harness.Start(t, 3)
 	s := stageOf(t, cluster)
 	holder := s.client(0)
