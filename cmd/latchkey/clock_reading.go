@@ -17,7 +17,7 @@ func (f *failover) readClock(ctx context.Context) (reading clockReading, err err
 		began := time.Now()
 		theirs, err := node.Time(ctx).Result()
 		half := time.Since(began) / 2
-		reading = clockReading{theirs.Sub(began) - half, half}
+		reading = clockReading{theirs.Sub(began) - half, half + time.Millisecond} // TIME is rounded down to that
 		return err
 	})
 	return reading, err

@@ -396,7 +396,8 @@ func TestLongDeadlinesAreMovedBetweenTheClocksOfShards(t *testing.T) {
 			node.Do("PEXPIRETIME", tag+"small").Text, node.Do("PEXPIRETIME", tag+"large").Text, node.Do("HPEXPIRETIME", tag+"hash", "FIELDS", "1", "f").Items[0].Text,
 		} {
 			got, _ := strconv.ParseInt(text, 10, 64)
-			if late := time.Duration(got-deadline) * time.Millisecond; late < by || late > by+by/60 {
+			// The clocks are not an hour apart exactly, since each strays a little from its host's.
+			if late := time.Duration(got-deadline) * time.Millisecond; late < by-by/3600 || late > by+by/60 {
 				t.Errorf("a deadline of %s is late by %v, want %v", tag, late, by)
 			}
 		}
