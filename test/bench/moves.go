@@ -24,8 +24,8 @@ func measureMoves(r *run, opts options) {
 	fmt.Printf("\nMoves: slots go from a shard of three nodes to another. One client keeps asking for a slot that is about to move.\n")
 	fmt.Printf("%d others, on all nodes, each send a SET or GET to a slot that stays, every %v. These are medians over %d pairs of shards.\n\n",
 		bystanders, bystanderPause, opts.Repeats)
-	sixteenth, quarter := slot.Range{First: 1, Last: slot.Count / 16}, slot.Range{First: 1, Last: slot.Count / 4}
-	moves := []*move{{slots: sixteenth}, {slots: quarter}, {slots: quarter, isAlone: true}}
+	few, many := slot.Range{First: 1, Last: slot.Count / 32}, slot.Range{First: 1, Last: slot.Count / 8}
+	moves := []*move{{slots: few}, {slots: many}, {slots: many, isAlone: true}}
 	for range opts.Repeats {
 		for _, m := range moves {
 			r.apart(func(r *run) { m.measure(r, opts) })
@@ -44,7 +44,7 @@ func (m *move) measure(r *run, opts options) {
 	source, target := shards[0], shards[1]
 	fill(r, source.Leader().Addr, m.data, opts.Size)
 	shards.Join()
-	moveSlots(shards, slot.Range{}, target) // for the target's bystanders
+	moveSlots(r, shards, slot.Range{}, target) // for the target's bystanders
 	awaitQuiet(r, opts, source)
 	tags := slotTags()
 	seat := func(client int) (*harness.Cluster, string) {
@@ -59,7 +59,7 @@ func (m *move) measure(r *run, opts options) {
 	usual, usualErrors := witnessAt(r, seat, func() { time.Sleep(opts.usualTime()) })
 	during, errors := witnessAt(r, seat, func() {
 		start := time.Now()
-		moveSlots(shards, m.slots, target)
+		moveSlots(r, shards, m.slots, target)
 		m.took = append(m.took, time.Since(start).Seconds())
 	})
 	stop()
@@ -102,7 +102,7 @@ type chaser struct {
 }
 
 func (c *chaser) request() {
-	// The stride is about as many slots as move at once.
+	// The stride leaves it time to get ahead of the next move.
 	const rest, stride = time.Millisecond, 16
 	if c.ahead.Len() <= 0 {
 		time.Sleep(rest)
@@ -147,6 +147,14 @@ func startShards(r *run, opts options, count int) (shards harness.Shards) {
 	return shards
 }
 
-func moveSlots(shards harness.Shards, slots slot.Range, to *harness.Cluster) {
-	shards.Must("shard", "move", slots.String(), "--to", to.Nodes[0].Addr)
+// moveSlots may take longer than the harness would wait.
+func moveSlots(r *run, shards harness.Shards, slots slot.Range, to *harness.Cluster) {
+	var output strings.Builder
+	cmd := shards.Command("shard", "move", slots.String(), "--to", to.Nodes[0].Addr)
+	cmd.Stdout, cmd.Stderr = &output, &output
+	tool := harness.Spawn(r, cmd)
+	await(r, "the slots to move", func() bool { return !tool.Running() })
+	if tool.Wait() != 0 {
+		r.Fatalf("the move has failed: %s", &output)
+	}
 }

@@ -32,7 +32,7 @@ func measureShards(r *run, opts options) {
 	one.shards.Join()
 	three.shards.Join()
 	for i := 1; i < len(three.shards); i++ {
-		moveSlots(three.shards, shareOf(i, len(three.shards)), three.shards[i])
+		moveSlots(r, three.shards, shareOf(i, len(three.shards)), three.shards[i])
 	}
 	layouts := []*layout{plain, one, three}
 	for _, l := range layouts {
