@@ -12,7 +12,7 @@ import (
 )
 
 // The pause between two moves is restFactor times what the first took to send, up to longestRest.
-// With a factor of 1 keys move nearly twice as fast, and other clients' p99 is over twice its usual value.
+// It trades the speed of a move for the p99 of the shard's other clients.
 const restFactor, longestRest = 4, 50 * time.Millisecond
 
 // complaintInterval is how often a failure that goes on is logged.
