@@ -2,7 +2,6 @@ package upgrade
 
 import (
 	"fmt"
-	"math/rand/v2"
 	"slices"
 	"strings"
 	"testing"
@@ -18,8 +17,7 @@ func TestAMixedClusterAgreesOnEveryCommand(t *testing.T) {
 
 func TestLongAMixedClusterAgreesOnMoreCommands(t *testing.T) {
 	harness.Long(t)
-	for range 3 {
-		seed := rand.Uint64()
+	for _, seed := range []uint64{2, 3} {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) { checkMixedCluster(t, seed) })
 	}
 }

@@ -9,6 +9,9 @@ import (
 	"github.com/latchkey-kv/latchkey/fsm/command"
 )
 
+// fewRepeats is how often a part repeats at most, unless it is to make a container large.
+const fewRepeats = 4
+
 // draft is one request in the making. Its words are chosen first and its values
 // afterwards, since an option can change what an earlier value means.
 type draft struct {
@@ -26,32 +29,36 @@ type draft struct {
 
 func newDraft(g Generator, source Source, row *command.Spec) *draft {
 	d := &draft{Generator: g, source: source, row: row, words: strings.Fields(row.Title())}
-	d.repeats, d.integers = 1+source.IntN(2)*source.IntN(4), oneIn(source, 4)
+	d.repeats, d.integers = 1+source.IntN(2)*source.IntN(fewRepeats), oneIn(source, 4)
 	if row.Has(command.Grows) && oneIn(source, 40) {
 		d.repeats = pick(source, []int{20, datastructs.SmallLen + 40, datastructs.SortedIntegers + 200})
 	}
-	d.expand(row.Terms())
+	d.expand(row.Terms(), d.repeats)
 	return d
 }
 
-func (d *draft) expand(terms []command.Term) {
+func (d *draft) expand(terms []command.Term, repeats int) {
 	for _, term := range terms {
-		for range d.occurrences(term) {
+		within := repeats
+		if term.Repeats { // or the request would grow with the square
+			within = min(repeats, fewRepeats)
+		}
+		for range d.occurrences(term, repeats) {
 			if term.Choices == nil {
 				d.words = append(d.words, term.Word)
 			} else {
-				d.expand(pick(d.source, term.Choices))
+				d.expand(pick(d.source, term.Choices), within)
 			}
 		}
 	}
 }
 
-func (d *draft) occurrences(term command.Term) int {
+func (d *draft) occurrences(term command.Term, repeats int) int {
 	switch {
 	case term.Repeats && term.Optional:
-		return d.repeats - d.source.IntN(2)
+		return repeats - d.source.IntN(2)
 	case term.Repeats:
-		return d.repeats
+		return repeats
 	case term.Optional && !oneIn(d.source, 3):
 		return 0
 	}
@@ -131,7 +138,7 @@ func (d *draft) value(name string) string {
 	case "token":
 		return strconv.FormatInt(int64(d.Founded)*1000+int64(d.source.IntN(8)), 10)
 	case "member", "field", "element":
-		if d.repeats > 4 || oneIn(d.source, 12) {
+		if d.repeats > fewRepeats || oneIn(d.source, 12) {
 			return d.numbered()
 		}
 		if d.integers && d.row.Group != "geo" {

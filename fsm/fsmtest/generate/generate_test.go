@@ -10,6 +10,7 @@ import (
 	"github.com/latchkey-kv/latchkey/fsm/command"
 	"github.com/latchkey-kv/latchkey/fsm/fsmtest"
 	"github.com/latchkey-kv/latchkey/fsm/fsmtest/generate"
+	"github.com/latchkey-kv/latchkey/fsm/script/lua"
 )
 
 var generator = generate.Generator{Rows: generate.Rows(fsm.NewTable()), Founded: fsmtest.Epoch}
@@ -68,6 +69,17 @@ func TestArityAndKeysAgreeWithSyntax(t *testing.T) {
 		holdsOthers := len(row.Subcommands) > 0 || strings.Contains(row.Syntax, "command ")
 		if row.Arity < 0 && !holdsOthers && (len(lengths) == 1 || !lengths[-row.Arity]) {
 			t.Errorf("%s has the Arity %d, but its Syntax gives the lengths %v", row.Title(), row.Arity, lengths)
+		}
+	}
+}
+
+func TestAScriptCanSendEveryRequest(t *testing.T) {
+	random := rand.New(rand.NewPCG(1, 0))
+	for _, row := range fsm.NewTable().Rows() {
+		for range 300 {
+			if args, _ := generator.WellFormed(random, row); len(args) >= lua.MaxResults {
+				t.Fatalf("a request for %s has %d arguments, more than Lua unpacks", row.Title(), len(args))
+			}
 		}
 	}
 }
