@@ -64,9 +64,10 @@ func (n *Node) Launch() {
 		n.Binary = NodeBinary(t)
 	}
 	cmd := exec.Command(n.Binary, slices.Concat(identity, n.Flags)...)
+	// The race detector's default is to sleep at exit. Its reports are read from the log.
+	cmd.Env = Environ("GORACE=atexit_sleep_ms=0 exitcode=0")
 	// On a loaded machine an election can outlast the default timeout. A flag
-	// overrides the variable. The race detector's default is to sleep at exit.
-	cmd.Env = Environ("GORACE=atexit_sleep_ms=0")
+	// overrides the variable.
 	if !n.HasDefaultTimeout {
 		cmd.Env = append(cmd.Env, "LATCHKEY_REQUEST_TIMEOUT=30s")
 	}
@@ -162,9 +163,8 @@ func (n *Node) finish() {
 		}
 		n.process.Kill()
 	}
-	if _, report, found := strings.Cut(n.Log(), "WARNING: DATA RACE"); found {
-		report, _, _ = strings.Cut(report, "==================")
-		t.Errorf("%s has a data race:%s", n.ID, report)
+	if reports := dataRaces(n.Log()); len(reports) > 0 {
+		t.Errorf("%s has a data race:%s", n.ID, reports[0])
 	}
 }
 
