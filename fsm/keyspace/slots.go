@@ -77,11 +77,12 @@ func (s *Snapshot) InSlots(slots *slot.Set) iter.Seq[Item] {
 }
 
 // TakeSlots removes the keys and feeds of some slots, with no event, and aborts the watches on them.
-// It appends the keys to items, which is empty, and writes what ties them to other things:
+// It returns the keys, in buffer if that has room, and writes what ties them to other things:
 //
 //	for each attached key: true, token, lock, key; and then false
 //	the feeds, as EncodeFeeds does
-func (s *Keyspace) TakeSlots(slots slot.Range, items []Item, ties *wire.Encoder) []Item {
+func (s *Keyspace) TakeSlots(slots slot.Range, buffer []Item, ties *wire.Encoder) []Item {
+	items := buffer[:0]
 	for key, value := range s.InSlots(slots) {
 		items = append(items, Item{Key: key, Value: value})
 	}

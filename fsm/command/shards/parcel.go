@@ -44,7 +44,7 @@ func (p *packer) release() {
 		return
 	}
 	clear(p.items)
-	p.items, p.parcel = p.items[:0], wire.Appender(p.parcel.Encoded()[:0])
+	p.parcel = wire.Appender(p.parcel.Encoded()[:0])
 	idlePackers.Put(p)
 }
 
