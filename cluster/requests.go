@@ -16,6 +16,17 @@ var (
 	ErrWithdrawn = proposer.ErrWithdrawn
 )
 
+// ErrBusy is ErrTryAgain from a node that has a leader. See IsBusy.
+var ErrBusy error = busyError{}
+
+type busyError struct{}
+
+func (busyError) Error() string {
+	return "TRYAGAIN this node is busy with a slow command, and the command was not applied"
+}
+
+func (busyError) Unwrap() error { return ErrTryAgain }
+
 // RequestTimeout returns how long a request waits for a leader and a majority.
 func (n *Node) RequestTimeout() time.Duration { return n.config.RequestTimeout }
 
@@ -29,11 +40,15 @@ func (n *Node) SubmitUntilApplied(command fsm.Command) { n.proposer.SubmitUntilA
 
 // CatchUp waits until this replica has every write that was acknowledged
 // anywhere before the call, and returns the time at which to Read.
-func (n *Node) CatchUp() (logical.Time, error) { return n.reader.Await(n.config.RequestTimeout) }
+func (n *Node) CatchUp() (logical.Time, error) { return n.CatchUpWithin(n.config.RequestTimeout) }
 
 // CatchUpWithin is CatchUp for a caller that may have less than the request timeout left.
 func (n *Node) CatchUpWithin(timeout time.Duration) (logical.Time, error) {
-	return n.reader.Await(timeout)
+	at, err := n.reader.Await(timeout)
+	if err != nil && n.IsBusy() {
+		err = ErrBusy
+	}
+	return at, err
 }
 
 // CatchUpUsers is CatchUpWithin for a login. It waits only for changes to the users.

@@ -19,8 +19,6 @@ import (
 // Until then a client that has closed its end may only have stopped writing, as netcat does.
 const slowGrant = 100 * time.Millisecond
 
-const errBusy command.Error = "TRYAGAIN this node is busy with a slow command, and the command was not applied"
-
 // Execute gives every step of the run its reply, and begins a new run.
 func (p *Pipeline) Execute() {
 	steps := p.steps
@@ -190,10 +188,10 @@ func (p *Pipeline) failSteps(count int, err error) {
 	if p.isDisplaced {
 		err = cluster.ErrUncertain
 	}
-	text := command.Error(err.Error())
 	if errors.Is(err, cluster.ErrTryAgain) && p.shared.Node.IsBusy() {
-		text = errBusy
+		err = cluster.ErrBusy
 	}
+	text := command.Error(err.Error())
 	for i := range count {
 		step := &p.steps[i]
 		if step.Answered != nil {

@@ -34,6 +34,18 @@ func (c client) inBackground(command string) <-chan resp.Value {
 	return reply
 }
 
+func awaitCommit(t *testing.T, cluster *harness.Cluster, index int64) {
+	t.Helper()
+	for _, node := range cluster.Nodes {
+		harness.Eventually(t, node.ID+" to learn of the commit", func() error {
+			if node.InfoInt("raft_commit_index") < index {
+				return errNotYet
+			}
+			return nil
+		})
+	}
+}
+
 func TestLeasesAreRenewedWhileASlowCommandIsApplied(t *testing.T) {
 	t.Parallel()
 	cluster := harness.New(t, 3, "--request-timeout", "3s")
@@ -51,14 +63,7 @@ func TestLeasesAreRenewedWhileASlowCommandIsApplied(t *testing.T) {
 
 	// The transaction outlasts the test.
 	s.client(0).send(`MULTI; LOCK.RELEASE released alice; EVAL "redis.call('LOCK.BR' .. 'EAK', 'scr' .. 'ipted')" 0; EVAL ` + endless + " 0; EXEC")
-	for node := range 3 {
-		harness.Eventually(t, "the transaction and its fence to be committed", func() error {
-			if cluster.Nodes[node].InfoInt("raft_commit_index") < applied+2 {
-				return errNotYet
-			}
-			return nil
-		})
-	}
+	awaitCommit(t, cluster, applied+2) // the transaction and its fence
 	handedOver := waiter.Receive().String()
 	waiter.do("LOCK.RENEW released bob 60000", handedOver)
 	doubted := []<-chan resp.Value{s.client(1).inBackground("LOCK.RENEW released alice 60000"), s.client(2).inBackground("LOCK.RENEW scripted alice 60000")}
@@ -76,7 +81,12 @@ func TestLeasesAreRenewedWhileASlowCommandIsApplied(t *testing.T) {
 			t.Errorf("a command that must wait for the transaction got %q", text)
 		}
 	}
-	s.client(1).do("GET k", "(error) TRYAGAIN this node is busy with a slow command…")
+	refused := []<-chan resp.Value{s.client(1).inBackground("GET k"), s.client(2).inBackground("RAFT.TRANSFER"), s.client(0).inBackground("ACL LIST")}
+	for _, reply := range refused {
+		if text := (<-reply).Text; !strings.HasPrefix(text, "TRYAGAIN this node is busy with a slow command") {
+			t.Errorf("a command that must catch up got %q", text)
+		}
+	}
 	status := exec.Command(harness.ToolBinary(t), "status", "--addr", "redis://:secret@"+leader.Addr)
 	if output, code := harness.Run(t, status); code != 0 || !strings.Contains(output, "slow command") {
 		t.Errorf("latchkey status exits %d: %s", code, output)
@@ -98,14 +108,7 @@ func TestANodeCanLeadTwiceWhileASlowCommandIsApplied(t *testing.T) {
 	token := holder.ask("LOCK.ACQUIRE kept alice 60000").String()
 	before := cluster.Leader().InfoInt("raft_commit_index")
 	s.client(0).send("EVAL " + endless + " 0") // it outlasts the test
-	for _, node := range cluster.Nodes {
-		harness.Eventually(t, "the script to be committed", func() error {
-			if node.InfoInt("raft_commit_index") <= before {
-				return errNotYet
-			}
-			return nil
-		})
-	}
+	awaitCommit(t, cluster, before+1)
 	for range cluster.Nodes { // so there is one term more than there are nodes
 		time.Sleep(2 * peer.ProbeInterval) // in which the leader's routine jobs come to wait for the script
 		leader := cluster.Leader()
