@@ -16,11 +16,21 @@ import (
 // These scenes go by the order in which things happen, and not by how long they take.
 
 const (
-	endless  = `"while true do end"`
-	tenMilli = `"for i = 1, 3000000 do end return redis.call('RPUSH', 'order', 'slow')"`
+	endless = `"while true do end"`
+	// slowUntilOvertaken takes some 10 ms, until three other clients have had their turns.
+	slowUntilOvertaken = `"if #redis.call('LPOS', 'order', 'quick', 'COUNT', 0) < 3 then for i = 1, 3000000 do end end ` +
+		`return redis.call('RPUSH', 'order', 'slow')"`
 )
 
 var errNotYet = errors.New("not yet")
+
+// slowCommand takes well over 100 ms. The race detector slows Lua thirtyfold.
+func slowCommand() string {
+	if harness.Race() {
+		return `EVAL "for i = 1, 5000000 do end" 0`
+	}
+	return `EVAL "for i = 1, 50000000 do end" 0`
+}
 
 // inBackground sends a command, and delivers its reply.
 func (c client) inBackground(command string) <-chan resp.Value {
@@ -141,9 +151,9 @@ func TestNeighbours(t *testing.T) {
 	th := newTheatre(t)
 
 	th.ours("a pipeline of slow scripts takes turns", func(s stage) {
-		const scripts = 30
+		const scripts = 100
 		slow := s.client(0)
-		slow.send(strings.Repeat("EVAL "+tenMilli+" 0; ", scripts) + "PING")
+		slow.send(strings.Repeat("EVAL "+slowUntilOvertaken+" 0; ", scripts) + "PING")
 		for node := range 3 {
 			s.client(node).await("EXISTS order", integer(1))
 			s.client(node).do("RPUSH order quick", "(integer) …")
@@ -157,7 +167,7 @@ func TestNeighbours(t *testing.T) {
 			s.client(node).do("SLOWLOG RESET", "OK")
 		}
 		s.client(0).do("CONFIG SET slowlog-log-slower-than 50000", "OK")
-		slow := s.client(0).inBackground(`EVAL "for i = 1, 50000000 do end" 0`)
+		slow := s.client(0).inBackground(slowCommand())
 		for asker := s.client(1); len(slow) == 0; time.Sleep(time.Millisecond) {
 			asker.ask("INFO")
 		}
