@@ -98,7 +98,10 @@ func (w *workload) send(via *harness.Node, commands ...[]string) resp.Value {
 // keep runs a script that stores what it has seen. If that failed, it would compare nothing.
 func (w *workload) keep(via *harness.Node, user, script string, args ...string) {
 	w.t.Helper()
-	if reply := w.send(via, []string{"AUTH", user, "any"}, append([]string{"EVAL", script, "0"}, args...)); reply.Type == '-' && !w.isPlanted {
+	reply := w.send(via, []string{"AUTH", user, "any"}, append([]string{"EVAL", script, "0"}, args...))
+	// Now and then a generated SORT stores so much that the next one spends a script's whole budget.
+	isTooCostly := script == keepReply && strings.Contains(reply.Text, "the script exceeded the limit")
+	if reply.Type == '-' && !isTooCostly && !w.isPlanted {
 		w.t.Fatalf("the script for %.60q failed: %s", args, reply.Text)
 	}
 }
