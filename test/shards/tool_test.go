@@ -98,7 +98,7 @@ func TestLongTheOthersServeWhenAShardLosesItsMajority(t *testing.T) {
 	d.prints(1, "verify", "agrees", second+" n1 - - unchecked")
 	d.prints(1, "call --all-shards DBSIZE", "# shard "+first+" 1", "shard "+second+": ", "failed on 1 of 2 shards")
 	d.prints(1, "shard remove "+survivor.Addr, "8192 slots that no other shard serves")
-	d.prints(69, "shard status", second+" "+survivor.Addr+" - 8192 - - ")
+	d.prints(69, "shard status", second+" ", " - 8192 - - 8192-16383 not serving")
 	file, rescue := filepath.Join(t.TempDir(), "backup"), startClusters(t, 1)
 	d.prints(0, "backup --timeout 3s --partial "+file, "lacks the slots 8192-16383", "Saved 1 key")
 	rescue.must("restore", file)
