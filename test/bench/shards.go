@@ -10,9 +10,11 @@ import (
 	"github.com/latchkey-kv/latchkey/test/support/harness"
 )
 
-// Each shard gets the same load, at a fixed pace that two cores can give three. At full speed the
-// shards would take the cores from each other, and so make their batches larger.
+// Each layout has as many clusters, since a command costs less CPU on a machine that is busier and
+// has fewer threads to wake. Each cluster gets the same load, at a fixed pace that two cores can give three.
+// At full speed they would take the cores from each other, and so make their batches larger.
 const (
+	clustersInLayout         = 3
 	pacedClients, pacedDepth = 8, 16
 	pacedPause               = 20 * time.Millisecond
 )
@@ -27,9 +29,12 @@ type layout struct {
 }
 
 func measureShards(r *run, opts options) {
-	fmt.Printf("\nShards: a node's CPU for each command of its shard. On each leader, %d clients send %d SETs and GETs every %v.\n\n", pacedClients, pacedDepth, pacedPause)
-	plain, one, three := newLayout(r, opts, "no shards", 1), newLayout(r, opts, "one shard", 1), newLayout(r, opts, "three shards", 3)
-	one.shards.Join()
+	fmt.Printf("\nShards: a node's CPU for each command of its cluster. Each row is %d clusters. On each leader, %d clients send %d SETs and GETs every %v.\n\n",
+		clustersInLayout, pacedClients, pacedDepth, pacedPause)
+	plain, one, three := newLayout(r, opts, "no shards"), newLayout(r, opts, "one shard"), newLayout(r, opts, "three shards")
+	for _, cluster := range one.shards {
+		harness.Shards{cluster}.Join()
+	}
 	three.shards.Join()
 	for i := 1; i < len(three.shards); i++ {
 		moveSlots(r, three.shards, shareOf(i, len(three.shards)), three.shards[i])
@@ -54,11 +59,11 @@ func shareOf(shard, shards int) slot.Range {
 	return slot.Range{First: slot.Slot(shard * slot.Count / shards), Last: slot.Slot((shard+1)*slot.Count/shards - 1)}
 }
 
-func newLayout(r *run, opts options, name string, shards int) *layout {
-	l := &layout{name: name, shards: startShards(r, opts, shards), names: make([][]string, shards)}
-	for shard := range shards {
+func newLayout(r *run, opts options, name string) *layout {
+	l := &layout{name: name, shards: startShards(r, opts, clustersInLayout), names: make([][]string, clustersInLayout)}
+	for shard := range clustersInLayout {
 		for i := 0; len(l.names[shard]) < min(keys, opts.Size); i++ {
-			if key := keyName(i); shareOf(shard, shards).Has(slot.Of(key)) {
+			if key := keyName(i); shareOf(shard, clustersInLayout).Has(slot.Of(key)) {
 				l.names[shard] = append(l.names[shard], key)
 			}
 		}
