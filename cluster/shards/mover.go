@@ -13,7 +13,7 @@ import (
 
 // The pause between two moves is restFactor times what the first took to send, up to longestRest.
 // It trades the speed of a move for the p99 of the shard's other clients.
-const restFactor, longestRest = 4, 50 * time.Millisecond
+const restFactor, longestRest = 8, 50 * time.Millisecond
 
 // complaintInterval is how often a failure that goes on is logged.
 const complaintInterval = time.Minute
