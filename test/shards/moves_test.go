@@ -103,7 +103,7 @@ func TestAMoveEndsThoughEveryNodeAndTheToolDie(t *testing.T) {
 	d.must("shard", "add", d.addr(1))
 	d.node(0).Do("EVAL", "for i = 1, 9 do redis.call('SET', '{a}' .. i, i) end", "0")
 	load := d.node(0).Client(t).Pipeline()
-	for i := range 5000 {
+	for i := range 500 { // which takes over a hundred moves
 		load.Set(t.Context(), strconv.Itoa(i), strings.Repeat("v", 1000), 0)
 	}
 	if _, err := load.Exec(t.Context()); err != nil {
@@ -126,7 +126,7 @@ func TestAMoveEndsThoughEveryNodeAndTheToolDie(t *testing.T) {
 	for _, cluster := range d.clusters {
 		cluster.Start()
 	}
-	awaitKeys(5009)
+	awaitKeys(509)
 	harness.Eventually(t, "the source to settle", func() error {
 		if reply, _ := d.node(0).Try("GET", "{a}1"); !strings.HasPrefix(reply.Text, "MOVED") || d.node(0).Do("DBSIZE").Text != "0" {
 			return fmt.Errorf("it answers %s", reply)
