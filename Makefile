@@ -20,7 +20,9 @@ dist:
 	scripts/dist.sh '$(VERSION)' $(TARGETS)
 
 # Needs only Go. A test that needs another program skips without it.
+# The programs are compiled first, or the first test to start a node would compile them beside go test.
 test:
+	scripts/quick.sh go build ./cmd/...
 	scripts/quick.sh go test -vet=off -p 3 ./...
 
 # Needs redis-server and redis-benchmark, and builds etcd. `make bench ARGS=--help` lists the options.

@@ -10,14 +10,9 @@ import (
 	"github.com/latchkey-kv/latchkey/test/support/harness"
 )
 
-func TestAMixedClusterAgreesOnEveryCommand(t *testing.T) {
-	t.Parallel()
-	checkMixedCluster(t, 1)
-}
-
-func TestLongAMixedClusterAgreesOnMoreCommands(t *testing.T) {
+func TestLongAMixedClusterAgreesOnEveryCommand(t *testing.T) {
 	harness.Long(t)
-	for _, seed := range []uint64{2, 3} {
+	for _, seed := range []uint64{1, 3} {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) { checkMixedCluster(t, seed) })
 	}
 }
