@@ -29,7 +29,7 @@ func (r Reply) DoneUnless(err error) command.Error {
 	return r.Done()
 }
 
-// IsOutage reports whether an error comes of having no leader or no majority.
+// IsOutage reports whether an error comes of having no leader or no majority, or of waiting for a slow command.
 func IsOutage(err error) bool {
 	return errors.Is(err, cluster.ErrTryAgain) || errors.Is(err, cluster.ErrUncertain)
 }

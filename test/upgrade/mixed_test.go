@@ -12,7 +12,7 @@ import (
 
 func TestLongAMixedClusterAgreesOnEveryCommand(t *testing.T) {
 	harness.Long(t)
-	for _, seed := range []uint64{1, 3} {
+	for _, seed := range []uint64{1, 3} { // 3 makes a SORT that spends a script's budget
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) { checkMixedCluster(t, seed) })
 	}
 }

@@ -100,7 +100,8 @@ func (w *workload) keep(via *harness.Node, user, script string, args ...string) 
 	w.t.Helper()
 	reply := w.send(via, []string{"AUTH", user, "any"}, append([]string{"EVAL", script, "0"}, args...))
 	// Now and then a generated SORT stores so much that the next one spends a script's whole budget.
-	isTooCostly := script == keepReply && strings.Contains(reply.Text, "the script exceeded the limit")
+	isSort := slices.ContainsFunc(args, func(arg string) bool { return strings.HasPrefix(strings.ToUpper(arg), "SORT") })
+	isTooCostly := isSort && strings.Contains(reply.Text, "million instructions")
 	if reply.Type == '-' && !isTooCostly && !w.isPlanted {
 		w.t.Fatalf("the script for %.60q failed: %s", args, reply.Text)
 	}
